@@ -1,0 +1,47 @@
+"""Faults that the user can put right. Each message is one line: what, where, and what to do."""
+
+import difflib
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+
+
+class TradetrialError(Exception):
+    """The base of every error that the command line prints without a traceback."""
+
+
+class DataError(TradetrialError):
+    """Prices or feeds cannot be found, read or trusted."""
+
+
+class SettingError(TradetrialError):
+    """A flag, parameter or configuration file holds a value that cannot be used."""
+
+
+class AgentError(TradetrialError):
+    """An agent, rule or tool broke its contract."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """Say that `name` is no known `kind`, and offer the nearest one or else the choices."""
+    choices = list(known)
+    by_lower = {choice.lower(): choice for choice in choices}
+    if near := difflib.get_close_matches(str(name).lower(), by_lower, n=1):
+        return f"Unknown {kind} {name!r}. Did you mean {by_lower[near[0]]!r}?"
+    listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
+    return f"Unknown {kind} {name!r}. " + (f"Choose from {listed}." if choices else "There is none.")
+
+
+def invalid(error: ValidationError, known: Iterable[str] = ()) -> SettingError:
+    """Turn pydantic's report into one line about its first fault. `known` lists the valid keys."""
+    fault = error.errors(include_url=False)[0]
+    key = ".".join(str(part) for part in fault["loc"] if "[" not in str(part))
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return SettingError(unknown("setting", key, known))
+    cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    if not key:
+        return SettingError(f"{error.title}: {cause}.")
+    if fault["type"].startswith("missing"):
+        return SettingError(f"{error.title} needs a value for {key}.")
+    given = repr(fault["input"])[:60]
+    return SettingError(f"Bad value {given} for {key}: {cause[0].lower()}{cause[1:]}.")

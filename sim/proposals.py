@@ -1,0 +1,79 @@
+"""What an agent asks for, and how that decision ended."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+Action = Literal["buy", "sell", "hold", "short", "cover", "protect", "cancel"]
+Status = Literal["ok", "tuned", "vetoed", "error"]
+
+
+@dataclass(slots=True)
+class ProposedOrder:
+    """One order. Give at most one of `weight`, `cash_fraction` and `shares`.
+
+    `buy` only raises a holding and `short` only lowers it below zero. `sell` and `cover` only
+    shrink a position, and with no size they close it. `protect` replaces a position's stops,
+    `cancel` withdraws the symbol's working orders, and `hold` does nothing.
+    """
+
+    symbol: str
+    action: Action
+    weight: float | None = None
+    """The share of equity to hold afterwards; positive for shorts too."""
+    cash_fraction: float | None = None
+    """The share of the cash to spend, fees included."""
+    shares: float | None = None
+    stop_loss: float | None = None
+    """As a fraction of the fill price. It covers the whole position."""
+    take_profit: float | None = None
+    stop_loss_price: float | None = None
+    take_profit_price: float | None = None
+    trailing_stop: float | None = None
+    """Close the position when the price falls back this fraction from its best since the entry."""
+    limit: float | None = None
+    """Trade at this price or better."""
+    stop: float | None = None
+    """Wait until the price touches this level."""
+    trail: float | None = None
+    """Wait until the price turns this fraction from its best since the order was placed."""
+    expires: int | None = None
+    """How many bars the order may work. Without it, it works until it is filled or cancelled."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that are set."""
+        pairs = ((each.name, getattr(self, each.name)) for each in fields(self))
+        return {name: value for name, value in pairs if value is not None}
+
+
+@dataclass(slots=True)
+class Proposal:
+    """An agent's answer. With no orders it holds. Symbols that it does not mention stay."""
+
+    orders: Sequence[ProposedOrder] = ()
+    reasoning: str = ""
+    confidence: float | None = None
+    strategy: str | None = None
+    """In the tuner and commander designs, the strategy that is to trade from now on."""
+    parameters: Mapping[str, float] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The proposal as a model writes it."""
+        written: dict[str, Any] = {
+            "reasoning": self.reasoning,
+            "confidence": self.confidence,
+            "orders": [order.to_dict() for order in self.orders],
+        }
+        if self.strategy is not None:
+            written |= {"strategy": self.strategy, "parameters": dict(self.parameters or {})}
+        return written
+
+
+@dataclass(slots=True)
+class Decision:
+    """A proposal with what the gate made of it. Only `approved` reaches the broker."""
+
+    status: Status
+    proposal: Proposal | None = None
+    approved: Proposal | None = None
+    error: str | None = None
