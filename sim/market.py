@@ -1,18 +1,26 @@
 """A market: checked prices for one or more symbols on one calendar."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .errors import DataError, unknown
 from .feeds import Feed
 
 Floats = NDArray[np.float64]
 
 FIELDS = ("open", "high", "low", "close", "volume")
 OPEN, HIGH, LOW, CLOSE, VOLUME = range(5)
+ACTIONS = {"dividends": 0.0, "splits": 1.0, "adjustments": 1.0}
+"""A market's optional arrays, each with the value that means nothing happened."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,17 +49,119 @@ class Market:
     """One symbol on its own calendar, to measure alpha and beta against. It is not traded."""
     source: str = "DataFrame"
     """Where the prices came from, in a few words for a results table. Never a full path."""
+    exchanges: Mapping[str, str] = field(default_factory=dict[str, str])
+    """Each symbol's calendar, by its `exchange_calendars` name, where that is known."""
+    in_utc: bool = False
+    """Whether intraday `times` are known to be UTC. Otherwise they are as the file gave them."""
+    notes: tuple[str, ...] = ()
+    """What was odd in the data and what was done about it, a line each."""
 
-    @property
+    def __repr__(self) -> str:
+        names = ", ".join(self.symbols[:5]) + (", ..." if len(self.symbols) > 5 else "")
+        first, last = np.datetime_as_string(self.times[[0, -1]], "m" if self.intraday else "D")
+        feeds = f", feeds: {', '.join(self.feeds)}" if self.feeds else ""
+        return f"Market({names}: {len(self.times):,} bars, {first} to {last}{feeds})"
+
+    @cached_property
     def intraday(self) -> bool:
-        return bool((self.times != self.times.astype("datetime64[D]")).any())
+        return has_time_of_day(self.times)
 
     def closing_times(self) -> NDArray[np.datetime64]:
-        """The moment, in UTC, at which each bar closes. A decision sees feed rows up to it."""
-        raise NotImplementedError
+        """The moment, in UTC, at which each bar closes. A decision sees feed rows up to it.
+
+        Over several exchanges it is the earliest close, so that no fill precedes what was read.
+        """
+        return self._closing_times
+
+    @cached_property
+    def _closing_times(self) -> NDArray[np.datetime64]:
+        from .data.exchanges import closing_times
+
+        return closing_times(self)
 
     def frame(self, symbol: str) -> pd.DataFrame:
         """One symbol's own bars, by time."""
-        bars = self.bars[self.symbols.index(symbol)]
+        bars = self.bars[self._position(symbol)]
         index = pd.DatetimeIndex(self.times, name="time")
         return pd.DataFrame(bars.T, index=index, columns=FIELDS).dropna(subset="close")
+
+    def select(self, symbols: str | Iterable[str]) -> "Market":
+        """The market of some symbols alone, on the union of their own bars."""
+        names = (symbols,) if isinstance(symbols, str) else tuple(dict.fromkeys(symbols))
+        rows = [self._position(name) for name in names]
+        traded = ~np.isnan(self.bars[rows, CLOSE]).all(axis=0)
+        if not traded.any():
+            raise DataError(f"There are no bars for {', '.join(names) or 'an empty selection'}.")
+        return self._part(
+            rows,
+            traded,
+            symbols=names,
+            exchanges={name: self.exchanges[name] for name in names if name in self.exchanges},
+            feeds={kind: feed.select(names) for kind, feed in self.feeds.items()},
+        )
+
+    def until(self, time: str | date | np.datetime64) -> "Market":
+        """The market as it stood at the close of the last bar at or before `time`."""
+        moment = pd.Timestamp(time).as_unit("us").to_datetime64()
+        count = int(self.times.searchsorted(moment, side="right"))
+        if not count:
+            raise DataError(f"There are no bars up to {time}: this is {self!r}.")
+        benchmark = self.benchmark
+        if benchmark is not None:
+            last = self.times[count - 1]
+            benchmark = benchmark.until(last) if benchmark.times[0] <= last else None
+        feeds = {
+            kind: feed.cut(self.closing_times()[count - 1]) for kind, feed in self.feeds.items()
+        }
+        return self._part(slice(None), slice(count), benchmark=benchmark, feeds=feeds)
+
+    def digest(self) -> str:
+        """A hash of all that can change a result. Where the data came from is no part of it."""
+        arrays: dict[str, NDArray[Any]] = {"times": self.times.view(np.int64), "bars": self.bars}
+        for name, nothing in ACTIONS.items():
+            if (values := getattr(self, name)) is not None and (values != nothing).any():
+                arrays[name] = values
+        for name in sorted(self.features):
+            arrays[f"feature {name}"] = self.features[name]
+        for kind in sorted(self.feeds):
+            rows = self.feeds[kind].rows
+            hashes = pd.util.hash_pandas_object(rows, index=False)
+            arrays[f"feed {kind} {list(rows.columns)}"] = hashes.to_numpy()
+        if self.feeds:
+            arrays["closing times"] = self.closing_times().view(np.int64)
+        shapes = {name: values.shape for name, values in arrays.items()}
+        benchmark = self.benchmark.digest() if self.benchmark else None
+        content = hashlib.sha256(json.dumps([self.symbols, shapes, benchmark]).encode())
+        for values in arrays.values():
+            content.update(np.ascontiguousarray(_one_nan(values)).data)
+        return content.hexdigest()
+
+    def _position(self, symbol: str) -> int:
+        if symbol not in self.symbols:
+            raise DataError(unknown("symbol", symbol, self.symbols))
+        return self.symbols.index(symbol)
+
+    def _part(
+        self, rows: slice | list[int], span: slice | NDArray[np.bool_], **changes: Any
+    ) -> "Market":
+        def part(values: Floats) -> Floats:
+            return np.ascontiguousarray(values[rows][..., span])
+
+        for name in ("bars", *ACTIONS):
+            if (values := getattr(self, name)) is not None:
+                changes[name] = part(values)
+        features = {name: part(values) for name, values in self.features.items()}
+        return replace(self, times=self.times[span], features=features, **changes)
+
+
+def has_time_of_day(times: NDArray[np.datetime64]) -> bool:
+    """Whether any of these `datetime64[us]` values is not a midnight."""
+    ticks, day = times.view(np.int64), 86_400_000_000
+    return bool((ticks[:8] % day).any() or (ticks % day).any())
+
+
+def _one_nan(values: NDArray[Any]) -> NDArray[Any]:
+    # NaN has many bit patterns, and a trip through a file keeps only one of them.
+    if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
+        return np.where(missing, np.nan, values)
+    return values

@@ -1,0 +1,98 @@
+"""What a user can say about a file when the file itself does not."""
+
+import codecs
+from collections.abc import Mapping
+from typing import Any, Literal, Self, cast
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from ..errors import invalid
+
+
+class ReadOptions(BaseModel):
+    """Each field is a keyword of `load`, a key of a suite and, with dashes, a flag."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    encoding: str | None = Field(
+        default=None, description="Encoding of files that are not UTF-8, such as gbk or cp1252."
+    )
+    columns: str | None = Field(
+        default=None,
+        description="For a file with no header, its columns in order (date,open,high,low,close);"
+        " for unfamiliar names, which is which (date=Tag,close=Kurs).",
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
+        default=None, description="How to read a date such as 01/02/2024: dmy, mdy or ymd."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark, where 1,234 could be read either way."
+    )
+    sheet: str | None = Field(default=None, description="The sheet of a workbook to read.")
+    exchange: str | None = Field(
+        default=None,
+        description="The exchange whose close decides which feed rows are known, such as XNYS,"
+        " XLON or 24/7.",
+    )
+    timezone: str | None = Field(
+        default=None,
+        description="Time zone of intraday bars and feed rows that name none, such as Asia/Tokyo.",
+    )
+    jumps: Literal["real", "split"] | None = Field(
+        default=None,
+        description="What a price jump that looks like an unrecorded split is: real or split.",
+    )
+    dividends: Literal["paid", "included"] | None = Field(
+        default=None,
+        description="Whether a file's dividends are to be paid, or are included in its prices.",
+    )
+
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        """Build the options, or raise `SettingError`."""
+        if not values:
+            return cls.model_construct()
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            raise invalid(error, cls.model_fields) from None
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _as_typed(cls, value: object) -> object:
+        if isinstance(value, Mapping):
+            pairs = cast(Mapping[object, object], value).items()
+            return ",".join(f"{role}={name}" for role, name in pairs)
+        if isinstance(value, list | tuple):
+            return ",".join(map(str, cast(list[object], value)))
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            "a".encode(value or "utf-8")
+        except LookupError:
+            raise ValueError("not a text encoding; try cp1252, utf-16, gbk or cp949") from None
+        return None if value is None or codecs.lookup(value).name == "utf-8" else value
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, value: str | None) -> str | None:
+        try:
+            return None if value is None else ZoneInfo(value).key
+        except (LookupError, ValueError, OSError):
+            raise ValueError("not a time zone; try UTC or America/New_York") from None
+
+    @property
+    def header(self) -> list[str]:
+        """The names given for a file that has no header."""
+        given = self.columns or ""
+        return [name.strip() for name in given.split(",")] if given and "=" not in given else []
+
+    @property
+    def renames(self) -> dict[str, str]:
+        """The file's name for each column that the user has identified."""
+        pairs = (pair.partition("=") for pair in (self.columns or "").split(","))
+        return {role.strip(): name.strip() for role, equals, name in pairs if equals}

@@ -1,0 +1,82 @@
+"""A market as plain tables and back, so that a run can keep exactly the data it used."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..feeds import Feed
+from ..market import ACTIONS, FIELDS, Floats, Market
+
+
+def to_tables(market: Market) -> dict[str, pd.DataFrame]:
+    """`market` (one row of JSON), `bars`, `feed_KIND` for each feed, and the benchmark's own."""
+    count = len(market.times)
+    codes = np.repeat(np.arange(len(market.symbols), dtype=np.int32), count)
+    columns: dict[str, Any] = {
+        "symbol": pd.Categorical.from_codes(codes, pd.Index(market.symbols)),
+        "time": np.tile(market.times, len(market.symbols)),
+    }
+    for index, name in enumerate(FIELDS):
+        columns[name] = market.bars[:, index].ravel()
+    for name in ACTIONS:
+        if (values := getattr(market, name)) is not None:
+            columns[name] = values.ravel()
+    # Features go by number, since SQL would take a feature named Close for the close.
+    for index, values in enumerate(market.features.values()):
+        columns[f"feature_{index}"] = values.ravel()
+    about = {
+        "symbols": market.symbols,
+        "features": list(market.features),
+        "feeds": {
+            kind: {"withheld": feed.withheld, "types": feed.rows.dtypes.astype(str).to_dict()}
+            for kind, feed in market.feeds.items()
+        },
+        "source": market.source,
+        "exchanges": dict(market.exchanges),
+        "in_utc": market.in_utc,
+        "notes": market.notes,
+    }
+    tables = {
+        "market": pd.DataFrame({"about": [json.dumps(about)]}),
+        "bars": pd.DataFrame(columns, copy=False),
+    }
+    tables |= {f"feed_{kind}": feed.rows for kind, feed in market.feeds.items()}
+    if market.benchmark is not None:
+        tables |= {f"benchmark_{name}": rows for name, rows in to_tables(market.benchmark).items()}
+    return tables
+
+
+def from_tables(tables: Mapping[str, pd.DataFrame]) -> Market:
+    """The market that `to_tables` was given. Rows must be in the order in which they came."""
+    about = json.loads(tables["market"]["about"].iloc[0])
+    bars = tables["bars"]
+    symbols = tuple(about["symbols"])
+
+    def grid(name: str) -> Floats:
+        return bars[name].to_numpy(np.float64, True, np.nan).reshape(len(symbols), -1)
+
+    actions: dict[str, Any] = {name: grid(name) for name in ACTIONS if name in bars}
+    benchmark = {
+        name.removeprefix("benchmark_"): rows
+        for name, rows in tables.items()
+        if name.startswith("benchmark_")
+    }
+    return Market(
+        symbols=symbols,
+        times=bars["time"].to_numpy("datetime64[us]")[: len(bars) // len(symbols)].copy(),
+        bars=np.stack([grid(name) for name in FIELDS], axis=1),
+        features={name: grid(f"feature_{index}") for index, name in enumerate(about["features"])},
+        feeds={
+            kind: Feed(kind, tables[f"feed_{kind}"].astype(feed["types"]), feed["withheld"])
+            for kind, feed in about["feeds"].items()
+        },
+        benchmark=from_tables(benchmark) if benchmark else None,
+        source=about["source"],
+        exchanges=about["exchanges"],
+        in_utc=about["in_utc"],
+        notes=tuple(about["notes"]),
+        **actions,
+    )
