@@ -1,0 +1,72 @@
+"""The `tradetrial` command."""
+
+import io
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import typer
+
+from .output import note
+
+COMMANDS: tuple[Callable[..., None], ...] = ()
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_tradetrial)
+    for command in COMMANDS:
+        app.command()(command)
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tradetrial {version('tradetrial')}")
+        raise typer.Exit
+
+
+def _tradetrial(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Research on LLM trading agents. Start with `tradetrial demo`."""
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run one command and give its exit status: 1 for a fault, 2 for misuse, 130 for Ctrl-C."""
+    try:
+        status = build()(list(arguments) or ["--help"], "tradetrial", standalone_mode=False)
+    except typer.TyperException as error:
+        note(f"Error: {error.format_message()}")
+        return error.exit_code
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        note(f"Error: {error.strerror or error}{place}.")
+        return 1
+    except Exception as error:
+        # Imported late, because the package that defines it loads numpy and pandas.
+        from ..sim.errors import TradetrialError
+
+        if not isinstance(error, TradetrialError):
+            raise
+        note(f"Error: {error}")
+        return 1
+    return status if isinstance(status, int) else 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A Windows pipe cannot encode every character that a model writes.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # A job scheduler's request to stop is taken as Ctrl-C is: the partial run is stored.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(invoke(sys.argv[1:]))
