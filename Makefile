@@ -1,0 +1,35 @@
+# Each target sets up what it needs in .venv. To choose an interpreter: make test PYTHON=python3.12
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint format check
+
+demo: .venv/installed
+	$(BIN)/tradetrial demo $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/pyright --pythonpath $(BIN)/python
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+check: format lint test
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tradetrial needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# pip compiles bytecode as it installs, which makes the first import three times quicker.
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --disable-pip-version-check --editable '.[dev]'
+	@touch $@ .venv/installed

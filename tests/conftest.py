@@ -1,0 +1,52 @@
+"""Rules for every test: the same examples each time, no network, and no real key."""
+
+import ipaddress
+import os
+import socket
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+# Set at import, so that child processes and libraries that read these only once see them too.
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
+for name in list(os.environ):
+    if name.endswith("_API_KEY") or name.startswith(("OPENAI_", "ANTHROPIC_", "LANGSMITH_")):
+        del os.environ[name]
+
+
+def require_loopback(host):
+    try:
+        local = host in (None, "", "localhost") or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        local = False
+    if not local:
+        pytest.fail(f"A test tried to reach {host}.")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_network():
+    connect, look_up = socket.socket.connect, socket.getaddrinfo
+
+    def connect_locally(self, address):
+        if self.family in (socket.AF_INET, socket.AF_INET6):
+            require_loopback(address[0])
+        return connect(self, address)
+
+    def look_up_locally(host, *args, **kwargs):
+        require_loopback(host.decode() if isinstance(host, bytes) else host)
+        return look_up(host, *args, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket.socket, "connect", connect_locally)
+        patch.setattr(socket, "getaddrinfo", look_up_locally)
+        yield
