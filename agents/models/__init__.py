@@ -1,1 +1,34 @@
-"""."""
+"""Any model behind one door, with every reply saved before it is used."""
+
+from .budget import Budget
+from .errors import Interrupted, ModelError
+from .exchange import Caller, Format, Message, Reply, Request, ToolCall, ToolSpec
+from .guard import guard
+from .ledger import Usage
+from .roster import Models
+from .run_model import RunModel
+from .scripted import ScriptedModel
+from .sources import ModelLike, identify
+from .spec import ModelSpec, Price
+
+__all__ = [
+    "Budget",
+    "Caller",
+    "Format",
+    "Interrupted",
+    "Message",
+    "ModelError",
+    "ModelLike",
+    "ModelSpec",
+    "Models",
+    "Price",
+    "Reply",
+    "Request",
+    "RunModel",
+    "ScriptedModel",
+    "ToolCall",
+    "ToolSpec",
+    "Usage",
+    "guard",
+    "identify",
+]

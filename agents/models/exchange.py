@@ -1,15 +1,19 @@
 """What passes between a node and a model, whichever provider serves it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 Message = Mapping[str, Any]
 """A chat message in OpenAI's shape: `role`, `content` and, for tools, their usual fields."""
 
 Format = Literal["schema", "tool", "json", "text"]
 """How a model is held to a reply's shape, from the strictest way to none at all."""
+
+MAX_REPEATED_CHARS = 8_000
+"""How much of a reply a later request repeats, so that a rambling one cannot fill the context."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,8 @@ class Caller:
     node: str
     step: int
     attempt: int = 0
+    trader: str | None = None
+    """Tells apart the agents of one run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +50,12 @@ class ToolCall:
     name: str
     arguments: str
     """JSON as the model wrote it, which may be broken."""
+    echo: Mapping[str, Any] | None = None
+    """Fields that the provider wants back with this call."""
+
+    def parsed(self) -> dict[str, Any] | None:
+        """The arguments, or None if they are not a JSON object."""
+        return json_object(self.arguments)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +65,34 @@ class Reply:
     tool_calls: Sequence[ToolCall] = ()
     reasoning: str | None = None
     refusal: str | None = None
+    echo: Mapping[str, Any] | None = None
+    """Fields that the provider wants back with this reply, such as `reasoning_content`."""
 
     def message(self) -> Message:
         """This reply as the next request must repeat it."""
-        raise NotImplementedError
+        # Several servers refuse a history that holds an empty turn or arguments that do not parse.
+        said = self.text or self.refusal or ("" if self.tool_calls else "(no reply)")
+        message: dict[str, Any] = {"role": "assistant", "content": said[:MAX_REPEATED_CHARS]}
+        message |= self.echo or {}
+        if self.tool_calls:
+            message["tool_calls"] = [_repeated(call) for call in self.tool_calls]
+        return message
+
+
+def _repeated(call: ToolCall) -> dict[str, Any]:
+    usable = len(call.arguments) <= MAX_REPEATED_CHARS and call.parsed() is not None
+    function = {"name": call.name, "arguments": call.arguments if usable else "{}"}
+    return {"id": call.id, "type": "function", "function": function, **(call.echo or {})}
+
+
+def json_object(text: str | bytes) -> dict[str, Any] | None:
+    """The object that `text` spells, or None if it spells anything else or nothing."""
+    try:
+        return as_object(json.loads(text))
+    except (ValueError, RecursionError):
+        return None
+
+
+def as_object(value: object) -> dict[str, Any] | None:
+    """`value` if it is a JSON object, else None."""
+    return cast("dict[str, Any]", value) if isinstance(value, dict) else None

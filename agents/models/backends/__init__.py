@@ -1,0 +1,63 @@
+"""The code that speaks to each kind of server. Each is imported only for a live call."""
+
+import threading
+from functools import cache
+from typing import Any, Protocol
+
+from ...journal import Entry
+from ..errors import ModelError
+from ..providers import PROVIDERS, Endpoint, connect
+from ..scripted import ScriptedModel
+from ..sources import Source
+
+__all__ = ["Backend", "open_backend"]
+
+
+class Backend(Protocol):
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Text that must not be kept, should a reply hold it."""
+        ...
+
+    def send(self, body: dict[str, Any], timeout: float) -> Entry:
+        """One attempt at a request in OpenAI's chat shape. It raises Fault if it fails."""
+        ...
+
+
+_opening = threading.Lock()
+
+
+def open_backend(source: Source) -> Backend:
+    """A named model's backend, with its connections, is shared by all runs in the process."""
+    spec = source.spec
+    if spec is None:
+        if source.instance is None or isinstance(source.instance, ScriptedModel):
+            raise ModelError(f"{source.label} was a Python object. Pass it again as model=.")
+        from .langchain import UsersModel
+
+        return UsersModel(source.instance)
+    with _opening:
+        if spec.provider == "local":
+            from .local import serve
+
+            endpoint = serve(spec.name, source.identity.get("weights"))
+        else:
+            endpoint = connect(spec.provider, spec.base_url or "", spec.api_key_env)
+        return _shared(spec.provider, source.label.partition(":")[2], endpoint)
+
+
+@cache
+def _shared(provider: str, name: str, endpoint: Endpoint) -> Backend:
+    match PROVIDERS[provider].api:
+        case "anthropic":
+            from .anthropic import Anthropic
+
+            return Anthropic(name, endpoint)
+        case "ollama":
+            from .ollama import Ollama
+
+            return Ollama(name, endpoint)
+        case _:
+            from .openai import OpenAI
+
+            return OpenAI(provider, name, endpoint)

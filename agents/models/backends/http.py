@@ -1,0 +1,132 @@
+"""The HTTP client under every named provider, so that all of them keep the same promises."""
+
+import json
+import math
+import time
+from collections.abc import Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx2
+
+from ..errors import Fault, classify, redact
+from ..exchange import as_object, json_object
+from ..providers import Endpoint, is_loopback
+
+MAX_BODY = 4_000_000
+CONNECT_SECONDS = 4.0
+
+# SDKs add keys and account ids from the environment, whichever server they are pointed at.
+_SENT_HEADERS = frozenset(
+    (
+        "host",
+        "accept",
+        "content-type",
+        "content-length",
+        "user-agent",
+        "anthropic-version",
+        "anthropic-beta",
+    )
+)
+_ACCOUNT_HEADERS = frozenset(("openai-organization", "openai-project"))
+
+_seconds: ContextVar[float] = ContextVar("tradetrial_timeout")
+
+
+@contextmanager
+def within(seconds: float) -> Generator[None]:
+    """Give the requests made inside a time limit, which SDKs in between need not know of."""
+    token = _seconds.set(seconds)
+    try:
+        yield
+    finally:
+        _seconds.reset(token)
+
+
+class Client(httpx2.Client):
+    """Sends the endpoint's credentials and no others, follows no redirect, bounds a reply in size
+    and time, and raises Fault for anything but a JSON object that is no error."""
+
+    def __init__(self, endpoint: Endpoint, *, official: bool = False) -> None:
+        super().__init__(
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=256),
+            trust_env=not is_loopback(endpoint.url),
+            verify=endpoint.url.startswith("https"),  # Loading certificates takes 40 ms.
+        )
+        self._endpoint = endpoint
+        self._allowed = _SENT_HEADERS | _ACCOUNT_HEADERS if official else _SENT_HEADERS
+
+    def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
+        seconds, endpoint = _seconds.get(), self._endpoint
+        kept = [pair for pair in request.headers.items() if pair[0] in self._allowed]
+        request.headers = httpx2.Headers([*kept, *endpoint.headers])
+        if endpoint.query:
+            request.url = request.url.copy_merge_params(httpx2.QueryParams(endpoint.query))
+        limits = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
+        request.extensions = {**request.extensions, "timeout": limits.as_dict()}
+        try:
+            response, content = self._exchange(request, time.monotonic() + seconds)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            raise Fault("unreachable", redact(str(error), endpoint.secrets)) from None
+        except httpx2.TimeoutException:
+            raise Fault("timeout", f"no reply in {seconds:g} s; --timeout sets that") from None
+        except httpx2.HTTPError as error:
+            raise Fault("outage", redact(str(error), endpoint.secrets)) from None
+        self._check(response, content)
+        headers = {"content-type": "application/json"}
+        return httpx2.Response(200, headers=headers, content=content, request=request)
+
+    def _exchange(self, request: httpx2.Request, deadline: float) -> tuple[httpx2.Response, bytes]:
+        response = super().send(request, stream=True, follow_redirects=False)
+        content = bytearray()
+        try:
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > MAX_BODY:
+                    if response.is_success:
+                        raise Fault(
+                            "oversize", f"The reply was over {MAX_BODY:,} bytes, and was dropped"
+                        )
+                    break
+                if time.monotonic() > deadline:  # A trickle never trips the socket's own limit.
+                    raise httpx2.ReadTimeout("")
+        finally:
+            response.close()
+        return response, bytes(content)
+
+    def _check(self, response: httpx2.Response, content: bytes) -> None:
+        body, status = json_object(content), response.status_code
+        error = body and body.get("error")
+        if response.is_success and not error:
+            if body is None:
+                raise Fault("outage", "the reply is not a JSON object; is this an API's base URL?")
+            return
+        details = as_object(error) or body or {}
+        if response.is_success:  # OpenRouter and some proxies send errors under HTTP 200.
+            code = str(details.get("code"))
+            status = int(code) if code.isdecimal() and len(code) == 3 else 500
+        whole = json.dumps(body) if body else content.decode(errors="replace")
+        kind = classify(status, whole)
+        said = str(details.get("message") or error or whole)
+        if raw := (as_object(details.get("metadata")) or {}).get("raw"):
+            said = f"{said}: {raw}"
+        # A refusal of a key tends to quote part of it, which no exact match would find.
+        said = "" if kind == "key" and status != 403 else redact(said, self._endpoint.secrets)
+        detail = f"HTTP {status}: {said}" if said.strip() else f"HTTP {status}"
+        raise Fault(kind, detail, retry_after(response.headers))
+
+
+def retry_after(headers: Any) -> float | None:
+    """The seconds that a server asks us to wait, given as a number or as a date."""
+    try:
+        if milliseconds := headers.get("retry-after-ms"):
+            seconds = float(milliseconds) / 1000
+        elif "," in (value := headers.get("retry-after", "")):
+            seconds = parsedate_to_datetime(value).timestamp() - time.time()
+        else:
+            seconds = float(value)
+    except ValueError:
+        return None
+    return max(0.0, seconds) if math.isfinite(seconds) else None

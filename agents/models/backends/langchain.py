@@ -1,0 +1,194 @@
+"""Between this package's plain messages and LangChain's, and any chat model that a user brings."""
+
+import hashlib
+import inspect
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
+
+from langchain_core import exceptions
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.messages.tool import invalid_tool_call, tool_call
+from pydantic import SecretStr
+
+from ....sim.errors import TradetrialError
+from ...journal import Entry
+from ..errors import Fault, Kind, ModelError, classify, redact
+from ..exchange import Message, ToolCall
+from ..guard import unguarded
+from ..providers import connect, public_url
+from ..scripted import fingerprint
+from .http import retry_after
+
+_BLOCKS = "content_blocks"
+_EXTRAS = "additional_kwargs"
+_CUT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+_REFUSED = ("refusal", "content_filter", "safety")
+_URL_FIELDS = ("openai_api_base", "anthropic_api_url", "azure_endpoint", "base_url", "api_base")
+_NOT_IDENTITY = re.compile(
+    r"key|secret|password|credential|(^|_)token$|header|query|client|proxy|timeout|retries|url"
+    r"|endpoint|_base$|callback|verbose|cache$|metadata|tags|profile"
+)
+_KINDS: tuple[tuple[type[BaseException], Kind], ...] = (
+    (exceptions.ContextOverflowError, "context"),
+    (exceptions.ModelRefusalError, "filtered"),
+    (exceptions.ModelAuthenticationError, "key"),
+    (exceptions.ModelNotFoundError, "model"),
+    (exceptions.ModelRateLimitError, "throttled"),
+    (exceptions.ModelTimeoutError, "timeout"),
+    (exceptions.ModelConnectionError, "unreachable"),
+    (exceptions.ModelInvalidRequestError, "rejected"),
+    (exceptions.ModelAPIError, "outage"),
+    (TimeoutError, "timeout"),
+    (ConnectionError, "unreachable"),
+)
+
+
+def to_ai_message(content: Any, calls: Sequence[ToolCall]) -> AIMessage:
+    message = AIMessage(content)
+    for call in calls:
+        if (arguments := call.parsed()) is not None:
+            message.tool_calls.append(tool_call(name=call.name, args=arguments, id=call.id))
+        else:
+            broken = invalid_tool_call(name=call.name, args=call.arguments, id=call.id)
+            message.invalid_tool_calls.append(broken)
+    return message
+
+
+def to_langchain(messages: Sequence[Message]) -> list[BaseMessage]:
+    def converted(message: Message) -> BaseMessage:
+        if message["role"] != "assistant":
+            return convert_to_messages([dict(message)])[0]
+        calls = [ToolCall(each["id"], **each["function"]) for each in message.get("tool_calls", ())]
+        said = to_ai_message(message.get(_BLOCKS) or message.get("content") or "", calls)
+        said.additional_kwargs = dict(message.get(_EXTRAS, {}))
+        return said
+
+    return [converted(message) for message in messages]
+
+
+def to_entry(message: AIMessage) -> Entry:
+    meta, extras = message.response_metadata, message.additional_kwargs
+    calls = [
+        {"id": call.get("id") or "", "name": call.get("name") or "", "arguments": arguments}
+        for call, arguments in (
+            *((call, json.dumps(call["args"])) for call in message.tool_calls),
+            *((call, call.get("args") or "") for call in message.invalid_tool_calls),
+        )
+    ]
+    thoughts = [
+        each.get("reasoning") for each in message.content_blocks if each["type"] == "reasoning"
+    ]
+    reasons = (meta.get(name) for name in ("finish_reason", "stop_reason", "done_reason"))
+    reason = str(next(filter(None, reasons), "")).lower()
+    blocks = [cast("dict[str, Any]", each) for each in message.content if isinstance(each, dict)]
+    refusals = (each.get("refusal") for each in (extras, *blocks))
+    # Thinking blocks are signed, and must go back unchanged beside the calls that they led to.
+    echo = {_BLOCKS: blocks, _EXTRAS: extras} if calls and (blocks or extras) else None
+    entry = Entry(
+        text=str(message.text),
+        tool_calls=calls,
+        reasoning="\n".join(filter(None, thoughts)) or extras.get("reasoning_content"),
+        refusal=next(filter(None, refusals), None),
+        echo=echo and json.loads(json.dumps(echo, default=str)),
+        model_version=meta.get("model_name") or meta.get("model"),
+    )
+    if usage := message.usage_metadata:
+        entry.input_tokens, entry.output_tokens = usage["input_tokens"], usage["output_tokens"]
+        entry.cached_input_tokens = usage.get("input_token_details", {}).get("cache_read")
+    return finished(entry, reason)
+
+
+def finished(entry: Entry, reason: str) -> Entry:
+    """`entry` with the reason that it ended, under one name for a cut whoever reports it."""
+    entry.finish_reason = "length" if reason in _CUT else reason or None
+    if reason in _REFUSED and not entry.refusal:
+        entry.refusal = f"The provider withheld the reply ({reason})."
+    return entry
+
+
+def attempt(call: Callable[[], Entry], secrets: Sequence[str], *, ours: bool = True) -> Entry:
+    """Make one LangChain call, and raise whatever goes wrong with it as a Fault."""
+    try:
+        with unguarded():
+            return call()
+    except TradetrialError:
+        raise
+    except Exception as error:
+        causes = list(_causes(error))
+        if fault := next((each for each in causes if isinstance(each, Fault)), None):
+            raise fault from None
+        said = redact(f"{type(error).__name__}: {error}", secrets)
+        response = getattr(error, "response", None)
+        status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
+        kinds = (kind for each in causes for base, kind in _KINDS if isinstance(each, base))
+        kind = classify(status, said) if isinstance(status, int) else next(kinds, None)
+        if kind is None and not ours:
+            raise ModelError(f"The model raised {Fault('outage', said).detail}.") from None
+        wait = retry_after(getattr(response, "headers", {}))
+        raise Fault(
+            kind or "outage", type(error).__name__ if kind == "key" else said, wait
+        ) from None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+class UsersModel:
+    """A chat model as the user built it: its sampling settings and time-out are its own."""
+
+    def __init__(self, model: BaseChatModel) -> None:
+        self._model = model
+        self.secrets = _secrets(model)
+
+    def send(self, body: dict[str, Any], timeout: float) -> Entry:
+        def call() -> Entry:
+            model = self._model
+            if "tools" in body:
+                choice: dict[str, Any] = {"tool_choice": "any"} if "tool_choice" in body else {}
+                try:
+                    model = model.bind_tools(body["tools"], **choice)
+                except (NotImplementedError, TypeError, ValueError) as error:
+                    raise Fault("rejected", redact(str(error), self.secrets)) from None
+            return to_entry(model.invoke(to_langchain(body["messages"])))
+
+        return attempt(call, self.secrets, ours=False)
+
+
+def _url(model: BaseChatModel) -> str | None:
+    urls = (getattr(model, name, None) for name in _URL_FIELDS)
+    return next((url for url in urls if isinstance(url, str) and "://" in url), None)
+
+
+def _secrets(model: BaseChatModel) -> tuple[str, ...]:
+    found = list(connect("openai", url, None).secrets) if (url := _url(model)) else []
+    for name, value in vars(model).items():
+        if isinstance(value, SecretStr):
+            found.append(value.get_secret_value())
+        elif isinstance(value, str) and name.endswith(("key", "token", "secret")):
+            found.append(value)
+    return tuple(found)
+
+
+def describe(model: BaseChatModel) -> dict[str, Any]:
+    """The identity of a user's model. Its settings go in as a digest, since any might be secret."""
+    kind = type(model)
+    declared = model._identifying_params  # pyright: ignore[reportPrivateUsage]
+    # Many models declare nothing, or not all, so their fields count too. `i` is a fake's cursor.
+    fields = {name: value for name, value in vars(model).items() if name != "i" and name[0] != "_"}
+    settings = {k: v for k, v in {**fields, **declared}.items() if not _NOT_IDENTITY.search(k)}
+    text = json.dumps(settings, sort_keys=True, default=repr)
+    if not kind.__module__.startswith("langchain"):
+        text += fingerprint(inspect.unwrap(kind._generate))  # pyright: ignore[reportPrivateUsage]
+    name = getattr(model, "model_name", None) or getattr(model, "model", None)
+    identity = {
+        "model": f"{kind.__name__}:{name}" if isinstance(name, str) else kind.__name__,
+        "settings": hashlib.sha256(text.encode()).hexdigest()[:16],
+        "binds_tools": kind.bind_tools is not BaseChatModel.bind_tools,
+    }
+    return identity | ({"endpoint": public_url(url)} if (url := _url(model)) else {})

@@ -1,0 +1,68 @@
+"""A cap on money that holds however many calls are in flight."""
+
+import math
+import threading
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ...sim.errors import SettingError
+from .errors import Interrupted
+
+
+@dataclass(slots=True)
+class Allowance:
+    """What one call may spend. The caller sets `spent` once it knows."""
+
+    dollars: float
+    spent: float = 0.0
+
+
+class Budget:
+    """At most `max_cost` US dollars, for one run or for all the runs that share this object.
+
+    Each call first sets aside the most that it could cost, so calls in flight cannot together
+    pass the cap. What a resumed run paid earlier counts too.
+    """
+
+    def __init__(self, max_cost: float) -> None:
+        if not (math.isfinite(max_cost) and max_cost >= 0):
+            raise SettingError(f"Bad value {max_cost} for max_cost: give dollars, 0 or more.")
+        self.max_cost = max_cost
+        self.spent = 0.0
+        self._held: list[float] = []
+        self._carried: set[str] = set()
+        self._changed = threading.Condition()
+
+    def carry(self, run: str, dollars: float) -> None:
+        """Count what `run` paid before this budget existed, once however often it is told."""
+        with self._changed:
+            if run not in self._carried:
+                self._carried.add(run)
+                self.spent += dollars
+
+    @contextmanager
+    def allow(self, least: float, most: float) -> Generator[Allowance]:
+        """Set aside `most`, or, with no other call in flight, whatever is left above `least`."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._held or most <= self._left())
+            if least > max(self._left(), 0):
+                raise self.exhausted()
+            allowance = Allowance(min(most, max(self._left(), 0)))
+            self._held.append(allowance.dollars)
+        try:
+            yield allowance
+        finally:
+            with self._changed:
+                self._held.remove(allowance.dollars)
+                self.spent += allowance.spent
+                self._changed.notify_all()
+
+    def exhausted(self) -> Interrupted:
+        return Interrupted(
+            f"The budget of ${self.max_cost:g} cannot cover another call (${self.spent:.4f} is "
+            "spent). Raise --max-cost and run the same command to resume."
+        )
+
+    def _left(self) -> float:
+        return self.max_cost - self.spent - sum(self._held)

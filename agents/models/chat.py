@@ -1,0 +1,89 @@
+"""A run's model behind LangChain's interface, for users' own nodes."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langchain_core.exceptions import OutputParserException
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
+from langchain_core.utils.json import parse_json_markdown
+from pydantic import BaseModel
+
+from ...sim.errors import AgentError
+from .backends.langchain import to_ai_message
+from .exchange import Message, Reply, Request, ToolSpec
+from .guard import JOURNALLED
+
+
+class JournalledChat(BaseChatModel):
+    """Takes `invoke`, `bind_tools` and `with_structured_output`. Sampling is the run's to set."""
+
+    ask: Callable[[Request], Reply]
+    label: str
+    cache: Any = False
+
+    @property
+    def _llm_type(self) -> str:
+        return JOURNALLED
+
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        """The model chooses among `tools`: not every server can be made to call a named one."""
+        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
+
+    def with_structured_output(
+        self, schema: dict[str, Any] | type, *, include_raw: bool = False, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, Any]:
+        def parse(message: AIMessage) -> Any:
+            try:
+                # LangChain's own parsers would complete a cut reply, and so invent an answer.
+                value = parse_json_markdown(message.text, parser=json.loads)
+                if isinstance(schema, type) and issubclass(schema, BaseModel):
+                    value = schema.model_validate(value)
+            except ValueError as cause:
+                error = OutputParserException(str(cause), llm_output=message.text)
+                if not include_raw:
+                    raise error from cause
+                return {"raw": message, "parsed": None, "parsing_error": error}
+            return (
+                {"raw": message, "parsed": value, "parsing_error": None} if include_raw else value
+            )
+
+        return self.bind(schema=convert_to_json_schema(schema)) | RunnableLambda(parse)
+
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: Any = None,
+        **options: Any,
+    ) -> ChatResult:
+        functions = [tool["function"] for tool in options.pop("tools", ())]
+        schema = options.pop("schema", None)
+        if stop or options:
+            raise AgentError(
+                f"A node passed {next(iter(options), 'stop')} to the run's model, which takes no "
+                "settings of its own. Set sampling on the run, or for a role."
+            )
+        tools = [
+            ToolSpec(each["name"], each.get("description", ""), each.get("parameters", {}))
+            for each in functions
+        ]
+        reply = self.ask(Request([_plain(message) for message in messages], schema, tools))
+        message = to_ai_message(reply.text, reply.tool_calls)
+        kept = {"echo": reply.echo, "reasoning_content": reply.reasoning, "refusal": reply.refusal}
+        kept["call_echoes"] = {call.id: call.echo for call in reply.tool_calls if call.echo}
+        message.additional_kwargs = {name: value for name, value in kept.items() if value}
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def _plain(message: BaseMessage) -> Message:
+    plain: dict[str, Any] = convert_to_openai_messages(message)
+    for call in plain.get("tool_calls", ()):
+        call |= message.additional_kwargs.get("call_echoes", {}).get(call["id"], {})
+    return plain | message.additional_kwargs.get("echo", {})

@@ -1,0 +1,84 @@
+"""How a model call can fail, and which of those ways are worth another try."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from ...sim.errors import TradetrialError
+
+
+class ModelError(TradetrialError):
+    """The model cannot be used as it is set up: a bad key or name, or a limit that is too low."""
+
+
+class Interrupted(TradetrialError):
+    """An outage, a spent budget or a full disk stopped the run. The same command resumes it."""
+
+
+Kind = Literal[
+    "unreachable",
+    "timeout",
+    "outage",
+    "throttled",
+    "quota",
+    "key",
+    "model",
+    "context",
+    "filtered",
+    "oversize",
+    "rejected",
+]
+
+_SHORTEST_SECRET = 8
+"""Shorter keys are placeholders such as EMPTY, and blanking those would damage replies."""
+
+_KEY = re.compile(r"(invalid|incorrect|missing|valid) (x-)?api.?key|api.?key.{0,12}valid", re.I)
+_QUOTA = re.compile(r"insufficient.(quota|balance|credit)|credit balance", re.I)
+_CONTEXT = re.compile(
+    r"context.?(length|size|window)|(prompt|input) is too long|input token.{0,40}exceed", re.I
+)
+_FILTERED = re.compile(r"content.?(filter|policy|management)|content exists risk", re.I)
+_UNSUPPORTED = re.compile(
+    r"--jinja|(tool|schema|grammar|response_format|role).{0,40}support"
+    r"|(support|cannot use|invalid).{0,40}(tool|schema|grammar|response_format)",
+    re.I,
+)
+
+
+class Fault(Exception):
+    """One failed attempt. It never leaves this package, and its text holds no key."""
+
+    def __init__(self, kind: Kind, detail: str, retry_after: float | None = None) -> None:
+        printable = "".join(each if each.isprintable() else " " for each in detail[:2000])
+        self.detail = " ".join(printable.split())[:300].rstrip(".")
+        self.kind: Kind = kind
+        self.retry_after = retry_after
+        super().__init__(self.detail)
+
+
+def classify(status: int, text: str) -> Kind:
+    """What an HTTP error means. Providers disagree on codes, so the wording counts as well."""
+    text = text[:4000]
+    if status == 402 or _QUOTA.search(text):
+        return "quota"
+    if status == 429:
+        return "throttled"
+    if status in (401, 403) or _KEY.search(text):
+        return "key"
+    if status == 413 or _CONTEXT.search(text):
+        return "context"
+    if status == 400 and _FILTERED.search(text):
+        return "filtered"
+    # llama-server answers 500, and OpenRouter 404, to a feature that it lacks.
+    if status == 501 or _UNSUPPORTED.search(text):
+        return "rejected"
+    if status in (404, 405) or 300 <= status < 400:
+        return "model"
+    return "outage" if status >= 500 or status in (408, 409) else "rejected"
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "[key]")
+    return text

@@ -1,0 +1,124 @@
+"""One cheap call that finds the strictest kind of request that a server takes."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..journal import Entry
+from .errors import Fault
+from .exchange import Request, ToolSpec, json_object
+from .shaping import Abilities, read
+from .sources import Source
+from .spec import DEFAULT_TEMPERATURE
+
+# The prompt does not hold this word, so only a server that applies the schema can write it.
+_UNPROMPTED = "unable"
+
+PROBE = Request(
+    messages=(
+        {"role": "system", "content": "This is a connection test."},
+        {"role": "user", "content": "Call the tool `ping` now."},
+    ),
+    schema={
+        "title": "connection_test",
+        "type": "object",
+        "properties": {"status": {"type": "string", "enum": [_UNPROMPTED]}},
+        "required": ["status"],
+        "additionalProperties": False,
+    },
+    tools=(ToolSpec("ping", "Confirm the connection.", {"type": "object", "properties": {}}),),
+)
+
+_LADDER = (
+    ("schema", "native"),
+    ("tool", "required"),
+    ("tool", "native"),
+    ("schema", "emulated"),
+    ("json", "emulated"),
+    ("text", "emulated"),
+)
+
+Try = Callable[[Abilities], Entry]
+"""Sends the probe in one way. It raises Fault if the server rejects that way."""
+
+Stage = Callable[[int, Callable[[Try], Entry]], tuple[Abilities, Entry]]
+"""Gives the saved outcome of the nth answered probe, or else searches for it and saves it."""
+
+
+def discover(source: Source, stage: Stage) -> Abilities:
+    """Step down only when the server rejects a request, or answers in a way that shows a lack."""
+    ways = [
+        replace(source.hoped, format=format, tools=tools)
+        for format, tools in _LADDER
+        if source.identity.get("format", format) == format
+        # LangChain has no common way to pass a schema, so those models start from tools.
+        and (source.spec is not None or format != "schema")
+    ]
+    found, entry = stage(0, lambda send: _search(source, ways, send))
+    grammar_works = _grammar_blocked_the_call(found, entry)
+    if grammar_works:
+        emulated = replace(found, tools="emulated")
+        by_tool = [replace(found, format="tool", tools=way.tools) for way in _only(ways, "tool")]
+        if not by_tool:
+            return emulated
+        found, entry = stage(1, lambda send: _search(source, [*by_tool, emulated], send))
+        return found if entry.tool_calls else emulated
+    lower = [replace(found, format=w.format, tools=w.tools) for w in ways if w.tools == "emulated"]
+    if found.format == "tool" and not entry.tool_calls and lower and source.spec is not None:
+        return stage(1, lambda send: _search(source, lower, send))[0]
+    return found
+
+
+def _only(ways: Sequence[Abilities], format: str) -> list[Abilities]:
+    return [way for way in ways if way.format == format]
+
+
+def _grammar_blocked_the_call(found: Abilities, entry: Entry) -> bool:
+    """llama-server, vLLM and Ollama accept a schema beside tools, then allow only the schema."""
+    if (found.format, found.tools) != ("schema", "native") or entry.tool_calls:
+        return False
+    return json_object(read(entry, PROBE, found).text) == {"status": _UNPROMPTED}
+
+
+def _search(source: Source, ways: Sequence[Abilities], send: Try) -> Entry:
+    """The reply to the first of `ways` that the server accepts."""
+    way, rest = ways[0], list(ways[1:])
+    for _ in range(len(ways) + 4):
+        try:
+            return send(way)
+        except Fault as fault:
+            if eased := _ease(source, way, fault):
+                way = eased
+            elif rest and fault.kind == "rejected":
+                lower = rest.pop(0)
+                way = replace(way, format=lower.format, tools=lower.tools)
+            else:
+                raise
+    return send(way)
+
+
+def _ease(source: Source, way: Abilities, fault: Fault) -> Abilities | None:
+    """Give up a default of ours that the server objects to, but never a setting of the user's."""
+    said, identity = fault.detail.lower(), source.identity
+    if fault.kind not in ("rejected", "context"):
+        return None
+    if (
+        way.temperature
+        and "temperature" in said
+        and identity.get("temperature") == DEFAULT_TEMPERATURE
+    ):
+        return replace(way, temperature=False)
+    if way.system_role and re.search(r"system\W* (role|message|prompt)|role.{0,30}system", said):
+        return replace(way, system_role=False)
+    if way.limit_field and re.search(r"max_\w*tokens", said):
+        other = "max_completion_tokens" if way.limit_field == "max_tokens" else "max_tokens"
+        unknown_field = re.search(
+            r"unsupported|not supported|unknown|unrecogni|not permitted", said
+        )
+        if unknown_field and way.limit_field == source.hoped.limit_field:
+            return replace(way, limit_field=other)
+    elif fault.kind != "context":
+        return None
+    if way.limit_field and "max_tokens" not in identity:
+        return replace(way, limit_field=None)
+    return None

@@ -1,0 +1,123 @@
+"""Where each provider lives, which key it gets, and how hard it may be pushed."""
+
+import base64
+import os
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from .errors import ModelError
+
+
+@dataclass(frozen=True)
+class Provider:
+    url: str | None = None
+    key_envs: tuple[str, ...] = ()
+    api: Literal["openai", "anthropic", "ollama", "local"] = "openai"
+    url_env: str | None = None
+    domains: tuple[str, ...] = ()
+    """Besides the host of `url`, the domains that may be sent this provider's key."""
+    key_header: str = "authorization"
+    concurrency: int = 64
+    free: bool = False
+
+
+PROVIDERS = {
+    "openai": Provider(
+        "https://api.openai.com/v1", ("OPENAI_API_KEY",), domains=(".api.openai.com",)
+    ),
+    "anthropic": Provider(
+        "https://api.anthropic.com", ("ANTHROPIC_API_KEY",), "anthropic", key_header="x-api-key"
+    ),
+    "google": Provider(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    ),
+    "deepseek": Provider("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)),
+    "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
+    "azure": Provider(
+        key_envs=("AZURE_OPENAI_API_KEY",),
+        url_env="AZURE_OPENAI_ENDPOINT",
+        domains=(".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"),
+        key_header="api-key",
+    ),
+    "ollama": Provider(
+        "http://127.0.0.1:11434", api="ollama", url_env="OLLAMA_HOST", concurrency=2, free=True
+    ),
+    "local": Provider(api="local", concurrency=1, free=True),
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A server and its credentials, which are kept apart so that `url` is safe to show."""
+
+    url: str
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    query: str = field(default="", repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+
+def public_url(url: str) -> str:
+    """`url` without the parts that may hold a credential."""
+    parts = urlsplit(url)
+    query = urlencode([pair for pair in parse_qsl(parts.query) if pair[0] == "api-version"])
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(
+        netloc=host, path=parts.path.rstrip("/"), query=query, fragment=""
+    ).geturl()
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    return host in ("localhost", "::1", "0.0.0.0") or host.startswith("127.")
+
+
+def is_official(name: str, url: str) -> bool:
+    """Whether `url` is the provider's own service, as against a proxy or a look-alike."""
+    provider, parts = PROVIDERS[name], urlsplit(url)
+    host = parts.hostname or ""
+    own = host == urlsplit(provider.url or "").hostname or host.endswith(provider.domains)
+    return own and parts.scheme == "https"
+
+
+def locate(name: str, base_url: str | None, key_env: str | None) -> tuple[str, str | None]:
+    """The URL to call and the variable that holds its key. A URL of the user's gets no default."""
+    provider = PROVIDERS[name]
+    url = base_url or os.environ.get(provider.url_env or "") or provider.url
+    if not url:
+        raise ModelError(f"{name} needs an address: set {provider.url_env} or pass --base-url.")
+    if key_env is None and provider.key_envs and (not base_url or is_official(name, url)):
+        key_env = next(filter(os.environ.get, provider.key_envs), provider.key_envs[0])
+    if "://" not in url:  # OLLAMA_HOST is usually a bare host.
+        url = f"http://{url}" if ":" in url else f"http://{url}:11434"
+    parts = urlsplit(url)
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    if name == "azure" and not path:
+        path = "/openai/v1"
+    elif provider.api != "openai":
+        path = path.removesuffix("/v1")
+    return parts._replace(path=path).geturl(), key_env
+
+
+def connect(name: str, url: str, key_env: str | None) -> Endpoint:
+    """Read the credentials for `url`, from the environment and from the URL itself."""
+    parts = urlsplit(url)
+    headers: dict[str, str] = {}
+    secrets = [value for label, value in parse_qsl(parts.query) if label != "api-version"]
+    if parts.username or parts.password:
+        user, password = unquote(parts.username or ""), unquote(parts.password or "")
+        token = base64.b64encode(f"{user}:{password}".encode()).decode()
+        headers["authorization"] = f"Basic {token}"
+        secrets += [token, password or user]
+    if key_env:
+        key = os.environ.get(key_env, "").strip()
+        if not key:
+            raise ModelError(f"No API key for {name}: set the environment variable {key_env}.")
+        if not (key.isascii() and key.isprintable()):
+            raise ModelError(f"{key_env} holds characters that no API key has. Copy the key again.")
+        header = PROVIDERS[name].key_header
+        headers[header] = f"Bearer {key}" if header == "authorization" else key
+        secrets.append(key)
+    bare = public_url(url).partition("?")[0]
+    return Endpoint(bare, tuple(headers.items()), parts.query, tuple(secrets))

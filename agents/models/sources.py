@@ -1,0 +1,157 @@
+"""Whatever a user gives as a model, resolved to what decides its replies and how to reach it."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
+
+from ...sim.errors import SettingError
+from .errors import ModelError
+from .providers import PROVIDERS, is_loopback, is_official, locate, public_url
+from .scripted import ScriptedModel
+from .shaping import Abilities
+from .spec import DEFAULT_TEMPERATURE, ModelSpec
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+ModelLike: TypeAlias = (
+    "str | os.PathLike[str] | Mapping[str, Any] | ModelSpec | ScriptedModel | BaseChatModel"
+)
+
+_HARD_THINKING = ("high", "xhigh", "max")
+
+
+@dataclass(frozen=True)
+class Source:
+    identity: Mapping[str, Any]
+    """JSON of all that can change a reply. It holds no key, path, price or limit on traffic."""
+    spec: ModelSpec | None = None
+    instance: "ScriptedModel | BaseChatModel | None" = field(default=None, repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.identity["model"]
+
+    @property
+    def scripted(self) -> bool:
+        return "script" in self.identity
+
+    @property
+    def provider(self) -> str | None:
+        return self.spec and self.spec.provider
+
+    @property
+    def free(self) -> bool:
+        if self.spec is None:
+            return self.scripted
+        return PROVIDERS[self.spec.provider].free and not self.spec.api_key_env
+
+    @property
+    def max_tokens(self) -> int:
+        """The limit on a reply, reasoning included. The defaults are many times an answer."""
+        if self.identity.get("max_tokens"):
+            return self.identity["max_tokens"]
+        if self.provider == "local":
+            return 1024
+        return 32_768 if self.identity.get("reasoning_effort") in _HARD_THINKING else 8192
+
+    @property
+    def on_this_machine(self) -> bool:
+        return self.free or is_loopback(self.identity.get("endpoint", ""))
+
+    @property
+    def timeout(self) -> float:
+        if self.spec and self.spec.timeout:
+            return self.spec.timeout
+        return 600 if self.on_this_machine or self.max_tokens > 8192 else 240
+
+    @property
+    def known(self) -> Abilities | None:
+        """What the model can do, where that takes no probe."""
+        chosen = self.identity.get("format")
+        if self.scripted:
+            return Abilities(chosen or "schema", "native", verbatim=True)
+        if self.provider == "local":
+            # Small models' chat templates drop tools without a word.
+            tools = "native" if chosen == "tool" else "emulated"
+            return Abilities(chosen or "schema", tools, bounded=True)
+        if self.identity.get("binds_tools") is False:
+            return Abilities("json", "emulated", verbatim=False)
+        return None
+
+    @property
+    def hoped(self) -> Abilities:
+        """The request that the probe tries first."""
+        if self.spec is None:
+            return Abilities("tool", "required")
+        provider = self.spec.provider
+        openai = provider == "azure" or is_official("openai", self.identity["endpoint"])
+        return Abilities(
+            strict=openai or provider == "openrouter",
+            limit_field="max_completion_tokens" if openai else "max_tokens",
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        spec = self.spec and self.spec.model_dump(mode="json", exclude_defaults=True)
+        return {"identity": dict(self.identity), "spec": spec}
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> Self:
+        return cls(saved["identity"], saved["spec"] and ModelSpec.of(saved["spec"]))
+
+
+def resolve(model: "ModelLike | Source") -> Source:
+    """Nothing is imported, fetched or asked, and no key is read."""
+    if isinstance(model, Source):
+        return model
+    if isinstance(model, ScriptedModel):
+        script = {"script": model.digest, "in_turn": model.in_turn, "format": model.format}
+        return Source({"model": model.label, **script}, instance=model)
+    if isinstance(model, str | os.PathLike | Mapping | ModelSpec):
+        return _from_spec(ModelSpec.of(cast("Any", model)))
+    if not hasattr(model, "_generate"):
+        raise SettingError(
+            f"A {type(model).__name__} is not a model. Give a name such as 'openai:gpt-5-mini', "
+            "a ModelSpec, a ScriptedModel or a LangChain chat model with nothing bound to it."
+        )
+    from .backends.langchain import describe
+
+    return Source(describe(model), instance=model)
+
+
+def identify(model: ModelLike) -> dict[str, Any]:
+    """JSON of all that can change this model's replies; `model` in it is the label to show."""
+    return dict(resolve(model).identity)
+
+
+def _from_spec(spec: ModelSpec) -> Source:
+    identity: dict[str, Any] = {"model": f"{spec.provider}:{spec.name}"}
+    if spec.provider != "local":
+        url, key_env = locate(spec.provider, spec.base_url, spec.api_key_env)
+        spec = ModelSpec.of(spec, base_url=url, api_key_env=key_env)
+        identity["endpoint"] = public_url(url)
+    elif spec.name.lower().endswith(".gguf"):
+        path = Path(spec.name).expanduser()
+        identity = {"model": f"local:{path.name}", "weights": _sample_digest(path)}
+    sampling = {"temperature", "max_tokens", "reasoning_effort", "seed", "format"}
+    identity["temperature"] = DEFAULT_TEMPERATURE
+    return Source(identity | spec.model_dump(include=sampling, exclude_none=True), spec)
+
+
+def _sample_digest(path: Path) -> str:
+    """Tells weights apart by 256 blocks from all over the file, which may be tens of gigabytes."""
+    try:
+        size = path.stat().st_size
+        digest = hashlib.sha256(str(size).encode())
+        with path.open("rb") as weights:
+            if weights.read(4) != b"GGUF":
+                raise ModelError(f"{path} is not a GGUF model file. Download it again.")
+            for block in range(256):
+                weights.seek(size * block // 256)
+                digest.update(weights.read(16_384))
+    except OSError as error:
+        raise ModelError(f"Cannot read the model file {path}: {error.strerror}.") from None
+    return digest.hexdigest()[:16]

@@ -1,0 +1,153 @@
+"""A model and its settings, as a user names them."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, Self, cast
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from ...sim.errors import SettingError, invalid, unknown
+from .exchange import Format
+from .providers import PROVIDERS, public_url
+
+DEFAULT_LOCAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_TEMPERATURE = 0.2
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+class Price(BaseModel):
+    """US dollars for a million tokens. Also written as a pair, or as the text "0.25,2"."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float | None = Field(default=None, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_numbers(cls, value: object) -> object:
+        if isinstance(value, str):
+            value = re.split(r"[,/]", value.replace("$", ""))
+        if not isinstance(value, list | tuple):
+            return value
+        numbers = cast("list[object]", value)
+        if len(numbers) not in (2, 3):
+            raise ValueError("give dollars for a million input and output tokens, as in 0.25,2")
+        return dict(zip(cls.model_fields, numbers, strict=False))
+
+
+class ModelSpec(BaseModel):
+    """Which model to ask, and how. A setting left as None takes the provider's default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    model: str
+    """`PROVIDER:NAME`, `local`, `local:REPO` or the path of a GGUF file."""
+    base_url: str | None = Field(default=None, repr=False)
+    api_key_env: str | None = None
+    """The name of the environment variable that holds the key."""
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    """0.2 by default, where the model accepts one."""
+    max_tokens: int | None = Field(default=None, ge=1, le=10_000_000)
+    reasoning_effort: str | None = None
+    seed: int | None = Field(default=None, ge=0, lt=2**31)
+    format: Format | None = None
+    """How to hold the model to a reply's shape. By default the probe finds the strictest way."""
+    price: Price | None = None
+    concurrency: int | None = Field(default=None, ge=1, le=1024)
+    timeout: float | None = Field(default=None, gt=0, le=86_400)
+    """Seconds that one attempt may take."""
+    retries: int = Field(default=6, ge=0, le=100)
+
+    @classmethod
+    def of(
+        cls, model: "str | os.PathLike[str] | Mapping[str, Any] | ModelSpec", **values: Any
+    ) -> Self:
+        """Build a spec, or raise SettingError. `values` that are not None override `model`'s."""
+        if isinstance(model, str | os.PathLike):
+            model = {"model": os.fspath(model)}
+        given = [*dict(model).items(), *values.items()]
+        try:
+            return cls(**{str(name): value for name, value in given if value is not None})
+        except ValidationError as error:
+            raise invalid(error, cls.model_fields) from None
+
+    @property
+    def provider(self) -> str:
+        return self._split()[0]
+
+    @property
+    def name(self) -> str:
+        """The model as its provider knows it."""
+        return self._split()[1]
+
+    def _split(self) -> tuple[str, str]:
+        prefix, _, name = (part.strip() for part in self.model.partition(":"))
+        if prefix.lower() in PROVIDERS:
+            return prefix.lower(), name or (DEFAULT_LOCAL if prefix.lower() == "local" else "")
+        if self.base_url:
+            return "openai", self.model
+        if self.model.lower().endswith(".gguf"):
+            return "local", self.model
+        if name:
+            raise SettingError(unknown("model provider", prefix, PROVIDERS))
+        raise SettingError(
+            f"The model {self.model!r} names no provider. Write PROVIDER:NAME, as in "
+            f"openai:gpt-5-mini, or local. The providers are {', '.join(PROVIDERS)}."
+        )
+
+    @model_validator(mode="after")
+    def _names_a_model(self) -> Self:
+        if not self.name:
+            raise SettingError(f"The model {self.model!r} has no name: write {self.provider}:NAME.")
+        if self.provider == "local" and self.base_url:
+            raise SettingError(
+                "A local model has no base URL. For your own server, use openai:NAME."
+            )
+        return self
+
+    # These two raise SettingError, as pydantic's own report would quote a value that may be a key.
+    @field_validator("base_url")
+    @classmethod
+    def _is_a_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        try:
+            parts = urlsplit(url.strip())
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return url.strip()
+        except ValueError:
+            pass
+        raise SettingError("The base URL must be a full address, such as http://localhost:8000/v1.")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_variable(cls, name: str | None) -> str | None:
+        if name is None or name in os.environ or re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            return name
+        raise SettingError(
+            "--api-key-env takes the name of an environment variable that is set, such as "
+            "MY_API_KEY, and not the key itself."
+        )
+
+    @field_validator("reasoning_effort")
+    @classmethod
+    def _is_an_effort(cls, effort: str | None) -> str | None:
+        if effort is not None and effort.lower() not in EFFORTS:
+            raise SettingError(unknown("reasoning effort", effort, EFFORTS))
+        return effort and effort.lower()
+
+    @field_serializer("base_url")
+    def _without_credentials(self, url: str | None) -> str | None:
+        return url and public_url(url)

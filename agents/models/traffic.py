@@ -1,0 +1,100 @@
+"""How many calls go to one server at once, and when a failed one is tried again."""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from .errors import Fault
+
+T = TypeVar("T")
+
+FIRST_WAIT = 0.5
+LONGEST_WAIT = 30.0
+LONGEST_RETRY_AFTER = 600.0
+"""A server that asks for a longer pause stops the run, which can be resumed."""
+
+
+class Throttle:
+    """Admits `limit` calls at once. A 429 halves the limit, and each success wins a little back."""
+
+    def __init__(self, ceiling: int) -> None:
+        self._ceiling = ceiling
+        self.limit = float(ceiling)
+        self._active = 0
+        self._cuts = 0
+        self._closed_until = 0.0
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def slot(self) -> Generator[None]:
+        with self._changed:
+            while (pause := self._closed_until - time.monotonic()) > 0 or self._full():
+                self._changed.wait(pause if pause > 0 else None)
+            self._active += 1
+            cuts = self._cuts
+        try:
+            yield
+        except Fault as fault:
+            if fault.kind == "throttled":
+                self._back_off(cuts, fault.retry_after or 0)
+            raise
+        else:
+            with self._changed:
+                self.limit = min(self._ceiling, self.limit + 1 / self.limit)
+        finally:
+            with self._changed:
+                self._active -= 1
+                self._changed.notify_all()
+
+    def _full(self) -> bool:
+        return self._active >= int(self.limit)
+
+    def _back_off(self, cuts: int, pause: float) -> None:
+        with self._changed:
+            if pause <= LONGEST_RETRY_AFTER:
+                self._closed_until = max(self._closed_until, time.monotonic() + pause)
+            if cuts == self._cuts:  # A burst of refusals is one signal, not many.
+                self._cuts += 1
+                self.limit = max(1.0, min(self.limit, self._active) / 2)
+
+
+_throttles: dict[tuple[str, int], Throttle] = {}
+
+
+def throttle_for(server: str, ceiling: int) -> Throttle:
+    """The one throttle that all runs in this process share for `server`."""
+    return _throttles.setdefault((server, ceiling), Throttle(ceiling))
+
+
+def persist(attempt: Callable[[int], T], retries: int, *, reached: bool) -> T:
+    """Call `attempt` with the count of time-outs so far, until it works or its Fault is final.
+
+    A server that has never been `reached` is more likely mistyped than down, so it gets one retry.
+    """
+    allowed = {
+        "outage": retries,
+        "throttled": retries and retries + 2,  # Rate limits are mostly counted by the minute.
+        "timeout": min(retries, 2),
+        "unreachable": retries if reached else min(retries, 1),
+    }
+    failures: list[str] = []
+    while True:
+        try:
+            return attempt(failures.count("timeout"))
+        except Fault as fault:
+            asked = fault.retry_after or 0
+            if (
+                failures.count(fault.kind) >= allowed.get(fault.kind, 0)
+                or asked > LONGEST_RETRY_AFTER
+            ):
+                raise
+            backoff = min(LONGEST_WAIT, FIRST_WAIT * 2 ** len(failures))
+            failures.append(fault.kind)
+            time.sleep(max(asked, backoff * _jitter.uniform(0.75, 1.25)))
+
+
+# Apart from the global generator, which a user's agent may have seeded.
+_jitter = random.Random()

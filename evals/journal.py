@@ -1,0 +1,97 @@
+"""A run's replies on disk: one JSON line each, synced before the reply is used."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+
+from ..agents.journal import Entry
+
+JOURNAL = "journal.jsonl"
+INDEX = ".replies"
+"""Says which run holds a key, in 256 files that are only appended to, so no run waits for a lock.
+
+It is a hint: each hit is checked against the journal that it names, and losing the index loses
+only the reuse of replies between runs.
+"""
+
+_FIELDS = tuple(each.name for each in fields(Entry))
+
+
+class FileJournal:
+    """Keeps `<store>/<run_id>/journal.jsonl`. Nothing is written until the first reply is saved."""
+
+    def __init__(self, store: str | os.PathLike[str], run_id: str) -> None:
+        self._store = Path(store).absolute()
+        self._run_id = run_id
+        self.path = self._store / run_id / JOURNAL
+        self.name = str(self.path)
+        self._lock = threading.Lock()
+        self._own = {entry.key: entry for entry in _read(self.path)}
+
+    def entries(self) -> list[Entry]:
+        with self._lock:
+            return list(self._own.values())
+
+    def recall(self, key: str) -> Entry | None:
+        return self._own.get(key)
+
+    def borrow(self, key: str) -> Entry | None:
+        try:
+            shard = self._shard(key).read_bytes()
+        except OSError:
+            return None
+        for rest in shard.split(f"\n{key} ".encode())[1:]:
+            try:
+                offset, run_id = rest.partition(b"\n")[0].decode().split(" ", 1)
+                with (self._store / Path(run_id).name / JOURNAL).open("rb") as journal:
+                    journal.seek(int(offset))
+                    entry = _parse(journal.readline())
+            except (OSError, ValueError):
+                continue  # That run was deleted, or was killed while it wrote this line.
+            if entry and entry.key == key:
+                return entry
+        return None
+
+    def save(self, entry: Entry) -> None:
+        line = json.dumps({name: getattr(entry, name) for name in _FIELDS}).encode() + b"\n"
+        with self._lock:
+            if not self._own:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("ab+") as journal:
+                offset = journal.tell()
+                if offset:
+                    journal.seek(offset - 1)
+                    if journal.read(1) != b"\n":  # A torn line would swallow this one.
+                        offset += journal.write(b"\n")
+                journal.write(line)
+                journal.flush()
+                os.fsync(journal.fileno())
+            self._own[entry.key] = entry
+        self._announce(entry.key, offset)
+
+    def _announce(self, key: str, offset: int) -> None:
+        shard = self._shard(key)
+        if not shard.exists():
+            shard.parent.mkdir(exist_ok=True)
+        with shard.open("ab", buffering=0) as index:
+            index.write(f"\n{key} {offset} {self._run_id}".encode())
+
+    def _shard(self, key: str) -> Path:
+        return self._store / INDEX / key[:2]
+
+
+def _read(path: Path) -> Iterator[Entry]:
+    if path.is_file():
+        with path.open("rb") as journal:
+            yield from filter(None, map(_parse, journal))
+
+
+def _parse(line: bytes) -> Entry | None:
+    try:
+        saved = json.loads(line)
+        return Entry(**{name: saved[name] for name in _FIELDS if name in saved})
+    except (ValueError, TypeError):
+        return None
