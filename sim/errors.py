@@ -29,7 +29,9 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     if near := difflib.get_close_matches(str(name).lower(), by_lower, n=1):
         return f"Unknown {kind} {name!r}. Did you mean {by_lower[near[0]]!r}?"
     listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
-    return f"Unknown {kind} {name!r}. " + (f"Choose from {listed}." if choices else "There is none.")
+    return f"Unknown {kind} {name!r}. " + (
+        f"Choose from {listed}." if choices else "There is none."
+    )
 
 
 def invalid(error: ValidationError, known: Iterable[str] = ()) -> SettingError:

@@ -1,0 +1,281 @@
+"""One symbol as of a decision: its prices so far, its indicators, and the position in it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .broker import Broker
+from .errors import SettingError, unknown
+from .indicators import describe
+from .kernel import records as r
+from .market import CLOSE, FIELDS, HIGH, LOW, OPEN, VOLUME, Floats
+from .proposals import ProposedOrder
+
+
+@dataclass(slots=True)
+class Cursor:
+    """The bar that has just closed, shared by all views of one moment."""
+
+    bar: int
+
+
+@dataclass(frozen=True, slots=True)
+class WorkingOrder:
+    action: str
+    limit: float | None
+    stop: float | None
+    weight: float | None
+    cash_fraction: float | None
+    shares: float | None
+
+
+def _or_none(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+class Asset:
+    """Every value is a number or a copy. An indicator is NaN until it has enough bars.
+
+    Past prices are restated for later splits and dividends, so they compare with today's.
+    """
+
+    def __init__(self, broker: Broker, cursor: Cursor, index: int, alias: str | None) -> None:
+        self.symbol = alias or broker.tape.market.symbols[index]
+        self._broker, self._cursor, self._index = broker, cursor, index
+        self._series = series = broker.tape.series(index)
+        self._masked = alias is not None
+        self._prices = series.rebased if self._masked else series.prices
+        self._units = None if self._masked else series.units
+        self._held: Any = memoryview(broker.slots["held"])
+        self._equity = broker.reader("equity")
+        shown = self._prices.close if self._masked else broker.tape.bars[index, CLOSE, series.own]
+        self._close: Any = memoryview(series.on_calendar(shown))
+        self._sma: dict[int, Any] = {}
+        self._ema: dict[int, Any] = {}
+        self._rsi: dict[int, Any] = {}
+
+    @property
+    def price(self) -> float:
+        """The latest close; NaN before the symbol's first bar."""
+        return self._close[self._cursor.bar]
+
+    close = price
+
+    @property
+    def open(self) -> float:
+        return self._field(OPEN)
+
+    @property
+    def high(self) -> float:
+        return self._field(HIGH)
+
+    @property
+    def low(self) -> float:
+        return self._field(LOW)
+
+    @property
+    def volume(self) -> float:
+        return self._field(VOLUME)
+
+    @property
+    def trading(self) -> bool:
+        """Whether the symbol has a bar now. It has none on its holidays, in a halt or unlisted."""
+        return bool(self._series.present[self._cursor.bar])
+
+    @property
+    def bars(self) -> int:
+        """How many bars it has had, warm-up included."""
+        bar = self._cursor.bar
+        return bar + 1 if self._series.complete else int(self._series.position[bar]) + 1
+
+    def sma(self, period: int) -> float:
+        try:
+            return self._sma[period][self._cursor.bar]
+        except KeyError:
+            return self._remember(self._sma, "SMA", period)
+
+    def ema(self, period: int) -> float:
+        try:
+            return self._ema[period][self._cursor.bar]
+        except KeyError:
+            return self._remember(self._ema, "EMA", period)
+
+    def rsi(self, period: int = 14) -> float:
+        try:
+            return self._rsi[period][self._cursor.bar]
+        except KeyError:
+            return self._remember(self._rsi, "RSI", period)
+
+    def atr(self, period: int = 14) -> float:
+        return self.indicator("ATR", period)
+
+    def macd(self, fast: int = 12, slow: int = 26, signal: int = 9) -> tuple[float, ...]:
+        """The MACD line, its signal line and their difference."""
+        return tuple(self.outputs("MACD", fast, slow, signal).values())
+
+    def bollinger(self, period: int = 20, deviations: float = 2.0) -> tuple[float, ...]:
+        """The upper, middle and lower band."""
+        return tuple(self.outputs("BBANDS", period, float(deviations), float(deviations)).values())
+
+    def indicator(self, name: str, *values: float, ago: int = 0, **parameters: float) -> float:
+        """The first output of any TA-Lib indicator, now or `ago` bars back."""
+        series = self._prices.indicator(name, *values, **parameters)
+        return self._at(series, ago, describe(name).in_price_units)
+
+    def outputs(
+        self, name: str, *values: float, ago: int = 0, **parameters: float
+    ) -> dict[str, float]:
+        """Every output of a TA-Lib indicator, by name."""
+        indicator, outputs = describe(name), self._prices.outputs(name, *values, **parameters)
+        pairs = zip(indicator.outputs, outputs, strict=True)
+        return {key: self._at(series, ago, indicator.in_price_units) for key, series in pairs}
+
+    def change(self, bars: int = 1) -> float:
+        """The return over the last `bars` bars, dividends included."""
+        return self._at(self._prices.close, 0) / self._at(self._prices.close, bars) - 1
+
+    def volatility(self, bars: int = 20) -> float:
+        """The yearly deviation of the last `bars` returns."""
+        closes = self.closes(bars + 1)
+        if len(closes) <= max(bars, 2):
+            return math.nan
+        returns = closes[1:] / closes[:-1]
+        returns -= returns.sum() / bars
+        return math.sqrt(returns @ returns / (bars - 1) * self._broker.tape.bars_a_year)
+
+    def feature(self, name: str, ago: int = 0) -> float:
+        """An extra column of the price data."""
+        if name not in self._prices.features:
+            raise SettingError(unknown("feature", name, self._prices.features))
+        return self._at(self._prices.features[name], ago)
+
+    def closes(self, bars: int) -> Floats:
+        """The last `bars` closes, oldest first; fewer if there have not been as many."""
+        return self._prices.close[self._window(bars)] / self._unit()
+
+    def history(self, bars: int) -> pd.DataFrame:
+        """The last `bars` bars. The index is the time or, when masked, the bar's number."""
+        window, own, tape = self._window(bars), self._series.own, self._broker.tape
+        table = {name: getattr(self._prices, name)[window] / self._unit() for name in FIELDS}
+        table["volume"] = self._prices.volume[window] * self._unit(volume=True)
+        where = np.arange(window.start, window.stop) if isinstance(own, slice) else own[window]
+        if self._masked:
+            return pd.DataFrame(table, pd.Index(where - tape.first, name="bar"))
+        return pd.DataFrame(table, pd.DatetimeIndex(tape.times[where], name="time"))
+
+    @property
+    def scale(self) -> float:
+        """The price shown for each unit of the real price: 1, unless masked."""
+        return self.price / float(self._broker.slots["price"][self._index]) if self._masked else 1.0
+
+    @property
+    def shares(self) -> float:
+        """Negative for a short position."""
+        if self._masked:
+            return self._held[self._index] and self._held[self._index] / self.scale
+        return self._held[self._index]
+
+    @property
+    def weight(self) -> float:
+        """The position's value as a share of equity; negative for a short."""
+        shares, equity = self.shares, self._equity[0]
+        return shares * self.price / equity if shares and equity > 0 else 0.0
+
+    @property
+    def entry_price(self) -> float | None:
+        """The average price at which the position was built, or None when flat."""
+        trade = self._trade()
+        if trade is None:
+            return None
+        return float(trade["opened_value"] / trade["opened"]) * self.scale
+
+    @property
+    def held_bars(self) -> int | None:
+        """Bars since the position was opened, 0 on the bar of the entry, or None when flat."""
+        trade = self._trade()
+        return None if trade is None else self._cursor.bar - int(trade["entry_bar"])
+
+    @property
+    def stop_loss_price(self) -> float | None:
+        return _or_none(self._broker.slots["stop"][self._index] * self.scale)
+
+    @property
+    def take_profit_price(self) -> float | None:
+        return _or_none(self._broker.slots["target"][self._index] * self.scale)
+
+    @property
+    def orders(self) -> list[WorkingOrder]:
+        """The symbol's working orders, oldest first."""
+        found: list[WorkingOrder] = []
+        number = self._broker.slots["head"][self._index]
+        while number != r.NONE:
+            order, scale = self._broker.ledger.orders[number], self.scale
+            sizes: list[float | None] = [None] * 4
+            sizes[order["basis"]] = float(order["size"])
+            if sizes[r.SHARES] is not None:
+                sizes[r.SHARES] = (_or_none(order["left"]) or float(order["size"])) / scale
+            levels = _or_none(order["limit"] * scale), _or_none(order["stop"] * scale)
+            found.append(WorkingOrder(r.ACTIONS[order["action"]], *levels, *sizes[1:]))
+            number = order["next"]
+        return found
+
+    def buy(self, **fields: Any) -> ProposedOrder:
+        return ProposedOrder(self.symbol, "buy", **fields)
+
+    def sell(self, **fields: Any) -> ProposedOrder:
+        return ProposedOrder(self.symbol, "sell", **fields)
+
+    def short(self, **fields: Any) -> ProposedOrder:
+        return ProposedOrder(self.symbol, "short", **fields)
+
+    def cover(self, **fields: Any) -> ProposedOrder:
+        return ProposedOrder(self.symbol, "cover", **fields)
+
+    def exit(self) -> ProposedOrder:
+        """The order that closes the position, long or short."""
+        return self.cover() if self.shares < 0 else self.sell()
+
+    def protect(self, **fields: Any) -> ProposedOrder:
+        return ProposedOrder(self.symbol, "protect", **fields)
+
+    def cancel(self) -> ProposedOrder:
+        return ProposedOrder(self.symbol, "cancel")
+
+    def __repr__(self) -> str:
+        return f"Asset({self.symbol!r}, price={self.price:g}, shares={self.shares:g})"
+
+    def _remember(self, known: dict[int, Any], name: str, period: int) -> float:
+        values = self._prices.indicator(name, period)
+        if self._units is not None and describe(name).in_price_units:
+            values = values / self._units
+        known[period] = memoryview(self._series.on_calendar(values))
+        return known[period][self._cursor.bar]
+
+    def _unit(self, *, volume: bool = False) -> float:
+        if self._units is None or self._series.splits is None or not self.bars:
+            return 1.0
+        return float((self._series.splits if volume else self._units)[self.bars - 1])
+
+    def _at(self, values: Floats, ago: int, in_price_units: bool = False) -> float:
+        if ago < 0:
+            raise SettingError(f"Cannot look {-ago} bars ahead: count bars back from now.")
+        if ago >= self.bars:
+            return math.nan
+        return float(values[self.bars - 1 - ago]) / (self._unit() if in_price_units else 1.0)
+
+    def _field(self, field: int) -> float:
+        if self._masked or not self.bars:
+            return self._at(getattr(self._prices, FIELDS[field]), 0)
+        own = self._series.own
+        bar = self._cursor.bar if isinstance(own, slice) else own[self.bars - 1]
+        return float(self._broker.tape.bars[self._index, field, bar])
+
+    def _window(self, bars: int) -> slice:
+        return slice(self.bars - max(0, min(bars, self.bars)), self.bars)
+
+    def _trade(self) -> Any:
+        number = self._broker.slots["trade"][self._index]
+        return None if number == r.NONE else self._broker.ledger.trades[number]

@@ -1,0 +1,143 @@
+"""The backtest loop."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import calendar, signals
+from .agent import Agent, as_decision, decider
+from .asset import Cursor
+from .broker import Broker
+from .data import load
+from .errors import SettingError
+from .market import Market
+from .result import Result
+from .settings import Every, Settings
+from .tables import History
+from .tape import Tape
+from .view import View
+
+Progress = Callable[[int, int], None]
+"""Told how many decisions are done, and how many are due in all."""
+
+
+class Simulation:
+    """One run of one agent. If `run` raises, `result` still gives what happened until then."""
+
+    def __init__(self, market: Market, settings: Settings) -> None:
+        self.settings = settings
+        self.tape = Tape(market, settings)
+        self.market = self.tape.market
+        """The market without the bars that the run may not use."""
+        self.broker = Broker(self.tape, settings)
+        self._history = History(self.broker, np.zeros(len(self.tape.times), bool))
+        self._every: Every = "bar"
+
+    def schedule(self, agent: Any) -> tuple[NDArray[np.bool_], int]:
+        """The bars on which `agent` may decide, and the run's last bar."""
+        self._every = (
+            self.settings.every or Settings.of(every=getattr(agent, "every", None)).every or "bar"
+        )
+        due = calendar.schedule(self.tape.times, self.tape.first, self._every)
+        last, limit = len(due) - 1, self.settings.limit
+        if limit and self._every != "signal" and len(bars := np.flatnonzero(due)) > limit:
+            last = int(bars[limit])
+            due[last:] = False
+        return due, last
+
+    def run(self, agent: Agent, progress: Progress | None = None) -> Result:
+        subject: Any = agent
+        decide = decider(agent)
+        due, last = self.schedule(agent)
+        if self._every == "signal" and not hasattr(agent, "triggered"):
+            raise SettingError("every='signal' needs an agent with a triggered(view) method.")
+        self._history.decided = due
+        per_bar = any(hasattr(agent, name) for name in ("decide", "on_bar", "triggered"))
+        if hasattr(agent, "signals") and not per_bar:
+            self._history.signals = signals.compute(subject, self.tape)
+            signals.trade(self.broker, self._history.signals, due, last)
+        else:
+            self._loop(subject, decide, last, progress)
+        return self.result()
+
+    def _loop(self, agent: Any, decide: Any, last: int, progress: Progress | None) -> None:
+        broker, history, first = self.broker, self._history, self.tape.first
+        cursor = Cursor(first)
+        view, advance, ledger = View(broker, cursor), broker.door("advance"), broker.ledger
+        on_bar = getattr(agent, "on_bar", None)
+        due: Any = memoryview(history.decided)
+        if progress is not None:
+            decide = _reporting(decide, progress, int(history.decided.sum()))
+        if self._every == "signal":
+            on_bar = self._waiting(agent.triggered, on_bar)
+        bar = first
+        try:
+            for bar in range(first, last + 1):
+                if not advance(ledger, bar):
+                    broker.advance(bar)
+                    ledger = broker.ledger
+                cursor.bar = bar
+                if on_bar is not None and (answer := on_bar(view)) is not None:
+                    history.act(as_decision(answer), None)
+                    ledger = broker.ledger
+                if due[bar] and (answer := decide(view)) is not None:
+                    history.act(as_decision(answer), bar - first)
+                    ledger = broker.ledger
+        except _LimitReached:
+            history.decided[bar:] = False
+        except BaseException:
+            # The decision that was under way is unmade, which is not the same as a hold.
+            history.decided[bar:] = False
+            raise
+
+    def _waiting(self, triggered: Callable[[View], bool], on_bar: Any) -> Callable[[View], Any]:
+        """Wrap `on_bar` so that it also strikes the bars with no trigger from the schedule."""
+        decided, first, made = self._history.decided, self.tape.first, 0
+
+        def step(view: View) -> Any:
+            nonlocal made
+            due = decided[first + view.bar] = bool(triggered(view)) or view.bar == 0
+            if due and made == self.settings.limit:
+                raise _LimitReached
+            made += due
+            return on_bar and on_bar(view)
+
+        return step
+
+    def result(self) -> Result:
+        every = "day" if self._every == "bar" and self.tape.bars_a_year in (252, 365) else None
+        return Result(self._history, every or self._every)
+
+
+class _LimitReached(Exception):
+    pass
+
+
+def _reporting(decide: Any, progress: Progress, total: int) -> Callable[[View], Any]:
+    done = 0
+    progress(done, total)
+
+    def reported(view: View) -> Any:
+        nonlocal done
+        answer = decide(view)
+        done += 1
+        progress(done, total)
+        return answer
+
+    return reported
+
+
+def fresh(agent: Any) -> Any:
+    """A copy of an agent, so that no run sees what an earlier one left in it."""
+    return agent if inspect.isfunction(agent) else copy.deepcopy(agent)
+
+
+def backtest(agent: Agent, data: Any, *, benchmark: Any = None, **settings: Any) -> Result:
+    """Run `agent` on anything that `load` takes, and store nothing. See `Settings`."""
+    checked = Settings.of(**settings)
+    market = load(data, benchmark=benchmark, start=checked.start, end=checked.end)
+    return Simulation(market, checked).run(fresh(agent))

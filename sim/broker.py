@@ -1,0 +1,165 @@
+"""The broker as Python sees it: sets the kernel up, hands it orders and grows its logs."""
+
+import ctypes
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .costs import Commission, Slippage
+from .errors import AgentError, unknown
+from .kernel import records as r
+from .kernel.entry import door
+from .kernel.measure import MEASURES
+from .market import Floats
+from .proposals import ProposedOrder
+from .settings import Settings
+from .tape import Tape
+from .validity import BRACKETS, EXITS, TRIGGERS, fault
+
+_ACTIONS = {name: code for code, name in enumerate(r.ACTIONS)}
+_HOOK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, ctypes.c_double, ctypes.c_double)
+_NOTHING = (math.nan,) * 9
+_NO_BENCHMARK = np.empty(0)
+
+
+class Broker:
+    def __init__(self, tape: Tape, settings: Settings) -> None:
+        self.tape, self.settings = tape, settings
+        self.account: Any = np.zeros(1, r.ACCOUNT)
+        self.slots: Any = np.zeros(len(tape.bars), r.SLOT)
+        self.refused: dict[int, tuple[ProposedOrder, str]] = {}
+        """By order number, each order that made no sense, and why."""
+        self._symbols = {symbol: index for index, symbol in enumerate(tape.market.symbols)}
+        self._hooks: list[Any] = []
+        self._hook_error: BaseException | None = None
+        self._configure()
+        self._placed, self._working = self.reader("orders"), self.reader("working")
+        self._entries = self.reader("entries")
+        size = 256 + 64 * len(self.slots)
+        logs = [np.empty(size, record) for record in (r.ORDER, r.ENTRY, r.TRADE)]
+        curve = np.empty((3, len(tape.times) - tape.first))
+        self.ledger = r.Ledger(self.account, self.slots, *logs, tape.events, tape.bars, curve)
+        self._place: Callable[..., None] | None = None
+        self.reset()
+
+    def _configure(self) -> None:
+        settings, account = self.settings, self.account[0]
+        self.slots["lot"] = self.tape.lots(settings)
+        account["first"], account["opening_cash"] = self.tape.first, settings.cash
+        account["fill_at_close"] = settings.fill == "close"
+        account["volume_cap"] = settings.volume_cap or 0
+        account["shorts"], account["leverage"] = settings.shorts, settings.leverage
+        if settings.shorts or settings.leverage > 1:
+            usual = min(0.25, 0.5 / settings.leverage)
+            account["margin"] = True
+            account["maintenance"] = usual if settings.maintenance is None else settings.maintenance
+            account["borrow_fee"] = settings.borrow_fee / self.tape.bars_a_year
+            account["interest"] = settings.interest / self.tape.bars_a_year
+        commission, slippage = settings.commission, settings.slippage
+        if isinstance(commission, Commission):
+            for name, value in vars(commission).items():
+                account[name] = value
+        else:
+            account["commission_hook"] = self._hook("commission", commission, 2, math.inf)
+        if isinstance(slippage, Slippage):
+            account["slippage"], account["impact"] = slippage.rate, slippage.impact
+        else:
+            account["slippage_hook"] = self._hook("slippage", slippage, 3, 1)
+
+    def _hook(self, name: str, model: Callable[..., float], arguments: int, most: float) -> Any:
+        def call(*values: float) -> float:
+            # An exception cannot cross compiled code, so it waits here until that has returned.
+            try:
+                cost = float(model(*values[:arguments]))
+                if not 0 <= cost < most:
+                    raise AgentError(f"The {name} model gave {cost} for {values[0]:g} shares.")
+            except BaseException as error:
+                self._hook_error, cost = self._hook_error or error, 0.0
+            return cost
+
+        self._hooks.append(_HOOK(call))
+        return ctypes.cast(self._hooks[-1], ctypes.c_void_p).value
+
+    def door(self, name: str) -> Callable[..., Any]:
+        """A kernel function that raises what a user's cost model raised within it."""
+        function = door(name)
+
+        def checked(*arguments: Any) -> Any:
+            result = function(*arguments)
+            if self._hook_error is not None:
+                raise self._hook_error
+            return result
+
+        return checked if self._hooks else function
+
+    def reader(self, field: str) -> Any:
+        """A live view of one field of the account, read as `[0]`. It is the quickest way in."""
+        return memoryview(self.account[field])
+
+    def reset(self) -> None:
+        self.refused.clear()
+        door("reset")(self.ledger)
+
+    def grow(self) -> None:
+        """Double the logs. `ledger` is a new value afterwards."""
+        logs = {name: getattr(self.ledger, name) for name in ("orders", "entries", "trades")}
+        longer = {name: np.empty(2 * len(log), log.dtype) for name, log in logs.items()}
+        for name, log in logs.items():
+            longer[name].view(np.uint8)[: log.nbytes] = log.view(np.uint8)
+        self.ledger = self.ledger._replace(**longer)
+
+    def advance(self, bar: int) -> None:
+        """Run to the close of `bar`."""
+        while not self.door("advance")(self.ledger, bar):
+            self.grow()
+
+    def place(self, orders: Sequence[ProposedOrder], decision: int = r.NONE) -> None:
+        """Take orders after a close. One that makes no sense is logged as rejected."""
+        used = max(self._placed[0], self._entries[0])
+        needed = used + 4 * (self._working[0] + len(orders) + len(self.slots))
+        while needed > len(self.ledger.orders):
+            self.grow()
+        place = self._place = self._place or door("place")
+        for order in orders:
+            if not isinstance(order, ProposedOrder):  # pyright: ignore[reportUnnecessaryIsInstance]
+                raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
+            if order.action == "hold":
+                continue
+            if reason := self.fault(order):
+                self.refused[self._placed[0]] = order, reason
+                place(self.ledger, (r.NONE, r.HOLD, decision, r.WHOLE, r.NONE), _NOTHING)
+            else:
+                place(self.ledger, *self._encode(order, decision))
+        if self.settings.fill == "close":
+            self.door("settle")(self.ledger)
+
+    def fault(self, order: ProposedOrder) -> str | None:
+        if not isinstance(order.symbol, str) or order.symbol not in self._symbols:  # pyright: ignore[reportUnnecessaryIsInstance]
+            return unknown("symbol", str(order.symbol)[:30], self._symbols)
+        return fault(order)
+
+    def _encode(self, order: ProposedOrder, decision: int) -> tuple[Any, Any]:
+        symbol, action = self._symbols[order.symbol], _ACTIONS[order.action]
+        if action == r.CANCEL:
+            return (symbol, action, decision, r.WHOLE, r.NONE), _NOTHING
+        basis, size = r.WHOLE, math.nan
+        if order.weight is not None:
+            basis, size = r.WEIGHT, order.weight
+        elif order.cash_fraction is not None:
+            basis, size = r.CASH_FRACTION, order.cash_fraction
+        elif order.shares is not None:
+            basis, size = r.SHARES, order.shares
+        names = TRIGGERS if order.action in EXITS else TRIGGERS + BRACKETS
+        numbers = (float(size), *[float(getattr(order, name) or math.nan) for name in names])
+        codes = symbol, action, decision, basis, int(order.expires or r.NONE)
+        return codes, numbers + _NOTHING[len(numbers) :]
+
+    def finish(self, out: Floats | None = None) -> Floats:
+        """Let the working orders expire, and give the run's `MEASURES`."""
+        out = np.empty(len(MEASURES)) if out is None else out
+        levels = self.tape.benchmark
+        levels = _NO_BENCHMARK if levels is None else levels[self.tape.first :]
+        door("finish")(self.ledger, self.tape.bars_a_year, levels, out)
+        return out

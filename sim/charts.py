@@ -1,0 +1,73 @@
+"""Plotly figures of runs."""
+
+import html
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import pandas as pd
+from plotly import graph_objects as go
+from plotly.subplots import make_subplots
+
+from .market import Market
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F7F7F")
+_MOST_SYMBOLS = len(COLOURS)
+
+
+class HasEquity(Protocol):
+    @property
+    def equity(self) -> pd.DataFrame: ...
+
+
+def plain(text: object) -> str:
+    """Plotly reads labels as HTML."""
+    return html.escape(str(text), quote=False)
+
+
+def _line(x: Any, y: Any, name: str, colour: str, **line: Any) -> Any:
+    return go.Scatter(x=x, y=y, name=plain(name), mode="lines", line={"color": colour, **line})
+
+
+def _styled(figure: Any) -> go.Figure:
+    legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02}
+    return figure.update_layout(template="plotly_white", hovermode="x unified", legend=legend)
+
+
+def equity_chart(results: Mapping[str, HasEquity]) -> go.Figure:
+    """The equity of several runs, each under its label."""
+    figure = go.Figure()
+    for index, (label, result) in enumerate(results.items()):
+        curve = result.equity
+        figure.add_trace(
+            _line(curve["time"], curve["equity"], label, COLOURS[index % len(COLOURS)])
+        )
+    return _styled(figure.update_layout(yaxis={"title": "Equity", "tickformat": ",.0f"}))
+
+
+def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.Figure:
+    """One run. Of a large portfolio, the prices shown are those of the most traded symbols."""
+    figure: Any = make_subplots(3, 1, True, row_heights=[0.45, 0.37, 0.18], vertical_spacing=0.04)
+    times = equity["time"]
+    counts = fills["symbol"].value_counts()
+    symbols = sorted(market.symbols, key=lambda each: -counts.get(each, 0))[:_MOST_SYMBOLS]
+    for symbol, colour in zip(symbols, COLOURS[::-1], strict=False):
+        closes = market.frame(symbol)["close"].loc[times.min() : times.max()]
+        figure.add_trace(_line(closes.index, closes, symbol, colour, width=1.2), 1, 1)
+    for side, shape, colour in ("buy", "up", COLOURS[0]), ("sell", "down", COLOURS[5]):
+        own = fills[(fills["side"] == side) & fills["symbol"].isin(symbols)]
+        marker = {"symbol": f"triangle-{shape}", "color": colour, "size": 10}
+        text = [f"{n:,.6g} {plain(s)}" for n, s in zip(own["shares"], own["symbol"], strict=True)]
+        marks = go.Scatter(x=own["time"], y=own["price"], name=side, mode="markers", marker=marker)
+        figure.add_trace(marks.update(text=text), 1, 1)
+    figure.add_trace(_line(times, equity["equity"], "equity", COLOURS[0]), 2, 1)
+    if equity["benchmark"].notna().any():
+        figure.add_trace(
+            _line(times, equity["benchmark"], "benchmark", COLOURS[1], dash="dot"), 2, 1
+        )
+    under = _line(times, -equity["drawdown"], "drawdown", COLOURS[5], width=1)
+    figure.add_trace(under.update(fill="tozeroy", showlegend=False), 3, 1)
+    figure.update_yaxes(title="Price", type="log" if len(symbols) > 1 else "linear", row=1)
+    figure.update_yaxes(title="Equity", tickformat=",.0f", row=2)
+    figure.update_yaxes(title="Drawdown", tickformat=".0%", row=3)
+    return _styled(figure.update_layout(height=680))

@@ -1,0 +1,67 @@
+"""Cost models. Commissions add up with `+`; a function of your own works in their place."""
+
+from collections.abc import Callable
+from dataclasses import astuple
+from typing import Annotated
+
+from pydantic import Field
+from pydantic.dataclasses import dataclass
+
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+CommissionFunction = Callable[[float, float], float]
+"""`(shares, price) -> fee`. Shares are negative for a sale. A larger trade must not cost less."""
+
+SlippageFunction = Callable[[float, float, float], float]
+"""`(shares, price, the bar's volume) -> fraction` by which the price moves against the trader."""
+
+
+@dataclass(frozen=True, config={"extra": "forbid"})
+class Commission:
+    """fee = max(minimum, rate * value + per_share * shares + fixed) + sales_tax * value sold"""
+
+    rate: Rate = 0.0
+    per_share: Amount = 0.0
+    fixed: Amount = 0.0
+    minimum: Amount = 0.0
+    sales_tax: Rate = 0.0
+
+    def __add__(self, other: "Commission") -> "Commission":
+        return Commission(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True, config={"extra": "forbid"})
+class Slippage:
+    """slippage = rate + impact * min(1, shares / the bar's volume) ** 2, on market and stop fills"""
+
+    rate: Rate = 0.0
+    impact: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+
+
+def PercentageCommission(rate: float) -> Commission:
+    return Commission(rate=rate)
+
+
+def PerShareCommission(amount: float) -> Commission:
+    return Commission(per_share=amount)
+
+
+def FixedCommission(amount: float) -> Commission:
+    return Commission(fixed=amount)
+
+
+def MinimumCommission(amount: float) -> Commission:
+    return Commission(minimum=amount)
+
+
+def SalesTax(rate: float) -> Commission:
+    return Commission(sales_tax=rate)
+
+
+def FixedSlippage(rate: float) -> Slippage:
+    return Slippage(rate=rate)
+
+
+def VolumeSlippage(impact: float = 0.1, rate: float = 0.0) -> Slippage:
+    return Slippage(rate=rate, impact=impact)

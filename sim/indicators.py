@@ -1,0 +1,122 @@
+"""One symbol's whole series, and TA-Lib's indicators over them."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import talib
+
+from .errors import SettingError, unknown
+from .market import CLOSE, FIELDS, HIGH, LOW, OPEN, VOLUME, Floats
+
+_talib: Any = talib
+
+# TA-Lib marks an indicator that is drawn on the price axis. These others are in price units too.
+_PRICE_DIFFERENCES = frozenset(
+    "APO ATR AVGDEV LINEARREG_SLOPE MACD MACDEXT MACDFIX MINUS_DM MOM PLUS_DM STDDEV TRANGE".split()  # noqa: SIM905
+)
+
+
+class Indicator(NamedTuple):
+    name: str
+    inputs: tuple[int, ...]
+    parameters: Mapping[str, float]
+    outputs: tuple[str, ...]
+    in_price_units: bool
+
+
+@functools.cache
+def describe(name: str) -> Indicator:
+    """Look a TA-Lib indicator up by name, in any letter case."""
+    from talib import abstract
+
+    known: list[str] = _talib.get_functions()
+    if name.upper() not in known:
+        raise SettingError(unknown("indicator", name, known))
+    info: Any = abstract.Function(name.upper()).info  # pyright: ignore[reportAttributeAccessIssue, reportUnknownVariableType]
+    series = [[each] if isinstance(each, str) else each for each in info["input_names"].values()]
+    inputs = [field for group in series for field in group]
+    if not set(inputs) <= set(FIELDS):
+        raise SettingError(f"The indicator {name} needs a series other than prices and volume.")
+    overlay = "Output scale same as input" in (info["function_flags"] or ())
+    return Indicator(
+        info["name"],
+        tuple(FIELDS.index(field) for field in inputs),
+        dict(info["parameters"]),
+        tuple(info["output_names"]),
+        overlay or info["name"] in _PRICE_DIFFERENCES,
+    )
+
+
+class Prices:
+    """All of one symbol's own bars as read-only arrays, for strategies that compute signals at once.
+
+    Splits and dividends leave no jumps: the series are in the units of the run's first bar.
+    """
+
+    def __init__(
+        self, symbol: str, symbols: int, bars: Floats, features: Mapping[str, Floats], first: int
+    ) -> None:
+        self.symbol = symbol
+        self.symbols = symbols
+        """How many symbols share the account."""
+        self.first = first
+        """The index of the symbol's first bar within the run. Earlier ones are warm-up."""
+        self.features = features
+        self._bars = bars = bars.view()
+        bars.flags.writeable = False
+        self.open, self.high, self.low = bars[OPEN], bars[HIGH], bars[LOW]
+        self.close, self.volume = bars[CLOSE], bars[VOLUME]
+        self._known: dict[tuple[Any, ...], tuple[Floats, ...]] = {}
+
+    def __len__(self) -> int:
+        return len(self.close)
+
+    def head(self, bars: int) -> "Prices":
+        """The first `bars` bars alone."""
+        features = {name: values[:bars] for name, values in self.features.items()}
+        return Prices(self.symbol, self.symbols, self._bars[:, :bars], features, self.first)
+
+    def outputs(self, name: str, *values: float, **parameters: float) -> tuple[Floats, ...]:
+        """Every output of a TA-Lib indicator. Values are NaN until it has enough bars."""
+        key = (name, values, *parameters.items())
+        if (found := self._known.get(key)) is None:
+            found = self._known[key] = self._compute(describe(name), values, parameters)
+        return found
+
+    def indicator(self, name: str, *values: float, **parameters: float) -> Floats:
+        """The first output of a TA-Lib indicator: `indicator("ADX", 14)`."""
+        return self.outputs(name, *values, **parameters)[0]
+
+    def sma(self, period: int) -> Floats:
+        return self.outputs("SMA", period)[0]
+
+    def ema(self, period: int) -> Floats:
+        return self.outputs("EMA", period)[0]
+
+    def rsi(self, period: int = 14) -> Floats:
+        return self.outputs("RSI", period)[0]
+
+    def atr(self, period: int = 14) -> Floats:
+        return self.outputs("ATR", period)[0]
+
+    def _compute(
+        self, indicator: Indicator, values: tuple[float, ...], parameters: Mapping[str, float]
+    ) -> tuple[Floats, ...]:
+        for name in parameters.keys() - indicator.parameters.keys():
+            raise SettingError(unknown(f"{indicator.name} parameter", name, indicator.parameters))
+        inputs = [self._bars[field] for field in indicator.inputs]
+        if not len(self) or (VOLUME in indicator.inputs and np.isnan(self.volume).all()):
+            return (np.full(len(self), np.nan),) * len(indicator.outputs)
+        try:
+            result = getattr(_talib, indicator.name)(*inputs, *values, **parameters)
+        except Exception as error:  # TA-Lib raises a bare Exception for a value out of range.
+            given = ", ".join(map(str, [*values, *parameters.values()]))
+            raise SettingError(f"{indicator.name} cannot be computed with {given}.") from error
+        outputs = tuple(
+            np.asarray(each, float) for each in (result if len(indicator.outputs) > 1 else [result])
+        )
+        for output in outputs:
+            output.flags.writeable = False
+        return outputs

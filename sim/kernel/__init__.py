@@ -1,0 +1,1 @@
+"""The compiled broker. Its functions work on a `Ledger` of record arrays and allocate nothing."""

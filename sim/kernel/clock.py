@@ -1,0 +1,179 @@
+"""One bar after another: events, trading, carrying costs, the mark and the margin check."""
+
+import math
+from typing import Any
+
+from ..market import CLOSE, VOLUME
+from . import records as r
+from .book import end_all, exit_order, new_order, submit
+from .events import apply_events
+from .fills import post
+from .jit import compiled, inlined
+from .matching import cross, match
+from .records import NONE, Ledger
+
+
+@inlined
+def has_room(ledger: Ledger) -> bool:
+    """Whether the logs can take all that one more bar, and the signals after it, might add."""
+    account = ledger.account[0]
+    most = 4 * account.working + 12 * len(ledger.slots) + 1
+    used = max(account.orders, account.entries)
+    return used + most <= len(ledger.orders)
+
+
+@inlined
+def _mark(ledger: Ledger) -> None:
+    account = ledger.account[0]
+    t, net, gross = account.bar, 0.0, 0.0
+    for symbol in range(len(ledger.slots)):
+        slot, close = ledger.slots[symbol], ledger.bars[symbol, CLOSE, t]
+        if close > 0:
+            slot.price = close
+        if slot.held != 0:
+            net += slot.held * slot.price
+            gross += abs(slot.held) * slot.price
+    account.equity, account.gross = account.cash + net, gross
+    ledger.curve[r.EQUITY, t - account.first] = account.equity
+    ledger.curve[r.CASH, t - account.first] = account.cash
+    ledger.curve[r.GROSS, t - account.first] = gross
+
+
+@compiled
+def _charge_carry(ledger: Ledger) -> None:
+    """Charge for what was borrowed since the last close."""
+    account = ledger.account[0]
+    if account.cash < 0 and account.interest > 0:
+        account.costs -= account.cash * account.interest
+        post(ledger, r.INTEREST, NONE, account.cash * account.interest)
+    for symbol in range(len(ledger.slots)):
+        slot = ledger.slots[symbol]
+        if slot.held < 0 and account.borrow_fee > 0:
+            fee = -slot.held * slot.price * account.borrow_fee
+            account.costs += fee
+            ledger.trades[slot.trade].costs += fee
+            post(ledger, r.BORROW_FEE, symbol, -fee)
+
+
+@compiled
+def _call_margin(ledger: Ledger) -> None:
+    for symbol in range(len(ledger.slots)):
+        head = ledger.slots[symbol].head
+        if head == NONE or ledger.orders[head].origin != r.MARGIN_CALL:
+            end_all(ledger, symbol, r.LIQUIDATED)
+            if ledger.slots[symbol].held != 0:
+                exit_order(ledger, symbol, r.MARGIN_CALL, NONE)
+
+
+@compiled
+def _before_close(ledger: Ledger) -> None:
+    account = ledger.account[0]
+    if account.margin:
+        _charge_carry(ledger)
+    if account.bar == account.event_bar:
+        apply_events(ledger)
+    for symbol in range(len(ledger.slots) if account.volume_cap > 0 else 0):
+        volume = ledger.bars[symbol, VOLUME, account.bar]
+        ledger.slots[symbol].volume_left = volume * account.volume_cap
+    if account.working or account.guarded:
+        match(ledger)
+
+
+@inlined
+def _step(ledger: Ledger) -> None:
+    account = ledger.account[0]
+    account.bar += 1
+    busy = account.working | account.guarded | account.margin
+    if busy or account.bar == account.event_bar or account.volume_cap > 0:
+        _before_close(ledger)
+    _mark(ledger)
+    if account.margin and account.gross > 0:
+        if account.equity < account.maintenance * account.gross:
+            _call_margin(ledger)
+
+
+@compiled
+def settle(ledger: Ledger) -> None:
+    """Fill new orders at the close on which they were decided."""
+    cross(ledger, CLOSE, ledger.account[0].equity)
+    _mark(ledger)
+
+
+@inlined
+def advance(ledger: Ledger, until: int) -> bool:
+    """Run to the close of bar `until`. False asks for longer logs and another call."""
+    while ledger.account[0].bar < until:
+        if not has_room(ledger):
+            return False
+        _step(ledger)
+    return True
+
+
+def signal_side(held: float, side: float, enters: bool, exits: bool) -> float:
+    """What a signal strategy does: `side` to enter when flat, `-side` to exit, else 0."""
+    if held == 0:
+        return side if enters else 0.0
+    return -side if exits and held * side > 0 else 0.0
+
+
+_signal_side = inlined(signal_side)
+
+
+@compiled
+def _place_signal(ledger: Ledger, symbol: int, side: float, plan: Any) -> None:
+    account = ledger.account[0]
+    entering = ledger.slots[symbol].held == 0
+    if entering:
+        action = r.BUY if side > 0 else r.SHORT
+    else:
+        action = r.COVER if side > 0 else r.SELL
+    number = new_order(ledger, symbol, action, account.bar - account.first)
+    if entering:
+        order = ledger.orders[number]
+        order.basis, order.size = int(plan[1]), plan[2]
+        order.stop_loss, order.take_profit, order.trailing_stop = plan[3], plan[4], plan[5]
+    submit(ledger, number)
+
+
+@compiled
+def follow(ledger: Ledger, until: int, due: Any, entries: Any, exits: Any, plans: Any) -> bool:
+    """As `advance`, trading on `[symbol, time]` signals. `plans` has a row for each symbol: side,
+    basis, size, stop-loss, take-profit and trailing stop."""
+    account = ledger.account[0]
+    while account.bar < until:
+        if not has_room(ledger):
+            return False
+        _step(ledger)
+        t = account.bar
+        if due[t]:
+            for symbol in range(len(ledger.slots)):
+                held, side = ledger.slots[symbol].held, plans[symbol, 0]
+                side = _signal_side(held, side, entries[symbol, t], exits[symbol, t])
+                if side != 0:
+                    _place_signal(ledger, symbol, side, plans[symbol])
+            if account.fill_at_close and account.working:
+                settle(ledger)
+    return True
+
+
+@compiled
+def reset(ledger: Ledger) -> None:
+    """Return to the state before the first bar. The settings stay."""
+    account = ledger.account[0]
+    account.cash = account.equity = account.opening_cash
+    account.gross = account.reserved = account.traded = account.costs = 0.0
+    account.orders = account.entries = account.trades = account.working = account.guarded = 0
+    account.bar, account.next_event, account.event_bar = account.first - 1, 0, ledger.events[0].bar
+    for symbol in range(len(ledger.slots)):
+        slot = ledger.slots[symbol]
+        slot.held, slot.volume_left = 0.0, math.inf
+        slot.price = slot.last_entry = slot.since = math.nan
+        slot.stop = slot.target = slot.trail = slot.best = math.nan
+        slot.head = slot.trade = slot.stop_order = slot.target_order = slot.trail_order = NONE
+        slot.entered_within = slot.delisted = 0
+
+
+@compiled
+def finish(ledger: Ledger) -> None:
+    for symbol in range(len(ledger.slots)):
+        end_all(ledger, symbol, r.RUN_ENDED)

@@ -1,0 +1,102 @@
+"""The kernel's doors from Python, compiled on first use and kept on disk.
+
+Each has one signature and is called through its entry point, which skips numba's type checks and
+most of its overhead. A caller must therefore pass exactly the types that are declared here.
+"""
+
+import functools
+import hashlib
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from . import clock
+from . import records as r
+from .book import new_order, submit
+from .jit import OPTIONS
+from .measure import measure
+from .records import Ledger
+
+_numba: Any = numba
+_compiling = threading.Lock()
+
+
+def _array(dtype: Any, dimensions: int = 1, *, readonly: bool = False) -> Any:
+    return _numba.types.Array(_numba.from_dtype(np.dtype(dtype)), dimensions, "C", readonly)
+
+
+def _doors(version: str) -> dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]:
+    # numba's cache watches only the file that defines a function, and what it closes over. Naming
+    # `version` in each makes an edit anywhere in the kernel compile it again.
+    def advance(ledger: Ledger, until: int) -> bool:
+        _ = version
+        return clock.advance(ledger, until)
+
+    def place(ledger: Ledger, codes: Any, numbers: Any) -> None:
+        _ = version
+        symbol, action, decision, basis, expires = codes
+        number = new_order(ledger, symbol, action, decision)
+        order = ledger.orders[number]
+        order.basis, order.expires = basis, expires
+        order.size, order.limit, order.stop, order.trail = numbers[:4]
+        order.stop_loss, order.take_profit, order.trailing_stop = numbers[4:7]
+        order.stop_loss_price, order.take_profit_price = numbers[7:]
+        if symbol == r.NONE:
+            order.status = r.REJECTED
+        else:
+            submit(ledger, number)
+
+    def settle(ledger: Ledger) -> None:
+        _ = version
+        clock.settle(ledger)
+
+    def reset(ledger: Ledger) -> None:
+        _ = version
+        clock.reset(ledger)
+
+    def finish(ledger: Ledger, bars_a_year: float, benchmark: Any, out: Any) -> None:
+        _ = version
+        clock.finish(ledger)
+        measure(ledger, bars_a_year, benchmark, out)
+
+    def follow(ledger: Ledger, until: int, due: Any, entries: Any, exits: Any, plans: Any) -> bool:
+        _ = version
+        return clock.follow(ledger, until, due, entries, exits, plans)
+
+    integer, number, tuple_of = _numba.int64, _numba.float64, _numba.types.UniTuple
+    flags = _array(bool, 2)
+    return {
+        "advance": (advance, (integer,)),
+        "place": (place, (tuple_of(integer, 5), tuple_of(number, 9))),
+        "settle": (settle, ()),
+        "reset": (reset, ()),
+        "finish": (finish, (number, _array(float), _array(float))),
+        "follow": (follow, (integer, _array(bool), flags, flags, _array(float, 2))),
+    }
+
+
+@functools.cache
+def _signatures() -> tuple[Any, dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]]:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    logs = [_array(record) for record in (r.ACCOUNT, r.SLOT, r.ORDER, r.ENTRY, r.TRADE, r.EVENT)]
+    ledger = _numba.types.NamedTuple([*logs, _array(float, 3), _array(float, 2)], Ledger)
+    return ledger, _doors(hashlib.sha256(sources).hexdigest())
+
+
+@functools.cache
+def _compile(name: str) -> tuple[Any, Callable[..., Any]]:
+    ledger, doors = _signatures()
+    function, arguments = doors[name]
+    # Only the long calls give up the GIL: for the short ones that would cost more than the work.
+    options = OPTIONS | {"nogil": name in ("follow", "finish"), "no_cfunc_wrapper": True}
+    dispatcher = _numba.njit(cache=True, **options)(function)
+    return dispatcher, dispatcher.compile((ledger, *arguments))
+
+
+def door(name: str) -> Callable[..., Any]:
+    with _compiling:
+        return _compile(name)[1]

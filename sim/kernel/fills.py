@@ -1,0 +1,173 @@
+"""Turning one order into fills, and keeping the accounts of them."""
+
+import math
+
+from . import records as r
+from .book import arm, direction, disarm, end
+from .jit import compiled
+from .pricing import TOLERANCE, affordable, buying_power, commission, fill_price, whole_lots
+from .records import NONE, Ledger
+
+
+@compiled
+def post(ledger: Ledger, kind: int, symbol: int, cash: float) -> int:
+    """Move cash, log it, and book it to the symbol's open trade. Cash changes nowhere else."""
+    account = ledger.account[0]
+    account.cash += cash
+    number = account.entries
+    account.entries += 1
+    entry = ledger.entries[number]
+    entry.kind, entry.bar, entry.symbol, entry.cash = kind, account.bar, symbol, cash
+    entry.shares = entry.price = entry.commission = entry.slippage = 0.0
+    entry.order = entry.trade = NONE
+    if symbol != NONE:
+        entry.trade = ledger.slots[symbol].trade
+        ledger.trades[entry.trade].pnl += cash
+    return number
+
+
+@compiled
+def close_trade(ledger: Ledger, symbol: int, order: int) -> None:
+    slot = ledger.slots[symbol]
+    trade = ledger.trades[slot.trade]
+    trade.exit_bar, trade.exit_order = ledger.account[0].bar, order
+    slot.held, slot.trade, slot.last_entry = 0.0, NONE, math.nan
+    disarm(ledger, symbol)
+
+
+@compiled
+def _open_trade(ledger: Ledger, symbol: int, order: int, shares: float) -> None:
+    account = ledger.account[0]
+    trade = ledger.trades[account.trades]
+    ledger.slots[symbol].trade = account.trades
+    account.trades += 1
+    trade.symbol, trade.side = symbol, 1 if shares > 0 else -1
+    trade.entry_bar, trade.entry_order = account.bar, order
+    trade.exit_bar = trade.exit_order = NONE
+    trade.opened = trade.opened_value = trade.closed = trade.closed_value = 0.0
+    trade.pnl = trade.costs = 0.0
+
+
+@compiled
+def fill(ledger: Ledger, number: int, shares: float, quote: float) -> None:
+    """Trade signed `shares`, which never take a position through zero."""
+    account, order = ledger.account[0], ledger.orders[number]
+    slot = ledger.slots[order.symbol]
+    price, fee = quote, 0.0
+    if order.origin != r.DELISTING:
+        if order.origin != r.TAKE_PROFIT or order.filled > 0:
+            price = fill_price(ledger, number, shares, quote)
+        fee = commission(account, shares, price)
+    cash = -shares * price - fee
+    if not account.margin and cash < -account.cash:
+        # Rounding, or a fixed fee on a tiny sale, must not overdraw a cash account.
+        cash, fee = -account.cash, max(0.0, account.cash - shares * price)
+    if slot.held == 0:
+        _open_trade(ledger, order.symbol, number, shares)
+    entry = ledger.entries[post(ledger, r.FILL, order.symbol, cash)]
+    entry.order, entry.shares, entry.price = number, shares, price
+    entry.commission, entry.slippage = fee, shares * (price - quote)
+    trade, size = ledger.trades[slot.trade], abs(shares)
+    trade.costs += fee + entry.slippage
+    account.costs += fee + entry.slippage
+    account.traded += size * price
+    order.filled += size
+    slot.volume_left -= size
+    slot.held += shares
+    if trade.side * shares > 0:
+        trade.opened += size
+        trade.opened_value += size * price
+        slot.last_entry = price
+        arm(ledger, number, price)
+    else:
+        trade.closed += size
+        trade.closed_value += size * price
+        if abs(slot.held) <= size * TOLERANCE:
+            close_trade(ledger, order.symbol, number)
+
+
+@compiled
+def _trade(ledger: Ledger, number: int, shares: float, quote: float) -> float:
+    """Trade as many of `shares` as the bar's volume allows, and return how many that was."""
+    order = ledger.orders[number]
+    slot = ledger.slots[order.symbol]
+    if slot.volume_left < shares:
+        shares = whole_lots(max(slot.volume_left, 0.0), slot.lot)
+    if shares > 0:
+        fill(ledger, number, direction(order) * shares, quote)
+    return shares
+
+
+@compiled
+def reduce(ledger: Ledger, number: int, quote: float, equity: float) -> None:
+    """Trade the part of an order that shrinks a position. An entry's rest is for `increase`."""
+    order = ledger.orders[number]
+    slot = ledger.slots[order.symbol]
+    held = -direction(order) * slot.held
+    exits = order.action == r.SELL or order.action == r.COVER
+    if held <= 0:
+        if exits:
+            end(ledger, number, r.NOT_HELD)
+        return
+    wanted = held
+    if order.basis == r.SHARES:
+        if math.isnan(order.left):
+            order.left = order.size if order.size >= held else whole_lots(order.size, slot.lot)
+        wanted = order.left
+    elif order.basis == r.WEIGHT and exits:
+        wanted = held - whole_lots(order.size * max(equity, 0.0) / quote, slot.lot)
+    if wanted <= held * TOLERANCE:
+        reason = r.ROUNDS_TO_ZERO if order.basis == r.SHARES else r.ALREADY_THERE
+        end(ledger, number, r.DONE if order.filled > 0 else reason)
+        return
+    traded = _trade(ledger, number, min(wanted, held), quote)
+    order.left -= traded
+    if traded < min(wanted, held):
+        return
+    over = wanted > held * (1 + TOLERANCE)
+    if exits:
+        end(ledger, number, r.HELD_LESS if over else r.DONE)
+    elif order.basis == r.SHARES and not over:
+        end(ledger, number, r.DONE)
+
+
+@compiled
+def shortfall(ledger: Ledger, number: int, quote: float, equity: float) -> float:
+    """The money that would take a position up to an order's weight."""
+    order = ledger.orders[number]
+    return order.size * equity - abs(ledger.slots[order.symbol].held) * quote
+
+
+@compiled
+def increase(ledger: Ledger, number: int, quote: float, equity: float, scale: float) -> None:
+    """Open or add to a position. `scale` is the share of all weight orders that cash can meet."""
+    order = ledger.orders[number]
+    slot, side = ledger.slots[order.symbol], direction(order)
+    if side * slot.held < 0:
+        return
+    power = buying_power(ledger)
+    if order.basis == r.WEIGHT:
+        budget = shortfall(ledger, number, quote, equity)
+        if budget <= 0:
+            reason = r.ALREADY_THERE if equity > 0 else r.NO_CASH
+            end(ledger, number, r.DONE if order.filled > 0 else reason)
+            return
+        wanted = affordable(ledger, number, side, quote, budget)
+        power = min(power, budget * scale)
+    elif not math.isnan(order.left):
+        wanted = order.left
+    elif order.basis == r.CASH_FRACTION:
+        wanted = affordable(ledger, number, side, quote, order.size * power)
+    else:
+        wanted = order.size
+    wanted = whole_lots(wanted, slot.lot)
+    if wanted == 0:
+        reason = r.ROUNDS_TO_ZERO if power > 0 else r.NO_CASH
+        end(ledger, number, r.DONE if order.filled > 0 else reason)
+        return
+    possible = min(wanted, affordable(ledger, number, side, quote, power))
+    traded = _trade(ledger, number, possible, quote)
+    if traded == possible:
+        end(ledger, number, r.DONE if possible >= wanted * (1 - 1e-9) else r.NO_CASH)
+    elif order.basis != r.WEIGHT:
+        order.left = wanted - traded

@@ -1,0 +1,42 @@
+"""How the kernel's functions are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba import extending
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_numba: Any = numba
+_extending: Any = extending
+
+# With nothing allocated there is nothing to count references to, and calls get cheaper.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_INTERNAL = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def compiled(function: F) -> F:
+    """Compile a function that only other compiled functions call."""
+    return _numba.njit(**_INTERNAL)(function)
+
+
+def inlined(function: F) -> F:
+    """The same, for what runs on every bar."""
+    return _numba.njit(**_INTERNAL, forceinline=True)(function)
+
+
+def _call_hook(_: Any, address: Any, shares: Any, price: Any, volume: Any) -> tuple[Any, Any]:
+    from llvmlite import ir
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        double = ir.DoubleType()
+        pointer = ir.FunctionType(double, [double] * 3).as_pointer()
+        return builder.call(builder.inttoptr(arguments[0], pointer), arguments[1:])
+
+    number = _numba.float64
+    return number(_numba.int64, number, number, number), generate
+
+
+call_hook: Callable[[int, float, float, float], float] = _extending.intrinsic(_call_hook)
+"""Call a user's cost model through the address of its C callback."""

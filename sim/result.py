@@ -1,0 +1,89 @@
+"""What a backtest gives back. Each table is built when it is first read."""
+
+from dataclasses import asdict
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from .kernel import records as r
+from .metrics import Metrics
+from .settings import Every
+from .tables import TABLES, History
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+__all__ = ["MOST_ERRORS", "TABLES", "Result"]
+
+MOST_ERRORS = 0.10
+
+
+class Result:
+    def __init__(self, history: History, every: Every) -> None:
+        self._history = history
+        self.every = every
+        self.settings = history.broker.settings
+        self.market = history.broker.tape.market
+        self.bars_a_year = history.broker.tape.bars_a_year
+        decisions = int(np.count_nonzero(history.decided[history.span]))
+        errors = sum(each.status == "error" for each in history.answers.values())
+        self.metrics = Metrics.of(history.broker.finish(), decisions, errors)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the figures say nothing about the agent, or None if they do."""
+        metrics = self.metrics
+        if metrics.errors > MOST_ERRORS * metrics.decisions:
+            first = next(each.error for each in self._history.answers.values() if each.error)
+            return (
+                f"{metrics.errors} of {metrics.decisions} decisions were errors. The first: {first}"
+            )
+        if not metrics.fills and (self._history.log("orders")["reason"] == r.ROUNDS_TO_ZERO).any():
+            return (
+                "Every entry rounded to zero shares: one lot costs more than the orders allow. "
+                "Raise --cash, or pass --fractional."
+            )
+        return None
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The metrics as one row."""
+        return pd.DataFrame([asdict(self.metrics)]).apply(pd.to_numeric)
+
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        return self._history.decisions()
+
+    @cached_property
+    def orders(self) -> pd.DataFrame:
+        return self._history.orders()
+
+    @cached_property
+    def fills(self) -> pd.DataFrame:
+        return self._history.fills()
+
+    @cached_property
+    def trades(self) -> pd.DataFrame:
+        return self._history.trades()
+
+    @cached_property
+    def equity(self) -> pd.DataFrame:
+        return self._history.equity()
+
+    @cached_property
+    def cashflows(self) -> pd.DataFrame:
+        return self._history.cashflows()
+
+    def plot(self) -> "Figure":
+        """Prices with the fills, equity and drawdown."""
+        from .charts import run_chart
+
+        return run_chart(self.market, self.equity, self.fills)
+
+    def __repr__(self) -> str:
+        shown = "final_equity", "total_return", "sharpe", "max_drawdown", "fills"
+        values = {name: getattr(self.metrics, name) for name in shown}
+        figures = ", ".join(f"{k}={v if v is None else round(v, 4)}" for k, v in values.items())
+        return f"Result({figures})" if self.failure is None else f"Result(failed: {self.failure})"

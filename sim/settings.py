@@ -1,0 +1,109 @@
+"""The settings of a backtest."""
+
+import datetime
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from .costs import Commission, CommissionFunction, Rate, Slippage, SlippageFunction
+from .errors import invalid
+
+SCHEDULES = ("bar", "day", "week", "month", "signal")
+Every = Literal["bar", "day", "week", "month", "signal"] | int
+
+
+def _period(value: Any) -> str | None:
+    """Write a year, month, day or moment in ISO form."""
+    if value is None:
+        return None
+    if isinstance(value, datetime.datetime | np.datetime64):
+        moment = pd.Timestamp(value).tz_localize(None)
+        value = moment.date() if moment == moment.normalize() else moment
+    text = str(value).strip()
+    try:
+        # Without a leading year or a month's name, day and month could be either way round.
+        if re.match(r"\d{4}", text) or re.search(r"[A-Za-z]{3}.*\d{4}", text):
+            return str(pd.Period(text))
+    except ValueError:
+        pass
+    raise ValueError("write the date as YYYY-MM-DD")
+
+
+def _every(value: Any) -> Any:
+    text = str(value).strip().lower()
+    if value is None or text in SCHEDULES:
+        return value and text
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    raise ValueError(f"choose {', '.join(SCHEDULES)} or a number of bars")
+
+
+def _cost(model: type[Commission] | type[Slippage]) -> BeforeValidator:
+    def read(value: Any) -> Any:
+        if isinstance(value, model) or callable(value):
+            return value
+        try:
+            return model(**value) if isinstance(value, Mapping) else model(value)  # pyright: ignore[reportUnknownArgumentType]
+        except ValidationError as error:
+            fault = error.errors()[0]
+            named = f"{fault['loc'][0]}: " if isinstance(value, Mapping) else ""
+            raise ValueError(f"{named}{fault['msg']} (0.001 means 0.1%)") from None
+
+    return BeforeValidator(read)
+
+
+class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    start: Annotated[str | None, BeforeValidator(_period)] = None
+    end: Annotated[str | None, BeforeValidator(_period)] = None
+    """Inclusive, as `start` is. A year or a month means all of it."""
+    warmup: Annotated[int, Field(ge=0)] | None = None
+    """How many bars before `start` indicators may see. All of them, by default."""
+    every: Annotated[Every | None, BeforeValidator(_every)] = None
+    """When the agent decides. By default, the agent's own `every`, or else on each bar."""
+    limit: Annotated[int, Field(ge=1)] | None = None
+    """Make only this many decisions, and end where the next would be due."""
+    cash: Annotated[float, Field(gt=0, le=1e15)] = 100_000.0
+    commission: Annotated[Commission | CommissionFunction, _cost(Commission)] = Commission(0.001)
+    slippage: Annotated[Slippage | SlippageFunction, _cost(Slippage)] = Slippage(0.0005)
+    fill: Literal["open", "close"] = "open"
+    fractional: bool | None = None
+    """By default, only symbols that trade seven days a week are traded in fractions."""
+    lot: Annotated[float, Field(gt=0)] | None = None
+    volume_cap: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The largest share of a bar's volume to trade. The rest of an order keeps working."""
+    shorts: bool = False
+    leverage: Annotated[float, Field(ge=1, le=100)] = 1.0
+    """The most that positions, long and short together, may be worth at entry, over equity."""
+    maintenance: Rate | None = None
+    """Liquidate when equity falls below this share of the positions' value. By default, 25% or
+    half of 1 / `leverage`, whichever is less."""
+    borrow_fee: Rate = 0.01
+    """A year's fee on the value of shares sold short."""
+    interest: Rate = 0.05
+    """A year's interest on borrowed cash."""
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        first, last = self.span()
+        if first is not None and last is not None and first > last:
+            raise ValueError(f"start {self.start} is after end {self.end}")
+        if self.fractional and self.lot:
+            raise ValueError("give fractional or lot, not both")
+        return self
+
+    @classmethod
+    def of(cls, **values: Any) -> "Settings":
+        """Check `values`, and raise a `SettingError` that names the first bad one."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            raise invalid(error, cls.model_fields) from None
+
+    def span(self) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
+        """The first and last moments of the run."""
+        first = pd.Period(self.start).start_time if self.start else None
+        return first, pd.Period(self.end).end_time.floor("us") if self.end else None

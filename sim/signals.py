@@ -1,0 +1,144 @@
+"""Strategies written as arrays. The compiled broker runs them without returning to Python."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from .broker import Broker
+from .errors import AgentError
+from .indicators import Prices
+from .kernel import records as r
+from .kernel.clock import signal_side
+from .proposals import Proposal, ProposedOrder
+from .tape import Tape
+from .validity import fault
+from .view import View
+
+_PROBES = 6
+
+
+@dataclass(slots=True)
+class Signals:
+    """When flat and `entries` is true, enter; in a position and `exits` is true, leave it.
+
+    Each is a boolean a bar, or one for all bars. With no size, a symbol gets an equal weight.
+    """
+
+    entries: Any
+    exits: Any = False
+    weight: float | None = None
+    cash_fraction: float | None = None
+    shares: float | None = None
+    stop_loss: float | None = None
+    take_profit: float | None = None
+    trailing_stop: float | None = None
+    side: Literal["long", "short"] = "long"
+    why_enter: str = "the entry signal is on"
+    why_exit: str = "the exit signal is on"
+
+    def at(self, bar: int) -> "Signals":
+        return replace(self, entries=bool(self.entries[bar]), exits=bool(self.exits[bar]))
+
+    def entry(self, symbol: str) -> ProposedOrder:
+        return ProposedOrder(
+            symbol,
+            "buy" if self.side == "long" else "short",
+            self.weight,
+            self.cash_fraction,
+            self.shares,
+            self.stop_loss,
+            self.take_profit,
+            trailing_stop=self.trailing_stop,
+        )
+
+    def exit(self, symbol: str) -> ProposedOrder:
+        return ProposedOrder(symbol, "sell" if self.side == "long" else "cover")
+
+    def plan(self) -> tuple[float, ...]:
+        """The kernel's row for these signals."""
+        sizes = (None, self.weight, self.cash_fraction, self.shares)
+        basis = r.WEIGHT if self.weight else r.CASH_FRACTION if self.cash_fraction else r.SHARES
+        numbers = sizes[basis], self.stop_loss, self.take_profit, self.trailing_stop
+        return (1 if self.side == "long" else -1, basis, *(each or math.nan for each in numbers))
+
+
+class SignalStrategy(Protocol):
+    def signals(self, prices: Prices) -> Signals: ...
+
+
+def _flags(values: Any, prices: Prices, name: str) -> Any:
+    flags = np.asarray(values)
+    if flags.dtype != bool or flags.shape not in ((), (len(prices),)):
+        raise AgentError(
+            f"Signals.{name} must be one boolean for each of the {len(prices)} bars, "
+            f"not {flags.dtype} of shape {flags.shape}."
+        )
+    return flags if flags.ndim else np.full(len(prices), flags)
+
+
+def _ask(strategy: SignalStrategy, prices: Prices) -> Signals:
+    signals: Any = strategy.signals(prices)
+    if not isinstance(signals, Signals):
+        raise AgentError(f"signals() must return Signals, not {type(signals).__name__}.")
+    signals.entries = _flags(signals.entries, prices, "entries")
+    signals.exits = _flags(signals.exits, prices, "exits")
+    if signals.weight is None and signals.cash_fraction is None and signals.shares is None:
+        signals.weight = 1 / prices.symbols
+    return signals
+
+
+def _refuse_look_ahead(strategy: SignalStrategy, prices: Prices, whole: Signals) -> None:
+    """Signals that use only the past stay the same when the later bars are taken away."""
+    ends = {len(prices) // 2, prices.first + 1}
+    for flags in (whole.entries, whole.exits):
+        on = np.flatnonzero(flags[prices.first : -1]) + prices.first + 1
+        ends.update(on[:: max(1, len(on) // _PROBES)].tolist())
+    for end in sorted(each for each in ends if prices.first < each < len(prices)):
+        part = _ask(strategy, prices.head(end))
+        same = (part.entries == whole.entries[:end]) & (part.exits == whole.exits[:end])
+        if not same[prices.first :].all() or part.entry("") != whole.entry(""):
+            raise AgentError(
+                f"{type(strategy).__name__} looks ahead: its signals for {prices.symbol} up to "
+                f"bar {end - 1} change when the later bars are removed. Use only past values."
+            )
+
+
+def compute(strategy: SignalStrategy, tape: Tape, *, check: bool = True) -> list[Signals]:
+    """Each symbol's signals on the run's calendar. They are off where it has no bar."""
+    check = check and not type(strategy).__module__.startswith("tradetrial.")
+    found: list[Signals] = []
+    for index in range(len(tape.bars)):
+        series = tape.series(index)
+        signals = _ask(strategy, series.prices)
+        if reason := fault(signals.entry(series.prices.symbol)):
+            raise AgentError(f"The signals of {type(strategy).__name__} are unusable: {reason}.")
+        if check:
+            _refuse_look_ahead(strategy, series.prices, signals)
+        if not series.complete:
+            entries, exits = np.zeros((2, len(tape.times)), bool)
+            entries[series.own], exits[series.own] = signals.entries, signals.exits
+            signals = replace(signals, entries=entries, exits=exits)
+        found.append(signals)
+    return found
+
+
+def trade(broker: Broker, signals: list[Signals], due: Any, last: int) -> None:
+    """Run the broker to the close of bar `last` on each symbol's signals."""
+    entries = np.array([each.entries for each in signals])
+    exits = np.array([each.exits for each in signals])
+    plans = np.array([each.plan() for each in signals], float)
+    while not broker.door("follow")(broker.ledger, last, due, entries, exits, plans):
+        broker.grow()
+
+
+def propose(strategy: SignalStrategy, view: View) -> Proposal | None:
+    """What an array strategy asks for on this bar, for a gate or a graph to take further."""
+    orders: list[ProposedOrder] = []
+    reasons: list[str] = []
+    for asset, now in view.signals(strategy):
+        if signal_side(asset.shares, 1 if now.side == "long" else -1, now.entries, now.exits):
+            orders.append(now.exit(asset.symbol) if asset.shares else now.entry(asset.symbol))
+            reasons.append(f"{asset.symbol}: {now.why_exit if asset.shares else now.why_enter}.")
+    return Proposal(orders, " ".join(reasons)) if orders else None

@@ -1,0 +1,256 @@
+"""A run's history, and the tables that it is read through."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .broker import Broker
+from .kernel import records as r
+from .proposals import Decision, Proposal
+from .signals import Signals
+
+
+def _columns(text: str) -> dict[str, str]:
+    kinds = {"i": "BIGINT", "f": "DOUBLE", "s": "VARCHAR", "t": "TIMESTAMP"}
+    return {column[:-2]: kinds[column[-1]] for column in text.split()}
+
+
+TABLES = {
+    "decisions": _columns(
+        """decision_id:i time:t status:s confidence:f reasoning:s error:s proposal:s approved:s
+        equity:f"""
+    ),
+    "orders": _columns(
+        """order_id:i decision_id:i parent_id:i time:t symbol:s action:s type:s origin:s weight:f
+        cash_fraction:f shares:f limit_price:f stop_price:f trail:f stop_loss:f take_profit:f
+        stop_loss_price:f take_profit_price:f trailing_stop:f status:s filled:f reason:s note:s"""
+    ),
+    "fills": _columns(
+        """fill_id:i order_id:i decision_id:i trade_id:i time:t symbol:s side:s shares:f price:f
+        commission:f slippage:f"""
+    ),
+    "trades": _columns(
+        """trade_id:i symbol:s side:s entry_time:t exit_time:t entry_price:f exit_price:f shares:f
+        pnl:f return_pct:f costs:f bars:i entry_decision_id:i exit_reason:s"""
+    ),
+    "equity": _columns("time:t equity:f cash:f exposure:f drawdown:f benchmark:f"),
+    "cashflows": _columns("time:t symbol:s kind:s amount:f"),
+}
+
+
+def _json(proposal: Proposal | None) -> str | None:
+    def plain(value: Any) -> Any:
+        """JSON has no NaN, and an agent can put anything in a field."""
+        if isinstance(value, np.generic):
+            value = value.item()  # pyright: ignore[reportUnknownVariableType]
+        if isinstance(value, dict):
+            return {key: plain(each) for key, each in value.items()}  # pyright: ignore[reportUnknownVariableType]
+        if isinstance(value, list):
+            return [plain(each) for each in value]  # pyright: ignore[reportUnknownVariableType]
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+    return proposal and json.dumps(plain(proposal.to_dict()), ensure_ascii=False, default=str)
+
+
+def _names(names: tuple[str | None, ...], codes: Any) -> Any:
+    """Look codes up, with None for `NONE`."""
+    return np.array([*names, None], object)[codes]
+
+
+def _ids(numbers: Any) -> Any:
+    return pd.arrays.IntegerArray(np.array(numbers, np.int64), numbers == r.NONE)
+
+
+def _table(name: str, columns: dict[str, Any]) -> pd.DataFrame:
+    text = {key for key, kind in TABLES[name].items() if kind == "VARCHAR"}
+    return pd.DataFrame(
+        {
+            key: pd.array(columns[key], "str") if key in text else columns[key]
+            for key in TABLES[name]
+        }
+    )
+
+
+@dataclass
+class History:
+    broker: Broker
+    decided: NDArray[np.bool_]
+    answers: dict[int, Decision] = field(default_factory=dict[int, Decision])
+    """By id, the decisions that were more than a silent hold."""
+    notes: dict[int, str] = field(default_factory=dict[int, str])
+    """By order number, the reasoning behind orders that were placed between decisions."""
+    signals: list[Signals] | None = None
+
+    def act(self, decision: Decision, decision_id: int | None) -> None:
+        """Record an answer, and place what it approved."""
+        approved = decision.approved
+        if decision_id is not None:
+            self.answers[decision_id] = decision
+        if approved is None or not approved.orders:
+            return
+        if decision_id is not None:
+            self.broker.place(approved.orders, decision_id)
+            return
+        before = len(self.log("orders"))
+        self.broker.place(approved.orders)
+        self.notes |= dict.fromkeys(range(before, len(self.log("orders"))), approved.reasoning)
+
+    def log(self, name: str) -> Any:
+        return getattr(self.broker.ledger, name)[: self.broker.account[name][0]]
+
+    @property
+    def span(self) -> slice:
+        """The bars that the run has been through."""
+        return slice(self.broker.tape.first, int(self.broker.account["bar"][0]) + 1)
+
+    def _symbols(self, codes: Any) -> Any:
+        return _names(self.broker.tape.market.symbols, codes)
+
+    def _times(self, bars: Any) -> Any:
+        return np.where(bars == r.NONE, np.datetime64("NaT", "us"), self.broker.tape.times[bars])
+
+    def _signalled(self, signals: list[Signals]) -> dict[int, Decision]:
+        """Write out the decisions that the kernel made from signals."""
+        orders, symbols = self.log("orders"), self.broker.tape.market.symbols
+        own = orders[orders["origin"] == r.AGENT][["decision", "symbol", "action"]]
+        proposals: dict[int, Proposal] = {}
+        for decision, index, action in own.tolist():
+            each, symbol, enters = signals[index], symbols[index], action in (r.BUY, r.SHORT)
+            made = proposals.setdefault(decision, Proposal())
+            made.orders = [*made.orders, each.entry(symbol) if enters else each.exit(symbol)]
+            why = f"{symbol}: {each.why_enter if enters else each.why_exit}."
+            made.reasoning = f"{made.reasoning} {why}".lstrip()
+        return {number: Decision("ok", made, made) for number, made in proposals.items()}
+
+    def decisions(self) -> pd.DataFrame:
+        ids = np.flatnonzero(self.decided[self.span])
+        answers = self._signalled(self.signals) if self.signals else self.answers
+        names = "status", "reasoning", "error", "proposal", "approved"
+        text: dict[str, Any] = {name: np.full(len(ids), None, object) for name in names}
+        text["status"][:] = "ok"
+        confidence = np.full(len(ids), np.nan)
+        answers = {key: each for key, each in answers.items() if self.decided[self.span][key]}
+        for row, each in zip(ids.searchsorted(list(answers)), answers.values(), strict=True):
+            text["status"][row], text["error"][row] = each.status, each.error
+            text["proposal"][row] = written = _json(each.proposal)
+            text["approved"][row] = (
+                written if each.approved is each.proposal else _json(each.approved)
+            )
+            if each.proposal is not None:
+                text["reasoning"][row] = str(each.proposal.reasoning) or None
+                if isinstance(each.proposal.confidence, float | int):
+                    confidence[row] = each.proposal.confidence
+        numbers = {
+            "decision_id": ids,
+            "time": self.broker.tape.times[self.span][ids],
+            "confidence": confidence,
+            "equity": self.broker.ledger.curve[r.EQUITY, ids],
+        }
+        return _table("decisions", text | numbers)
+
+    def orders(self) -> pd.DataFrame:
+        log = self.log("orders")
+        limit, stop, trail = log["limit"] > 0, log["stop"] > 0, log["trail"] > 0
+        kinds = ["stop_limit", "limit", "stop", "trailing_stop"]
+        kind = np.select([limit & (stop | trail), limit, stop, trail], kinds, "market")
+        sizes = {"weight": r.WEIGHT, "cash_fraction": r.CASH_FRACTION, "shares": r.SHARES}
+        columns: dict[str, Any] = {
+            "order_id": np.arange(len(log)),
+            "decision_id": _ids(log["decision"]),
+            "parent_id": _ids(log["parent"]),
+            "time": self._times(log["bar"]),
+            "symbol": self._symbols(log["symbol"]),
+            "action": _names(r.ACTIONS, log["action"]),
+            "type": np.where(log["action"] > r.SHORT, np.array(None), kind.astype(object)),
+            "origin": _names(r.ORIGINS, log["origin"]),
+            "limit_price": log["limit"],
+            "stop_price": log["stop"],
+            "status": _names(r.STATUSES, log["status"]),
+            "reason": _names(r.REASONS, log["reason"]),
+            "note": np.array(
+                [self.notes.get(number) or None for number in range(len(log))], object
+            ),
+        }
+        columns |= {
+            key: np.where(log["basis"] == code, log["size"], np.nan) for key, code in sizes.items()
+        }
+        for number, (order, reason) in self.broker.refused.items():
+            columns["symbol"][number], columns["action"][number] = (
+                str(order.symbol),
+                str(order.action),
+            )
+            columns["reason"][number] = reason
+        rest = {name: log[name] for name in TABLES["orders"].keys() - columns.keys()}
+        return _table("orders", columns | rest)
+
+    def fills(self) -> pd.DataFrame:
+        log = self.log("entries")
+        log = log[log["kind"] == r.FILL]
+        columns = {
+            "fill_id": np.arange(len(log)),
+            "order_id": log["order"],
+            "decision_id": _ids(self.log("orders")["decision"][log["order"]]),
+            "trade_id": log["trade"],
+            "time": self._times(log["bar"]),
+            "symbol": self._symbols(log["symbol"]),
+            "side": _names(("sell", "buy"), (log["shares"] > 0).astype(int)),
+            "shares": np.abs(log["shares"]),
+        }
+        return _table("fills", columns | {n: log[n] for n in ("price", "commission", "slippage")})
+
+    def trades(self) -> pd.DataFrame:
+        """Round trips from flat to flat. An open one has no exit, and is marked at the last close."""
+        log, orders, slots = self.log("trades"), self.log("orders"), self.broker.slots
+        open_ = log["exit_bar"] == r.NONE
+        pnl = log["pnl"] + np.where(open_, (slots["held"] * slots["price"])[log["symbol"]], 0)
+        origin = np.where(
+            log["exit_order"] == r.NONE, len(r.ORIGINS), orders["origin"][log["exit_order"]]
+        )
+        columns = {
+            "trade_id": np.arange(len(log)),
+            "symbol": self._symbols(log["symbol"]),
+            "side": _names(("short", "long"), (log["side"] > 0).astype(int)),
+            "entry_time": self._times(log["entry_bar"]),
+            "exit_time": self._times(log["exit_bar"]),
+            "entry_price": log["opened_value"] / log["opened"],
+            "exit_price": log["closed_value"] / np.where(open_, np.nan, log["closed"]),
+            "shares": log["opened"],
+            "pnl": pnl,
+            "return_pct": pnl / log["opened_value"],
+            "costs": log["costs"],
+            "bars": np.where(open_, self.span.stop - 1, log["exit_bar"]) - log["entry_bar"],
+            "entry_decision_id": _ids(orders["decision"][log["entry_order"]]),
+            "exit_reason": _names((*r.ORIGINS, "split"), np.where(open_, r.NONE, origin)),
+        }
+        return _table("trades", columns)
+
+    def equity(self) -> pd.DataFrame:
+        tape, span, cash = self.broker.tape, self.span, self.broker.settings.cash
+        equity, held, gross = self.broker.ledger.curve[:, : span.stop - span.start]
+        levels = np.full(len(equity), np.nan) if tape.benchmark is None else tape.benchmark[span]
+        known = levels[~np.isnan(levels)]
+        columns = {
+            "time": tape.times[span],
+            "equity": equity,
+            "cash": held,
+            "exposure": gross / np.where(equity > 0, equity, np.nan),
+            "drawdown": 1 - equity / np.maximum.accumulate(np.maximum(equity, cash)),
+            "benchmark": levels * (cash / known[0] if len(known) else 1),
+        }
+        return _table("equity", columns)
+
+    def cashflows(self) -> pd.DataFrame:
+        log = self.log("entries")
+        log = log[log["kind"] != r.FILL]
+        columns = {
+            "time": self._times(log["bar"]),
+            "symbol": self._symbols(log["symbol"]),
+            "kind": _names(r.ENTRIES, log["kind"]),
+            "amount": log["cash"],
+        }
+        return _table("cashflows", columns)
