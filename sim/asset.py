@@ -52,7 +52,7 @@ class Asset:
         self._held: Any = memoryview(broker.slots["held"])
         self._equity = broker.reader("equity")
         shown = self._prices.close if self._masked else broker.tape.bars[index, CLOSE, series.own]
-        self._close: Any = memoryview(series.on_calendar(shown))
+        self._close: Any = series.on_calendar(shown).data
         self._sma: dict[int, Any] = {}
         self._ema: dict[int, Any] = {}
         self._rsi: dict[int, Any] = {}
@@ -161,7 +161,7 @@ class Asset:
         window, own, tape = self._window(bars), self._series.own, self._broker.tape
         table = {name: getattr(self._prices, name)[window] / self._unit() for name in FIELDS}
         table["volume"] = self._prices.volume[window] * self._unit(volume=True)
-        where = np.arange(window.start, window.stop) if isinstance(own, slice) else own[window]
+        where: Any = np.arange(window.start, window.stop) if isinstance(own, slice) else own[window]
         if self._masked:
             return pd.DataFrame(table, pd.Index(where - tape.first, name="bar"))
         return pd.DataFrame(table, pd.DatetimeIndex(tape.times[where], name="time"))
@@ -210,11 +210,11 @@ class Asset:
     def orders(self) -> list[WorkingOrder]:
         """The symbol's working orders, oldest first."""
         found: list[WorkingOrder] = []
-        number = self._broker.slots["head"][self._index]
+        number: int = self._broker.slots["head"][self._index]
         while number != r.NONE:
             order, scale = self._broker.ledger.orders[number], self.scale
             sizes: list[float | None] = [None] * 4
-            sizes[order["basis"]] = float(order["size"])
+            sizes[int(order["basis"])] = float(order["size"])
             if sizes[r.SHARES] is not None:
                 sizes[r.SHARES] = (_or_none(order["left"]) or float(order["size"])) / scale
             levels = _or_none(order["limit"] * scale), _or_none(order["stop"] * scale)
@@ -251,7 +251,7 @@ class Asset:
         values = self._prices.indicator(name, period)
         if self._units is not None and describe(name).in_price_units:
             values = values / self._units
-        known[period] = memoryview(self._series.on_calendar(values))
+        known[period] = self._series.on_calendar(values).data
         return known[period][self._cursor.bar]
 
     def _unit(self, *, volume: bool = False) -> float:

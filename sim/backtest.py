@@ -69,7 +69,7 @@ class Simulation:
         cursor = Cursor(first)
         view, advance, ledger = View(broker, cursor), broker.door("advance"), broker.ledger
         on_bar = getattr(agent, "on_bar", None)
-        due: Any = memoryview(history.decided)
+        due: Any = history.decided.data
         if progress is not None:
             decide = _reporting(decide, progress, int(history.decided.sum()))
         if self._every == "signal":

@@ -38,7 +38,7 @@ class Broker:
         self._placed, self._working = self.reader("orders"), self.reader("working")
         self._entries = self.reader("entries")
         size = 256 + 64 * len(self.slots)
-        logs = [np.empty(size, record) for record in (r.ORDER, r.ENTRY, r.TRADE)]
+        logs = np.empty(size, r.ORDER), np.empty(size, r.ENTRY), np.empty(size, r.TRADE)
         curve = np.empty((3, len(tape.times) - tape.first))
         self.ledger = r.Ledger(self.account, self.slots, *logs, tape.events, tape.bars, curve)
         self._place: Callable[..., None] | None = None

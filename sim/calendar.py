@@ -30,7 +30,8 @@ def bars_a_year(times: Times) -> float:
     if len(starts) and len(starts) == len(steps) and (gap := float(np.median(steps))) > 5:
         return float(max(1, round(365.25 / gap)))
     # The first and last days may be partial, so whole days are counted where there are any.
-    a_day = np.diff(starts) if len(starts) > 1 else np.diff([-1, *starts, len(steps)]).max()
+    edges = np.concatenate([np.array([-1]), starts, np.array([len(steps)])])
+    a_day = np.diff(starts) if len(starts) > 1 else np.diff(edges).max()
     return float(np.median(a_day)) * (365 if trades_every_day(times) else 252)
 
 

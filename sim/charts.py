@@ -6,7 +6,6 @@ from typing import Any, Protocol
 
 import pandas as pd
 from plotly import graph_objects as go
-from plotly.subplots import make_subplots
 
 from .market import Market
 
@@ -47,7 +46,8 @@ def equity_chart(results: Mapping[str, HasEquity]) -> go.Figure:
 
 def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.Figure:
     """One run. Of a large portfolio, the prices shown are those of the most traded symbols."""
-    figure: Any = make_subplots(3, 1, True, row_heights=[0.45, 0.37, 0.18], vertical_spacing=0.04)
+    figure: Any = go.Figure()
+    figure.set_subplots(3, 1, shared_xaxes=True, row_heights=[9, 7, 4], vertical_spacing=0.04)
     times = equity["time"]
     counts = fills["symbol"].value_counts()
     symbols = sorted(market.symbols, key=lambda each: -counts.get(each, 0))[:_MOST_SYMBOLS]

@@ -33,7 +33,7 @@ class Commission:
 
 @dataclass(frozen=True, config={"extra": "forbid"})
 class Slippage:
-    """slippage = rate + impact * min(1, shares / the bar's volume) ** 2, on market and stop fills"""
+    """slippage = rate + impact * min(1, shares / the bar's volume) ** 2"""
 
     rate: Rate = 0.0
     impact: Annotated[float, Field(ge=0, le=0.5)] = 0.0

@@ -1,6 +1,7 @@
 """One symbol's whole series, and TA-Lib's indicators over them."""
 
 import functools
+import importlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -29,13 +30,12 @@ class Indicator(NamedTuple):
 @functools.cache
 def describe(name: str) -> Indicator:
     """Look a TA-Lib indicator up by name, in any letter case."""
-    from talib import abstract
-
+    abstract: Any = importlib.import_module("talib.abstract")
     known: list[str] = _talib.get_functions()
     if name.upper() not in known:
         raise SettingError(unknown("indicator", name, known))
-    info: Any = abstract.Function(name.upper()).info  # pyright: ignore[reportAttributeAccessIssue, reportUnknownVariableType]
-    series = [[each] if isinstance(each, str) else each for each in info["input_names"].values()]
+    info: Any = abstract.Function(name.upper()).info
+    series: Any = [np.atleast_1d(each).tolist() for each in info["input_names"].values()]
     inputs = [field for group in series for field in group]
     if not set(inputs) <= set(FIELDS):
         raise SettingError(f"The indicator {name} needs a series other than prices and volume.")
@@ -50,7 +50,7 @@ def describe(name: str) -> Indicator:
 
 
 class Prices:
-    """All of one symbol's own bars as read-only arrays, for strategies that compute signals at once.
+    """All of one symbol's own bars as read-only arrays, for strategies written as arrays.
 
     Splits and dividends leave no jumps: the series are in the units of the run's first bar.
     """

@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ def _period(value: Any) -> str | None:
     if value is None:
         return None
     if isinstance(value, datetime.datetime | np.datetime64):
-        moment = pd.Timestamp(value).tz_localize(None)
+        moment = pd.Timestamp(cast(Any, value)).tz_localize(None)
         value = moment.date() if moment == moment.normalize() else moment
     text = str(value).strip()
     try:

@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -47,7 +47,7 @@ def _json(proposal: Proposal | None) -> str | None:
     def plain(value: Any) -> Any:
         """JSON has no NaN, and an agent can put anything in a field."""
         if isinstance(value, np.generic):
-            value = value.item()  # pyright: ignore[reportUnknownVariableType]
+            value = cast(Any, value).item()
         if isinstance(value, dict):
             return {key: plain(each) for key, each in value.items()}  # pyright: ignore[reportUnknownVariableType]
         if isinstance(value, list):
@@ -119,7 +119,7 @@ class History:
         orders, symbols = self.log("orders"), self.broker.tape.market.symbols
         own = orders[orders["origin"] == r.AGENT][["decision", "symbol", "action"]]
         proposals: dict[int, Proposal] = {}
-        for decision, index, action in own.tolist():
+        for decision, index, action in cast(list[tuple[int, int, int]], own.tolist()):
             each, symbol, enters = signals[index], symbols[index], action in (r.BUY, r.SHORT)
             made = proposals.setdefault(decision, Proposal())
             made.orders = [*made.orders, each.entry(symbol) if enters else each.exit(symbol)]
@@ -204,14 +204,14 @@ class History:
         return _table("fills", columns | {n: log[n] for n in ("price", "commission", "slippage")})
 
     def trades(self) -> pd.DataFrame:
-        """Round trips from flat to flat. An open one has no exit, and is marked at the last close."""
+        """Round trips from flat to flat. An open one is marked at the last close."""
         log, orders, slots = self.log("trades"), self.log("orders"), self.broker.slots
         open_ = log["exit_bar"] == r.NONE
         pnl = log["pnl"] + np.where(open_, (slots["held"] * slots["price"])[log["symbol"]], 0)
         origin = np.where(
             log["exit_order"] == r.NONE, len(r.ORIGINS), orders["origin"][log["exit_order"]]
         )
-        columns = {
+        columns: dict[str, Any] = {
             "trade_id": np.arange(len(log)),
             "symbol": self._symbols(log["symbol"]),
             "side": _names(("short", "long"), (log["side"] > 0).astype(int)),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,13 +79,13 @@ class Series:
         market = self._tape.market
         if (market.splits is None and market.dividends is None) or not len(closes):
             return None, None
-        ratios = np.ones(len(closes))
+        ratios: Floats = np.ones(len(closes))
         if market.splits is not None:
-            ratios = np.cumprod(market.splits[self._index])[self.own]
-        units = ratios
+            ratios = market.splits[self._index].cumprod()[self.own]
+        units: Floats = ratios
         if market.dividends is not None:
             paid = market.dividends[self._index, self.own]
-            units = ratios * np.cumprod(1 + paid / closes)
+            units = ratios * (1 + paid / closes).cumprod()
         return ratios / ratios[self.anchor], units / units[self.anchor]
 
     @cached_property
@@ -149,7 +150,7 @@ class Tape:
     @cached_property
     def events(self) -> NDArray[np.void]:
         """The run's splits, dividends and delistings, ended by one that never comes."""
-        rows = [(0.0, len(self.times), 0, 0)]
+        rows: list[tuple[Any, Any, Any, int]] = [(0.0, len(self.times), 0, 0)]
         actions = (records.SPLIT, self.market.splits, 1), (records.PAYOUT, self.market.dividends, 0)
         for kind, values, nothing in actions:
             if values is not None:

@@ -23,7 +23,8 @@ _EITHER = (
 
 
 def _bad_number(name: str, value: Any, action: str) -> str | None:
-    plain = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
+    kind: type = value.__class__
+    plain = kind is float or (kind is not bool and issubclass(kind, Real))
     if not plain or not -1e18 < value < 1e18:
         return f"{name} is {str(value)[:30]}, which is not a usable number"
     if value < 0 or (value == 0 and not (name == "weight" and action in EXITS)):

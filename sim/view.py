@@ -59,7 +59,7 @@ class View:
     @property
     def asset(self) -> Asset:
         """The only symbol of a one-symbol run."""
-        if len(self.assets) > 1:
+        if len(self.symbols) > 1:
             raise SettingError("The run has several symbols: use view.assets or view[symbol].")
         return self.assets[0]
 

@@ -140,6 +140,7 @@ def submit(ledger: Ledger, number: int) -> None:
         if order.action == r.CANCEL and earlier.origin == r.AGENT:
             end(ledger, other, r.WITHDRAWN)
         elif order.action <= r.SHORT and _is_target(order) and _is_target(earlier):
+            # An exit and an entry in one proposal are two steps, and neither replaces the other.
             if earlier.bar < order.bar or direction(earlier) == direction(order):
                 end(ledger, other, r.REPLACED)
         other = earlier.next

@@ -87,9 +87,8 @@ def _step(ledger: Ledger) -> None:
     if busy or account.bar == account.event_bar or account.volume_cap > 0:
         _before_close(ledger)
     _mark(ledger)
-    if account.margin and account.gross > 0:
-        if account.equity < account.maintenance * account.gross:
-            _call_margin(ledger)
+    if account.margin and account.equity < account.maintenance * account.gross:
+        _call_margin(ledger)
 
 
 @compiled
@@ -123,10 +122,8 @@ _signal_side = inlined(signal_side)
 def _place_signal(ledger: Ledger, symbol: int, side: float, plan: Any) -> None:
     account = ledger.account[0]
     entering = ledger.slots[symbol].held == 0
-    if entering:
-        action = r.BUY if side > 0 else r.SHORT
-    else:
-        action = r.COVER if side > 0 else r.SELL
+    entry, leave = (r.BUY, r.COVER) if side > 0 else (r.SHORT, r.SELL)
+    action = entry if entering else leave
     number = new_order(ledger, symbol, action, account.bar - account.first)
     if entering:
         order = ledger.orders[number]

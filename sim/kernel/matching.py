@@ -72,15 +72,15 @@ def _stops_at_open(ledger: Ledger, symbol: int) -> None:
     level, origin = _stop_level(slot)
     if _touch(level, long, start, start, start) > 0:
         _stop_out(ledger, symbol, origin, start)
-    # A bar that touches both goes to the stop, even if it opened past the target.
     elif _touch(slot.target, not long, start, start, start) > 0:
+        # A bar that touches both goes to the stop, even if it opened past the target.
         if math.isnan(_touch(level, long, start, low, high)):
             _stop_out(ledger, symbol, r.TAKE_PROFIT, start)
 
 
 @compiled
 def cross(ledger: Ledger, field: int, equity: float) -> None:
-    """Trade all that can trade at the open or the close: exits, then weights, then other entries."""
+    """Trade all that can trade at the open or the close: exits, weights, then other entries."""
     t, need, scale = ledger.account[0].bar, 0.0, 1.0
     for phase in range(3):
         if ledger.account[0].working == 0:
@@ -97,9 +97,9 @@ def cross(ledger: Ledger, field: int, equity: float) -> None:
                     order.tried = t
                     if phase == 0:
                         reduce(ledger, number, quote, equity)
-                        if order.status == r.WORKING and order.basis == r.WEIGHT:
-                            if direction(order) * ledger.slots[symbol].held >= 0:
-                                need += max(0.0, shortfall(ledger, number, quote, equity))
+                        adds = direction(order) * ledger.slots[symbol].held >= 0
+                        if adds and order.status == r.WORKING and order.basis == r.WEIGHT:
+                            need += max(0.0, shortfall(ledger, number, quote, equity))
                     elif (phase == 1) == (order.basis == r.WEIGHT) and _opens(order):
                         increase(ledger, number, quote, equity, scale)
                 number = order.next
