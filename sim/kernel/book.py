@@ -129,6 +129,13 @@ def _is_target(order: Any) -> bool:
     return order.origin == r.AGENT and order.basis != r.SHARES and is_market(order)
 
 
+@inlined
+def _replaces(order: Any, earlier: Any) -> bool:
+    # An exit and an entry in one proposal are two steps, and neither replaces the other.
+    two_steps = earlier.bar == order.bar and direction(earlier) != direction(order)
+    return _is_target(order) and _is_target(earlier) and not two_steps
+
+
 @compiled
 def submit(ledger: Ledger, number: int) -> None:
     """Take an agent's order: act on it now if it trades nothing, or else set it working."""
@@ -139,10 +146,8 @@ def submit(ledger: Ledger, number: int) -> None:
         earlier = ledger.orders[other]
         if order.action == r.CANCEL and earlier.origin == r.AGENT:
             end(ledger, other, r.WITHDRAWN)
-        elif order.action <= r.SHORT and _is_target(order) and _is_target(earlier):
-            # An exit and an entry in one proposal are two steps, and neither replaces the other.
-            if earlier.bar < order.bar or direction(earlier) == direction(order):
-                end(ledger, other, r.REPLACED)
+        elif order.action <= r.SHORT and _replaces(order, earlier):
+            end(ledger, other, r.REPLACED)
         other = earlier.next
     enter(ledger, number)
     order.best = slot.price

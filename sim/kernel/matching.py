@@ -72,10 +72,11 @@ def _stops_at_open(ledger: Ledger, symbol: int) -> None:
     level, origin = _stop_level(slot)
     if _touch(level, long, start, start, start) > 0:
         _stop_out(ledger, symbol, origin, start)
-    elif _touch(slot.target, not long, start, start, start) > 0:
-        # A bar that touches both goes to the stop, even if it opened past the target.
-        if math.isnan(_touch(level, long, start, low, high)):
-            _stop_out(ledger, symbol, r.TAKE_PROFIT, start)
+        return
+    # A bar that touches both goes to the stop, even if it opened past the target.
+    spared = math.isnan(_touch(level, long, start, low, high))
+    if spared and _touch(slot.target, not long, start, start, start) > 0:
+        _stop_out(ledger, symbol, r.TAKE_PROFIT, start)
 
 
 @compiled
