@@ -1,50 +1,174 @@
 """`load`: any source of prices to a checked market."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
+from typing import Any, TypeAlias, cast
 
-import numpy as np
 import pandas as pd
 
-from ..market import ACTIONS, FIELDS, Market
+from ..errors import DataError, SettingError
+from ..market import Market
+from .actions import settle_actions
+from .assembly import assemble, take_apart
+from .checks import checked, in_order
+from .exchanges import known_exchange
+from .feeds import FeedSources, attach
+from .files import SUFFIXES, files_in, read_tables
+from .history import History
+from .layouts import histories
+from .names import PRICES
 from .options import ReadOptions
+from .plain import plain_market
+from .table import Table, from_frame
+
+Source: TypeAlias = (
+    "Market | str | os.PathLike[str] | pd.DataFrame | pd.Series[Any]"
+    " | Mapping[str, Source] | Sequence[Source]"
+)
+Day: TypeAlias = str | date | None
+
+UNNAMED = "ASSET"
+"""The symbol of a DataFrame that names none."""
 
 
-def load(source, *, feeds=None, benchmark=None, start=None, end=None, **options):
-    ReadOptions.of(**options)
-    market = source if isinstance(source, Market) else _market(_frames(source))
-    return market if benchmark is None else replace(market, benchmark=load(benchmark))
+def load(
+    source: Source,
+    *,
+    feeds: "FeedSources | None" = None,
+    benchmark: "Source | None" = None,
+    start: Day = None,
+    end: Day = None,
+    **options: Any,
+) -> Market:
+    """A checked market from Yahoo symbols, files, folders, DataFrames, or a list or mapping of them.
+
+    Text is a path if it has a file's suffix or a path separator, or names a folder. Any other text
+    is a Yahoo symbol, and `start` and `end` narrow what is taken from Yahoo. `options` are the
+    fields of `ReadOptions`.
+    """
+    how = ReadOptions.of(**options)
+    market = source if isinstance(source, Market) else _prices(source, how, start, end)
+    if how.exchange:
+        exchanges = dict.fromkeys(market.symbols, known_exchange(how.exchange))
+        market = replace(market, exchanges=exchanges)
+    if benchmark is not None:
+        market = replace(market, benchmark=_benchmark(benchmark, market, how, start, end))
+    return attach(market, feeds, how) if feeds else market
 
 
-def _frames(source, name=None):
-    if isinstance(source, pd.DataFrame):
-        frame = source.rename(columns=lambda column: column.lower().replace(" ", "_"))
-        frame = frame.set_index("date") if "date" in frame else frame
-        return {name or "ASSET": frame.set_axis(pd.to_datetime(frame.index).as_unit("us"))}
-    if isinstance(source, Mapping):
-        return {key: _frames(part, key)[key] for key, part in source.items()}
-    if isinstance(source, list | tuple):
-        return {key: frame for part in source for key, frame in _frames(part).items()}
-    path = Path(source)
-    if path.is_dir():
-        return _frames(sorted(path.glob("*.csv")))
-    return _frames(pd.read_csv(path), name or path.stem)
+def yahoo(symbols: str | Sequence[str], *, start: Day = None, end: Day = None) -> Market:
+    """Daily bars from Yahoo Finance as they traded, with their dividends and splits."""
+    from .quotes import yahoo_history
+
+    names = symbols.split(",") if isinstance(symbols, str) else symbols
+    given = [yahoo_history(name, start, end) for name in dict.fromkeys(names)]
+    return assemble([settle(in_order(own), ReadOptions.of()) for own in given], "Yahoo")
 
 
-def _market(frames):
-    times = np.unique(np.concatenate([frame.index.to_numpy() for frame in frames.values()]))
-    bars = np.empty((len(frames), 5, len(times)))
-    actions = {}
-    for row, frame in enumerate(frames.values()):
-        if "adj_close" in frame and "splits" not in frame:
-            frame = frame.assign(adjustments=frame["adj_close"] / frame["close"])
-        frame = frame.reindex(times)
-        for index, name in enumerate(FIELDS):
-            bars[row, index] = frame.get(name, np.nan if name == "volume" else frame["close"])
-        for name, nothing in ACTIONS.items():
-            if name in frame:
-                values = frame[name].ffill().bfill() if name == "adjustments" else frame[name]
-                grid = actions.setdefault(name, np.full((len(frames), len(times)), nothing))
-                grid[row] = values.fillna(nothing)
-    return Market(tuple(frames), times, bars, **actions)
+def settle(history: History, options: ReadOptions) -> History:
+    history = checked(history)
+    settle_actions(history, options)
+    return history
+
+
+def read(
+    source: object, options: ReadOptions, start: Day = None, end: Day = None
+) -> Iterator[tuple[str, list[History] | Market]]:
+    """Each part of a source with a word for it: its symbols' rows in order, or a ready market."""
+    if isinstance(source, Market):
+        yield source.source, source
+    elif isinstance(source, pd.DataFrame | pd.Series):
+        yield "DataFrame", _ordered([_frame_table(cast(Any, source), UNNAMED)], options)
+    elif isinstance(source, Mapping):
+        for symbol, part in cast(Mapping[object, Any], source).items():
+            yield from _named(str(symbol), part, options, start, end)
+    elif isinstance(source, list | tuple):
+        for part in cast(Sequence[object], source):
+            yield from read(part, options, start, end)
+    elif isinstance(source, str) and not _is_path(source):
+        from .quotes import yahoo_history
+
+        yield "Yahoo", [in_order(yahoo_history(name, start, end)) for name in source.split(",")]
+    elif isinstance(source, str | os.PathLike):
+        path = Path(cast(str, source)).expanduser()
+        for file in files_in(path):
+            yield path.resolve().name, _ordered(read_tables(file, PRICES, options), options)
+    else:
+        raise SettingError(
+            f"Prices cannot be loaded from a {type(source).__name__}. Give a symbol, a path,"
+            " a DataFrame, or a list or mapping of them."
+        )
+
+
+def _prices(source: object, options: ReadOptions, start: Day, end: Day) -> Market:
+    frames: Any = source
+    if isinstance(source, pd.DataFrame) and source.columns.nlevels != 2:
+        frames = {UNNAMED: source}
+    plain = isinstance(frames, Mapping | pd.DataFrame) and not (options.columns or options.timezone)
+    if plain and (market := plain_market(cast(Any, frames))):
+        return market
+    labels: dict[str, None] = {}
+    settled: list[History] = []
+    for label, part in read(source, options, start, end):
+        labels[label] = None
+        if isinstance(part, Market):
+            settled += take_apart(part)
+        else:
+            settled += [settle(history, options) for history in part]
+    if not settled:
+        raise DataError("No prices were given.")
+    first, *others = labels
+    described = ", ".join(labels) if len(others) < 3 else f"{first} and {len(others)} more"
+    return assemble(settled, described)
+
+
+def _is_path(text: str) -> bool:
+    return text.lower().endswith(SUFFIXES) or "/" in text or "\\" in text or os.path.isdir(text)  # noqa: PTH112
+
+
+def _frame_table(frame: "pd.DataFrame | pd.Series[Any]", symbol: str) -> Table:
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("close" if frame.name is None else frame.name)
+    return from_frame(frame, symbol)
+
+
+def _named(
+    symbol: str, source: Any, options: ReadOptions, start: Day, end: Day
+) -> Iterator[tuple[str, list[History]]]:
+    if isinstance(source, pd.DataFrame | pd.Series):
+        parts = [("DataFrame", _ordered([_frame_table(cast(Any, source), symbol)], options))]
+    else:
+        parts = list(read(source, options, start, end))
+    label = parts[0][0] if parts else ""
+    held = [
+        history
+        for _, part in parts
+        for history in (take_apart(part) if isinstance(part, Market) else part)
+    ]
+    chosen = held if len(held) == 1 else [own for own in held if own.symbol == symbol]
+    if not chosen:
+        raise DataError(f"The prices given for {symbol} hold {len(held)} other symbols, not one.")
+    yield label, [replace(history, symbol=symbol) for history in chosen]
+
+
+def _ordered(tables: list[Table], options: ReadOptions) -> list[History]:
+    given = [in_order(own) for table in tables for own in histories(table, options)]
+    priced = [history for history in given if len(history.times)]
+    if not priced:
+        raise DataError(f"{tables[0].origin.name} has no row with both a date and a price.")
+    if empty := [history.symbol for history in given if not len(history.times)]:
+        priced[0].warn(f"{tables[0].origin.name} has no prices for {', '.join(empty[:20])}.")
+    return priced
+
+
+def _benchmark(source: Source, market: Market, how: ReadOptions, start: Day, end: Day) -> Market:
+    if isinstance(source, str) and source in market.symbols:
+        benchmark = replace(market, feeds={}).select(source)
+    else:
+        benchmark = source if isinstance(source, Market) else _prices(source, how, start, end)
+    if len(benchmark.symbols) != 1:
+        raise DataError(f"A benchmark is one symbol, but this has {len(benchmark.symbols)}.")
+    return replace(benchmark, feeds={}, benchmark=None)

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from ..errors import invalid
+from ..errors import invalid, unknown
+from .names import FEEDS, PRICES
 
 
 class ReadOptions(BaseModel):
@@ -68,6 +69,15 @@ class ReadOptions(BaseModel):
             return ",".join(map(str, cast(list[object], value)))
         return value
 
+    @field_validator("columns")
+    @classmethod
+    def _known_roles(cls, value: str | None) -> str | None:
+        roles = {role for known in (PRICES, *FEEDS.values()) for role in known}
+        for pair in (value or "").split(",") if "=" in (value or "") else ():
+            if (role := pair.partition("=")[0].strip().lower()) not in roles:
+                raise ValueError(unknown("role", role, sorted(roles)))
+        return value
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, value: str | None) -> str | None:
@@ -95,4 +105,4 @@ class ReadOptions(BaseModel):
     def renames(self) -> dict[str, str]:
         """The file's name for each column that the user has identified."""
         pairs = (pair.partition("=") for pair in (self.columns or "").split(","))
-        return {role.strip(): name.strip() for role, equals, name in pairs if equals}
+        return {role.strip().lower(): name.strip() for role, equals, name in pairs if equals}

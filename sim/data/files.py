@@ -1,0 +1,276 @@
+"""From a file to its tables: text with any delimiter, workbooks, Parquet and JSON."""
+
+import bz2
+import csv
+import glob
+import gzip
+import io
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, cast
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, unknown
+from .headers import HEAD_ROWS, Header, find_header
+from .names import SYMBOL, Vocabulary, roles, vocabulary
+from .options import ReadOptions
+from .table import Column, Origin, Table, as_text, from_frame
+
+MB = 2**20
+MAX_FILE = 1024 * MB
+MAX_TEXT = 256 * MB
+"""Text that is read cell by cell takes ten times its size in memory."""
+MAX_WORKBOOK = 64 * MB
+MAX_COLUMNS = 30_000
+BULK = 2 * MB
+"""From this size on, DuckDB's speed repays the time it takes to import."""
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+JSON = (".json", ".jsonl", ".ndjson")
+PACKED = (".gz", ".bz2", ".xz", ".zip")
+SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS, *PARQUET, *JSON, *PACKED)
+
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
+_PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_SYMBOL = vocabulary(symbol=SYMBOL)
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or the data files of a folder by name."""
+    if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it raises for no name
+        return [path]
+    # A spreadsheet keeps a lock file, named with ~$, beside each open workbook.
+    files = [file for file in path.iterdir() if not file.name.startswith((".", "~$"))]
+    files = [file for file in files if file.suffix.lower() in SUFFIXES and file.is_file()]
+    if not files:
+        raise DataError(f"The folder {str(path)!r} holds no CSV, Excel or Parquet file.")
+    return sorted(files)
+
+
+def read_tables(path: Path, known: Vocabulary, options: ReadOptions) -> list[Table]:
+    """The file's table or, for a workbook, one for each sheet that holds any."""
+    title, suffix = path.stem, path.suffix.lower()
+    if suffix in PACKED and Path(title).suffix.lower() in SUFFIXES:
+        title, suffix = Path(title).stem, Path(title).suffix.lower()
+    try:
+        size = path.stat().st_size
+        _within(path, size, MAX_WORKBOOK if suffix in WORKBOOKS else MAX_FILE)
+        if suffix in WORKBOOKS:
+            return _workbook(path, known, options)
+        if suffix in PARQUET:
+            return [from_frame(_parquet(path), title, path.name)]
+        if suffix in JSON:
+            return [from_frame(_json(path, suffix != ".json", options), title, path.name)]
+        return [_delimited(path, title, size, known, options)]
+    except FileNotFoundError:
+        raise DataError(f"There is no file {str(path)!r}.") from None
+    except UnicodeError:
+        raise DataError(
+            f"{path.name} is not {options.encoding or 'UTF-8'} text. Name its encoding with"
+            " --encoding, such as cp1252, utf-16, gbk or cp949."
+        ) from None
+    except (OSError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        raise _unreadable(path, error) from None
+
+
+def _within(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise DataError(
+            f"{path.name} is over the limit of {limit // MB:,} MB for a file of its kind."
+            " Split it, or load it as a DataFrame."
+        )
+
+
+def _unreadable(path: Path, error: Exception) -> DataError:
+    cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+    return DataError(f"{path.name} cannot be read: {cause.rstrip('.')}.")
+
+
+@contextmanager
+def _open(path: Path) -> Generator[IO[bytes]]:
+    suffix = path.suffix.lower()
+    if suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+            if len(members) != 1:
+                raise DataError(f"{path.name} holds {len(members)} files. Unpack it to a folder.")
+            with archive.open(members[0]) as stream:
+                yield stream
+    else:
+        opener: Any = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}.get(suffix, open)
+        with opener(path, "rb") as stream:
+            yield stream
+
+
+def _text(path: Path, options: ReadOptions) -> io.StringIO:
+    _within(path, path.stat().st_size, MAX_TEXT)
+    with _open(path) as stream:
+        content = stream.read(MAX_TEXT + 1)
+    _within(path, len(content), MAX_TEXT)
+    return io.StringIO(content.decode(options.encoding or "utf-8-sig"), newline="")
+
+
+def _delimited(path: Path, title: str, size: int, known: Vocabulary, options: ReadOptions) -> Table:
+    unpacked = path.suffix.lower() not in PACKED
+    if size > BULK and unpacked and not options.encoding and options.decimal != ",":
+        table = _bulk(path, title, known, options)
+        if table is not None:
+            return table
+    text = _text(path, options)
+    delimiter = _delimiter(list(islice(text, HEAD_ROWS)))
+    text.seek(0)
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+    rows: list[list[str]] = []
+    ends = [0]
+    for row in reader:
+        rows.append(row)
+        ends.append(reader.line_num)
+    origin = Origin(path.name, "line", np.array(ends[:-1], np.int64) + 1)
+    return _table(rows, origin, title, find_header(rows, origin, known, options), delimiter)
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The delimiter under which most lines have one and the same number of cells."""
+
+    def agreement(delimiter: str) -> int:
+        widths = Counter(len(row) for row in _rows(lines, delimiter) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    # Commas come last because they also mark decimals, in every line of a file with semicolons.
+    scores = {delimiter: agreement(delimiter) for delimiter in "\t;|,"}
+    enough = 0.8 * max(scores.values())
+    return next((delimiter for delimiter, score in scores.items() if score >= enough > 0), " ")
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _table(
+    rows: list[list[str]], origin: Origin, title: str, header: Header, delimiter: str = ""
+) -> Table:
+    width = len(header.names)
+    if width > MAX_COLUMNS:
+        raise DataError(f"{origin.name} has over {MAX_COLUMNS:,} columns, which is the limit.")
+    kept: list[int] = []
+    for at in range(header.end, len(rows)):
+        row = rows[at]
+        if len(row) != width:
+            if any(cell.strip() for cell in row[width:]):
+                raise DataError(
+                    f"{origin.at(at)} has {len(row)} cells, but the header has {width}. Put quotes"
+                    f" around any cell that holds a {delimiter!r}."
+                )
+            rows[at] = row = row[:width] + [""] * (width - len(row))
+        if any(row) and row != header.names:
+            kept.append(at)
+    cells = np.array([rows[at] for at in kept], dtype=object).reshape(-1, width)
+    names = [name.strip() for name in header.names]
+    origin = origin.take(np.array(kept, np.intp))
+    return Table(origin, title, names, list(cells.T), header.owners, delimiter)
+
+
+def _bulk(path: Path, title: str, known: Vocabulary, options: ReadOptions) -> Table | None:
+    """Let DuckDB type a large file. None if the file is not regular enough for that."""
+    import duckdb
+
+    with path.open(encoding="utf-8-sig", newline="") as text:
+        lines = text.readlines(MB)[:HEAD_ROWS]
+    delimiter = _delimiter(lines)
+    rows = list(_rows(lines, delimiter))
+    origin = Origin(path.name, "line", np.arange(1, len(rows) + 1))
+    header = find_header(rows, origin, known, options)
+    if delimiter not in ",\t" or len(rows) != len(lines):
+        return None
+    head = _table(rows, origin, title, header, delimiter)
+    codes = roles(head.names, _SYMBOL).get("symbol", [])
+    types = {
+        f"c{at}": "VARCHAR" if at in codes else _type(column.tolist())
+        for at, column in enumerate(head.columns)
+    }
+    try:
+        with duckdb.connect() as connection:
+            read = connection.execute(
+                "FROM read_csv(?, columns = ?, delim = ?, skip = ?, header = false,"
+                " auto_detect = false, quote = '\"', escape = '\"', nullstr = ['', 'null'])",
+                [glob.escape(str(path.resolve())), types, delimiter, header.end],
+            ).fetchnumpy()
+    except duckdb.Error:
+        return None
+    columns = [_filled(values) for values in read.values()]
+    origin = Origin(path.name, "line", np.arange(len(columns[0])) + header.end + 1)
+    return Table(origin, title, head.names, columns, header.owners, delimiter)
+
+
+def _type(cells: list[str]) -> str:
+    given = [cell for cell in cells if cell not in ("", "null")]
+    if all(map(_PLAIN_NUMBER.fullmatch, given)):
+        return "DOUBLE"
+    return "TIMESTAMP" if all(map(_PLAIN_TIME.fullmatch, given)) else "VARCHAR"
+
+
+def _filled(values: Any) -> Column:
+    missing = {"f": np.nan, "M": np.datetime64("NaT")}.get(values.dtype.kind, "")
+    return cast(Column, np.ma.filled(values, missing))
+
+
+def _workbook(path: Path, known: Vocabulary, options: ReadOptions) -> list[Table]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            if options.sheet and options.sheet not in book.sheet_names:
+                raise DataError(f"{path.name}: {unknown('sheet', options.sheet, book.sheet_names)}")
+            sheets = {
+                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in ([options.sheet] if options.sheet else book.sheet_names)
+            }
+    except CalamineError as error:
+        raise _unreadable(path, error) from None
+    found: list[tuple[str, list[list[str]], Origin, Header]] = []
+    faults: list[DataError] = []
+    for name, cells in sheets.items():
+        rows = [[as_text(cell) for cell in row] for row in cells]
+        origin = Origin(f"{path.name} sheet {name}", "row", np.arange(1, len(rows) + 1))
+        try:
+            found.append((name, rows, origin, find_header(rows, origin, known, options)))
+        except DataError as fault:
+            faults.append(fault)
+    if not found:
+        raise faults[0]
+    found = [sheet for sheet in found if sheet[3].recognised] or found[:1]
+    return [
+        _table(rows, origin, name if len(found) > 1 or options.sheet else path.stem, header)
+        for name, rows, origin, header in found
+    ]
+
+
+def _parquet(path: Path) -> pd.DataFrame:
+    import duckdb
+
+    try:
+        with duckdb.connect() as connection:
+            connection.execute("SET TimeZone = 'UTC'")
+            frame = connection.read_parquet(glob.escape(str(path.resolve()))).df()
+    except duckdb.Error as error:
+        raise _unreadable(path, error) from None
+    return frame.rename(columns={"__index_level_0__": ""})
+
+
+def _json(path: Path, lines: bool, options: ReadOptions) -> pd.DataFrame:
+    text = _text(path, options)
+    try:
+        return pd.read_json(text, lines=lines, dtype=False, convert_dates=False, precise_float=True)
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise DataError(f"{path.name} is not a JSON list of rows, or a row a line.") from None

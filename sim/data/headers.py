@@ -1,0 +1,90 @@
+"""Finding the header among a file's first rows: under titles, in two rows, or nowhere."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import accumulate
+
+from ..errors import DataError
+from .names import Vocabulary, key, roles
+from .options import ReadOptions
+from .table import Origin
+
+HEAD_ROWS = 200
+
+_VALUE = re.compile(r"\W*\d[\d\W]*(T[\d\W]+Z?)?|\d+\W\w{3,9}\W+\d+|\w{3,9}\W+\d+\W+\d{4}")
+_LEVELS = ("ticker", "tickers", "symbol", "symbols", "price", "attributes")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    end: int
+    """The first row of data."""
+    owners: list[str] | None = None
+    recognised: bool = True
+
+
+def find_header(
+    rows: list[list[str]], origin: Origin, known: Vocabulary, options: ReadOptions
+) -> Header:
+    head = [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]]
+    filled = [sum(map(bool, row)) for row in head]
+    if not any(filled):
+        raise DataError(f"{origin.name} is empty.")
+    if any("\0" in cell for row in head[:2] for cell in row):
+        raise DataError(f"{origin.name} is not plain text. If it is UTF-16, use --encoding utf-16.")
+    given = {key(name) for name in options.renames.values()}
+    scores = [len(roles(row[:500], known)) + len(given & set(map(key, row))) for row in head]
+    at = scores.index(max(scores))
+    recognised = scores[at] >= 2
+    if not recognised:
+        # Titles are narrower than the table, whose first row may lack a name for its index.
+        usual = Counter(count for count in filled if count > 1).most_common(1) or [(1, 0)]
+        least = min(usual[0][0], max(usual[0][0] - 1, 2))
+        at = next(at for at, count in enumerate(filled) if count >= least)
+        if 0 < at < len(head) and len(head[at - 1]) == len(head[at]) and _is_data(head[at]):
+            at -= any(head[at - 1][1:])
+        if _is_data(head[at]) and not scores[at]:
+            return Header(_given_names(head[at], origin.at(at), options), at)
+        if len(options.header) == len(head[at]):
+            return Header(options.header, at + 1)
+    return _two_rows(head, at) or Header(rows[at], at + 1, recognised=recognised)
+
+
+def _is_data(row: list[str]) -> bool:
+    return any(_VALUE.fullmatch(cell[:60]) for cell in row[:2] if len(cell) > 6) or (
+        len(row) > 1 and all(_VALUE.fullmatch(cell[:60]) for cell in row)
+    )
+
+
+def _given_names(row: list[str], where: str, options: ReadOptions) -> list[str]:
+    names = options.header
+    if not names:
+        clock = ",time" if len(row) > 1 and re.fullmatch(r"\d?\d:\d\d(:\d\d)?", row[1]) else ""
+        raise DataError(
+            f"{where} holds data where a header should be. Name the columns in order, such as"
+            f" --columns date{clock},open,high,low,close,volume."
+        )
+    if len(names) > len(row):
+        raise DataError(f"{where} has {len(row)} cells, but --columns names {len(names)}.")
+    return names + [""] * (len(row) - len(names))
+
+
+def _two_rows(head: list[list[str]], at: int) -> Header | None:
+    """A row of fields with a row of symbols above or below it, as pandas writes two levels."""
+    for top in (at, at - 1):
+        if top < 0 or top + 1 >= len(head) or not head[top] or len(head[top]) != len(head[top + 1]):
+            continue
+        upper, lower = head[top], head[top + 1]
+        labelled = key(upper[0]) in _LEVELS and key(lower[0]) in _LEVELS
+        merged = list(accumulate(upper, lambda last, cell: cell or last))
+        pairs = list(zip(merged[1:], lower[1:], strict=True))
+        grid = len(set(merged[1:])) * len(set(lower[1:])) == len(set(pairs)) == len(pairs)
+        if all(lower[1:]) and (labelled or (grid and not lower[0] and all(merged[1:]))):
+            # A third row may hold nothing but the name of the index.
+            third = head[top + 2] if top + 2 < len(head) else []
+            named = bool(third) and not any(third[1:]) and not _is_data(third)
+            names = [third[0] if named else "", *merged[1:]]
+            return Header(names, top + 2 + named, ["", *lower[1:]])
+    return None

@@ -1,0 +1,73 @@
+"""One symbol's rows on their way from a table to a market."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DataError
+from ..market import Floats, has_time_of_day
+from .stamps import Times
+from .table import Origin
+
+log = logging.getLogger("tradetrial.data")
+
+
+@dataclass
+class History:
+    symbol: str
+    origin: Origin
+    times: Times
+    values: dict[str, Floats]
+    """By role: the bar's fields and, where given, `adj_close`, `dividends` and `splits`."""
+    features: dict[str, Floats] = field(default_factory=dict[str, Floats])
+    read_as: dict[str, str] = field(default_factory=dict[str, str])
+    """The table's name for each role."""
+    in_utc: bool = False
+    as_traded: bool = False
+    """Whether the source guarantees that the prices include none of the dividends and splits."""
+    exchange: str | None = None
+    notes: list[str] = field(default_factory=list[str])
+
+    @property
+    def intraday(self) -> bool:
+        return has_time_of_day(self.times)
+
+    def take(self, rows: NDArray[Any] | slice) -> "History":
+        return replace(
+            self,
+            origin=self.origin.take(rows),
+            times=self.times[rows],
+            values={role: values[rows] for role, values in self.values.items()},
+            features={name: values[rows] for name, values in self.features.items()},
+        )
+
+    def when(self, row: int | np.integer[Any]) -> str:
+        """A row's date, or its time in ISO form."""
+        if not self.intraday:
+            return str(np.datetime_as_string(self.times[row], "D"))
+        return str(np.datetime_as_string(self.times[row], "s")) + "+00:00" * self.in_utc
+
+    def fault(self, row: int | np.integer[Any], cause: str) -> DataError:
+        return DataError(f"{self.origin.at(row)} ({self.symbol}, {self.when(row)}): {cause}")
+
+    def note(self, rows: NDArray[Any], what: str, *, aloud: bool = False) -> None:
+        """Record an oddity of these rows, if there are any. One that moves a result is logged."""
+        numbers = self.origin.numbers[rows]
+        if len(numbers):
+            listed = ", ".join(map(str, np.sort(numbers)[:8]))
+            more = f" and {len(numbers) - 8:,} more" if len(numbers) > 8 else ""
+            unit = self.origin.unit + "s" * (len(numbers) > 1)
+            line = f"{self.origin.name} {unit} {listed}{more}: {what}"
+            (self.warn if aloud else self.notes.append)(line)
+
+    def warn(self, line: str) -> None:
+        self.notes.append(line)
+        warn(line)
+
+
+def warn(line: str) -> None:
+    """Log a line that may hold a file's own text, without the characters a terminal would obey."""
+    log.warning("%s", "".join(char if char.isprintable() else " " for char in line))

@@ -1,0 +1,269 @@
+"""From a table to each symbol's rows, whether it is single, long, wide or of closes only."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import DataError
+from ..market import FIELDS, Floats
+from .exchanges import guess_exchange
+from .history import History
+from .names import ALSO_SYMBOLS, PRICES, key, roles
+from .numbers import decimal_mark, numeric, parse_numbers
+from .options import ReadOptions
+from .stamps import DAILY_STEP, DAY, Stamps, Times, parse_stamps, to_utc, with_clock
+from .table import Column, Table, texts
+
+NUMBERS = (*FIELDS, "adj_close", "dividends", "capital_gains", "splits")
+
+# Adjusted prices hold later dividends and splits; labels and a lagging span hold later prices.
+_FROM_THE_FUTURE = re.compile(
+    r"^adj|adj$|adjust|复权|수정|^(next|future|fwd|forward|lead|tomorrow|target|label)|^y$"
+    r"|lagging|chikou|zigzag"
+)
+_NOT_DATA = re.compile(r"^(unnamed\d*|index|level\d|ignore|)$|time$|^unix")
+
+
+def histories(table: Table, options: ReadOptions) -> list[History]:
+    """Each symbol's rows as the table gives them: parsed, but not yet sorted or checked."""
+    if not len(table.origin.numbers):
+        raise DataError(f"{table.origin.name} has no rows.")
+    found = _roles(table, options)
+    date_at, cells = _date_cells(table, found, options)
+    stamps = parse_stamps(cells, table.origin, options)
+    if np.isnat(stamps.wall).all() and "date" not in found and "time" not in found:
+        raise table.lacks("date", options)
+    dated = {date_at, *found.get("date", ()), *found.get("time", ())}
+    return [
+        history
+        for part in _parts(table, found, dated, options)
+        for history in _read(part, stamps, cells, table.names[date_at], options)
+    ]
+
+
+def _roles(table: Table, options: ReadOptions) -> dict[str, list[int]]:
+    found = table.identify(PRICES, options)
+    if len(found.keys() & {"open", "high", "low", "close"}) < 4 and not options.columns:
+        meant = {at for ats in found.values() for at in ats}
+        doubtful = {at for at in meant if table.names[at].isupper()}
+        doubtful = {at for at in doubtful if key(table.names[at]) in ALSO_SYMBOLS}
+        closes = set(found.get("close", ())) | set(found.get("adj_close", ()))
+        if closes <= doubtful:
+            found = {role: [at for at in ats if at not in doubtful] for role, ats in found.items()}
+    elif "date" in found and table.names[found["date"][0]] == "T" and len(found["date"]) > 1:
+        found["symbol"] = [found["date"].pop(0)]
+    return {role: ats for role, ats in found.items() if ats}
+
+
+def _date_cells(
+    table: Table, found: dict[str, list[int]], options: ReadOptions
+) -> tuple[int, Column]:
+    dates, times = found.get("date", []), found.get("time", [])
+    if "date" in options.renames and not dates:
+        raise table.lacks("date", options)
+    if dates and times:
+        joined = with_clock(table.columns[dates[0]], table.columns[times[0]])
+        if joined is not None:
+            return dates[0], joined
+    unnamed = [at for at, column in enumerate(table.columns) if column.dtype.kind == "M"]
+    candidates = dates + times or unnamed or [0]
+    if len(candidates) > 1 and "date" not in options.renames:
+        # Beside a column of dates, one that tells the rows apart holds the times of day.
+        head = {at: len(set(texts(table.columns[at][:500]))) for at in candidates}
+        candidates.sort(key=lambda at: -head[at])
+    return candidates[0], table.columns[candidates[0]]
+
+
+def _parts(
+    table: Table, found: dict[str, list[int]], dated: set[int], options: ReadOptions
+) -> list[Table]:
+    """The table without its dates, or one such table for each symbol that has its own columns."""
+    rest = [at for at in range(len(table.names)) if at not in dated]
+
+    def part(title: str, names: dict[int, str]) -> Table:
+        columns = [table.columns[at] for at in names]
+        return replace(table, title=title, names=list(names.values()), columns=columns, owners=None)
+
+    if table.owners is not None:
+        levels = [table.names, table.owners]
+        levels.sort(key=lambda level: -len(roles(level, PRICES)))
+        pairs = {at: (levels[1][at], levels[0][at]) for at in rest}
+    elif "close" in found or "adj_close" in found or "close" in options.renames:
+        return [part(table.title, {at: table.names[at] for at in rest})]
+    else:
+        pairs = {at: pair for at in rest if (pair := _owner_and_field(table.names[at]))}
+        if not any("close" in roles([name], PRICES) for _, name in pairs.values()):
+            pairs = {at: (table.names[at], "close") for at in _closes(table, found, rest, options)}
+    owned: dict[str, dict[int, str]] = {}
+    for at, (owner, name) in pairs.items():
+        if owner and name:
+            owned.setdefault(owner, {})[at] = name
+    return [part(owner, names) for owner, names in owned.items()]
+
+
+def _owner_and_field(name: str) -> tuple[str, str] | None:
+    """`AAPL.Close`, `Adj Close_AAPL` or `('Close', 'AAPL')` as a symbol and a field."""
+    name = re.sub(r"""[()'"]""", "", name)
+    cuts = [(name[: cut.start()], name[cut.end() :]) for cut in re.finditer(r"[._, ]+", name)]
+    pairs = [pair for left, right in cuts for pair in ((left, right), (right, left))]
+    pairs = [pair for pair in pairs if len(pair[1]) > 1 and roles([pair[1]], PRICES)]
+    best = max(pairs, key=lambda pair: len(pair[1]), default=None)
+    return best if best and best[0] == best[0].upper() else None
+
+
+def _closes(
+    table: Table, found: dict[str, list[int]], rest: list[int], options: ReadOptions
+) -> list[int]:
+    """The columns of a table that has one close a symbol, once it is sure that it is one."""
+    named = [at for at in rest if not _NOT_DATA.match(key(table.names[at]))]
+    mark = decimal_mark(table, named[:20], options)
+    values = {at: numeric(table.columns[at], mark) for at in named}
+    closes = {at: own for at, own in values.items() if own is not None}
+    if not closes or found.keys() & {*NUMBERS, "symbol"} or _one_symbol(list(closes.values())):
+        raise table.lacks("close", options)
+    return list(closes)
+
+
+def _one_symbol(columns: list[Floats]) -> bool:
+    """Whether three columns stay as near each other as only the fields of one bar do."""
+
+    def near(one: Floats, other: Floats) -> bool:
+        return bool((abs(one - other) <= 0.03 * abs(one)).mean() > 0.6)
+
+    return any(sum(near(one, other) for other in columns[:12]) >= 3 for one in columns[:4]) and (
+        len(columns) <= 12
+    )
+
+
+def _read(
+    table: Table, stamps: Stamps, dates: Column, date_name: str, options: ReadOptions
+) -> list[History]:
+    found = table.identify(PRICES, options)
+    if "close" not in found and "close" not in options.renames and "adj_close" in found:
+        # Opens that are not adjusted cannot share a bar with a close that is.
+        found = {role: ats for role, ats in found.items() if role not in ("open", "high", "low")}
+        found["close"] = found.pop("adj_close")
+    if "close" not in found:
+        raise table.lacks("close", options)
+    chosen = {role: _choose(table, role, found[role]) for role in NUMBERS if role in found}
+    mark = decimal_mark(table, [chosen[role] for role in FIELDS if role in chosen], options)
+    parsed = {role: parse_numbers(table.columns[at], mark) for role, at in chosen.items()}
+    values = {role: own for role, (own, _) in parsed.items()}
+    undated = np.isnat(stamps.wall)
+    if undated.any():
+        _refuse_undated(table, undated & ~np.isnan(values["close"]), dates)
+    for role, (_, bad) in parsed.items():
+        if (bad := bad & ~undated).any():
+            row = bad.argmax()
+            cell = texts(table.columns[chosen[role]][row : row + 1])[0]
+            raise DataError(
+                f"{table.origin.at(row)}: {role} {cell[:40]!r} is not a number with {mark!r} for"
+                " its decimal mark. Fix the row or remove it."
+            )
+    if "capital_gains" in values:
+        paid = np.nan_to_num(values.pop("capital_gains"))
+        values["dividends"] = np.nan_to_num(values.get("dividends", 0.0)) + paid
+    read_as = {"date": date_name} | {role: table.names[at] for role, at in chosen.items()}
+    taken = {*chosen.values(), *found.get("symbol", ()), *found.get("close", ())}
+    features = _features(table, taken, mark)
+    whole = History(table.title, table.origin, stamps.wall, values, features, read_as)
+    whole.note(undated, "skipped, having no date.")
+    if "symbol" in found:
+        read_as["symbol"] = table.names[found["symbol"][0]]
+    own: list[History] = []
+    for symbol, rows in _symbols(table, found, whole, undated).items():
+        history = replace(whole.take(rows), symbol=symbol, notes=[] if own else whole.notes)
+        history.times, history.in_utc = _bar_times(stamps.take(rows), history, options)
+        history.exchange = guess_exchange(symbol, read_as["close"])
+        own.append(history)
+    return own
+
+
+def _choose(table: Table, role: str, candidates: list[int]) -> int:
+    first = candidates[0]
+    for other in candidates[1:]:
+        same_name = table.names[other].casefold() == table.names[first].casefold()
+        if same_name and texts(table.columns[other]) != texts(table.columns[first]):
+            name = table.title if table.names[first] == "close" else table.names[first]
+            raise DataError(f"{table.origin.name} has two columns for {name!r}. Remove one.")
+    if role == "volume" and len(candidates) > 1:
+        # MetaTrader writes zeros for real volume, and counts ticks in another column.
+        given = (at for at in candidates if set(texts(table.columns[at][:500])) - {"", "0"})
+        return next(given, first)
+    return first
+
+
+def _refuse_undated(table: Table, priced: NDArray[np.bool_], dates: Column) -> None:
+    """A price with no date is a fault, except in a last line such as `Total` or `Average`."""
+    for row in np.flatnonzero(priced):
+        cell = texts(dates[row : row + 1])[0]
+        if row < len(priced) - 5 or not re.fullmatch(r"\D+", cell) or priced.all():
+            cause = f"{cell[:40]!r} is not a date" if cell else "there is a price but no date"
+            raise DataError(f"{table.origin.at(row)}: {cause}. Write it as 2024-01-31.")
+
+
+def _features(table: Table, taken: set[int], mark: str) -> dict[str, Floats]:
+    features: dict[str, Floats] = {}
+    for at, name in enumerate(table.names):
+        if at in taken or _NOT_DATA.search(key(name)) or _FROM_THE_FUTURE.search(key(name)):
+            continue
+        if (values := numeric(table.columns[at], mark)) is not None:
+            features.setdefault(name, values)
+    return features
+
+
+def _symbols(
+    table: Table, found: dict[str, list[int]], whole: History, undated: NDArray[np.bool_]
+) -> dict[str, NDArray[Any] | slice]:
+    if undated.all():
+        raise DataError(f"{table.origin.name} has no row with both a date and a price.")
+    if "symbol" in found:
+        codes, cells = pd.factorize(np.asarray(table.columns[found["symbol"][0]]), False, False)
+        names = np.array([clean_symbol(cell) for cell in texts(np.asarray(cells))], object)
+        if any(names):
+            rows = np.flatnonzero(~undated)
+            groups = pd.Series(rows).groupby(names[codes[rows]], sort=False).indices
+            own: dict[str, Any] = {str(name): rows[at] for name, at in groups.items()}
+            nameless = own.pop("", rows[:0])
+            if len(priced := nameless[~np.isnan(whole.values["close"][nameless])]):
+                raise DataError(f"{table.origin.at(priced[0])} has a price but no symbol.")
+            return own
+    return {table.title: np.flatnonzero(~undated) if undated.any() else slice(None)}
+
+
+def clean_symbol(cell: str) -> str:
+    """A code without the marks that keep a spreadsheet from dropping its leading zeros."""
+    return cell.strip("'\"= ")
+
+
+def _bar_times(stamps: Stamps, history: History, options: ReadOptions) -> tuple[Times, bool]:
+    """Dates for daily and longer bars; for others UTC if that is known, and whether it is."""
+    if not history.intraday:
+        return stamps.wall, False
+    steps = abs(np.diff(stamps.wall[:2000]))
+    if not len(steps := steps[steps > np.timedelta64(0)]) or np.median(steps) > DAILY_STEP:
+        return _dates(stamps, options), False
+    if stamps.utc is not None:
+        if (unzoned := np.isnat(stamps.utc)).any():
+            raise history.fault(unzoned.argmax(), "this time has no offset, but others have one.")
+        return stamps.utc, True
+    if options.timezone:
+        return to_utc(stamps.wall, options.timezone, late=False), True
+    return stamps.wall, False
+
+
+def _dates(stamps: Stamps, options: ReadOptions) -> Times:
+    wall = stamps.wall
+    in_utc = stamps.utc is not None and bool((stamps.utc == wall).all())
+    if in_utc and options.timezone:
+        wall = pd.DatetimeIndex(wall, tz="UTC").tz_convert(options.timezone).tz_localize(None)
+    days = np.asarray(wall).astype("datetime64[D]")
+    # Midnight in Asia is the evening before in UTC, which shows as a week of Sunday to Thursday.
+    weekdays = set(pd.DatetimeIndex(days).dayofweek)
+    if in_utc and 6 in weekdays and not weekdays & {4, 5}:
+        days = days + DAY
+    return days.astype("datetime64[us]")

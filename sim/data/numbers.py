@@ -1,0 +1,93 @@
+"""Numbers as people write them: `$1,234.50`, `1.234,50`, `57,77,575`, `2.79K`, `(3.2)`, `null`."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DataError
+from ..market import Floats
+from .options import ReadOptions
+from .table import Column, Table, texts
+
+MISSING = frozenset(("", "-", "--", "–", "—", ".", "null", "nan", "na", "n/a", "none", "#n/a"))  # noqa: RUF001
+MISSING |= {"#n/a n/a", "nat", "<na>", "n.a.", "\\n"}
+
+_SCALES = {"k": 3, "m": 6, "b": 9, "t": 12, "万": 4, "亿": 8, "만": 4, "억": 8, "%": -2}
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₩₹₽₺￥]|[A-Z]{3}|Rs\.?|원|円|元|kr|zł)?"
+_NUMBER = re.compile(
+    rf"(?P<before>[-+(]?){_CURRENCY}(?P<sign>[-+(]?)(?P<digits>[.,]?\d[\d.,]*)"
+    rf"(?:[eE](?P<power>[-+]?\d{{1,3}}))?(?P<scale>[kKmMbBtT万亿만억%]?)\)?{_CURRENCY}\)?(?P<after>-?)"
+)
+_CLEAN = str.maketrans("−", "-", " \t\u00a0\u202f\u2009'’\"=")  # noqa: RUF001
+_DIGITS = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
+}
+
+
+def decimal_mark(table: Table, columns: Iterable[int], options: ReadOptions) -> str:
+    """The mark under which these columns make sense, from the cells that fit only one."""
+    if options.decimal:
+        return options.decimal
+    votes = dict.fromkeys(_DIGITS, 0)
+    doubts: dict[str, tuple[int, str]] = {}
+    for at in columns:
+        if table.columns[at].dtype != object:
+            continue
+        step = max(len(table.columns[at]) // 100, 1)
+        for row, cell in enumerate(texts(table.columns[at][::step])):
+            if found := _NUMBER.fullmatch(cell.translate(_CLEAN)):
+                digits = found["digits"]
+                marks = [mark for mark, form in _DIGITS.items() if form.fullmatch(digits)]
+                if len(marks) == 1:
+                    votes[marks[0]] += 1
+                elif marks and not digits.isdigit():
+                    doubts.setdefault(digits[-4], (row * step, cell))
+    if votes["."] != votes[","]:
+        return max(votes, key=lambda mark: votes[mark])
+    # 1.234 is a thousand and more only where commas mark decimals, and so do not part cells.
+    doubt = doubts.get(",") or (doubts.get(".") if table.delimiter == ";" else None)
+    if doubt:
+        raise DataError(
+            f"{table.origin.at(doubt[0])}: {doubt[1]!r} could hold a decimal mark or a thousands"
+            " mark. Name the decimal mark with --decimal . or --decimal ,"
+        )
+    return "."
+
+
+def parse_numbers(column: Column, mark: str) -> tuple[Floats, NDArray[np.bool_]]:
+    """The cells' values, NaN where there is none, and which cells hold something else."""
+    if column.dtype.kind == "M":
+        return np.full(len(column), np.nan), np.ones(len(column), bool)
+    cells = np.asarray(column)
+    if cells.dtype != object or mark == ".":
+        with suppress(ValueError, TypeError):
+            return cells.astype(np.float64, copy=False), np.zeros(len(cells), bool)
+    words = texts(cells)
+    values = {word: _number(word, mark) for word in set(words)}
+    bad = np.array([values[word] is None for word in words], bool)
+    return np.array([values[word] for word in words], np.float64), bad
+
+
+def numeric(column: Column, mark: str) -> Floats | None:
+    """The values of a column that is made of numbers, or None for any other column."""
+    if column.dtype == object and parse_numbers(column[:20], mark)[1].sum() > 10:
+        return None
+    values, bad = parse_numbers(column, mark)
+    given = np.isfinite(values)
+    return np.where(given, values, np.nan) if given.sum() > 9 * bad.sum() else None
+
+
+def _number(word: str, mark: str) -> float | None:
+    if word.lower() in MISSING:
+        return np.nan
+    found = _NUMBER.fullmatch(word.translate(_CLEAN))
+    if not found or not _DIGITS[mark].fullmatch(found["digits"]):
+        return None
+    digits = found["digits"].replace("," if mark == "." else ".", "").replace(",", ".")
+    power = int(found["power"] or 0) + _SCALES.get(found["scale"].lower(), 0)
+    negative = {found["before"], found["sign"], found["after"]} & {"-", "("}
+    return float(f"{'-' if negative else ''}{digits}e{power}")

@@ -1,0 +1,93 @@
+"""How prices were read, and what is odd in them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataError
+from ..market import Market
+from .assembly import assemble, take_apart
+from .feeds import FeedSources
+from .history import History
+from .loading import Source, load, read, settle
+from .options import ReadOptions
+
+
+@dataclass(frozen=True)
+class SymbolReport:
+    """One symbol's rows that have a close, oldest to newest, with the figures the file gives."""
+
+    rows: int
+    first: str
+    last: str
+    first_close: float
+    last_close: float
+    columns: dict[str, str]
+    """The file's name for each role."""
+    features: list[str]
+    dividends: int
+    splits: int
+    adjusted: bool
+    """Whether a run scales the prices by the adjusted close."""
+
+
+@dataclass(frozen=True)
+class FeedReport:
+    rows: int
+    withheld: int
+    first: str
+    last: str
+
+
+@dataclass(frozen=True)
+class Report:
+    symbols: dict[str, SymbolReport]
+    feeds: dict[str, FeedReport]
+    notes: list[str]
+
+
+def examine(source: Source, *, feeds: "FeedSources | None" = None, **options: Any) -> Report:
+    """Read `source` as `load` would, and say how it went. What `load` refuses, this refuses."""
+    how = ReadOptions.of(**options)
+    symbols: dict[str, SymbolReport] = {}
+    settled: list[History] = []
+    for _, part in read(source, how):
+        for given in take_apart(part) if isinstance(part, Market) else part:
+            settled.append(settle(given, how))
+            _note_oddities(settled[-1])
+            symbols[given.symbol] = _symbol(given, settled[-1])
+    if not settled:
+        raise DataError("No prices were given.")
+    market = load(assemble(settled, ""), feeds=feeds, **options)
+    reports: dict[str, FeedReport] = {}
+    for kind, feed in market.feeds.items():
+        first, last = np.datetime_as_string(feed.rows["known_at"].to_numpy()[[0, -1]], "s", "UTC")
+        reports[kind] = FeedReport(len(feed.rows), feed.withheld, str(first), str(last))
+    return Report(symbols, reports, list(market.notes))
+
+
+def _symbol(given: History, settled: History) -> SymbolReport:
+    return SymbolReport(
+        rows=len(given.times),
+        first=given.when(0),
+        last=given.when(-1),
+        first_close=float(given.values["close"][0]),
+        last_close=float(given.values["close"][-1]),
+        columns=given.read_as,
+        features=list(settled.features),
+        dividends=int(np.count_nonzero(settled.values.get("dividends", 0))),
+        splits=int(np.count_nonzero(settled.values.get("splits", 1) != 1)),
+        adjusted="adjustments" in settled.values,
+    )
+
+
+def _note_oddities(history: History) -> None:
+    """What changes nothing in a run, and so is not worth `load`'s time to look for."""
+    idle = history.values["volume"] == 0
+    history.note(idle & ~idle.all(), f"{history.symbol} has no volume.")
+    steps = np.diff(history.times)
+    if len(steps):
+        week = np.timedelta64(7, "D")
+        gaps = np.flatnonzero(steps > max(week, 3 * np.median(steps))) + 1
+        history.note(gaps, f"{history.symbol} resumes after a gap of over a week.")
