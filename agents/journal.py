@@ -20,6 +20,7 @@ class Entry:
     model_version: str | None = None
     input_tokens: int | None = None
     cached_input_tokens: int | None = None
+    cache_write_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
     charged_usd: float = 0.0

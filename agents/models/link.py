@@ -116,7 +116,8 @@ class Link:
                 return replace(
                     entry, cost_usd=0.0 if guess == 0 else None, charged_usd=guess or 0.0
                 )
-            entry.cost_usd = prices.cost(source, reading, writing, entry.cached_input_tokens or 0)
+            cache = entry.cached_input_tokens or 0, entry.cache_write_tokens or 0
+            entry.cost_usd = prices.cost(source, reading, writing, *cache)
         entry.charged_usd = entry.cost_usd or 0.0
         return entry
 

@@ -83,7 +83,7 @@ def _grammar_blocked_the_call(found: Abilities, entry: Entry) -> bool:
 def _search(source: Source, ways: Sequence[Abilities], send: Try) -> Entry:
     """The reply to the first of `ways` that the server accepts."""
     way, rest = ways[0], list(ways[1:])
-    for _ in range(len(ways) + 4):
+    for _ in range(len(ways) + 5):
         try:
             return send(way)
         except Fault as fault:
@@ -98,7 +98,7 @@ def _search(source: Source, ways: Sequence[Abilities], send: Try) -> Entry:
 
 
 def _ease(source: Source, way: Abilities, fault: Fault) -> Abilities | None:
-    """Give up a default of ours that the server objects to, but never a setting of the user's."""
+    """Give up a default that the server objects to. Of the user's settings, only a seed may go."""
     said, identity = fault.detail.lower(), source.identity
     if fault.kind not in ("rejected", "context"):
         return None
@@ -108,6 +108,8 @@ def _ease(source: Source, way: Abilities, fault: Fault) -> Abilities | None:
         and identity.get("temperature") == DEFAULT_TEMPERATURE
     ):
         return replace(way, temperature=False)
+    if way.seed and "seed" in identity and "seed" in said:
+        return replace(way, seed=False)
     if way.system_role and re.search(r"system\W* (role|message|prompt)|role.{0,30}system", said):
         return replace(way, system_role=False)
     if way.limit_field and re.search(r"max_\w*tokens", said):

@@ -20,6 +20,7 @@ class Provider:
     key_header: str = "authorization"
     concurrency: int = 64
     free: bool = False
+    max_tokens: int = 8192
 
 
 PROVIDERS = {
@@ -33,7 +34,8 @@ PROVIDERS = {
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     ),
-    "deepseek": Provider("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)),
+    # DeepSeek's models think at length unless they are told not to.
+    "deepseek": Provider("https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",), max_tokens=32_768),
     "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
     "azure": Provider(
         key_envs=("AZURE_OPENAI_API_KEY",),
@@ -44,7 +46,7 @@ PROVIDERS = {
     "ollama": Provider(
         "http://127.0.0.1:11434", api="ollama", url_env="OLLAMA_HOST", concurrency=2, free=True
     ),
-    "local": Provider(api="local", concurrency=1, free=True),
+    "local": Provider(api="local", concurrency=1, free=True, max_tokens=1024),
 }
 
 

@@ -121,7 +121,8 @@ class RunModel:
                 # One seed for every call would give each decision the same run of random draws.
                 draw = hashlib.sha256(f"{source.spec.seed or 0}|{who}".encode()).digest()
                 settings["seed"] = int.from_bytes(draw[:4]) >> 1
-            elif source.spec.seed is not None:
+            elif source.spec.seed is not None and abilities.seed:
+                # Repeats are separate samples, even on a server that keeps to its seed.
                 settings["seed"] = source.spec.seed + (self._session.repeat if who else 0)
         settings |= fields
         prompt, rest = (

@@ -19,6 +19,7 @@ class Abilities:
     tools: Literal["native", "required", "emulated"] = "native"
     """`required` is native, and the server can also be told that some tool must be called."""
     temperature: bool = True
+    seed: bool = True
     system_role: bool = True
     limit_field: str | None = "max_tokens"
     strict: bool = False

@@ -54,9 +54,9 @@ class Source:
         """The limit on a reply, reasoning included. The defaults are many times an answer."""
         if self.identity.get("max_tokens"):
             return self.identity["max_tokens"]
-        if self.provider == "local":
-            return 1024
-        return 32_768 if self.identity.get("reasoning_effort") in _HARD_THINKING else 8192
+        if self.identity.get("reasoning_effort") in _HARD_THINKING:
+            return 32_768
+        return PROVIDERS[self.provider or "openai"].max_tokens
 
     @property
     def on_this_machine(self) -> bool:
@@ -79,7 +79,7 @@ class Source:
             tools = "native" if chosen == "tool" else "emulated"
             return Abilities(chosen or "schema", tools, bounded=True)
         if self.identity.get("binds_tools") is False:
-            return Abilities("json", "emulated", verbatim=False)
+            return Abilities("json", "emulated")
         return None
 
     @property
@@ -90,6 +90,7 @@ class Source:
         provider = self.spec.provider
         openai = provider == "azure" or is_official("openai", self.identity["endpoint"])
         return Abilities(
+            seed=provider != "anthropic",
             strict=openai or provider == "openrouter",
             limit_field="max_completion_tokens" if openai else "max_tokens",
         )

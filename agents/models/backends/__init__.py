@@ -38,12 +38,17 @@ def open_backend(source: Source) -> Backend:
         return UsersModel(source.instance)
     with _opening:
         if spec.provider == "local":
-            from .local import serve
+            return _local(spec.name, source.identity.get("weights"))
+        endpoint = connect(spec.provider, spec.base_url or "", spec.api_key_env)
+        return _shared(spec.provider, spec.name, endpoint)
 
-            endpoint = serve(spec.name, source.identity.get("weights"))
-        else:
-            endpoint = connect(spec.provider, spec.base_url or "", spec.api_key_env)
-        return _shared(spec.provider, source.label.partition(":")[2], endpoint)
+
+@cache
+def _local(name: str, weights: str | None) -> Backend:
+    """`weights` keys the cache, so that a file which was replaced is loaded anew."""
+    from .local import Local
+
+    return Local(name)
 
 
 @cache

@@ -97,7 +97,9 @@ class Client(httpx2.Client):
         return response, bytes(content)
 
     def _check(self, response: httpx2.Response, content: bytes) -> None:
-        body, status = json_object(content), response.status_code
+        status = response.status_code
+        # Gemini wraps an error in a list.
+        body = json_object(content if response.is_success else content.strip(b"[] \r\n"))
         error = body and body.get("error")
         if response.is_success and not error:
             if body is None:

@@ -11,6 +11,7 @@ from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langchain_core.messages.tool import invalid_tool_call, tool_call
+from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import SecretStr
 
 from ....sim.errors import TradetrialError
@@ -20,12 +21,12 @@ from ..exchange import Message, ToolCall
 from ..guard import unguarded
 from ..providers import connect, public_url
 from ..scripted import fingerprint
+from .completions import finished
 from .http import retry_after
 
 _BLOCKS = "content_blocks"
 _EXTRAS = "additional_kwargs"
-_CUT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
-_REFUSED = ("refusal", "content_filter", "safety")
+_ENTRY = "tradetrial_entry"
 _URL_FIELDS = ("openai_api_base", "anthropic_api_url", "azure_endpoint", "base_url", "api_base")
 _NOT_IDENTITY = re.compile(
     r"key|secret|password|credential|(^|_)token$|header|query|client|proxy|timeout|retries|url"
@@ -71,6 +72,8 @@ def to_langchain(messages: Sequence[Message]) -> list[BaseMessage]:
 
 def to_entry(message: AIMessage) -> Entry:
     meta, extras = message.response_metadata, message.additional_kwargs
+    if _ENTRY in meta:
+        return meta[_ENTRY]
     calls = [
         {"id": call.get("id") or "", "name": call.get("name") or "", "arguments": arguments}
         for call, arguments in (
@@ -97,16 +100,25 @@ def to_entry(message: AIMessage) -> Entry:
     )
     if usage := message.usage_metadata:
         entry.input_tokens, entry.output_tokens = usage["input_tokens"], usage["output_tokens"]
-        entry.cached_input_tokens = usage.get("input_token_details", {}).get("cache_read")
+        details: dict[str, Any] = dict(usage.get("input_token_details", {}))
+        entry.cached_input_tokens = details.get("cache_read")
+        entry.cache_write_tokens = details.get("cache_creation") or details.get(
+            "ephemeral_5m_input_tokens"
+        )
     return finished(entry, reason)
 
 
-def finished(entry: Entry, reason: str) -> Entry:
-    """`entry` with the reason that it ended, under one name for a cut whoever reports it."""
-    entry.finish_reason = "length" if reason in _CUT else reason or None
-    if reason in _REFUSED and not entry.refusal:
-        entry.refusal = f"The provider withheld the reply ({reason})."
-    return entry
+def to_result(entry: Entry) -> ChatResult:
+    """`entry` as LangChain's callbacks expect to see it, with the entry itself inside."""
+    message = to_ai_message(entry.text, [ToolCall(**call) for call in entry.tool_calls])
+    message.response_metadata = {"model_name": entry.model_version, _ENTRY: entry}
+    if entry.input_tokens is not None and entry.output_tokens is not None:
+        message.usage_metadata = {
+            "input_tokens": entry.input_tokens,
+            "output_tokens": entry.output_tokens,
+            "total_tokens": entry.input_tokens + entry.output_tokens,
+        }
+    return ChatResult(generations=[ChatGeneration(message=message)])
 
 
 def attempt(call: Callable[[], Entry], secrets: Sequence[str], *, ours: bool = True) -> Entry:

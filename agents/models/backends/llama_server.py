@@ -1,0 +1,33 @@
+"""Run as a script: serves one GGUF file on loopback until its standard input closes.
+
+It is a process of its own because llama.cpp writes to the terminal and aborts on a damaged file.
+Waiting on the pipe ends it with its parent, even one that is killed.
+"""
+
+import json
+import os
+import sys
+
+
+def main() -> None:
+    import xllamacpp
+
+    options = json.loads(sys.stdin.readline())
+    params = xllamacpp.CommonParams()
+    params.model.path = options["path"]
+    params.hostnames, params.port = ["127.0.0.1"], 0
+    params.api_keys = [options["key"]]
+    params.n_ctx, params.n_parallel = options["context"], 1
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options["threads"]
+    params.cache_prompt = True
+    params.cache_ram_mib = 1024  # Keeps each role's prefix while another role has the one slot.
+    params.ui = False
+    params.verbosity = 1
+    server = xllamacpp.Server(params)
+    print(f"listening on {server.listening_address}", flush=True)
+    sys.stdin.read()
+    os._exit(0)  # A clean shutdown would wait for the reply being written.
+
+
+if __name__ == "__main__":
+    main()

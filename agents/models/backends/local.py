@@ -1,0 +1,84 @@
+"""A model on this machine, with no key and no server for the user to start."""
+
+import atexit
+import json
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+from ...journal import Entry
+from ..errors import Fault, ModelError
+from ..providers import Endpoint
+from . import Backend
+from .weights import fetch
+
+CONTEXT = 8192
+_READY = "listening on "
+
+
+class Local:
+    """Starts llama.cpp at the first call, and again if it has died since."""
+
+    secrets = ()
+
+    def __init__(self, name: str) -> None:
+        self._path = (
+            Path(name).expanduser().absolute() if name.lower().endswith(".gguf") else fetch(name)
+        )
+        self._lock = threading.Lock()
+        self._running: tuple[subprocess.Popen[str], Backend] | None = None
+        atexit.register(self.close)
+
+    def send(self, body: dict[str, Any], timeout: float) -> Entry:
+        with self._lock:
+            if self._running is None or self._running[0].poll() is not None:
+                self.close()
+                self._running = self._start()
+            backend = self._running[1]
+        entry = backend.send(body, timeout)
+        entry.model_version = self._path.name  # The server reports the whole path.
+        return entry
+
+    def close(self) -> None:
+        if self._running is not None:
+            self._running[0].communicate()
+            self._running = None
+
+    def _start(self) -> tuple[subprocess.Popen[str], Backend]:
+        key = secrets.token_hex(16)
+        options = {"path": str(self._path), "key": key, "context": CONTEXT, "threads": _threads()}
+        with tempfile.TemporaryFile() as log:
+            process = subprocess.Popen(
+                [sys.executable, "-P", Path(__file__).with_name("llama_server.py")],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                start_new_session=True,  # Ctrl-C is for the parent to act on.
+            )
+            print(json.dumps(options), file=process.stdin, flush=True)
+            from .openai import OpenAI  # A second's work, done while the model loads.
+
+            line = next((each for each in process.stdout or () if each.startswith(_READY)), None)
+            if line is None:
+                process.communicate()
+                log.seek(0)
+                cause = Fault("outage", log.read().decode(errors="replace").partition("\n")[0])
+                raise ModelError(
+                    f"llama.cpp cannot load {self._path} ({cause.detail or 'it crashed'}). If the "
+                    "file is damaged, delete it and fetch it again."
+                )
+        url = f"{line.removeprefix(_READY).strip()}/v1"
+        endpoint = Endpoint(url, (("authorization", f"Bearer {key}"),))
+        return process, OpenAI("local", self._path.stem, endpoint)
+
+
+def _threads() -> int:
+    """More threads than physical cores slow llama.cpp down, and big machines have two a core."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return cores if cores <= 4 else min(16, max(4, cores // 2))
