@@ -2,8 +2,21 @@
 
 from typing import Any
 
-from .signals import buy_and_hold, sma_cross
+from .positions import grid, rebalance
+from .signals import breakout, buy_and_hold, cash, dip, random, rsi_reversion, sma_cross
 
-STRATEGIES: dict[str, type[Any]] = {each.__name__: each for each in (sma_cross, buy_and_hold)}
+_ALL = sma_cross, dip, rsi_reversion, breakout, grid, rebalance, random, buy_and_hold, cash
+STRATEGIES: dict[str, type[Any]] = {each.__name__: each for each in _ALL}
 
-__all__ = ["STRATEGIES", "buy_and_hold", "sma_cross"]
+__all__ = [
+    "STRATEGIES",
+    "breakout",
+    "buy_and_hold",
+    "cash",
+    "dip",
+    "grid",
+    "random",
+    "rebalance",
+    "rsi_reversion",
+    "sma_cross",
+]

@@ -1,13 +1,14 @@
 """The built-in strategies that are written as arrays."""
 
+import zlib
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from ...sim import Prices, Signals
 from ..parts import Fraction, part
-
-Period = Annotated[int, Field(ge=2, le=1000)]
+from .parameters import Chance, Move, Period, Share
 
 
 @part
@@ -31,8 +32,106 @@ class sma_cross:
 
 
 @part
+class dip:
+    """When flat and the close is `depth` or more under its `period`-bar average, buy `weight` of
+    the equity. Leave at a gain of `take_profit` or a loss of `stop_loss`."""
+
+    period: Period = 20
+    depth: Move = 0.02
+    weight: Share = 0.1
+    take_profit: Annotated[float, Field(ge=0.001, le=1)] = 0.05
+    stop_loss: Move = 0.03
+
+    def signals(self, prices: Prices) -> Signals:
+        return Signals(
+            prices.close <= prices.sma(self.period) * (1 - self.depth),
+            weight=self.weight,
+            stop_loss=self.stop_loss,
+            take_profit=self.take_profit,
+            why_enter="the close has dipped under its average",
+        )
+
+
+@part
+class rsi_reversion:
+    """When flat and the `period`-bar RSI is under `oversold`, buy an equal part of `exposure` of
+    the equity. When long and it is over `overbought`, sell all."""
+
+    period: Annotated[int, Field(ge=2, le=200)] = 14
+    oversold: Annotated[float, Field(ge=1, le=50)] = 30.0
+    overbought: Annotated[float, Field(ge=50, le=99)] = 70.0
+    exposure: Share = 0.5
+
+    def signals(self, prices: Prices) -> Signals:
+        rsi = prices.rsi(self.period)
+        # TA-Lib gives 0 for a price that has never moved, which is no sign of selling.
+        moved = np.maximum.accumulate(prices.close != prices.close[:1])
+        return Signals(
+            (rsi < self.oversold) & moved,
+            rsi > self.overbought,
+            weight=self.exposure / prices.symbols,
+            why_enter="the RSI is oversold",
+            why_exit="the RSI is overbought",
+        )
+
+
+@part
+class breakout:
+    """When flat and the close is above all of the `entry_bars` closes before it, buy an equal part
+    of `exposure` of the equity. When long and it is below all of the last `exit_bars`, sell all."""
+
+    entry_bars: Period = 20
+    exit_bars: Period = 10
+    exposure: Share = 0.5
+
+    def signals(self, prices: Prices) -> Signals:
+        above, below = np.zeros((2, len(prices)), bool)
+        above[1:] = prices.close[1:] > prices.indicator("MAX", self.entry_bars)[:-1]
+        below[1:] = prices.close[1:] < prices.indicator("MIN", self.exit_bars)[:-1]
+        return Signals(
+            above,
+            below,
+            weight=self.exposure / prices.symbols,
+            why_enter="the close is a new high",
+            why_exit="the close is a new low",
+        )
+
+
+@part
+class random:
+    """On each bar, when flat, buy an equal part of `exposure` of the equity with probability
+    `entry_chance`. When long, sell all with probability `exit_chance`. It reads no prices."""
+
+    seed: Annotated[int, Field(ge=0, le=2**32 - 1)] = 0
+    entry_chance: Chance = 0.05
+    exit_chance: Chance = 0.05
+    exposure: Share = 0.5
+
+    def signals(self, prices: Prices) -> Signals:
+        # One draw a bar from the run's first, so neither the warm-up nor the end moves a draw.
+        generator = np.random.default_rng([self.seed, zlib.crc32(prices.symbol.encode())])
+        draws = np.ones(len(prices))
+        generator.random(out=draws[prices.first :])
+        return Signals(
+            draws < self.entry_chance,
+            draws < self.exit_chance,
+            weight=self.exposure / prices.symbols,
+            why_enter="the draw says to enter",
+            why_exit="the draw says to leave",
+        )
+
+
+@part
 class buy_and_hold:
     """Spread all the cash equally over the symbols, and never sell."""
 
     def signals(self, prices: Prices) -> Signals:
         return Signals(True, weight=1 / prices.symbols, why_enter="it is not held yet")
+
+
+@part
+class cash:
+    """Never trade."""
+
+    def signals(self, prices: Prices) -> Signals:
+        return Signals(False)
