@@ -1,0 +1,183 @@
+"""Models remember history. The mask hides which symbols they trade, when, and at what price."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from ..sim import Proposal, ProposedOrder, View
+from ..sim.asset import Cursor
+from ..sim.broker import Broker
+from ..sim.errors import AgentError
+from ..sim.tape import Tape
+from .names import Names, company_names, read_names
+
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    r"|Sep(?:t(?:ember)?)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"
+)
+_DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:19[7-9]\d|20[0-5]\d)"
+_CLOCK = r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+_DATES = re.compile(
+    rf"""(?<![\w.$])(?:
+        {_YEAR}[-/]\d\d?[-/]\d\d?{_CLOCK} | \d\d?/\d\d?/(?:{_YEAR}|\d\d) | \d\d?\.\d\d?\.{_YEAR}
+        | {_DAY}\ {_MONTH}\.?(?:,?\ {_YEAR})? | {_MONTH}\.?\ (?:{_YEAR}|{_DAY}(?:,?\ {_YEAR})?)
+        | January|February|March|April|June|July|August|September|October|November|December
+        | (?:FY|Q[1-4])\ ?(?:{_YEAR}|'?[0-3]\d)
+    )(?!\w|\.\d)""",
+    re.VERBOSE,
+)
+_YEARS = re.compile(rf"(?<![\w.,$]){_YEAR}(?![\w%]|[.,]\d)")
+_NUMBER = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?![\w%]|\.\d)")
+_LEVELS = ("limit", "stop", "stop_loss_price", "take_profit_price")
+
+
+def _any_of(words: Iterable[str], flags: int = 0) -> re.Pattern[str]:
+    longest_first = "|".join(re.escape(word) for word in sorted(words, key=len, reverse=True))
+    # Only Latin letters and digits bound a word: Chinese and Korean run on without spaces.
+    return re.compile(rf"(?<![A-Za-z0-9_])(?:{longest_first or '(?!)'})(?![A-Za-z0-9_])", flags)
+
+
+class Mask:
+    """One run's aliases. With `on=False` it changes nothing."""
+
+    def __init__(self, on: bool = True, aliases: Any = None) -> None:
+        self.on = on
+        self.names: Names = read_names(aliases)
+        self.aliases: Mapping[str, str] = {}
+        """The name that a model sees, for each real symbol."""
+        self._tape: Tape | None = None
+        self._fed = False
+
+    def cover(self, tape: Tape) -> None:
+        """Choose aliases. They depend on the symbols alone, and hide even their ABC order."""
+        symbols = tape.market.symbols
+        shuffled = sorted(symbols, key=lambda each: hashlib.sha256(each.encode()).digest())
+        width = len(str(len(symbols)))
+        hidden = {symbol: f"ASSET_{n:0{width}}" for n, symbol in enumerate(shuffled, 1)}
+        self.aliases = {symbol: hidden[symbol] if self.on else symbol for symbol in symbols}
+        self._real = {alias: symbol for symbol, alias in self.aliases.items()}
+        self._tape, self._fed = tape, bool(tape.market.feeds)
+        by_upper = {symbol.upper(): alias for symbol, alias in self.aliases.items()}
+        known = {key: names for key, names in company_names().items() if key in by_upper}
+        self._by_name = {
+            name.lower(): by_upper.get(key.upper(), key)
+            for source in (known, self.names)
+            for key, names in source.items()
+            for name in filter(None, names)
+        }
+        self._by_symbol = by_upper | dict(self.aliases)
+        self._symbols, self._aliases = _any_of(self._by_symbol), _any_of(self._real)
+        self._names = _any_of(self._by_name, re.IGNORECASE)
+
+    @property
+    def label(self) -> str:
+        """Feed text can give away more than any list of names covers."""
+        return "unmasked" if not self.on else "partly masked" if self._fed else "masked"
+
+    def text(self, text: str, *, years: bool = True) -> str:
+        """Replace symbols, known names and dates. `years=False` spares numbers such as 2000."""
+        if not self.on:
+            return text
+        text = self._names.sub(lambda found: self._by_name.get(found[0].lower(), "[name]"), text)
+        text = _DATES.sub("[date]", self._symbols.sub(lambda f: self._by_symbol[f[0]], text))
+        return _YEARS.sub("[year]", text) if years else text
+
+    def reason(self, text: str, view: View) -> str:
+        """Mask words that were written from the real `view`, and so may quote a real price."""
+        if not self.on:
+            return text
+        prices = [asset.price for asset in view.assets]
+
+        def hide(found: re.Match[str]) -> str:
+            number = float(found[0].replace(",", ""))
+            return "[hidden]" if any(p / 2 <= number <= p * 2 for p in prices) else found[0]
+
+        return _NUMBER.sub(hide, self.text(text))
+
+    def reveal(self, text: str) -> str:
+        """Put the real symbols back."""
+        return self._aliases.sub(lambda found: self._real[found[0]], text)
+
+    def unmask(self, proposal: Proposal, view: View) -> Proposal:
+        """Restate a proposal that was made on the masked `view` in real symbols and prices."""
+        if not self.on:
+            return proposal
+        return replace(proposal, orders=[self._order(order, view) for order in proposal.orders])
+
+    def _order(self, order: ProposedOrder, view: View) -> ProposedOrder:
+        if not isinstance(order, ProposedOrder):  # pyright: ignore[reportUnnecessaryIsInstance]
+            raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
+        if str(order.symbol) not in self._real:
+            return order
+        real, scale = replace(order, symbol=self._real[order.symbol]), view[order.symbol].scale
+        for name, factor in (("shares", scale), *((level, 1 / scale) for level in _LEVELS)):
+            if isinstance(value := getattr(order, name), int | float):
+                setattr(real, name, value * factor)
+        return real
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """Each symbol's alias, and the price shown for a unit of its price at the run's start."""
+        rows: list[dict[str, Any]] = []
+        for index, (symbol, alias) in enumerate(self.aliases.items()):
+            series = self._tape and self._tape.series(index)
+            start = (
+                series.prices.close[series.anchor] if series and len(series.prices) else math.nan
+            )
+            scale = 100 / float(start) if self.on and start > 0 else 1.0
+            rows.append({"alias": alias, "symbol": symbol, "scale": scale})
+        return rows
+
+
+class MaskedView(View):
+    """The view that tools and prompt templates are given. With the mask off, it is the real one."""
+
+    def __init__(self, broker: Broker, cursor: Cursor, mask: Mask) -> None:
+        super().__init__(broker, cursor, list(mask.aliases.values()) if mask.on else None)
+        self._mask = mask
+
+    @property
+    def masked(self) -> bool:
+        return self._mask.on
+
+    def mask(self, text: str, *, years: bool = True) -> str:
+        """Replace the symbols, known names and dates in a text."""
+        return self._mask.text(text, years=years)
+
+    @property
+    def time(self) -> Any:
+        """When masked, the time since the run's first bar, in place of a date."""
+        now = super().time
+        return now - pd.Timestamp(self._tape.times[self._tape.first]) if self.masked else now
+
+    @property
+    def date(self) -> str:
+        """The time of the decision, as a prompt may state it."""
+        if self.masked:
+            return f"bar {self.bar}"
+        return f"{self.time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+    def feed(self, kind: str, symbol: str | None = None, limit: int | None = None) -> pd.DataFrame:
+        """As `View.feed`, with each row's `age`. When masked, all times are ages of that kind."""
+        rows = super().feed(kind, symbol, limit)
+        now = self._tape.market.closing_times()[self._cursor.bar]
+        shown: dict[Any, Any] = {"age": now - rows["known_at"]}
+        for name, column in rows.items():
+            if not self.masked or column.dtype.kind in "biuf":
+                dated = self.masked and re.search("year|date|^fy$|^cik$", str(name), re.IGNORECASE)
+                shown |= {} if dated else {name: column}
+            elif column.dtype.kind == "M":
+                shown[name] = now - column.dt.tz_localize(None)
+            elif name == "symbol":
+                shown[name] = column.map(self._mask.aliases.get, na_action="ignore")
+            else:
+                shown[name] = column.astype("str").map(self.mask, na_action="ignore")
+        return pd.DataFrame(shown)
+
+    def fault(self, order: ProposedOrder) -> str | None:
+        reason = super().fault(self._mask.unmask(Proposal([order]), self).orders[0])
+        return reason and self.mask(reason)

@@ -1,0 +1,38 @@
+"""The names by which a text can give a symbol away."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from ..sim.errors import SettingError
+from .documents import read_yaml
+
+Names = Mapping[str, list[str]]
+"""For a symbol, or for a stand-in such as `a rival`, the names that it replaces."""
+
+
+@cache
+def company_names() -> Names:
+    lines = Path(__file__).with_name("companies.txt").read_text("utf-8").splitlines()
+    return {symbol: names.split(", ") for symbol, names in (line.split(": ") for line in lines)}
+
+
+def read_names(source: Any) -> Names:
+    """Read an alias file or mapping, such as `AAPL: [Apple, iPhone, Tim Cook]`."""
+    if isinstance(source, str | os.PathLike):
+        # Every value stays text: a code keeps its zeros, and the symbols ON and NO are no booleans.
+        source = read_yaml(Path(source), "alias", as_text=True)  # pyright: ignore[reportUnknownArgumentType]
+    try:
+        given = TypeAdapter(dict[str, list[str] | str]).validate_python(source or {})
+    except ValidationError:
+        raise SettingError(
+            "Aliases map a symbol to its names, a line each, such as: AAPL: [Apple, iPhone]"
+        ) from None
+    return {
+        key: [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+        for key, names in given.items()
+    }

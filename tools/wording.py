@@ -1,0 +1,49 @@
+"""Numbers as a model reads them: short, and never `nan`."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+UNKNOWN = "n/a"
+
+
+def number(value: float) -> str:
+    """Two decimals, or four significant digits for what is small."""
+    if not math.isfinite(value):
+        return UNKNOWN
+    return f"{value:.2f}" if abs(value) >= 10 or value == 0 else f"{value:.4g}"
+
+
+def percent(value: float, sign: str = "+", digits: int = 1) -> str:
+    return f"{value:{sign}.{digits}%}" if math.isfinite(value) else UNKNOWN
+
+
+def shorten(text: str, most: int) -> str:
+    """One line of at most `most` characters."""
+    text = " ".join(text[: most * 4].split())
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return _rounded(cast(Any, value).tolist())
+    if isinstance(value, float):
+        return float(number(value)) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): _rounded(each) for key, each in cast(Mapping[Any, Any], value).items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(each) for each in cast(list[Any], value)]
+    return value
+
+
+def as_text(result: Any) -> str:
+    """Whatever a tool returned, as text."""
+    if isinstance(result, str):
+        return result
+    if isinstance(result, pd.DataFrame | pd.Series):
+        return result.to_csv(float_format=number, na_rep=UNKNOWN, lineterminator="\n").strip()
+    return json.dumps(_rounded(result), ensure_ascii=False, default=str)
