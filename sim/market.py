@@ -89,8 +89,8 @@ class Market:
         """The market of some symbols alone, on the union of their own bars."""
         names = (symbols,) if isinstance(symbols, str) else tuple(dict.fromkeys(symbols))
         rows = [self._position(name) for name in names]
-        traded = ~np.isnan(self.bars[rows, CLOSE]).all(axis=0)
-        if not traded.any():
+        traded = np.flatnonzero(~np.isnan(self.bars[rows, CLOSE]).all(axis=0))
+        if not len(traded):
             raise DataError(f"There are no bars for {', '.join(names) or 'an empty selection'}.")
         return self._part(
             rows,
@@ -142,7 +142,7 @@ class Market:
         return self.symbols.index(symbol)
 
     def _part(
-        self, rows: slice | list[int], span: slice | NDArray[np.bool_], **changes: Any
+        self, rows: slice | list[int], span: slice | NDArray[np.intp], **changes: Any
     ) -> "Market":
         def part(values: Floats) -> Floats:
             return np.ascontiguousarray(values[rows][..., span])

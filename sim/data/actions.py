@@ -4,7 +4,6 @@ import numpy as np
 
 from ..calendar import trades_every_day
 from ..market import Floats
-from .checks import is_calm
 from .history import History
 from .names import key
 from .options import ReadOptions
@@ -15,7 +14,7 @@ _JUDGED_FROM = 20
 
 
 def settle_actions(history: History, options: ReadOptions) -> None:
-    """Leave in `history.values` only the dividends, splits or adjustments that are still to apply."""
+    """Leave in `history` only the dividends, splits or adjustments that are still to apply."""
     values, count = history.values, len(history.times)
     vouched = "adj_close" in values or "splits" in values
     if (vouched or "dividends" in values) and not history.as_traded:
@@ -33,7 +32,7 @@ def settle_actions(history: History, options: ReadOptions) -> None:
         else:
             values |= {"dividends": dividends} if dividends.any() else {}
             values |= {"splits": splits} if (splits != 1).any() else {}
-    if options.jumps != "real" and not is_calm(values["high"], values["low"]):
+    if options.jumps != "real" and not history.calm:
         _judge_jumps(history, vouched, options)
 
 
@@ -107,10 +106,10 @@ def _judge_jumps(history: History, vouched: bool, options: ReadOptions) -> None:
     close = values["close"] * scale
     paid = values.get("dividends", np.zeros(count))
     falls = close[:-1] / ((values["open"] + paid) * scale)[1:]
-    moves = abs(np.diff(np.log(close)))
-    has_past = count >= _JUDGED_FROM and np.median(moves) > 0
+    jumps = np.flatnonzero((falls > 1.45) | (falls < 1 / 1.75)) + 1
+    has_past = len(jumps) > 0 and count >= _JUDGED_FROM and np.median(abs(np.diff(close))) > 0
     closes_only = bool((values["high"] == values["low"]).all())
-    for row in np.flatnonzero((falls > 1.45) | (falls < 1 / 1.75)) + 1:
+    for row in map(int, jumps):
         fall = float(falls[row - 1])
         size = max(fall, 1 / fall)
         ratio = float(_RATIOS[abs(np.log(_RATIOS / size)).argmin()])

@@ -16,6 +16,8 @@ MAX_VALUES = 250_000_000
 
 def assemble(histories: Sequence[History], source: str) -> Market:
     """The market of checked histories."""
+    if not histories:
+        raise DataError("No prices were given.")
     _refuse_mixtures(histories)
     first = histories[0]
     times = first.times

@@ -1,6 +1,7 @@
 """Checks with judgement: what real markets do is let through, what only a fault does is not."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import FIELDS, Floats
@@ -11,7 +12,10 @@ SPIKE = 8.0
 """A bar this many times both its neighbours, or as far below, is a slipped decimal mark."""
 WICK = 50.0
 """Within a bar, flash crashes and first days of trading reach further."""
+CHUNK = 16_384
+"""Bars checked at a time, which is as many as stay in the processor's cache."""
 
+_CALM = 1.4
 _FIX = "Fix the row or remove it."
 
 
@@ -23,13 +27,10 @@ def in_order(history: History) -> History:
         for role in ("open", "high", "low"):
             if role in history.values:
                 empty &= ~((close == 0) & (history.values[role] > 0))
-        priced = np.flatnonzero(~empty)
-        if len(priced):
-            inside = np.arange(priced[0], priced[-1])
-            history.note(
-                empty if len(history.values) > 1 else inside[empty[inside]],
-                f"skipped, having no close for {history.symbol}.",
-            )
+        # In a table of closes, a column is empty before its listing and after its end.
+        listed = np.maximum.accumulate(~empty) & np.maximum.accumulate(~empty[::-1])[::-1]
+        odd = empty if len(history.values) > 1 else empty & listed
+        history.note(odd, f"skipped, having no close for {history.symbol}.")
         history = _without(history, ~empty)
     ticks = history.times.view(np.int64)
     if (ticks[1:] > ticks[:-1]).all():
@@ -57,6 +58,7 @@ def checked(history: History) -> History:
     if "open" not in values and "high" not in values and "low" not in values:
         values.update(dict.fromkeys(("open", "high", "low"), values["close"]))
     if all(role in values for role in FIELDS) and is_sound(*(values[role] for role in FIELDS)):
+        history.calm = True
         return history
     for role in FIELDS:
         if role in values and (bad := (values[role] < 0) | np.isinf(values[role])).any():
@@ -69,33 +71,33 @@ def checked(history: History) -> History:
     return history
 
 
-def is_sound(open_: Floats, high: Floats, low: Floats, close: Floats, volume: Floats) -> bool:
-    """Whether bars need no closer look. It takes one symbol or many, with time last."""
-    with np.errstate(all="ignore"):
-        return bool(
-            low.min() > 0
-            and high.max() < np.inf
-            and (low <= open_).all()
-            and (low <= close).all()
-            and (open_ <= high).all()
-            and (close <= high).all()
-            and not np.fmin.reduce(volume, axis=None) < 0
-            and not np.fmax.reduce(volume, axis=None) == np.inf
-            and is_calm(high, low)
-        )
+def is_sound(*fields: Floats) -> bool:
+    """Whether bars need no closer look. It takes `FIELDS` of one symbol or many, with time last."""
+    starts = range(0, max(fields[0].shape[-1] - 1, 1), CHUNK)
+    return all(_is_sound(*(own[..., at : at + CHUNK + 1] for own in fields)) for at in starts)
 
 
-def is_calm(high: Floats, low: Floats) -> bool:
-    """Whether no two prices within a bar, or in two bars in a row, are as far apart as a split."""
-    reach = low * 1.4
+def _is_sound(open_: Floats, high: Floats, low: Floats, close: Floats, volume: Floats) -> bool:
+    # No two prices within a bar, or in two bars in a row, may be as far apart as a split puts them.
+    lowest, highest = low.min(), high.max()
+    if not (lowest > 0 and highest < np.inf):
+        return False
+    if highest >= (lowest * _CALM):
+        reach = low * _CALM
+        rises, falls = high[..., 1:] < reach[..., :-1], high[..., :-1] < reach[..., 1:]
+        if not ((high < reach).all() and rises.all() and falls.all()):
+            return False
     return bool(
-        (high < reach).all()
-        and (high[..., 1:] < reach[..., :-1]).all()
-        and (high[..., :-1] < reach[..., 1:]).all()
+        (low <= open_).all()
+        and (low <= close).all()
+        and (open_ <= high).all()
+        and (close <= high).all()
+        and not np.fmin.reduce(volume, axis=None) < 0
+        and np.fmax.reduce(volume, axis=None) != np.inf
     )
 
 
-def _without(history: History, keep: np.ndarray[tuple[int], np.dtype[np.bool_]]) -> History:
+def _without(history: History, keep: NDArray[np.bool_]) -> History:
     """Drop rows, and move any dividend or split on them to the next row in time that stays."""
     kept = history.take(keep)
     for role, combine in (("dividends", np.add), ("splits", np.multiply)):

@@ -17,14 +17,12 @@ from .stamps import DAY, Times, to_utc
 ALWAYS = "24/7"
 NEW_YORK = "XNYS"
 
-_SUFFIXES = dict(
-    pair.split(":")
-    for pair in """US:XNYS OQ:XNYS N:XNYS L:XLON UK:XLON DE:XETR F:XFRA PA:XPAR AS:XAMS BR:XBRU
+_SUFFIX_TABLE = """US:XNYS OQ:XNYS N:XNYS L:XLON UK:XLON DE:XETR F:XFRA PA:XPAR AS:XAMS BR:XBRU
     MI:XMIL MC:XMAD LS:XLIS SW:XSWX VI:XWBO ST:XSTO OL:XOSL CO:XCSE HE:XHEL IR:XDUB WA:XWAR
     IS:XIST TO:XTSE V:XTSE SA:BVMF MX:XMEX T:XTKS JP:XTKS HK:XHKG SS:XSHG SH:XSHG SZ:XSHG KS:XKRX
     KQ:XKRX TW:XTAI TWO:XTAI SI:XSES NS:XBOM BO:XBOM AX:XASX NZ:XNZE JK:XIDX KL:XKLS BK:XBKK
-    JO:XJSE TA:XTAE SR:XSAU""".split()
-)
+    JO:XJSE TA:XTAE SR:XSAU"""
+_SUFFIXES = dict[str, str](re.findall(r"(\w+):(\w+)", _SUFFIX_TABLE))
 ZONES = {
     "America/New_York": NEW_YORK,
     "America/Chicago": NEW_YORK,
@@ -59,7 +57,7 @@ def known_exchange(name: str) -> str:
     known = exchange_calendars.get_calendar_names()
     if name.upper() not in known:
         raise SettingError(unknown("exchange", name, known))
-    return exchange_calendars.resolve_alias(name.upper())
+    return str(cast(Any, exchange_calendars).resolve_alias(name.upper()))
 
 
 def exchanges_of(market: Market) -> dict[str, str]:

@@ -174,7 +174,7 @@ def _known_at(
         moments = _moments(stamps, zone, zones)
         # Accepted in the evening, a filing is dated the next working day. Later than that, it is
         # another filing's figures.
-        known = np.where(np.isnat(known) | (moments > known + 6 * DAY), moments, known)
+        known = np.where(np.isnat(known) | (moments - known > 6 * DAY), moments, known)
     return known
 
 

@@ -7,7 +7,6 @@ import gzip
 import io
 import lzma
 import os
-import re
 import zipfile
 import zlib
 from collections import Counter
@@ -15,16 +14,17 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError, unknown
+from .bulk import read_bulk
 from .headers import HEAD_ROWS, Header, find_header
-from .names import SYMBOL, Vocabulary, roles, vocabulary
+from .names import PRICES, Vocabulary
 from .options import ReadOptions
-from .table import Column, Origin, Table, as_text, from_frame
+from .table import Origin, Table, as_text, from_frame
 
 MB = 2**20
 MAX_FILE = 1024 * MB
@@ -32,18 +32,13 @@ MAX_TEXT = 256 * MB
 """Text that is read cell by cell takes ten times its size in memory."""
 MAX_WORKBOOK = 64 * MB
 MAX_COLUMNS = 30_000
-BULK = 2 * MB
-"""From this size on, DuckDB's speed repays the time it takes to import."""
+BULK = MB // 8
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 JSON = (".json", ".jsonl", ".ndjson")
 PACKED = (".gz", ".bz2", ".xz", ".zip")
 SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS, *PARQUET, *JSON, *PACKED)
-
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
-_PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
-_SYMBOL = vocabulary(symbol=SYMBOL)
 
 
 def files_in(path: Path) -> list[Path]:
@@ -123,7 +118,13 @@ def _text(path: Path, options: ReadOptions) -> io.StringIO:
 
 def _delimited(path: Path, title: str, size: int, known: Vocabulary, options: ReadOptions) -> Table:
     unpacked = path.suffix.lower() not in PACKED
-    if size > BULK and unpacked and not options.encoding and options.decimal != ",":
+    if (
+        size > BULK
+        and unpacked
+        and known is PRICES
+        and not options.encoding
+        and options.decimal != ","
+    ):
         table = _bulk(path, title, known, options)
         if table is not None:
             return table
@@ -182,47 +183,15 @@ def _table(
 
 
 def _bulk(path: Path, title: str, known: Vocabulary, options: ReadOptions) -> Table | None:
-    """Let DuckDB type a large file. None if the file is not regular enough for that."""
-    import duckdb
-
     with path.open(encoding="utf-8-sig", newline="") as text:
-        lines = text.readlines(MB)[:HEAD_ROWS]
+        lines = list(islice(text, HEAD_ROWS))
     delimiter = _delimiter(lines)
     rows = list(_rows(lines, delimiter))
-    origin = Origin(path.name, "line", np.arange(1, len(rows) + 1))
-    header = find_header(rows, origin, known, options)
     if delimiter not in ",\t" or len(rows) != len(lines):
         return None
-    head = _table(rows, origin, title, header, delimiter)
-    codes = roles(head.names, _SYMBOL).get("symbol", [])
-    types = {
-        f"c{at}": "VARCHAR" if at in codes else _type(column.tolist())
-        for at, column in enumerate(head.columns)
-    }
-    try:
-        with duckdb.connect() as connection:
-            read = connection.execute(
-                "FROM read_csv(?, columns = ?, delim = ?, skip = ?, header = false,"
-                " auto_detect = false, quote = '\"', escape = '\"', nullstr = ['', 'null'])",
-                [glob.escape(str(path.resolve())), types, delimiter, header.end],
-            ).fetchnumpy()
-    except duckdb.Error:
-        return None
-    columns = [_filled(values) for values in read.values()]
-    origin = Origin(path.name, "line", np.arange(len(columns[0])) + header.end + 1)
-    return Table(origin, title, head.names, columns, header.owners, delimiter)
-
-
-def _type(cells: list[str]) -> str:
-    given = [cell for cell in cells if cell not in ("", "null")]
-    if all(map(_PLAIN_NUMBER.fullmatch, given)):
-        return "DOUBLE"
-    return "TIMESTAMP" if all(map(_PLAIN_TIME.fullmatch, given)) else "VARCHAR"
-
-
-def _filled(values: Any) -> Column:
-    missing = {"f": np.nan, "M": np.datetime64("NaT")}.get(values.dtype.kind, "")
-    return cast(Column, np.ma.filled(values, missing))
+    origin = Origin(path.name, "line", np.arange(1, len(rows) + 1))
+    header = find_header(rows, origin, known, options)
+    return read_bulk(path, _table(rows, origin, title, header, delimiter), header.end)
 
 
 def _workbook(path: Path, known: Vocabulary, options: ReadOptions) -> list[Table]:

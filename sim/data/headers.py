@@ -35,7 +35,8 @@ def find_header(
     if any("\0" in cell for row in head[:2] for cell in row):
         raise DataError(f"{origin.name} is not plain text. If it is UTF-16, use --encoding utf-16.")
     given = {key(name) for name in options.renames.values()}
-    scores = [len(roles(row[:500], known)) + len(given & set(map(key, row))) for row in head]
+    labels = [[cell for cell in row[:500] if not _VALUE.fullmatch(cell[:60])] for row in head]
+    scores = [len(roles(row, known)) + len(given & set(map(key, row))) for row in labels]
     at = scores.index(max(scores))
     recognised = scores[at] >= 2
     if not recognised:
@@ -78,7 +79,7 @@ def _two_rows(head: list[list[str]], at: int) -> Header | None:
             continue
         upper, lower = head[top], head[top + 1]
         labelled = key(upper[0]) in _LEVELS and key(lower[0]) in _LEVELS
-        merged = list(accumulate(upper, lambda last, cell: cell or last))
+        merged = list(accumulate(upper, _carried))
         pairs = list(zip(merged[1:], lower[1:], strict=True))
         grid = len(set(merged[1:])) * len(set(lower[1:])) == len(set(pairs)) == len(pairs)
         if all(lower[1:]) and (labelled or (grid and not lower[0] and all(merged[1:]))):
@@ -88,3 +89,8 @@ def _two_rows(head: list[list[str]], at: int) -> Header | None:
             names = [third[0] if named else "", *merged[1:]]
             return Header(names, top + 2 + named, ["", *lower[1:]])
     return None
+
+
+def _carried(last: str, cell: str) -> str:
+    """A workbook merges equal cells of the upper row, which leaves all but the first empty."""
+    return cell or last

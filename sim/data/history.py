@@ -1,6 +1,9 @@
 """One symbol's rows on their way from a table to a market."""
 
 import logging
+from collections.abc import Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +16,7 @@ from .stamps import Times
 from .table import Origin
 
 log = logging.getLogger("tradetrial.data")
+_quiet = ContextVar("quiet", default=False)
 
 
 @dataclass
@@ -28,6 +32,8 @@ class History:
     in_utc: bool = False
     as_traded: bool = False
     """Whether the source guarantees that the prices include none of the dividends and splits."""
+    calm: bool = False
+    """Whether the checks have shown that no move is as large as a split."""
     exchange: str | None = None
     notes: list[str] = field(default_factory=list[str])
 
@@ -47,8 +53,8 @@ class History:
     def when(self, row: int | np.integer[Any]) -> str:
         """A row's date, or its time in ISO form."""
         if not self.intraday:
-            return str(np.datetime_as_string(self.times[row], "D"))
-        return str(np.datetime_as_string(self.times[row], "s")) + "+00:00" * self.in_utc
+            return str(self.times[row].astype("datetime64[D]"))
+        return str(self.times[row].astype("datetime64[s]")) + "+00:00" * self.in_utc
 
     def fault(self, row: int | np.integer[Any], cause: str) -> DataError:
         return DataError(f"{self.origin.at(row)} ({self.symbol}, {self.when(row)}): {cause}")
@@ -70,4 +76,15 @@ class History:
 
 def warn(line: str) -> None:
     """Log a line that may hold a file's own text, without the characters a terminal would obey."""
-    log.warning("%s", "".join(char if char.isprintable() else " " for char in line))
+    if not _quiet.get():
+        log.warning("%s", "".join(char if char.isprintable() else " " for char in line))
+
+
+@contextmanager
+def quietly() -> Generator[None]:
+    """For a caller that shows every note itself."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from ..market import FIELDS, Floats
 from .exchanges import guess_exchange
+from .foresight import ADJUSTED
 from .history import History
 from .names import ALSO_SYMBOLS, PRICES, key, roles
 from .numbers import decimal_mark, numeric, parse_numbers
@@ -20,11 +21,6 @@ from .table import Column, Table, texts
 
 NUMBERS = (*FIELDS, "adj_close", "dividends", "capital_gains", "splits")
 
-# Adjusted prices hold later dividends and splits; labels and a lagging span hold later prices.
-_FROM_THE_FUTURE = re.compile(
-    r"^adj|adj$|adjust|复权|수정|^(next|future|fwd|forward|lead|tomorrow|target|label)|^y$"
-    r"|lagging|chikou|zigzag"
-)
 _NOT_DATA = re.compile(r"^(unnamed\d*|index|level\d|ignore|)$|time$|^unix")
 
 
@@ -209,7 +205,7 @@ def _refuse_undated(table: Table, priced: NDArray[np.bool_], dates: Column) -> N
 def _features(table: Table, taken: set[int], mark: str) -> dict[str, Floats]:
     features: dict[str, Floats] = {}
     for at, name in enumerate(table.names):
-        if at in taken or _NOT_DATA.search(key(name)) or _FROM_THE_FUTURE.search(key(name)):
+        if at in taken or _NOT_DATA.search(key(name)) or ADJUSTED.search(key(name)):
             continue
         if (values := numeric(table.columns[at], mark)) is not None:
             features.setdefault(name, values)

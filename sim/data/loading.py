@@ -17,6 +17,7 @@ from .checks import checked, in_order
 from .exchanges import known_exchange
 from .feeds import FeedSources, attach
 from .files import SUFFIXES, files_in, read_tables
+from .foresight import drop_foresight
 from .history import History
 from .layouts import histories
 from .names import PRICES
@@ -24,10 +25,8 @@ from .options import ReadOptions
 from .plain import plain_market
 from .table import Table, from_frame
 
-Source: TypeAlias = (
-    "Market | str | os.PathLike[str] | pd.DataFrame | pd.Series[Any]"
-    " | Mapping[str, Source] | Sequence[Source]"
-)
+_One: TypeAlias = "Market | str | os.PathLike[str] | pd.DataFrame | pd.Series[Any]"
+Source: TypeAlias = "_One | Mapping[str, _One] | Sequence[_One | Mapping[str, _One]]"
 Day: TypeAlias = str | date | None
 
 UNNAMED = "ASSET"
@@ -43,14 +42,14 @@ def load(
     end: Day = None,
     **options: Any,
 ) -> Market:
-    """A checked market from Yahoo symbols, files, folders, DataFrames, or a list or mapping of them.
+    """A checked market from Yahoo, files, folders, DataFrames, or a list or mapping of them.
 
     Text is a path if it has a file's suffix or a path separator, or names a folder. Any other text
     is a Yahoo symbol, and `start` and `end` narrow what is taken from Yahoo. `options` are the
     fields of `ReadOptions`.
     """
     how = ReadOptions.of(**options)
-    market = source if isinstance(source, Market) else _prices(source, how, start, end)
+    market = _prices(source, how, start, end)
     if how.exchange:
         exchanges = dict.fromkeys(market.symbols, known_exchange(how.exchange))
         market = replace(market, exchanges=exchanges)
@@ -69,6 +68,7 @@ def yahoo(symbols: str | Sequence[str], *, start: Day = None, end: Day = None) -
 
 
 def settle(history: History, options: ReadOptions) -> History:
+    drop_foresight(history)
     history = checked(history)
     settle_actions(history, options)
     return history
@@ -104,7 +104,11 @@ def read(
 
 
 def _prices(source: object, options: ReadOptions, start: Day, end: Day) -> Market:
-    frames: Any = source
+    if isinstance(source, list | tuple) and len(parts := cast(Sequence[object], source)) == 1:
+        return _prices(parts[0], options, start, end)
+    if isinstance(source, Market):
+        return source
+    frames = cast(Any, source)
     if isinstance(source, pd.DataFrame) and source.columns.nlevels != 2:
         frames = {UNNAMED: source}
     plain = isinstance(frames, Mapping | pd.DataFrame) and not (options.columns or options.timezone)
@@ -112,16 +116,15 @@ def _prices(source: object, options: ReadOptions, start: Day, end: Day) -> Marke
         return market
     labels: dict[str, None] = {}
     settled: list[History] = []
-    for label, part in read(source, options, start, end):
+    for label, part in read(cast(Any, source), options, start, end):
         labels[label] = None
         if isinstance(part, Market):
+            if part.feeds:
+                raise SettingError("Join markets first, and then attach feeds to the whole.")
             settled += take_apart(part)
         else:
             settled += [settle(history, options) for history in part]
-    if not settled:
-        raise DataError("No prices were given.")
-    first, *others = labels
-    described = ", ".join(labels) if len(others) < 3 else f"{first} and {len(others)} more"
+    described = ", ".join([*labels][:3]) + (f" and {len(labels) - 3} more" * (len(labels) > 3))
     return assemble(settled, described)
 
 
@@ -168,7 +171,7 @@ def _benchmark(source: Source, market: Market, how: ReadOptions, start: Day, end
     if isinstance(source, str) and source in market.symbols:
         benchmark = replace(market, feeds={}).select(source)
     else:
-        benchmark = source if isinstance(source, Market) else _prices(source, how, start, end)
+        benchmark = _prices(source, how, start, end)
     if len(benchmark.symbols) != 1:
         raise DataError(f"A benchmark is one symbol, but this has {len(benchmark.symbols)}.")
     return replace(benchmark, feeds={}, benchmark=None)

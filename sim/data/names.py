@@ -1,5 +1,7 @@
 """What vendors call their columns. To teach the reader a new vendor, add its names here."""
 
+# ruff: noqa: RUF001 - the names are in many alphabets
+
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -24,8 +26,8 @@ def vocabulary(**names: str) -> Vocabulary:
 
 
 SYMBOL = """symbol ticker tic ts_code code stock_code ric instrument pair sym asset security stock
-    symbols tickers stock_symbol ticker_symbol order_book_id TckrSymb 股票代码 证券代码 代码 종목코드 티커
-    銘柄コード コード símbolo"""
+    symbols tickers stock_symbol ticker_symbol order_book_id TckrSymb 股票代码 证券代码 代码
+    종목코드 티커 銘柄コード コード símbolo"""
 
 PRICES = vocabulary(
     date="""datetime date trade_date trading_date exchange_date price_date date_utc datetime_utc
@@ -100,7 +102,7 @@ FEEDS: Mapping[str, Vocabulary] = {
 }
 
 # Stocks go by these names too, so in a table with a column a symbol they prove nothing alone.
-ALSO_SYMBOLS = frozenset("t o h l c v open low max min nav day dt ts tic sym".split())
+ALSO_SYMBOLS = frozenset((*"tohlcv", "open", "low", "max", "min", "nav", "day", "dt", "ts", "sym"))
 
 
 def roles(names: Sequence[str], known: Vocabulary) -> dict[str, list[int]]:
@@ -116,4 +118,4 @@ def roles(names: Sequence[str], known: Vocabulary) -> dict[str, list[int]]:
     return {role: [at for _, _, at in sorted(columns)] for role, columns in ranked.items()}
 
 
-_UNIT = re.compile(r"(?<=\S)\s*[(\[（][^()\[\]]*[)\]）]\s*$|\s+(-\s+)?[A-Z]{3,5}$")  # noqa: RUF001
+_UNIT = re.compile(r"(?<=\S)\s*[(\[（][^()\[\]]*[)\]）]\s*$|\s+(-\s+)?[A-Z]{3,5}$")

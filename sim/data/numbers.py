@@ -12,8 +12,8 @@ from ..market import Floats
 from .options import ReadOptions
 from .table import Column, Table, texts
 
-MISSING = frozenset(("", "-", "--", "–", "—", ".", "null", "nan", "na", "n/a", "none", "#n/a"))  # noqa: RUF001
-MISSING |= {"#n/a n/a", "nat", "<na>", "n.a.", "\\n"}
+_NOTHING = ",-,--,\N{EN DASH},\N{EM DASH},.,null,nan,nat,na,n/a,n.a.,none,#n/a,#n/a n/a,<na>,\\n"
+MISSING = frozenset(_NOTHING.split(","))
 
 _SCALES = {"k": 3, "m": 6, "b": 9, "t": 12, "万": 4, "亿": 8, "만": 4, "억": 8, "%": -2}
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₩₹₽₺￥]|[A-Z]{3}|Rs\.?|원|円|元|kr|zł)?"

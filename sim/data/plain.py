@@ -9,12 +9,9 @@ import pandas as pd
 
 from ..market import FIELDS, Floats, Market, has_time_of_day
 from .assembly import refuse_size
-from .checks import is_sound
+from .checks import CHUNK, is_sound
 from .exchanges import guess_exchange
 from .stamps import DAILY_STEP
-
-_CHUNK = 16_384
-"""Bars checked at a time, so that they are still in the processor's cache from being copied."""
 
 
 def plain_market(frames: Mapping[Any, Any] | pd.DataFrame) -> Market | None:
@@ -33,14 +30,14 @@ def plain_market(frames: Mapping[Any, Any] | pd.DataFrame) -> Market | None:
         symbols = tuple(map(str, frames))
         parts = (_part(frame, first.index) for frame in frames.values())
     bars = np.empty((len(symbols), len(FIELDS), count))
-    batch = max(_CHUNK // count, 1)
+    batch = max(CHUNK // count, 1)
     for row, (values, order) in enumerate(parts):
         if order is None or values.dtype.kind not in "fi":
             return None
         for index, at in enumerate(order):
             bars[row, index] = values[at]
         last = row + 1 == len(symbols) or (row + 1) % batch == 0
-        if last and not _sound(bars[row - row % batch : row + 1]):
+        if last and not is_sound(*bars[row - row % batch : row + 1].swapaxes(0, 1)):
             return None
     if not symbols or len(set(symbols)) < len(symbols):
         return None
@@ -67,7 +64,7 @@ def _part(frame: object, index: "pd.Index[Any]") -> tuple[Any, tuple[int, ...] |
     same = own is index or (own.dtype == index.dtype and np.array_equal(own.values, index.values))
     if order is None or not same:
         return None, None
-    if len(index) > _CHUNK and all(dtype.kind in "fi" for dtype in frame.dtypes):
+    if len(index) > CHUNK and all(dtype.kind in "fi" for dtype in frame.dtypes):
         # Whole, a long frame with whole-number volumes would be copied once more.
         return _Columns(
             values.to_numpy(np.float64, na_value=np.nan) for _, values in frame.items()
@@ -97,8 +94,3 @@ def _two_levels(frame: pd.DataFrame) -> dict[str, tuple[int, ...] | None]:
         owner: order and tuple(owned[owner][index][1] for index in order)
         for owner, order in orders.items()
     }
-
-
-def _sound(bars: Floats) -> bool:
-    starts = range(0, bars.shape[2] - 1, _CHUNK)
-    return all(is_sound(*bars[..., at : at + _CHUNK + 1].swapaxes(0, 1)) for at in starts)

@@ -1,15 +1,15 @@
 """How prices were read, and what is odd in them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..errors import DataError
 from ..market import Market
 from .assembly import assemble, take_apart
 from .feeds import FeedSources
-from .history import History
+from .history import History, quietly
 from .loading import Source, load, read, settle
 from .options import ReadOptions
 
@@ -47,24 +47,38 @@ class Report:
     notes: list[str]
 
 
-def examine(source: Source, *, feeds: "FeedSources | None" = None, **options: Any) -> Report:
-    """Read `source` as `load` would, and say how it went. What `load` refuses, this refuses."""
+def examine(
+    source: Source,
+    *,
+    symbols: Sequence[str] | None = None,
+    feeds: "FeedSources | None" = None,
+    benchmark: "Source | None" = None,
+    **options: Any,
+) -> Report:
+    """Read `source` as `load` would, and say how it went for `symbols`, by default all of them.
+
+    What `load` refuses, this refuses.
+    """
     how = ReadOptions.of(**options)
-    symbols: dict[str, SymbolReport] = {}
+    found: dict[str, SymbolReport] = {}
     settled: list[History] = []
-    for _, part in read(source, how):
-        for given in take_apart(part) if isinstance(part, Market) else part:
-            settled.append(settle(given, how))
-            _note_oddities(settled[-1])
-            symbols[given.symbol] = _symbol(given, settled[-1])
-    if not settled:
-        raise DataError("No prices were given.")
-    market = load(assemble(settled, ""), feeds=feeds, **options)
+    with quietly():
+        for _, part in read(source, how):
+            for given in take_apart(part) if isinstance(part, Market) else part:
+                settled.append(settle(given, how))
+                _note_oddities(settled[-1])
+                found[given.symbol] = _symbol(given, settled[-1])
+        market = load(assemble(settled, ""), feeds=feeds, benchmark=benchmark, **options)
+    market = market.select(symbols) if symbols else market
     reports: dict[str, FeedReport] = {}
     for kind, feed in market.feeds.items():
-        first, last = np.datetime_as_string(feed.rows["known_at"].to_numpy()[[0, -1]], "s", "UTC")
-        reports[kind] = FeedReport(len(feed.rows), feed.withheld, str(first), str(last))
-    return Report(symbols, reports, list(market.notes))
+        if feed.rows.empty:
+            continue
+        first, last = (
+            f"{at:%Y-%m-%dT%H:%M:%S}+00:00" for at in feed.rows["known_at"].iloc[[0, -1]]
+        )
+        reports[kind] = FeedReport(len(feed.rows), feed.withheld, first, last)
+    return Report({name: found[name] for name in market.symbols}, reports, list(market.notes))
 
 
 def _symbol(given: History, settled: History) -> SymbolReport:

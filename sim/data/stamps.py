@@ -24,13 +24,15 @@ DAY = np.timedelta64(1, "D")
 DAILY_STEP = np.timedelta64(20, "h")
 """Bars further apart than this are daily or longer, whatever time of day they carry."""
 
-_HOURS_EAST = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6}
-_HOURS_EAST |= {"PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9}
+# CST and IST are left out: each names several zones.
+_AMERICA = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_EURASIA = {"CET": 1, "CEST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9}
+_HOURS_EAST = {"Z": 0, "UTC": 0, "GMT": 0} | _AMERICA | _EURASIA
 _ZONED = re.compile(
     r"(.*?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?) ?"
     rf"({'|'.join(_HOURS_EAST)})? ?(?:([-+])(\d\d?):?(\d\d)?)?"
 )
-_NAIVE_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+NAIVE_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 _THREE_NUMBERS = re.compile(
     r"(\d{1,4}) ?([-/.年년]) ?(\d\d?) ?[-/.月월] ?(\d{1,4})(?:[日일]|\.(?!\d))?(?:[ T,]+(.*))?"
 )
@@ -57,7 +59,7 @@ def parse_stamps(column: Column, origin: Origin, options: ReadOptions) -> Stamps
     if column.dtype != object:
         return _from_numbers(np.asarray(column, np.float64))
     words = texts(column)
-    if all(map(_NAIVE_ISO.fullmatch, words)):
+    if all(map(NAIVE_ISO.fullmatch, words)):
         return Stamps(_iso(words))
     words = ["" if len(word) > 60 or word.lower() in MISSING else word for word in words]
     counted = [word if word.replace(".", "", 1).isdecimal() else "nan" for word in words]

@@ -125,7 +125,7 @@ def _symbol(recipe: _Recipe, index: int, real: Floats) -> tuple[Floats, Floats]:
     open_ = close / np.exp(session)
     high = np.maximum(open_, close) * np.exp(0.4 * spread * abs(noise[1]))
     low = np.minimum(open_, close) / np.exp(0.4 * spread * abs(noise[2]))
-    volume = np.round(1e6 * np.exp(0.3 * noise[3]) * (1 + abs(returns) / spread))
+    volume: Floats = np.rint(1e6 * np.exp(0.3 * noise[3]) * (1 + abs(returns) / spread))
     return np.array([open_, high, low, close, volume]), signal
 
 
