@@ -1,0 +1,87 @@
+"""Writing files so that a reader, a kill or a full disk never meets half of one."""
+
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...sim.errors import TradetrialError
+
+
+class StoreError(TradetrialError):
+    """A store, or a run in it, cannot be found, read or written."""
+
+
+@contextmanager
+def staged(target: Path, aside: Path | None = None) -> Generator[Path]:
+    """Give a path at which to build a file or folder, which then takes the place of `target`."""
+    draft = _hidden_sibling((aside or target.parent) / target.name)
+    try:
+        yield draft
+        for file in draft.iterdir() if draft.is_dir() else [draft]:
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        if draft.is_dir() and target.exists():
+            _swap(draft, target)
+        else:
+            _rename(draft, target)
+    finally:
+        _erase(draft)
+
+
+def write_text(target: Path, text: str) -> None:
+    if target.is_file() and target.read_text(encoding="utf-8", errors="replace") == text:
+        return
+    with staged(target) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def remove(target: Path, via: Path) -> None:
+    """Take a folder out of readers' sight in one step, by moving it under `via`, and erase it."""
+    if target.exists():
+        doomed = _hidden_sibling(via / target.name)
+        _rename(target, doomed)
+        _erase(doomed)
+
+
+def clear_drafts(folder: Path) -> None:
+    """Erase what a killed writer left in a folder that nobody else is writing to."""
+    for draft in folder.glob(".*.draft"):
+        _erase(draft)
+
+
+def _swap(draft: Path, target: Path) -> None:
+    old = _hidden_sibling(target)
+    _rename(target, old)
+    try:
+        _rename(draft, target)
+    except BaseException:
+        _rename(old, target)
+        raise
+    _erase(old)
+
+
+def _rename(source: Path, target: Path) -> None:
+    # Windows refuses for as long as a query has one of the files open.
+    for _ in range(100 if os.name == "nt" else 0):
+        try:
+            source.replace(target)
+        except PermissionError:
+            time.sleep(0.1)
+        else:
+            return
+    source.replace(target)
+
+
+def _hidden_sibling(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+
+
+def _erase(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,264 @@
+"""A store is a folder in which each run writes only its own files, so that nobody waits.
+
+tradetrial.json       the format's version
+tradetrial.duckdb     views over every run's tables
+_store/               markets by digest, locks, and an empty template of each table
+RUN_ID/spec.json      what was run
+RUN_ID/journal.jsonl  the model's replies
+RUN_ID/tables/        a Parquet file a table, and the run's row as JSON
+"""
+
+import json
+import re
+from collections.abc import Callable, Generator, Mapping
+from contextlib import contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from ...sim.data.tables import from_tables, to_tables
+from ...sim.errors import unknown
+from ...sim.market import Market
+from . import files, parquet, views
+from .files import StoreError
+from .record import Record
+from .schema import TABLES, VIEWS
+
+FORMAT = 1
+MARKER = "tradetrial.json"
+RUN_ID = re.compile(r"[a-z2-7]{12}")
+
+
+class Store:
+    """An opened store. Opening repairs what a move or a killed run left wrong."""
+
+    def __init__(self, folder: "str | PathLike[str]" = "runs", *, create: bool = False) -> None:
+        self.folder = Path(folder).expanduser()
+        self.root = self.folder.resolve()
+        self._own = self.root / views.OWN
+        if not (self.root / MARKER).is_file():
+            self._start(create)
+        try:
+            self._repair()
+        except (OSError, StoreError):
+            self._stamp()
+            # One that cannot be written to is still readable: our own readers need no repair.
+            if create:
+                raise
+
+    def __fspath__(self) -> str:
+        return str(self.root)
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.folder)!r})"
+
+    def find(self, run: str) -> Record:
+        """The run with this id, this name (the newest), or this start of an id; or `latest`."""
+        run = run.strip()
+        wanted = run
+        if run == "latest":
+            with suppress(OSError):
+                wanted = (self._own / "latest").read_text(encoding="utf-8")
+        if RUN_ID.fullmatch(wanted) and (record := self.record(wanted)):
+            return record
+        records = self.records()
+        if not records:
+            raise StoreError(f"There are no runs in {self.folder} yet.")
+        for record in records:
+            if run in ("latest", record.name):
+                return record
+        match [record for record in records if run and record.run_id.startswith(run.lower())]:
+            case [record]:
+                return record
+            case []:
+                known = [
+                    each for record in records for each in (record.name, record.run_id) if each
+                ]
+                raise StoreError(unknown("run", run, dict.fromkeys(known)))
+            case several:
+                some = ", ".join(record.run_id for record in several[:5])
+                raise StoreError(
+                    f"{len(several)} runs start with {run!r} ({some}). Type more of it."
+                )
+
+    def records(self) -> list[Record]:
+        """Every run, newest first."""
+        ids = (each.name for each in self.root.iterdir() if RUN_ID.fullmatch(each.name))
+        found = [record for record in map(self.record, ids) if record]
+        return sorted(found, key=lambda record: record.stored_at, reverse=True)
+
+    def record(self, run_id: str) -> Record | None:
+        file = self.root / run_id / "tables" / "run.json"
+        try:
+            return Record.model_validate(json.loads(file.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except ValueError:
+            raise StoreError(f"{file} is damaged. Delete its folder and run it again.") from None
+
+    def spec(self, run_id: str) -> str:
+        return (self.root / run_id / "spec.json").read_text(encoding="utf-8")
+
+    def table(self, run_id: str, name: str, where: Mapping[str, int] = {}) -> pd.DataFrame:
+        """One table of one run, read from that run's file alone. An empty table has no file."""
+        file = self.root / run_id / "tables" / f"{name}.parquet"
+        rows = parquet.read(file if file.exists() else None, TABLES[name], where)
+        text = {column: "str" for column, kind in TABLES[name].items() if kind == "VARCHAR"}
+        return rows.drop(columns="run_id", errors="ignore").astype(text)
+
+    def market(self, digest: str) -> Market:
+        found = sorted((self._own / "markets" / digest).glob("*.parquet"))
+        if not found:
+            raise StoreError(f"The prices of this run are missing from {self.folder / views.OWN}.")
+        return from_tables({unquote(file.stem): parquet.read(file) for file in found})
+
+    @contextmanager
+    def hold(self, run_id: str, waiting: Callable[[], object] | None = None) -> Generator[None]:
+        """Be the only writer of a run. `waiting` is called if another must finish first."""
+        lock = self._lock(run_id)
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            if waiting:
+                waiting()
+            lock.acquire()
+        try:
+            files.clear_drafts(self.root / run_id)
+            yield
+        finally:
+            # Failing this, on a full disk, the next command that opens the store will do it.
+            with suppress(OSError, StoreError):
+                self._settle(run_id)
+            lock.release()
+
+    def keep(self, record: Record, spec: str, market: Market) -> None:
+        """Store what a run is made from. The caller holds the run."""
+        (self.root / record.run_id).mkdir(exist_ok=True)
+        files.write_text(self.root / record.run_id / "spec.json", spec)
+        folder = self._own / "markets" / record.market
+        with self._lock(record.market):
+            if not folder.exists():
+                # Built aside, because the view's glob would find a draft among the markets.
+                with files.staged(folder, aside=self._own) as draft:
+                    draft.mkdir()
+                    for name, rows in to_tables(market).items():
+                        label = {"market": record.market} if name == "bars" else {}
+                        parquet.write(
+                            draft / f"{quote(name, safe='')}.parquet", rows, None, **label
+                        )
+
+    def save(self, record: Record, tables: Mapping[str, pd.DataFrame]) -> None:
+        """Replace all of a run's tables in one step. The caller holds the run."""
+        with files.staged(self.root / record.run_id / "tables") as draft:
+            draft.mkdir()
+            for name, rows in tables.items():
+                if len(rows):
+                    file = draft / f"{name}.parquet"
+                    parquet.write(file, rows, TABLES[name], run_id=record.run_id)
+            parquet.write_row(draft / "runs.parquet", record.row(), VIEWS["runs"])
+            (draft / "run.json").write_text(record.to_json(), encoding="utf-8")
+
+    def update(self, record: Record) -> None:
+        """Replace a run's own row and leave its other tables. The caller holds the run."""
+        if record.status == "running":
+            (self._own / "running" / record.run_id).touch()
+        folder = self.root / record.run_id / "tables"
+        folder.mkdir(exist_ok=True)
+        with files.staged(folder / "runs.parquet") as draft:
+            parquet.write_row(draft, record.row(), VIEWS["runs"])
+        files.write_text(folder / "run.json", record.to_json())
+
+    def set_latest(self, run_id: str) -> None:
+        files.write_text(self._own / "latest", run_id)
+
+    def discard(self, record: Record, *, keep_replies: bool = False) -> None:
+        """Erase a run, and its market if no other run uses it. The caller holds the run."""
+        folder = self.root / record.run_id
+        journal = folder / "journal.jsonl"
+        if keep_replies and journal.exists() and journal.stat().st_size:
+            files.remove(folder / "tables", self._own)
+            (folder / "spec.json").unlink(missing_ok=True)
+        else:
+            files.remove(folder, self._own)
+        with self._lock(record.market):
+            if not any(self._uses(each, record.market) for each in self.root.iterdir()):
+                files.remove(self._own / "markets" / record.market, self._own)
+
+    def delete(self, record: Record) -> None:
+        """Erase a run with its saved replies, unless it is running."""
+        try:
+            with self._lock(record.run_id).acquire(timeout=0.2):
+                self.discard(record)
+        except Timeout:
+            raise StoreError(f"Run {record.run_id} is running. Stop it first.") from None
+
+    @staticmethod
+    def _uses(folder: Path, digest: str) -> bool:
+        # The spec is written before the market, so a run that is being stored counts too.
+        try:
+            return digest.encode() in (folder / "spec.json").read_bytes()
+        except OSError:
+            return False
+
+    def _lock(self, name: str) -> FileLock:
+        return FileLock(self._own / "locks" / f"{name}.lock")
+
+    def _start(self, create: bool) -> None:
+        if self.root.exists() and not self.root.is_dir():
+            raise StoreError(f"{self.folder} is a file, and a store is a folder.")
+        if not create:
+            raise StoreError(f"There is no store at {self.folder}. Name one with --store.")
+        taken = [name for name in (views.DATABASE, views.OWN) if (self.root / name).exists()]
+        # Another process that is starting the same store writes the marker before all else.
+        if (self.root / MARKER).is_file():
+            return
+        if taken:
+            raise StoreError(
+                f"{self.folder} holds {taken[0]} but no {MARKER}, so it is not a store. "
+                "Name another folder with --store."
+            )
+        self.root.mkdir(parents=True, exist_ok=True)
+        files.write_text(self.root / MARKER, json.dumps({"format": FORMAT}))
+
+    def _stamp(self) -> str | None:
+        """Check the format's version, and say what the views were built for."""
+        try:
+            marker = json.loads((self.root / MARKER).read_bytes())
+            newer = marker["format"] > FORMAT
+        except (ValueError, KeyError, TypeError):
+            raise StoreError(f"{self.folder / MARKER} does not name a store's format.") from None
+        if newer:
+            raise StoreError(
+                f"{self.folder} has format {marker['format']}, and this release reads up to "
+                f"{FORMAT}. Upgrade tradetrial."
+            )
+        return marker.get("views")
+
+    def _repair(self) -> None:
+        def stale() -> bool:
+            current = self._stamp() == views.stamp(self.root)
+            return not (current and (self.root / views.DATABASE).exists())
+
+        if stale():
+            with self._lock("views"):
+                if stale():
+                    views.rebuild(self.root)
+                    marker = {"format": FORMAT, "views": views.stamp(self.root)}
+                    files.write_text(self.root / MARKER, json.dumps(marker))
+        (self._own / "running").mkdir(exist_ok=True)
+        for flag in (self._own / "running").iterdir():
+            with suppress(Timeout), self._lock(flag.name).acquire(blocking=False):
+                self._settle(flag.name)
+
+    def _settle(self, run_id: str) -> None:
+        """Once its writer has gone, a run that still says `running` was killed."""
+        flag = self._own / "running" / run_id
+        if flag.exists():
+            record = self.record(run_id)
+            if record and record.status == "running":
+                message = "The run was stopped before it could store its tables."
+                self.update(record.model_copy(update={"status": "interrupted", "message": message}))
+            flag.unlink(missing_ok=True)

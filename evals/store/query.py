@@ -1,0 +1,119 @@
+"""Asking a store questions, and writing it out."""
+
+import re
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+import pandas as pd
+
+from ...sim.errors import SettingError, unknown
+from . import views
+from .files import StoreError, staged
+from .folder import Store
+from .parquet import OLDEST_READER, database, identifier, literal, pattern
+from .schema import VIEWS
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+ExportFormat = Literal["duckdb", "parquet", "csv"]
+
+
+def sql(query: str, *, store: "str | PathLike[str]" = "runs") -> pd.DataFrame:
+    """The answer to a query over every run. It can read the store, and nothing else."""
+    root = Store(store).root
+    with database(shared=False) as connection:
+        kinds = [statement.type.name for statement in connection.extract_statements(query)]
+        # DuckDB calls any statement with a PIVOT in it MULTI, whatever else it does.
+        pivots = kinds == ["MULTI"] and re.match(r"\s*(pivot|select|from|with)\b", query, re.I)
+        if kinds != ["SELECT"] and not pivots:
+            raise StoreError("Give one query that only reads, such as SELECT, DESCRIBE or SHOW.")
+        # Making a view opens every run's file, so only those that the query names are made.
+        words = set(re.findall(r"\w+", query.lower()))
+        views.create(connection, root, [name for name in VIEWS if name in words] or VIEWS)
+        connection.execute(
+            f"SET allowed_directories = [{literal(root)}, {pattern(root)}];"
+            "SET enable_external_access = false"
+        )
+        return connection.execute(query).df()
+
+
+def export(
+    out: "str | PathLike[str]",
+    runs: str | Iterable[str] = (),
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+    store: "str | PathLike[str]" = "runs",
+) -> dict[str, int]:
+    """Write some runs, or all, as one DuckDB file or a folder of Parquet or CSV files.
+
+    Without `format`, the ending of `out` decides. Returns the number of rows in each table.
+    """
+    opened, target = Store(store), Path(out).expanduser()
+    format = (format or target.suffix[1:] or "duckdb").lower()
+    format = "duckdb" if format == "db" else format
+    if format not in get_args(ExportFormat):
+        raise SettingError(unknown("export format", format, get_args(ExportFormat)))
+    names = [target] if format == "duckdb" else [target / f"{name}.{format}" for name in VIEWS]
+    if target.resolve() == opened.root / views.DATABASE:
+        raise StoreError(f"{target} is the store's own file. Choose another name.")
+    if target.exists() and target.is_dir() == (format == "duckdb"):
+        shape = "one file" if format == "duckdb" else "a folder of files"
+        raise StoreError(f"{target} is in the way: an export as {format} is {shape}.")
+    if not overwrite and (present := [file for file in names if file.exists()]):
+        raise StoreError(f"{present[0]} exists. Choose another name, or pass --overwrite.")
+    records = [opened.find(run) for run in ([runs] if isinstance(runs, str) else runs)]
+    # A run that is stored meanwhile must not show in some tables and not in others.
+    records = records or opened.records()
+    keys = {
+        "run_id": [each.run_id for each in records],
+        "market": [each.market for each in records],
+    }
+    names[0].parent.mkdir(parents=True, exist_ok=True)
+    with database(shared=False) as connection:
+        views.create(connection, opened.root)
+        queries: dict[str, str] = {}
+        for name in VIEWS:
+            key = "market" if name == "prices" else "run_id"
+            queries[name] = (
+                f"FROM {name} WHERE {key} IN ({', '.join(map(literal, ['', *keys[key]]))})"
+            )
+        if format == "duckdb":
+            return _to_database(connection, queries, target)
+        counts: dict[str, int] = {}
+        for (name, query), file in zip(queries.items(), names, strict=True):
+            with staged(file) as draft:
+                cells = _for_spreadsheets(name) if format == "csv" else "*"
+                copy = f"COPY (SELECT {cells} {query}) TO {literal(draft)} (FORMAT {format})"
+                counts[name] = connection.execute(copy).fetchall()[0][0]
+        return counts
+
+
+def _to_database(
+    connection: "DuckDBPyConnection", queries: dict[str, str], file: Path
+) -> dict[str, int]:
+    with staged(file) as draft:
+        connection.execute(f"ATTACH {literal(draft)} AS copy_ ({OLDEST_READER})")
+        counts = {
+            name: connection.execute(f"CREATE TABLE copy_.{name} AS {query}").fetchall()[0][0]
+            for name, query in queries.items()
+        }
+        connection.execute("DETACH copy_")
+    return counts
+
+
+def _for_spreadsheets(name: str) -> str:
+    """The columns of a table as a CSV file should have them."""
+    cells: list[str] = []
+    for column, kind in VIEWS[name].items():
+        value = identifier(column)
+        if kind == "VARCHAR":
+            # A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
+            value = rf"regexp_replace({value}, '^(\s*[-=+@]|[\t\r])', '''\1')"
+        # Excel reads a file as UTF-8 only if it starts with a byte order mark.
+        header = column if cells else "\ufeff" + column
+        cells.append(f"{value} AS {identifier(header)}")
+    return ", ".join(cells)

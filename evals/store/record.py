@@ -1,0 +1,66 @@
+"""One run's row in the `runs` table."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+RunStatus = Literal["running", "ok", "failed", "interrupted"]
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Record(BaseModel, frozen=True):
+    """What was run, under which conditions, and how it ended."""
+
+    run_id: str
+    name: str | None = None
+    status: RunStatus
+    message: str | None = None
+    """Why the run failed or was interrupted."""
+    agent: str
+    agent_settings: str | None = None
+    """As JSON, for a built-in agent."""
+    model: str | None = None
+    symbols: str
+    data: str
+    """Where the prices came from."""
+    first_bar: datetime
+    last_bar: datetime
+    every: str | None = None
+    rulebook: str
+    masking: str | None = None
+    repeat: int = 0
+    cash: float
+    metrics: dict[str, int | float | None] = Field(default_factory=dict[str, int | float | None])
+    """Each is a column of its own. Only the counts are given for a run that is not `ok`."""
+    model_calls: int = 0
+    """The replies that this run paid for, over all the commands that worked on it."""
+    cached_calls: int = 0
+    """The replies that it copied from other runs."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    mask: str | None = None
+    """As JSON, the name and the price scale under which the model saw each symbol."""
+    settings: str
+    """The simulator's settings, as JSON."""
+    market: str
+    """The digest of the data, which is the key of the `prices` view."""
+    result: str | None = None
+    """A digest of the outcome, by which a run that is executed again is seen to be unchanged."""
+    stored_at: datetime = Field(default_factory=_now)
+    """In UTC."""
+
+    def row(self) -> dict[str, Any]:
+        """The record with its metrics spread out."""
+        row: dict[str, Any] = {}
+        for name, value in self:
+            row |= self.metrics if name == "metrics" else {name: value}
+        return row
+
+    def to_json(self) -> str:
+        return json.dumps(self.model_dump(), default=datetime.isoformat, indent=1)

@@ -1,0 +1,74 @@
+"""The store's tables. Their columns are the fields of the types that fill them."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, get_args
+
+import pandas as pd
+
+from ...agents.trace import Trace
+from ...sim.market import FIELDS
+from ...sim.metrics import Metrics
+from ...sim.tables import TABLES as RESULT_TABLES
+from .parquet import Columns
+from .record import Record
+
+_SQL = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", datetime: "TIMESTAMP"}
+_PANDAS: dict[str, Any] = {
+    "BOOLEAN": "boolean",
+    "BIGINT": "Int64",
+    "DOUBLE": "float64",
+    "TIMESTAMP": "datetime64[us]",
+    "VARCHAR": "str",
+}
+
+
+def _sql_type(annotation: Any) -> str:
+    """The DuckDB type of `int`, `int | None` and so on."""
+    return _SQL.get((*get_args(annotation), annotation)[0], "VARCHAR")
+
+
+def _columns(row_type: Any) -> dict[str, str]:
+    return {each.name: _sql_type(each.type) for each in dataclasses.fields(row_type)}
+
+
+def _run_columns() -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for name, field in Record.model_fields.items():
+        columns |= _columns(Metrics) if name == "metrics" else {name: _sql_type(field.annotation)}
+    return columns
+
+
+TRACE_TABLES = {each.name: _columns(get_args(each.type)[0]) for each in dataclasses.fields(Trace)}
+TABLES: dict[str, Columns] = {**RESULT_TABLES, **TRACE_TABLES}
+"""What a run holds, without the `run_id` that each table has in the store."""
+
+VIEWS: dict[str, Columns] = {
+    "runs": _run_columns(),
+    **{name: {"run_id": "VARCHAR", **columns} for name, columns in TABLES.items()},
+    "prices": {"market": "VARCHAR", "symbol": "VARCHAR", "time": "TIMESTAMP"}
+    | dict.fromkeys(FIELDS, "DOUBLE"),
+}
+
+
+def frame(rows: Sequence[Mapping[str, Any]], columns: Columns) -> pd.DataFrame:
+    """A table whose columns have the right types even where every value is missing."""
+    return pd.DataFrame(
+        {
+            name: pd.array([row.get(name) for row in rows], dtype=_PANDAS[kind])
+            for name, kind in columns.items()
+        }
+    )
+
+
+def trace_frame(trace: Trace, table: str) -> pd.DataFrame:
+    columns = TRACE_TABLES[table]
+    rows = [{name: getattr(row, name) for name in columns} for row in getattr(trace, table)]
+    if "step" in columns and "time" not in columns:
+        # Calls that ran side by side were recorded in the order in which they ended.
+        rows.sort(key=lambda row: [-1 if row[key] is None else row[key] for key in _ORDER])
+    return frame(rows, columns)
+
+
+_ORDER = ("decision_id", "step")

@@ -1,0 +1,64 @@
+"""The views that show every run's files as one table each."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .files import StoreError, staged
+from .parquet import OLDEST_READER, database, identifier, literal, nulls, pattern
+from .schema import VIEWS
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+DATABASE = "tradetrial.duckdb"
+OWN = "_store"
+"""The folder for all that belongs to no single run."""
+
+
+def stamp(root: Path) -> str:
+    """Changes whenever the views must: they hold the store's absolute path and its columns."""
+    return hashlib.sha256(json.dumps([str(root), VIEWS]).encode()).hexdigest()[:16]
+
+
+def create(connection: "DuckDBPyConnection", root: Path, names: Iterable[str] = VIEWS) -> None:
+    for name in names:
+        files = pattern(root, _place(name, "*"))
+        connection.execute(
+            f"CREATE OR REPLACE VIEW {name} AS SELECT {', '.join(map(identifier, VIEWS[name]))} "
+            f"FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)"
+        )
+
+
+def rebuild(root: Path) -> None:
+    """Write the database anew and rename it into place, so that no reader's lock is in the way."""
+    # A glob that matches nothing is an error, so each view has a file with no rows.
+    for name, columns in VIEWS.items():
+        template = root / _place(name, OWN)
+        template.parent.mkdir(parents=True, exist_ok=True)
+        with staged(template) as draft, database() as connection:
+            connection.execute(f"COPY ({nulls(columns)}) TO {literal(draft)} (FORMAT parquet)")
+    with staged(root / DATABASE) as draft, database(shared=False) as connection:
+        # Starting from the old file keeps any tables and views that its user added.
+        with suppress(FileNotFoundError, PermissionError):
+            shutil.copyfile(root / DATABASE, draft)
+        try:
+            connection.execute(f"ATTACH {literal(draft)} AS store ({OLDEST_READER}); USE store")
+        except Exception as error:
+            if not draft.exists():
+                raise
+            raise StoreError(
+                f"{root / DATABASE} cannot be opened. Delete it: the runs are not in it."
+            ) from error
+        create(connection, root)
+        connection.execute("USE memory; DETACH store")
+
+
+def _place(view: str, owner: str) -> str:
+    if view == "prices":
+        return f"{OWN}/markets/{owner}/bars.parquet"
+    return f"{owner}/tables/{view}.parquet"
