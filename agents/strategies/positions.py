@@ -14,15 +14,15 @@ from .parameters import Period, Share
 class grid:
     """Lay `levels` rungs under the `period`-bar average, each a further `step` lower. Buy a slice
     with a limit order at each rung, and sell it one rung higher. All the slices of all the symbols
-    come to `exposure` of the equity."""
+    come to `allocation` of the equity."""
 
     period: Period = 50
     step: Annotated[float, Field(ge=0.001, le=0.2)] = 0.02
     levels: Annotated[int, Field(ge=1, le=20)] = 5
-    exposure: Share = 0.5
+    allocation: Share = 0.5
 
     def decide(self, view: View) -> Proposal | None:
-        slice_weight = self.exposure / self.levels / len(view.assets)
+        slice_weight = self.allocation / self.levels / len(view.assets)
         orders = [order for asset in view.assets for order in self._quotes(asset, slice_weight)]
         return Proposal(orders, "Limit orders at the next rungs of the grid.") if orders else None
 
@@ -47,17 +47,17 @@ class grid:
 
 @part
 class rebalance:
-    """Each month, bring every symbol back to an equal part of `exposure` of the equity. One that
+    """Each month, bring every symbol back to an equal part of `allocation` of the equity. One that
     is within `tolerance` of its part (0.1 is a tenth of it) is left alone."""
 
     every: ClassVar[str] = "month"
 
-    exposure: Share = 1.0
+    allocation: Share = 1.0
     tolerance: Annotated[float, Field(ge=0, le=0.9)] = 0.0
 
     def decide(self, view: View) -> Proposal | None:
         assets = [asset for asset in view.assets if asset.trading or asset.shares]
-        target = self.exposure / max(len(assets), 1)
+        target = self.allocation / max(len(assets), 1)
         orders = [
             asset.buy(weight=target) if asset.weight < target else asset.sell(weight=target)
             for asset in assets

@@ -54,13 +54,13 @@ class dip:
 
 @part
 class rsi_reversion:
-    """When flat and the `period`-bar RSI is under `oversold`, buy an equal part of `exposure` of
-    the equity. When long and it is over `overbought`, sell all."""
+    """When flat and the `period`-bar RSI is under `oversold`, buy an equal part of `allocation`
+    of the equity. When long and it is over `overbought`, sell all."""
 
     period: Annotated[int, Field(ge=2, le=200)] = 14
     oversold: Annotated[float, Field(ge=1, le=50)] = 30.0
     overbought: Annotated[float, Field(ge=50, le=99)] = 70.0
-    exposure: Share = 0.5
+    allocation: Share = 0.5
 
     def signals(self, prices: Prices) -> Signals:
         rsi = prices.rsi(self.period)
@@ -69,7 +69,7 @@ class rsi_reversion:
         return Signals(
             (rsi < self.oversold) & moved,
             rsi > self.overbought,
-            weight=self.exposure / prices.symbols,
+            weight=self.allocation / prices.symbols,
             why_enter="the RSI is oversold",
             why_exit="the RSI is overbought",
         )
@@ -78,11 +78,11 @@ class rsi_reversion:
 @part
 class breakout:
     """When flat and the close is above all of the `entry_bars` closes before it, buy an equal part
-    of `exposure` of the equity. When long and it is below all of the last `exit_bars`, sell all."""
+    of `allocation` of the equity. When long and it is below the `exit_bars` before, sell all."""
 
     entry_bars: Period = 20
     exit_bars: Period = 10
-    exposure: Share = 0.5
+    allocation: Share = 0.5
 
     def signals(self, prices: Prices) -> Signals:
         above, below = np.zeros((2, len(prices)), bool)
@@ -91,7 +91,7 @@ class breakout:
         return Signals(
             above,
             below,
-            weight=self.exposure / prices.symbols,
+            weight=self.allocation / prices.symbols,
             why_enter="the close is a new high",
             why_exit="the close is a new low",
         )
@@ -99,13 +99,13 @@ class breakout:
 
 @part
 class random:
-    """On each bar, when flat, buy an equal part of `exposure` of the equity with probability
+    """On each bar, when flat, buy an equal part of `allocation` of the equity with probability
     `entry_chance`. When long, sell all with probability `exit_chance`. It reads no prices."""
 
     seed: Annotated[int, Field(ge=0, le=2**32 - 1)] = 0
     entry_chance: Chance = 0.05
     exit_chance: Chance = 0.05
-    exposure: Share = 0.5
+    allocation: Share = 0.5
 
     def signals(self, prices: Prices) -> Signals:
         # One draw a bar from the run's first, so neither the warm-up nor the end moves a draw.
@@ -115,7 +115,7 @@ class random:
         return Signals(
             draws < self.entry_chance,
             draws < self.exit_chance,
-            weight=self.exposure / prices.symbols,
+            weight=self.allocation / prices.symbols,
             why_enter="the draw says to enter",
             why_exit="the draw says to leave",
         )
