@@ -1,7 +1,7 @@
 """What a call costs in US dollars. A price that nobody knows is None, never zero."""
 
+from contextlib import suppress
 from functools import cache
-from typing import Any
 
 from .sources import Source
 from .spec import Price
@@ -39,10 +39,10 @@ def _seller(provider: str | None, name: str, endpoint: str | None) -> str | None
     """Whose price list holds this model. The address counts first: `openai:` may be at Groq."""
     from genai_prices import Usage, calc_price
 
-    places: list[Any] = [{"provider_api_url": endpoint}] if endpoint else []
-    for place in (*places, {"provider_id": provider}):
-        try:
-            return calc_price(Usage(input_tokens=1, output_tokens=1), name, **place).provider.id
-        except LookupError:
-            continue
+    usage = Usage(input_tokens=1, output_tokens=1)
+    if endpoint:
+        with suppress(LookupError):
+            return calc_price(usage, name, provider_api_url=endpoint).provider.id
+    with suppress(LookupError):
+        return calc_price(usage, name, provider_id=provider).provider.id
     return None

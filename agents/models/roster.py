@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Mapping
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from ...sim.errors import SettingError
 from ..journal import Journal
@@ -93,10 +93,9 @@ class Models:
     def _resolve(self, model: "ModelLike | Source") -> Source:
         spec = self._default and self._default.spec
         if spec and isinstance(model, Mapping) and "model" not in model:
-            settings = cast("Mapping[str, Any]", model)
             # The default's key belongs to the default's server.
-            moved = {"api_key_env": None} if "base_url" in settings else {}
-            return resolve(ModelSpec.of({**dict(spec), **moved, **settings}))
+            moved = {"api_key_env": None} if "base_url" in model else {}
+            return resolve(ModelSpec.of({**dict(spec), **moved, **model}))
         return resolve(model)
 
     def _check_priced(self, source: Source) -> None:

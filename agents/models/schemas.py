@@ -54,7 +54,8 @@ def strict(schema: Schema) -> tuple[Schema, set[str]] | None:
         if "const" in node:
             node["enum"] = [node.pop("const")]
         if "enum" in node and "type" not in node:
-            node["type"] = sorted({_TYPES.get(type(each), "null") for each in node["enum"]})
+            choices: list[object] = node["enum"]
+            node["type"] = sorted({_TYPES.get(type(each), "null") for each in choices})
         if "allOf" in node or not node.keys() & {"type", "anyOf", "$ref"}:
             possible = False
         if "object" not in node.get("type", ()):

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from types import CodeType
-from typing import Any
+from typing import Any, cast
 
 from ...sim.errors import SettingError
 from ..journal import Entry
@@ -30,15 +30,17 @@ class ScriptedModel:
         name: str = "",
         format: Format = "schema",
     ) -> None:
-        if isinstance(replies, str | Mapping | Reply):
-            replies = [replies]
-        self._script = replies if callable(replies) else list(replies)
+        single = isinstance(replies, str | Mapping | Reply)
+        given = cast("Sequence[Line]", [replies] if single else replies)
+        self._script: Callable[[Request], Line] | list[Line] = (
+            replies if callable(replies) else list(given)
+        )
         if self._script == []:
             raise SettingError("A ScriptedModel needs at least one reply.")
         self.label = f"scripted:{name}" if name else "scripted"
         self.format: Format = format
         self.requests: list[Request] = []
-        self.in_turn = isinstance(self._script, list) and len(self._script) > 1
+        self.in_turn = not callable(self._script) and len(self._script) > 1
         # Taken now, so that a script which counts its calls is still the same script afterwards.
         self.digest = fingerprint(self._script)
 

@@ -18,7 +18,8 @@ _Q8_BLOCK = 32
 
 def convertible(config: dict[str, Any], tokenizer: dict[str, Any], chat: dict[str, Any]) -> bool:
     """llama.cpp splits text by a named rule, and with the wrong one a model quietly gets worse."""
-    steps: list[dict[str, Any]] = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
+    splitter: dict[str, Any] = tokenizer.get("pre_tokenizer") or {}
+    steps = splitter.get("pretokenizers", ())
     return (
         config.get("model_type") == "llama"
         and not config.get("rope_scaling")
@@ -58,7 +59,7 @@ def convert(
         known_as = names.get_name(name, try_suffixes=(".weight",))
         if known_as is None:
             raise ModelError(f"Cannot convert {safetensors}: {name} is no part of a Llama model.")
-        if values.ndim == 2 and values.shape[1] % _Q8_BLOCK == 0:
+        if values.ndim == 2 and values[0].size % _Q8_BLOCK == 0:
             writer.add_tensor(known_as, gguf.quantize(values, _Q8), raw_dtype=_Q8)
         else:
             writer.add_tensor(known_as, values)

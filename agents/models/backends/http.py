@@ -61,13 +61,17 @@ class Client(httpx2.Client):
     def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
         seconds, endpoint = _seconds.get(), self._endpoint
         kept = [pair for pair in request.headers.items() if pair[0] in self._allowed]
-        request.headers = httpx2.Headers([*kept, *endpoint.headers])
-        if endpoint.query:
-            request.url = request.url.copy_merge_params(httpx2.QueryParams(endpoint.query))
         limits = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
-        request.extensions = {**request.extensions, "timeout": limits.as_dict()}
+        # A copy, so that the SDK above, and its logs, never hold the credentials.
+        outgoing = httpx2.Request(
+            request.method,
+            request.url.copy_merge_params(endpoint.query) if endpoint.query else request.url,
+            headers=[*kept, *endpoint.headers],
+            content=request.read(),
+            extensions={"timeout": limits.as_dict()},
+        )
         try:
-            response, content = self._exchange(request, time.monotonic() + seconds)
+            response, content = self._exchange(outgoing, time.monotonic() + seconds)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise Fault("unreachable", redact(str(error), endpoint.secrets)) from None
         except httpx2.TimeoutException:

@@ -121,7 +121,7 @@ def to_result(entry: Entry) -> ChatResult:
     return ChatResult(generations=[ChatGeneration(message=message)])
 
 
-def attempt(call: Callable[[], Entry], secrets: Sequence[str], *, ours: bool = True) -> Entry:
+def attempt(call: Callable[[], Entry], secrets: Sequence[str]) -> Entry:
     """Make one LangChain call, and raise whatever goes wrong with it as a Fault."""
     try:
         with unguarded():
@@ -135,14 +135,14 @@ def attempt(call: Callable[[], Entry], secrets: Sequence[str], *, ours: bool = T
         said = redact(f"{type(error).__name__}: {error}", secrets)
         response = getattr(error, "response", None)
         status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
-        kinds = (kind for each in causes for base, kind in _KINDS if isinstance(each, base))
+        kinds: Iterator[Kind] = (
+            k for each in causes for base, k in _KINDS if isinstance(each, base)
+        )
         kind = classify(status, said) if isinstance(status, int) else next(kinds, None)
-        if kind is None and not ours:
+        if kind is None:  # It may have been billed, and would fail again.
             raise ModelError(f"The model raised {Fault('outage', said).detail}.") from None
         wait = retry_after(getattr(response, "headers", {}))
-        raise Fault(
-            kind or "outage", type(error).__name__ if kind == "key" else said, wait
-        ) from None
+        raise Fault(kind, type(error).__name__ if kind == "key" else said, wait) from None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -169,7 +169,7 @@ class UsersModel:
                     raise Fault("rejected", redact(str(error), self.secrets)) from None
             return to_entry(model.invoke(to_langchain(body["messages"])))
 
-        return attempt(call, self.secrets, ours=False)
+        return attempt(call, self.secrets)
 
 
 def _url(model: BaseChatModel) -> str | None:

@@ -4,14 +4,15 @@ It is a process of its own because llama.cpp writes to the terminal and aborts o
 Waiting on the pipe ends it with its parent, even one that is killed.
 """
 
+import importlib
 import json
 import os
 import sys
+from typing import Any
 
 
 def main() -> None:
-    import xllamacpp
-
+    xllamacpp: Any = importlib.import_module("xllamacpp")  # It is compiled, and has no stubs.
     options = json.loads(sys.stdin.readline())
     params = xllamacpp.CommonParams()
     params.model.path = options["path"]

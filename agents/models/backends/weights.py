@@ -93,13 +93,13 @@ def _hub(repo: str) -> Generator[None]:
 
 
 def _download(repo: str, filename: str) -> Path:
-    from huggingface_hub import hf_hub_download
+    import huggingface_hub
     from huggingface_hub.utils import disable_progress_bars
 
     # Only the weights take long enough to need a progress bar.
     quietly = disable_progress_bars() if filename in _DESCRIPTIONS else nullcontext()
     with _hub(repo), quietly:
-        return Path(hf_hub_download(repo, filename))
+        return Path(huggingface_hub.hf_hub_download(repo, filename))
 
 
 def _choose(repo: str, quant: str) -> str:
