@@ -113,3 +113,9 @@ def figure(value: float | None, form: str = ",.2f") -> str:
 def moment(value: date | None) -> str:
     """A date, with its time of day only if it has one."""
     return NOTHING if value is None else str(value).removesuffix(" 00:00:00")
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return "cost unknown"
+    return f"${value:,.4f}" if 0 < value < 1 else f"${value:,.2f}"

@@ -1,0 +1,25 @@
+"""Flags that several commands share."""
+
+from .groups import grouped
+from .options import (
+    DEFAULT_STORE,
+    AgentFlags,
+    DataFlags,
+    ModelFlags,
+    RunArgument,
+    SimulationFlags,
+    StoreFlag,
+    flag,
+)
+
+__all__ = [
+    "DEFAULT_STORE",
+    "AgentFlags",
+    "DataFlags",
+    "ModelFlags",
+    "RunArgument",
+    "SimulationFlags",
+    "StoreFlag",
+    "flag",
+    "grouped",
+]

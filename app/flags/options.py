@@ -1,0 +1,202 @@
+"""The flags that several commands take, in groups, each with the library's arguments for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .groups import given
+from .values import amount, cost, count, fraction, names, nested, pairs
+
+if TYPE_CHECKING:
+    from ...sim.market import Market
+
+
+def flag(shape: str, help: str, read: Callable[[str], Any] | None = None, *names: str) -> Any:
+    return typer.Option(*names, metavar=shape, help=help, parser=read, show_default=False)
+
+
+StoreFlag = Annotated[Path, typer.Option(metavar="FOLDER", help="The folder that keeps the runs.")]
+RunArgument = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's id or the start of it, its name, or latest.")
+]
+DEFAULT_STORE = Path("runs")
+
+Text = str | None
+Texts = list[str] | None
+
+
+@dataclass(frozen=True)
+class DataFlags:
+    data: Annotated[Texts, flag("FILE", "A price file or a folder of them. Repeatable.")] = None
+    symbols: Annotated[
+        Text, flag("A,B", "Symbols to fetch from Yahoo or, with --data, to pick from it.")
+    ] = None
+    sample: Annotated[Text, flag("A,B", "Symbols from the sample prices, such as AAPL.")] = None
+    feed: Annotated[Texts, flag("KIND=FILE", "A feed, such as news=news.csv. Repeatable.")] = None
+    benchmark: Annotated[Text, flag("FILE|SYMBOL", "What alpha and beta are measured by.")] = None
+    encoding: Annotated[Text, flag("NAME", "For files that are not UTF-8, such as gbk.")] = None
+    columns: Annotated[
+        Text, flag("LIST", "Columns in order (date,close), or by name (date=Tag,close=Kurs).")
+    ] = None
+    date_order: Annotated[Text, flag("dmy|mdy|ymd", "How to read 01/02/2024.")] = None
+    decimal: Annotated[Text, flag(".|,", "The decimal mark, where 1,234 is ambiguous.")] = None
+    sheet: Annotated[Text, flag("NAME", "The sheet of a workbook to read.")] = None
+    exchange: Annotated[
+        Text, flag("NAME", "Whose close decides which feed rows are known: XNYS, XLON, 24/7.")
+    ] = None
+    timezone: Annotated[Text, flag("ZONE", "Of intraday bars and feeds that name none.")] = None
+    jumps: Annotated[Text, flag("real|split", "What a jump that looks like a split is.")] = None
+    dividends: Annotated[
+        Text, flag("paid|included", "Whether a file's prices already include its dividends.")
+    ] = None
+
+    def load(self, start: str | None = None, end: str | None = None) -> "Market":
+        from ...sim.data import load, sample, yahoo
+
+        sources: list[Any] = [Path(each).expanduser() for each in self.data or ()]
+        if self.sample is not None:
+            sources.append(sample(*names(self.sample)))
+        symbols = names(self.symbols)
+        if not sources and not symbols:
+            raise typer.BadParameter(
+                "name the prices with --data FILE, --symbols AAPL (Yahoo) or --sample AAPL."
+            )
+        feeds = {
+            kind: Path(file).expanduser() for kind, file in pairs(self.feed, "KIND=FILE").items()
+        }
+        market = load(
+            sources or yahoo(symbols, start=start, end=end),
+            feeds=feeds or None,
+            start=start,
+            end=end,
+            **given(self, but=("data", "symbols", "sample", "feed")),
+        )
+        return market.select(symbols) if sources and symbols else market
+
+
+@dataclass(frozen=True)
+class SimulationFlags:
+    start: Annotated[Text, flag("DATE", "The first day. Earlier bars warm up indicators.")] = None
+    end: Annotated[Text, flag("DATE", "The last day, inclusive.")] = None
+    warmup: Annotated[int | None, flag("N", "Earlier bars to use. [default: all]", count)] = None
+    every: Annotated[
+        Text, flag("WHEN", "bar, day, week, month, signal or N bars. [default: week for an LLM]")
+    ] = None
+    limit: Annotated[int | None, flag("N", "Make only the first N decisions.", count)] = None
+    cash: Annotated[float | None, flag("AMOUNT", "[default: 100,000]", amount)] = None
+    commission: Annotated[
+        Any, flag("RATE", "Of traded value, or as per_share=0.005,minimum=1. [default: 0.1%]", cost)
+    ] = None
+    slippage: Annotated[
+        Any, flag("RATE", "Of the price, or as rate=0.05%,impact=0.1. [default: 0.05%]", cost)
+    ] = None
+    fill: Annotated[Text, flag("open|close", "The next open, or this close. [default: open]")] = (
+        None
+    )
+    fractional: Annotated[
+        bool | None,
+        typer.Option("--fractional/--whole-shares", help="[default: fractions for crypto only]"),
+    ] = None
+    lot: Annotated[float | None, flag("SHARES", "Trade in multiples of this.", amount)] = None
+    volume_cap: Annotated[
+        float | None, flag("SHARE", "The most of a bar's volume to trade.", fraction)
+    ] = None
+    shorts: Annotated[bool | None, typer.Option("--shorts", help="Allow short sales.")] = None
+    leverage: Annotated[
+        float | None, flag("TIMES", "The most positions over equity. [default: 1]", fraction)
+    ] = None
+    maintenance: Annotated[
+        float | None, flag("SHARE", "Liquidate when equity is below this of positions.", fraction)
+    ] = None
+    borrow_fee: Annotated[
+        float | None, flag("RATE", "A year, on shares sold short. [default: 1%]", fraction)
+    ] = None
+    interest: Annotated[
+        float | None, flag("RATE", "A year, on borrowed cash. [default: 5%]", fraction)
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        return given(self)
+
+
+@dataclass(frozen=True)
+class AgentFlags:
+    agent: Annotated[
+        Text, flag("NAME", "A built-in agent, or your own as FILE.py:NAME. [default: hybrid]")
+    ] = None
+    settings: Annotated[
+        Texts,
+        flag(
+            "KEY=VALUE", "A setting of the agent: fast=5, analyst.persona=cautious.", None, "--set"
+        ),
+    ] = None
+    rulebook: Annotated[Text, flag("FILE", "default, none or a YAML file of rules.")] = None
+    mask: Annotated[
+        bool | None,
+        typer.Option("--mask/--no-mask", help="Hide names, dates and price levels from the model."),
+    ] = None
+    aliases: Annotated[
+        Path | None, flag("FILE", "Other names of each symbol, to mask in the text of feeds.")
+    ] = None
+
+    def build(self, default: str = "hybrid") -> Any:
+        from ...graphs.catalog import build_agent
+
+        return build_agent(default if self.agent is None else self.agent, nested(self.settings))
+
+    def arguments(self) -> dict[str, Any]:
+        """All but the agent itself."""
+        return given(self, but=("agent", "settings"))
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    model: Annotated[
+        Text, flag("PROVIDER:NAME", "Such as openai:gpt-5-mini or ollama:qwen3; or local.")
+    ] = None
+    base_url: Annotated[Text, flag("URL", "An OpenAI-compatible server.")] = None
+    api_key_env: Annotated[Text, flag("VARIABLE", "The variable that holds its key.")] = None
+    role_model: Annotated[
+        Texts,
+        flag("ROLE=MODEL", "A role's own model or setting: reflection=local, analyst.seed=1."),
+    ] = None
+    temperature: Annotated[float | None, flag("NUMBER", "[default: 0.2]", fraction)] = None
+    max_tokens: Annotated[int | None, flag("N", "The limit on one reply.", count)] = None
+    reasoning_effort: Annotated[Text, flag("LEVEL", "Such as low, medium or high.")] = None
+    seed: Annotated[int | None, flag("N", "The model's sampling seed.", count)] = None
+    format: Annotated[
+        Text,
+        flag("WAY", "schema, tool, json or text. [default: probed]", None, "--reply-format"),
+    ] = None
+    price: Annotated[Text, flag("IN,OUT", "Dollars for a million tokens, such as 0.25,2.")] = None
+    max_cost: Annotated[
+        float | None, flag("DOLLARS", "Stop here. Raise it later to resume.", amount)
+    ] = None
+    concurrency: Annotated[int | None, flag("N", "The most calls at once.", count)] = None
+    timeout: Annotated[float | None, flag("SECONDS", "For one attempt at a call.", amount)] = None
+    retries: Annotated[int | None, flag("N", "Of a call that fails. [default: 6]", count)] = None
+
+    def arguments(self, default: str | None = None) -> dict[str, Any]:
+        """`model`, `roles` and `max_cost`, as `evals.run` takes them."""
+        spec = given(self, but=("role_model", "max_cost"))
+        if default:
+            spec.setdefault("model", default)
+        if spec and "model" not in spec:
+            raise typer.BadParameter(f"--{next(iter(spec)).replace('_', '-')} needs --model.")
+        roles: dict[str, dict[str, Any]] = {}
+        for key, value in pairs(self.role_model, "ROLE=MODEL").items():
+            role, _, setting = key.partition(".")
+            roles.setdefault(role, {})[setting.replace("-", "_") or "model"] = value
+        for role in roles.values():
+            # Another model of the same provider is asked in the same way, at the same server.
+            if spec and _provider(role.get("model", "")) == _provider(spec["model"]):
+                moved = ("api_key_env",) if "base_url" in role else ()
+                role |= {key: spec[key] for key in spec.keys() - {*role, "price", *moved}}
+        return {"model": spec or None, "roles": roles, "max_cost": self.max_cost}
+
+
+def _provider(model: str) -> str:
+    return model.partition(":")[0].strip().lower()
