@@ -1,0 +1,124 @@
+"""Many runs of one agent as one record of days. More runs make a day surer, and add no days."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...sim import calendar
+from ...sim.errors import DataError
+from ...sim.market import Floats
+from .sharpe import finite, sharpe_ratios
+
+if TYPE_CHECKING:
+    from ...sim.charts import HasEquity
+
+Runs: TypeAlias = Union["Track", "pd.Series[float]", "HasEquity", Iterable[Any]]
+
+_MOST_PATHS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Each day's average over the runs that had that day.
+
+    Squared returns are averaged too. The variance of the averaged returns would be that of a fund
+    of all the runs, and would make an agent look better for having been repeated.
+    """
+
+    days: NDArray[np.datetime64]
+    mean: Floats
+    square: Floats
+    growth: Floats
+    """The mean of the logarithms of one plus the returns."""
+    paths: Floats
+    """`[path, day]`: such logarithms of single runs, joined end to end to cover all the days."""
+
+    def __len__(self) -> int:
+        return len(self.days)
+
+    @property
+    def days_a_year(self) -> float:
+        return calendar.bars_a_year(self.days)
+
+    @property
+    def traded(self) -> bool:
+        return bool(self.square.any())
+
+    @property
+    def sharpe(self) -> float | None:
+        """Yearly. For one run on daily bars it is that run's own."""
+        if len(self) < 2 or not (np.ptp(self.mean) or np.ptp(self.square)):
+            return None
+        daily = sharpe_ratios(self.mean.mean(), self.square.mean(), len(self))
+        return float(daily) * math.sqrt(self.days_a_year)
+
+    def shared_with(self, other: "Track") -> "Track":
+        """Only the days that `other` has too."""
+        if np.array_equal(self.days, other.days):
+            return self
+        kept = np.isin(self.days, other.days, assume_unique=True)
+        columns = self.mean[kept], self.square[kept], self.growth[kept], self.paths[:, kept]
+        return Track(self.days[kept], *columns)
+
+
+def returns_of(run: "HasEquity", column: str = "equity") -> "pd.Series[float]":
+    """A run's returns from bar to bar, by time, or with `column="benchmark"` its benchmark's.
+
+    An account that is wiped out loses 100% on that bar, and nothing after it.
+    """
+    table = run.equity.dropna(subset=column)
+    levels = table[column].to_numpy(float)
+    levels = np.where(np.minimum.accumulate(levels) > 0, levels, 0.0)
+    growth = np.divide(levels[1:], levels[:-1], out=np.ones_like(levels[1:]), where=levels[:-1] > 0)
+    return pd.Series(growth - 1, pd.DatetimeIndex(table["time"])[1:], name="return")
+
+
+def _daily(run: Any) -> tuple[NDArray[np.datetime64], Floats]:
+    returns: Any = returns_of(run) if _is_run(run) else run
+    if not isinstance(getattr(returns, "index", None), pd.DatetimeIndex) or returns.index.hasnans:
+        raise DataError("Returns must be a Series with times as its index, or a run's result.")
+    if not returns.index.is_unique:
+        raise DataError("The returns of one run have a time twice. Give several runs as a list.")
+    returns = returns.sort_index().dropna()
+    values = finite(returns, 1)
+    if (values < -1).any():
+        raise DataError(f"A return of {values.min():g} loses more than all: -0.05 means -5%.")
+    dates = returns.index.tz_localize(None).to_numpy("datetime64[us]").astype("datetime64[D]")
+    days, starts = np.unique(dates, return_index=True)
+    return days, values if len(days) == len(values) else np.multiply.reduceat(
+        1 + values, starts
+    ) - 1
+
+
+def _is_run(value: object) -> bool:
+    return not isinstance(value, pd.Series | pd.DataFrame) and hasattr(value, "equity")
+
+
+def track(runs: Runs) -> Track:
+    """Average repeats, periods and markets by day. Intraday returns are compounded into days."""
+    if isinstance(runs, Track):
+        return runs
+    given: Any = runs
+    several = isinstance(runs, Iterable) and not isinstance(runs, pd.Series)
+    daily = [_daily(each) for each in (given if several else [given])]
+    if not daily:
+        raise DataError("There are no runs to take returns from.")
+    days = np.unique(np.concatenate([own for own, _ in daily]))
+    counts, totals = np.zeros(len(days), int), np.zeros((3, len(days)))
+    paths = np.zeros((min(len(daily), _MOST_PATHS), len(days)))
+    for own, returns in daily:
+        at = days.searchsorted(own)
+        growth = np.log1p(np.maximum(returns, -1 + 1e-15))
+        totals[:, at] += returns, returns**2, growth
+        free = counts[at] < len(paths)
+        paths[counts[at][free], at[free]] = growth[free]
+        counts[at] += 1
+    rows = np.arange(min(len(paths), counts.max(initial=1)))[:, None] % counts
+    mean, square, growth = totals / counts
+    joined = np.take_along_axis(paths, rows, axis=0)
+    return Track(days.astype("datetime64[us]"), mean, square, growth, joined)
