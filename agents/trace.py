@@ -82,7 +82,7 @@ class MemoryRow:
 
     decision_id: int
     kind: Literal["episode", "lesson"]
-    event: Literal["recalled", "added", "kept", "dropped", "formed"]
+    event: Literal["recalled", "added", "kept", "dropped", "formed", "failed"]
     source_decision_id: int | None
     """The decision that an episode is about, or at which a lesson was drawn."""
     known_at: datetime

@@ -56,6 +56,7 @@ class Proposal:
     strategy: str | None = None
     """In the tuner and commander designs, the strategy that is to trade from now on."""
     parameters: Mapping[str, float] | None = None
+    regime: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The proposal as a model writes it."""
@@ -66,7 +67,7 @@ class Proposal:
         }
         if self.strategy is not None:
             written |= {"strategy": self.strategy, "parameters": dict(self.parameters or {})}
-        return written
+        return written | ({"regime": self.regime} if self.regime else {})
 
 
 @dataclass(slots=True)

@@ -39,7 +39,7 @@ class Tool:
         fields: dict[str, Any] = {}
         for each in list(inspect.signature(self.function).parameters.values())[1:]:
             required = each.default is each.empty
-            guess = str if required or each.default is None else type(each.default)
+            guess: Any = str if required or each.default is None else type(each.default)
             fields[each.name] = hints.get(each.name, guess), ... if required else each.default
         return create_model(self.name, __config__={"extra": "forbid"}, **fields)
 
@@ -77,7 +77,7 @@ class Tool:
 
 
 def tool(function: Callable[..., Any]) -> Tool:
-    """Make `function(view, ...)` a tool. Its docstring and type hints tell the model how to call it."""
+    """Make `function(view, ...)` a tool. Its docstring and type hints describe it to the model."""
     name, description = function.__name__, inspect.getdoc(function)
     if not inspect.signature(function).parameters:
         raise SettingError(f"The tool {name} must take the view as its first argument.")

@@ -45,5 +45,9 @@ def as_text(result: Any) -> str:
     if isinstance(result, str):
         return result
     if isinstance(result, pd.DataFrame | pd.Series):
-        return result.to_csv(float_format=number, na_rep=UNKNOWN, lineterminator="\n").strip()
+        return (
+            cast(Any, result)
+            .to_csv(float_format=number, na_rep=UNKNOWN, lineterminator="\n")
+            .strip()
+        )
     return json.dumps(_rounded(result), ensure_ascii=False, default=str)

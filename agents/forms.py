@@ -1,0 +1,104 @@
+"""A form is the shape of an analyst's answer: how to ask for it, and how to read it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Protocol, cast
+
+from ..sim import Proposal, ProposedOrder, View
+from ..sim.validity import NUMBERS, SIZES
+from .models.exchange import json_object
+from .prompting import render
+from .replies import Unusable, choice, commands, find_object, heading, mapping, number
+
+MOST_ORDERS = 1_000
+_FENCE = re.compile(r"^\s*```\w*|```\s*$")
+
+
+@dataclass(frozen=True)
+class Example:
+    situation: str
+    answer: str
+
+
+class Form(Protocol):
+    def instructions(self, view: View, as_text: bool) -> str: ...
+
+    def examples(self, view: View, as_text: bool) -> list[Example]: ...
+
+    def schema(self, view: View) -> dict[str, Any]: ...
+
+    def read(self, text: str, view: View) -> Proposal:
+        """The proposal in a reply, or raise `Unusable`."""
+        ...
+
+
+def closed_object(properties: dict[str, Any], *optional: str) -> dict[str, Any]:
+    required = [name for name in properties if name not in optional]
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+def answer_schema(title: str, **properties: Any) -> dict[str, Any]:
+    """Reasoning stands first, so that a model writes it before it commits itself."""
+    head = {"reasoning": {"type": "string"}, "confidence": {"type": "number"}}
+    return {"title": title, **closed_object(head | properties)}
+
+
+def one_of(choices: Any) -> dict[str, Any]:
+    return {"type": "string", "enum": list(choices)}
+
+
+@dataclass(frozen=True)
+class OrdersForm:
+    """The answer is a list of orders."""
+
+    def instructions(self, view: View, as_text: bool) -> str:
+        named = "symbol, " if len(view.symbols) > 1 else ""
+        return render("orders", text=as_text, shorts=view.shorts, named=named)
+
+    def examples(self, view: View, as_text: bool) -> list[Example]:
+        lines = [] if as_text else render("examples", symbol=view.symbols[0]).splitlines()
+        return [Example(*pair) for pair in zip(lines[::2], lines[1::2], strict=True)]
+
+    def schema(self, view: View) -> dict[str, Any]:
+        actions = ["buy", "sell", "hold", *(["short", "cover"] if view.shorts else [])]
+        sizes = {name: {"type": "number"} for name in ("weight", "stop_loss", "take_profit")}
+        fields = {"symbol": one_of(view.symbols), "action": one_of(actions), **sizes}
+        orders = {"type": "array", "items": closed_object(fields, *sizes)}
+        return answer_schema("proposal", orders=orders | {"maxItems": len(view.symbols)})
+
+    def read(self, text: str, view: View) -> Proposal:
+        answer = find_object(text, "orders")
+        # A lone order counts only as the whole reply. Else it may be part of a cut-off list.
+        if answer is None and "action" in (lone := json_object(_FENCE.sub("", text)) or {}):
+            answer = {**lone, "orders": [lone]} if "(" not in str(lone["action"]) else None
+        if answer is None:
+            if re.search(r'"orders"\s*:', text):
+                raise Unusable("its JSON is broken or cut short")
+            return commands(text, view.symbols)
+        orders = answer["orders"]
+        if not isinstance(orders, list) or len(cast(list[Any], orders)) > MOST_ORDERS:
+            raise Unusable(f"orders is not a list of at most {MOST_ORDERS}")
+        proposal = heading(answer)
+        proposal.orders = [
+            _order(mapping(each, "an order"), view) for each in cast(list[Any], orders)
+        ]
+        return proposal
+
+
+def _order(written: dict[str, Any], view: View) -> ProposedOrder:
+    only = view.symbols[0] if len(view.symbols) == 1 else None
+    symbol = choice(written.get("symbol", only), "the symbol", view.symbols)
+    actions = "buy", "sell", "hold", "short", "cover"
+    order = ProposedOrder(symbol, cast(Any, choice(written.get("action"), "the action", actions)))
+    if order.action == "hold":
+        return order
+    for name in NUMBERS:
+        value = number(written.get(name), name)
+        # Models write 0 for a stop that they do not want.
+        setattr(order, name, value if name in SIZES else value or None)
+    return order

@@ -1,0 +1,162 @@
+"""A graph as the simulator runs it."""
+
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..agents import Rulebook
+from ..agents.gate import Review
+from ..agents.models import Models
+from ..agents.trace import Trace
+from ..agents.triggers import DEFAULT_TRIGGERS, TRIGGERS
+from ..sim import Decision, Proposal, Settings, Simulation, View, calendar
+from ..sim.agent import as_proposal
+from ..sim.asset import Cursor
+from ..sim.broker import Broker
+from ..sim.errors import AgentError
+from ..tools import Mask, MaskedView
+from .context import Context, describe_rules
+from .design import Design
+from .gated import Gated
+from .invoking import invoke
+from .state import TradingState
+
+MOST_AT_ONCE = 64
+"""Independent decisions under way together. The provider's own limit may be lower."""
+
+
+class GraphTrader(Gated):
+    every = "week"
+
+    def __init__(
+        self,
+        agent: Any,
+        rulebook: Rulebook,
+        trace: Trace,
+        mask: Mask,
+        models: Models | None,
+        callbacks: Sequence[Any],
+    ) -> None:
+        self._design = design = agent if isinstance(agent, Design) else None
+        super().__init__(rulebook, trace, mask, design.triggers if design else DEFAULT_TRIGGERS)
+        self._graph = design.graph if design else agent
+        self._models, self._callbacks = models, callbacks
+        self._asked: dict[int, Future[TradingState]] = {}
+        self._schedules: dict[Any, NDArray[np.bool_]] = {}
+        self._own = threading.local()
+
+    @contextmanager
+    def running(self, simulation: Simulation) -> Generator[None]:
+        design, pool = self._design, ThreadPoolExecutor(MOST_AT_ONCE)
+        with super().running(simulation):
+            self._mask.cover(simulation.tape)
+            self._view = MaskedView(self._broker, self._cursor, self._mask)
+            self.session.models = self._models
+            self.session.desk = design and design.desk(self._strategy_is_due)
+            self.session.kept["rules"] = describe_rules(self.session)
+            try:
+                if design and design.independent and simulation.settings.every != "signal":
+                    bars: list[int] = np.flatnonzero(self._due).tolist()
+                    self._asked = {bar: pool.submit(self._ask_ahead, bar) for bar in bars}
+                yield
+            finally:
+                # Replies in flight are paid for, so they are waited for and saved.
+                pool.shutdown(cancel_futures=True)
+                self._put_in_order()
+
+    def _put_in_order(self) -> None:
+        """Threads finish in any order, and a trace must come out the same each time."""
+        trace = self._trace
+        trace.steps.sort(key=lambda row: (row.decision_id, row.step, row.node))
+        trace.tool_calls.sort(key=lambda row: (row.decision_id, row.step, row.node))
+        trace.model_calls.sort(
+            key=lambda c: (
+                -1 if c.decision_id is None else c.decision_id,
+                c.step or 0,
+                c.node,
+                c.attempt,
+            )
+        )
+
+    def _strategy_is_due(self, strategy: Any) -> bool:
+        every, tape = getattr(strategy, "every", None), self._broker.tape
+        if every not in self._schedules:
+            checked = Settings.of(every=every).every or "bar"
+            self._schedules[every] = calendar.schedule(tape.times, tape.first, checked)
+        return bool(self._schedules[every][self._cursor.bar])
+
+    def _context(self, view: MaskedView, bar: int, ahead: bool = False) -> Context:
+        return Context(self.session, view, self._broker.tape.times[bar].item(), ahead)
+
+    def _blind_view(self, bar: int) -> MaskedView:
+        """This thread's view of `bar`, over an account that never trades."""
+        if not hasattr(self._own, "view"):
+            self._own.cursor = Cursor(bar)
+            idle = Broker(self._broker.tape, self._broker.settings)
+            self._own.view = MaskedView(idle, self._own.cursor, self._mask)
+        self._own.cursor.bar = bar
+        return self._own.view
+
+    def _ask_ahead(self, bar: int) -> TradingState:
+        context = self._context(self._blind_view(bar), bar, ahead=True)
+        return invoke(self._graph, context, {"notes": []}, self._trace.steps, self._callbacks)
+
+    def between(self, view: View) -> Proposal | None:
+        if self.session.bank:
+            self.session.bank.observe()
+        desk = self.session.desk
+        return desk.trade(view) if desk and not self._due[self._cursor.bar] else None
+
+    def decide(self, view: View) -> Decision:
+        session, bar = self.session, self._cursor.bar
+        context = self._context(self._view, bar)
+        if bar in self._asked:
+            state = self._asked.pop(bar).result()
+        else:
+            own = [
+                session.shown(words, type(each) not in TRIGGERS.values())
+                for each, words in self.fired
+            ]
+            start: TradingState = {
+                "notes": [f"You are asked because {'; '.join(own)}."] if own else []
+            }
+            state = invoke(self._graph, context, start, self._trace.steps, self._callbacks)
+        decision = self._decision(state, context)
+        if session.desk:
+            decision = self._with_strategy(decision, context, view)
+        if session.bank:
+            session.bank.remember(decision)
+        return decision
+
+    def _decision(self, state: TradingState, context: Context) -> Decision:
+        if error := state.get("error"):
+            context.change = None
+            return Decision("error", error=str(error))
+        if "proposal" not in state:
+            raise AgentError("The graph ended without setting proposal. To hold, set Proposal().")
+        # Only a ruling that the gate made on this very proposal counts, whatever the state says.
+        if context.ruled is not None and context.judged == as_proposal(state["proposal"]):
+            return context.ruled
+        return context.judge(state["proposal"], None, by_model=self._design is not None)[0]
+
+    def _with_strategy(self, decision: Decision, context: Context, view: View) -> Decision:
+        """Add the orders that the strategy gives on this bar, under its new settings."""
+        session = self.session
+        if session.desk is None:
+            return decision
+        trading = session.desk.adopt(context.change, view)
+        review = session.gate.review(trading) if trading.orders else Review()
+        session.record(review.findings, view.bar, None)
+        approved = replace(
+            decision.approved or Proposal(),
+            orders=review.orders,
+            strategy=session.desk.name,
+            parameters=session.desk.parameters,
+        )
+        return replace(decision, approved=approved)
