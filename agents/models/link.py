@@ -4,17 +4,19 @@ import json
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
 from ..journal import Entry
 from . import prices
 from .backends import Backend, open_backend
-from .budget import Budget
+from .budget import Allowance, Budget
 from .errors import Fault, Interrupted, ModelError, redact
 from .ledger import Ledger
 from .providers import PROVIDERS
+from .shaping import Abilities, most_tokens_in, split_reasoning
 from .sources import Source
 from .traffic import persist, throttle_for
 
@@ -25,6 +27,7 @@ CHARS_PER_TOKEN = 3.2
 """Typical of prompts that are full of numbers. It is used only where no count is to be had."""
 
 _SHORTEST_USEFUL_REPLY = 256
+_LONG_ANSWER = 4000
 
 
 class Link:
@@ -44,39 +47,49 @@ class Link:
         self._most_read = self._most_written = 0
         self._dearest = 0.0
 
-    def call(
-        self, body: dict[str, Any], limit_field: str | None, label: Callable[[Entry], Entry]
-    ) -> Entry:
-        """Send `body` and save the reply as `label` marks it, or raise the last Fault."""
+    def call(self, body: dict[str, Any], way: Abilities, key: str, *, probe: bool = False) -> Entry:
+        """Send `body` and save the reply under `key`, or raise the last Fault."""
         with self._opening:
             backend = self._backend = self._backend or open_backend(self._source)
+        limit = body.get(way.limit_field or "", self._source.max_tokens)
+        lowerable = way.limit_field if self._source.spec else None
+        with self._allowed(body, limit, bool(lowerable)) as (allowance, affordable):
+            if lowerable and affordable < limit:
+                body = body | {lowerable: affordable}
+            entry = self._send(backend, body)
+            allowance.spent = entry.charged_usd
+            self._dearest = max(self._dearest, entry.charged_usd)
+            entry.key, entry.abilities = key, asdict(way) if probe else None
+            cut = entry.finish_reason == "length" and not probe
+            # Cut short of its limit, by the budget or by the server's context, a reply is paid for
+            # but answers nothing. Once that is put right, the same request must be asked again.
+            early = cut and min(affordable, entry.output_tokens or limit) < limit
+            unusable = early and (affordable < limit or not rambles(self._source, entry))
+            self._ledger.add(replace(entry, key=uuid.uuid4().hex) if unusable else entry)
+        if cut and self._budget and affordable < limit:
+            raise self._budget.exhausted()
+        return entry
+
+    @contextmanager
+    def _allowed(
+        self, body: dict[str, Any], limit: int, lowerable: bool
+    ) -> Generator[tuple[Allowance, int]]:
+        """Hold money for the worst case, and say how many output tokens that money covers.
+
+        The budget's last dollars buy a call with a lower limit, which most replies still fit.
+        """
         if self._budget is None:
-            entry = label(self._send(backend, body))
-            self._ledger.add(entry)
-            return entry
-        # No tokenizer makes more than a token of every two bytes of prose, figures and JSON.
-        reading = max(self._most_read, len(json.dumps(body)) // 2)
-        limit = body.get(limit_field or "", self._source.max_tokens)
+            yield Allowance(0), limit
+            return
+        reading = max(self._most_read, most_tokens_in(body))
         useful = max(self._most_written, min(limit, _SHORTEST_USEFUL_REPLY))
         base, least, most = (
             prices.cost(self._source, reading, writing) or 0.0
-            for writing in (0, useful if limit_field else limit, max(limit, useful))
+            for writing in (0, useful if lowerable else limit, max(limit, useful))
         )
         with self._budget.allow(max(least, self._dearest), max(most, self._dearest)) as allowance:
-            # The budget's last dollars buy a call with a lower limit, which most replies fit.
-            short = bool(limit_field) and allowance.dollars < most and self._source.spec is not None
-            if short:
-                affordable = int(limit * (allowance.dollars - base) / (most - base))
-                body = body | {str(limit_field): max(1, affordable)}
-            entry = label(self._send(backend, body))
-            allowance.spent = entry.charged_usd
-            self._dearest = max(self._dearest, entry.charged_usd)
-            cut = short and entry.finish_reason == "length" and entry.abilities is None
-            # A reply that the budget cut is paid for, but is no answer to the request.
-            self._ledger.add(replace(entry, key=uuid.uuid4().hex) if cut else entry)
-        if cut:
-            raise self._budget.exhausted()
-        return entry
+            share = 1 if allowance.dollars >= most else (allowance.dollars - base) / (most - base)
+            yield allowance, max(1, int(limit * share))
 
     def _send(self, backend: Backend, body: dict[str, Any]) -> Entry:
         def attempt(timeouts: int) -> Entry:
@@ -120,6 +133,14 @@ class Link:
             entry.cost_usd = prices.cost(source, reading, writing, *cache)
         entry.charged_usd = entry.cost_usd or 0.0
         return entry
+
+
+def rambles(source: Source, entry: Entry) -> bool:
+    """Whether a cut reply filled a default limit with its answer, which no answer needs to."""
+    written = len(split_reasoning(entry.text)[0]) + sum(
+        len(c["arguments"]) for c in entry.tool_calls
+    )
+    return "max_tokens" not in source.identity and written >= min(source.max_tokens, _LONG_ANSWER)
 
 
 def tokens_in(characters: int) -> int:

@@ -15,7 +15,7 @@ from .budget import Budget
 from .errors import Fault, ModelError
 from .exchange import Caller, Format, Reply, Request
 from .ledger import Ledger
-from .link import Link, bound, explain, tokens_in
+from .link import Link, bound, explain, rambles, tokens_in
 from .probe import PROBE, Try, discover
 from .scripted import ScriptedModel
 from .shaping import Abilities, read, shape
@@ -91,8 +91,8 @@ class RunModel:
         self._record(
             entry, reply, sent, caller.decision_id, caller.step, caller.node, caller.attempt
         )
-        if entry.finish_reason == "length":
-            self._check_cut(reply)
+        if entry.finish_reason == "length" and not rambles(self._source, entry):
+            raise self._cut_short()
         return reply
 
     def chat(self, next_caller: Callable[[], Caller]) -> "BaseChatModel":
@@ -141,8 +141,7 @@ class RunModel:
             entry = replace(bound(script.answer(request, turn)), key=key, cost_usd=0.0)
         else:
             try:
-                field = self.abilities.limit_field
-                return self._link.call(sent.body, field, lambda entry: replace(entry, key=key))
+                return self._link.call(sent.body, self.abilities, key)
             except Fault as fault:
                 raise explain(fault, self._source, underway=self._underway) from None
         session.ledger.add(entry)
@@ -160,9 +159,7 @@ class RunModel:
                 entry = replace(self._estimate(key, sent, "", 20), abilities=asdict(way))
                 session.ledger.add(entry)
                 return entry
-            return self._link.call(
-                sent.body, way.limit_field, lambda got: replace(got, key=key, abilities=asdict(way))
-            )
+            return self._link.call(sent.body, way, key, probe=True)
 
         entry = session.ledger.find(key)
         if entry is None:
@@ -195,15 +192,11 @@ class RunModel:
             cost_usd=cost,
         )
 
-    def _check_cut(self, reply: Reply) -> None:
-        """Stop if our limit cut the reply. An answer that fills a default limit is rambling."""
+    def _cut_short(self) -> ModelError:
         source = self._source
-        written = len(reply.text) + sum(len(call.arguments) for call in reply.tool_calls)
-        if "max_tokens" not in source.identity and written >= min(source.max_tokens, 4000):
-            return
         remedy = "Raise --max-tokens" if source.spec else "Raise the model's own max_tokens"
         limit = f" of {source.max_tokens:,} tokens" if source.spec else ""
-        raise ModelError(
+        return ModelError(
             f"A reply of {self.label} was cut short by the limit{limit}, or by the end of the "
             f"server's context. {remedy}, lower --reasoning-effort, or lengthen the context."
         )

@@ -65,7 +65,7 @@ def shape(request: Request, abilities: Abilities) -> tuple[Sequence[Message], di
 
 def read(entry: Entry, request: Request, abilities: Abilities) -> Reply:
     """The answer or the tool calls in `entry`, whichever way they came."""
-    text, thought = _split_reasoning(entry.text)
+    text, thought = split_reasoning(entry.text)
     calls = [ToolCall(**call) for call in entry.tool_calls]
     if not calls and request.tools and abilities.tools == "emulated":
         calls = _written_call(text)
@@ -83,6 +83,11 @@ def read(entry: Entry, request: Request, abilities: Abilities) -> Reply:
     # An echo may name the calls that it came with, so it goes only where they go.
     echo = entry.echo if calls or not entry.tool_calls else None
     return Reply(text, tuple(calls), entry.reasoning or thought, entry.refusal, echo)
+
+
+def most_tokens_in(body: Mapping[str, Any]) -> int:
+    """A ceiling for a request: prose takes a token for four bytes, and figures for about two."""
+    return len(json.dumps(body)) // 2
 
 
 def _answer_name(schema: schemas.Schema) -> str:
@@ -176,7 +181,7 @@ def _alternating(messages: Sequence[Message]) -> list[Message]:
     return joined
 
 
-def _split_reasoning(text: str) -> tuple[str, str | None]:
+def split_reasoning(text: str) -> tuple[str, str | None]:
     """Part the answer from a <think> block, whose opening tag some templates put in the prompt."""
     start = text.lstrip()
     if not start.startswith("<think>") and ("</think>" not in text or start.startswith("{")):

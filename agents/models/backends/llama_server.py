@@ -20,6 +20,8 @@ def main() -> None:
     params.api_keys = [options["key"]]
     params.n_ctx, params.n_parallel = options["context"], 1
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options["threads"]
+    # On a CPU this is the faster way, by about a quarter.
+    params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.cache_prompt = True
     params.cache_ram_mib = 1024  # Keeps each role's prefix while another role has the one slot.
     params.ui = False

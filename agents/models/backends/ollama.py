@@ -11,6 +11,7 @@ from ...journal import Entry
 from ..errors import Fault
 from ..exchange import Message
 from ..providers import Endpoint
+from ..shaping import most_tokens_in
 from .completions import count, finished, read_call, text_of
 from .http import Client, within
 from .langchain import attempt, to_entry, to_langchain, to_result
@@ -48,7 +49,7 @@ class Ollama:
             return attempt(lambda: to_entry(self._chat.invoke(messages, body=native)), self.secrets)
 
     def _native(self, body: dict[str, Any]) -> dict[str, Any]:
-        needed = len(json.dumps(body)) // 2 + body.get("max_tokens", _CONTEXT_STEP)
+        needed = most_tokens_in(body) + body.get("max_tokens", _CONTEXT_STEP)
         # Ollama reloads the model when the size changes, so it only grows, and in large steps.
         self._context = max(self._context, (needed // _CONTEXT_STEP + 1) * _CONTEXT_STEP)
         shape = body.get("response_format")

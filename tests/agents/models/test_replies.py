@@ -123,11 +123,24 @@ def test_an_endless_reply_is_dropped_within_bounded_memory():
     ],
 )
 def test_a_reply_cut_by_our_limit_stops_the_run_and_is_paid_for_once(tmp_path, answer, settings):
+    answer.body["usage"] = {
+        "prompt_tokens": 9,
+        "completion_tokens": settings.get("max_tokens", 8192),
+    }
     with Server(answer) as server:
         for _ in range(2):
             with pytest.raises(ModelError, match="Raise --max-tokens"):
                 ask(Models(server.model(**settings), journal=FileJournal(tmp_path, "run")))
     assert len(server.requests) == 1
+
+
+def test_a_reply_cut_by_the_servers_context_is_asked_again_once_that_is_longer(tmp_path):
+    with Server(in_turn(completion('{"action": "bu', finish_reason="length"), HOLD)) as server:
+        with pytest.raises(ModelError, match="lengthen the context"):
+            ask(Models(server.model(), journal=FileJournal(tmp_path, "run")))
+        resumed = Models(server.model(), journal=FileJournal(tmp_path, "run"))
+        assert ask(resumed).text == HOLD
+    assert resumed.usage.output_tokens == 300
 
 
 def test_rambling_up_to_the_default_limit_is_the_models_doing():
