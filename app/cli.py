@@ -3,14 +3,36 @@
 import io
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
+from .commands.data import data
+from .commands.delete import delete
+from .commands.demo import demo
+from .commands.export import export
+from .commands.replay import replay
+from .commands.run import run
+from .commands.runs import runs
+from .commands.sql import sql
+from .commands.sweep import sweep
+from .commands.trace import trace
 from .output import note
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+COMMANDS: tuple[Callable[..., None], ...] = (
+    demo,
+    run,
+    sweep,
+    data,
+    trace,
+    runs,
+    replay,
+    sql,
+    export,
+    delete,
+)
 
 
 def build() -> typer.Typer:
@@ -52,14 +74,25 @@ def invoke(arguments: Sequence[str]) -> int:
         note(f"Error: {error.strerror or error}{place}.")
         return 1
     except Exception as error:
-        # Imported late, because the package that defines it loads numpy and pandas.
+        # Imported late, because the packages that define them load numpy and pandas.
+        from ..agents.loading import explain
         from ..sim.errors import TradetrialError
 
-        if not isinstance(error, TradetrialError):
+        ours = isinstance(error, TradetrialError)
+        if not ours and not _passed_through_users_code(error):
             raise
-        note(f"Error: {error}")
+        note(f"Error: {error if ours else explain(error, 'Your code')}")
         return 1
     return status if isinstance(status, int) else 0
+
+
+def _passed_through_users_code(error: Exception) -> bool:
+    """If not, the fault is in tradetrial, and its traceback is wanted."""
+    return any(
+        not frame.f_globals.get("__name__", "").startswith("tradetrial.")
+        and not frame.f_code.co_filename.startswith((sys.prefix, sys.base_prefix, "<"))
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
 
 
 def main() -> None:

@@ -142,10 +142,13 @@ class AgentFlags:
         Path | None, flag("FILE", "Other names of each symbol, to mask in the text of feeds.")
     ] = None
 
-    def build(self, default: str = "hybrid") -> Any:
+    def build(self, default: str = "hybrid", store: Path = DEFAULT_STORE) -> Any:
+        """The agent. `store` holds the run that `--set memory.start_from=RUN` names."""
+        from ...evals import open_run
         from ...graphs.catalog import build_agent
 
-        return build_agent(default if self.agent is None else self.agent, nested(self.settings))
+        name = default if self.agent is None else self.agent
+        return build_agent(name, nested(self.settings), lambda run: open_run(run, store=store))
 
     def arguments(self) -> dict[str, Any]:
         """All but the agent itself."""

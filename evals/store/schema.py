@@ -54,12 +54,11 @@ VIEWS: dict[str, Columns] = {
 
 def frame(rows: Sequence[Mapping[str, Any]], columns: Columns) -> pd.DataFrame:
     """A table whose columns have the right types even where every value is missing."""
-    return pd.DataFrame(
-        {
-            name: pd.array([row.get(name) for row in rows], dtype=_PANDAS[kind])
-            for name, kind in columns.items()
-        }
-    )
+    arrays: dict[str, Any] = {
+        name: pd.array([row.get(name) for row in rows], dtype=_PANDAS[kind])
+        for name, kind in columns.items()
+    }
+    return pd.DataFrame(arrays, copy=False)
 
 
 def trace_frame(trace: Trace, table: str) -> pd.DataFrame:

@@ -1,0 +1,76 @@
+"""`tradetrial run`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..flags import (
+    DEFAULT_STORE,
+    AgentFlags,
+    DataFlags,
+    ModelFlags,
+    SimulationFlags,
+    StoreFlag,
+    flag,
+    grouped,
+)
+from ..flags.values import count
+from ..output import JsonFlag, dollars, note, print_json, show
+from ..progress import progress_line
+from ..summaries import report
+
+if TYPE_CHECKING:
+    from ...evals import Estimate
+
+
+@grouped
+def run(
+    agent: AgentFlags,
+    data: DataFlags,
+    simulation: SimulationFlags,
+    models: ModelFlags,
+    name: Annotated[str | None, flag("TEXT", "A name to find the run by.")] = None,
+    repeat: Annotated[
+        int | None, flag("N", "Another number takes a fresh sample. [default: 0]", count)
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only estimate calls, tokens and dollars.")
+    ] = False,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """Run one agent on one portfolio. The same command resumes it."""
+    from ... import evals
+    from ...sim import Settings
+
+    settings = Settings.of(**simulation.arguments())
+    options = agent.arguments() | simulation.arguments() | models.arguments()
+    max_cost, subject = options.pop("max_cost"), agent.build(store=store)
+    market = data.load(settings.start, settings.end)
+    options |= {"repeat": repeat or 0, "store": store}
+    if dry_run:
+        estimate = evals.dry_run(subject, market, **options)
+        print_json(estimate) if json else show(_describe(estimate))
+        return
+    try:
+        with progress_line() as progress:
+            done = evals.run(
+                subject, market, name=name, max_cost=max_cost, progress=progress, **options
+            )
+    except evals.RunStopped as stop:
+        report(stop.run, json, stopped=True)
+    else:
+        if models.model and not done.record.model:
+            note(f"Note: {done.record.agent} asks no model, so --model was not used.")
+        report(done, json)
+
+
+def _describe(estimate: "Estimate") -> str:
+    price = "Give --price for an estimate in dollars." if estimate.cost_usd is None else ""
+    return (
+        f"{estimate.decisions:,} decisions need about {estimate.model_calls:,} model calls, "
+        f"besides {estimate.cached_calls:,} saved replies.\n"
+        f"About {estimate.input_tokens:,} tokens in and {estimate.output_tokens:,} out: "
+        f"{dollars(estimate.cost_usd)}. {price}".rstrip()
+        + "\nTool calls, repairs and long reasoning add to this. Nothing was asked or stored."
+    )

@@ -1,0 +1,27 @@
+"""`tradetrial trace`"""
+
+from typing import Annotated
+
+import typer
+
+from ..decisions import render
+from ..flags import DEFAULT_STORE, RunArgument, StoreFlag, flag
+from ..flags.values import count
+from ..output import JsonFlag, print_json, show
+
+
+def trace(
+    run: RunArgument = "latest",
+    at: Annotated[str | None, flag("DATE", "The decision of that day, or the last before.")] = None,
+    decision: Annotated[int | None, flag("N", "The decision with this decision_id.", count)] = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Show instructions, examples and long texts whole.")
+    ] = False,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """Show one decision: what was seen and said, and what came of it."""
+    from ... import evals
+
+    found = evals.trace(run, at, decision_id=decision, store=store)
+    print_json(found) if json else show(*render(found, full=full))

@@ -1,0 +1,77 @@
+"""Progress on stderr: decisions done, time left, tokens and cost."""
+
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from .output import dollars, note, plain
+
+if TYPE_CHECKING:
+    from ..evals import Progress
+
+_REDRAW_SECONDS = 0.25
+_LOG_SECONDS = 10.0
+
+
+@contextmanager
+def progress_line() -> Generator[Callable[["Progress"], None]]:
+    """Give a callback for `progress=`. A terminal's line is redrawn; a log gets new lines."""
+    line = _Line(redraw=sys.stderr.isatty() or "ipykernel" in sys.modules)
+    # On a thread, because calls that run side by side end without a decision being done.
+    drawing = threading.Thread(target=line.draw, daemon=True)
+    drawing.start()
+    try:
+        yield line.update
+    finally:
+        line.ended.set()
+        drawing.join()
+
+
+class _Line:
+    def __init__(self, redraw: bool) -> None:
+        self.ended = threading.Event()
+        self._redraw = redraw
+        self._state: Progress | None = None
+        self._since = 0.0, 0
+
+    def update(self, state: "Progress") -> None:
+        if state.waiting:
+            note(f"Another process is executing run {state.run_id}. Waiting for it.")
+            return
+        # Saved replies take no time and a model may first have to load: neither tells the pace.
+        if state.done <= 1 or (state.usage.cached_calls and not state.usage.calls):
+            self._since = time.monotonic(), state.done
+        self._state = state
+
+    def draw(self) -> None:
+        drawn = 0
+        while not self.ended.wait(_REDRAW_SECONDS if self._redraw else _LOG_SECONDS):
+            state = self._state
+            # Until then, the line belongs to the download of a local model.
+            if state is None or not (state.done or state.usage.calls):
+                continue
+            text = describe(state, time.monotonic() - self._since[0], state.done - self._since[1])
+            if self._redraw:
+                text = text[: shutil.get_terminal_size().columns - 1]
+                print(f"\r{text:<{drawn}}", end="", file=sys.stderr, flush=True)
+                drawn = len(text)
+            else:
+                note(text)
+        if drawn:
+            print("\r" + " " * drawn, end="\r", file=sys.stderr, flush=True)
+
+
+def describe(state: "Progress", seconds: float, made: int) -> str:
+    """`made` decisions took `seconds`."""
+    usage = state.usage
+    parts = [f"{plain(state.agent)[-20:]}: {state.done:,}/{state.due:,} decisions"]
+    if made > 0:
+        minutes, rest = divmod(round((state.due - state.done) * seconds / made), 60)
+        parts.append(f"{minutes // 60}:{minutes % 60:02}:{rest:02} left")
+    if usage.calls or usage.cached_calls:
+        parts += [f"{usage.input_tokens + usage.output_tokens:,} tokens", dollars(usage.cost_usd)]
+    return ", ".join(parts)

@@ -1,0 +1,160 @@
+"""Carrying a plan out once, in memory."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from ..agents.journal import Journal
+from ..agents.models import Budget, Usage
+from ..agents.trace import Trace
+from ..sim.backtest import Simulation
+from ..sim.result import TABLES as RESULT_TABLES
+from ..sim.result import Result
+from .planning import Plan
+from .store import Record
+from .store.schema import TRACE_TABLES, trace_frame
+
+_COUNTS = ("fills", "trades", "decisions", "errors")
+
+
+@dataclass
+class Progress:
+    """How far a run has come. The same object is passed each time, and `usage` is always live."""
+
+    run_id: str
+    agent: str
+    done: int = 0
+    due: int = 0
+    usage: Usage = field(default_factory=Usage)
+    waiting: bool = False
+    """Another process is executing the same run."""
+
+
+OnProgress = Callable[[Progress], object]
+
+
+class Execution:
+    """One pass from the first bar, with saved replies where the journal has them."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        run_id: str,
+        *,
+        journal: Journal | None = None,
+        budget: Budget | None = None,
+        offline: bool = False,
+        dry_run: bool = False,
+    ) -> None:
+        self.run_id = run_id
+        self.spec = plan.spec()
+        self.trace = Trace()
+        self.simulation = Simulation(plan.market, plan.settings)
+        self.models = plan.models(
+            journal=journal,
+            trace=self.trace,
+            budget=budget,
+            offline=offline,
+            dry_run=dry_run,
+        )
+        self.usage = self.models.usage if self.models else Usage()
+        self.agent = plan.prepare(self.models, self.trace)
+        self.digest = self.simulation.market.digest()
+        self.table: Callable[[str], pd.DataFrame] = cache(self._table)
+        self._result: Result | None = None
+
+    def run(self, progress: OnProgress | None = None) -> None:
+        state = Progress(self.run_id, self.spec["agent"]["label"], usage=self.usage)
+
+        def report(done: int, due: int) -> None:
+            state.done, state.due = done, due
+            if progress:
+                progress(state)
+
+        self._result = self.agent.run(self.simulation, progress and report)
+
+    @property
+    def result(self) -> Result:
+        """After a fault in `run`, what happened until then."""
+        if self._result is None:
+            self._result = self.simulation.result()
+        return self._result
+
+    @property
+    def consulted(self) -> bool:
+        """Whether a model has answered for any decision."""
+        return any(call.decision_id is not None for call in self.trace.model_calls)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        traced = [name for name in TRACE_TABLES if getattr(self.trace, name)]
+        return {name: self.table(name) for name in (*RESULT_TABLES, *traced)}
+
+    def opening_record(self, name: str | None) -> Record:
+        """The run's row while it is running."""
+        market, agent, mask = self.simulation.market, self.spec["agent"], self.agent.mask
+        first, last = market.times[[self.simulation.tape.first, -1]].tolist()
+        return Record(
+            run_id=self.run_id,
+            name=name,
+            status="running",
+            agent=agent["label"],
+            agent_settings=None if agent["settings"] is None else json.dumps(agent["settings"]),
+            model=self.models and self.models.label,
+            symbols=",".join(market.symbols),
+            data=market.source,
+            first_bar=first,
+            last_bar=last,
+            rulebook="none" if self.agent.rulebook is None else str(self.agent.rulebook),
+            masking=mask and mask.label,
+            repeat=self.spec["repeat"],
+            cash=self.simulation.settings.cash,
+            settings=json.dumps(self.spec["settings"]),
+            market=self.digest,
+        )
+
+    def closing_record(self, name: str | None, interruption: str | None = None) -> Record:
+        result, calls, mask = self.result, self.trace.model_calls, self.agent.mask
+        message = interruption or result.failure
+        metrics = asdict(result.metrics)
+        if message:
+            metrics = {key: value if key in _COUNTS else None for key, value in metrics.items()}
+        labels = sorted({call.model for call in calls})
+        opening = self.opening_record(name)
+        changes: dict[str, Any] = {
+            "status": "interrupted" if interruption else "failed" if message else "ok",
+            "message": message,
+            "model": ", ".join(labels) or opening.model,
+            "every": str(result.every),
+            "metrics": metrics,
+            "model_calls": sum(not call.cached for call in calls),
+            "cached_calls": sum(call.cached for call in calls),
+            "input_tokens": self.usage.input_tokens,
+            "output_tokens": self.usage.output_tokens,
+            "cost_usd": self.usage.cost_usd,
+            "mask": mask and json.dumps(mask.to_json()),
+            "result": self._outcome(),
+        }
+        if not interruption:
+            # With `limit`, a run ends before its data does.
+            changes["last_bar"] = result.equity["time"].iloc[-1].to_pydatetime()
+        return opening.model_copy(update=changes)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return trace_frame(self.trace, name) if name in TRACE_TABLES else getattr(self.result, name)
+
+    def _outcome(self) -> str:
+        decisions = self.result.decisions
+        said = decisions.loc[decisions["proposal"].notna(), ["decision_id", "proposal", "approved"]]
+        # Orders and prices decide the other tables, and replies decide the trace.
+        text = [
+            self.result.metrics,
+            said.to_numpy().tolist(),
+            self.result.orders.to_numpy().tolist(),
+        ]
+        keys = sorted(call.key for call in self.trace.model_calls)
+        return hashlib.sha256(ascii([text, keys]).encode()).hexdigest()[:16]

@@ -1,0 +1,195 @@
+"""A plan is all that decides a run's result. It can be stored, read back and changed."""
+
+import base64
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+from ..agents.loading import is_reference
+from ..agents.models import Models, ModelSpec, ScriptedModel, identify
+from ..agents.models.sources import Source, resolve
+from ..agents.rulebook import load_rulebook
+from ..agents.trace import Trace
+from ..graphs.catalog import DESIGNS, build_agent, describe, uses_model
+from ..graphs.preparing import Prepared, prepare
+from ..sim.data import ReadOptions, load
+from ..sim.errors import SettingError, unknown
+from ..sim.market import Market
+from ..sim.settings import Settings
+from ..sim.tape import cut
+from ..tools.names import read_names
+from .fingerprint import fingerprint, own_source
+
+_PYTHON = "(a Python object)"
+"""Stands in a stored spec for what only pickle could have saved."""
+
+_TRAFFIC = ("api_key_env", "price", "concurrency", "timeout", "retries")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Make one with `plan` or `Run.plan`, and vary it with `dataclasses.replace`."""
+
+    agent: Any
+    market: Market
+    settings: Settings
+    model: Any = None
+    roles: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    rulebook: Any = None
+    """In place of the agent's own."""
+    mask: bool = True
+    aliases: Mapping[str, Any] | None = None
+    repeat: int = 0
+    callbacks: tuple[Any, ...] = ()
+
+    def run_id(self) -> str:
+        """The same for the same work, wherever and whenever it is done."""
+        market, _ = cut(self.market, self.settings)
+        parts: list[object] = [own_source(), self.agent, self.rulebook, market, self.repeat]
+        parts.append(dict(self.settings))
+        if models := self.models():
+            parts += [models.identity(), self.mask, self.aliases if self.mask else None]
+        digest = bytes.fromhex(fingerprint(parts, _model_identity))
+        # Not hexadecimal, since a spreadsheet takes an id such as 1234e5 for a number.
+        return base64.b32encode(digest)[:12].decode().lower()
+
+    def models(self, **options: Any) -> Models | None:
+        """Models for one execution, or None for an agent that asks none, whatever was given."""
+        if not uses_model(self.agent):
+            return None
+        return Models(self.model, roles=self.roles, repeat=self.repeat, **options)
+
+    def prepare(self, models: Models | None, trace: Trace) -> Prepared:
+        """A fresh copy of the agent, behind its gate and mask."""
+        return prepare(
+            self.agent,
+            models=models,
+            trace=trace,
+            rulebook=self.rulebook,
+            mask=self.mask,
+            aliases=self.aliases,
+            callbacks=self.callbacks,
+        )
+
+    def spec(self) -> dict[str, Any]:
+        """The plan as JSON, without its market. It holds no key, no code and no pickle."""
+        name, agent_settings = describe(self.agent)
+        label = name
+        if is_reference(name):
+            # Replay may be called from any folder.
+            label, name = Path(name).name, str(Path(name).expanduser().absolute())
+        own_code = [key for key, value in self.settings if callable(value)]
+        settings = self.settings.model_dump(mode="json", exclude=set(own_code))
+        rulebook = None if self.rulebook is None else self.rulebook.to_json()
+        return {
+            "agent": {"label": label, "name": name, "settings": agent_settings},
+            "settings": settings | dict.fromkeys(own_code, _PYTHON),
+            "models": (models := self.models()) and models.to_json(),
+            "rulebook": _PYTHON if rulebook is None and self.rulebook is not None else rulebook,
+            "mask": self.mask,
+            "aliases": self.aliases,
+            "repeat": self.repeat,
+        }
+
+    @classmethod
+    def from_spec(cls, spec: Mapping[str, Any], market: Market, **given: Any) -> "Plan":
+        """The plan that `spec` came from. `given` replaces its agent, rulebook or settings."""
+        saved, models = spec["agent"], cast(Any, spec["models"] or {})
+        values = {"rulebook": spec["rulebook"], **spec["settings"]}
+        values["agent"] = _PYTHON if saved["settings"] is None else None
+        values |= {key: value for key, value in given.items() if value is not None}
+        if missing := [key for key, value in values.items() if _is_placeholder(value)]:
+            raise SettingError(
+                f"The run's {missing[0]} was a Python object, and the store keeps no code. "
+                f"Pass it again, as {missing[0]}= in Python"
+                + (f" or with --{missing[0]}." if missing[0] in ("agent", "rulebook") else ".")
+            )
+        agent, rulebook = values.pop("agent"), values.pop("rulebook")
+        return cls(
+            agent=build_agent(saved["name"], saved["settings"]) if agent is None else _agent(agent),
+            market=market,
+            settings=Settings.of(**values),
+            model=models.get("default") and Source.from_json(models["default"]),
+            roles={role: Source.from_json(each) for role, each in models.get("roles", {}).items()},
+            rulebook=None if rulebook is None else load_rulebook(rulebook),
+            mask=spec["mask"],
+            aliases=spec["aliases"],
+            repeat=spec["repeat"],
+        )
+
+
+def plan(
+    agent: Any,
+    data: Any,
+    *,
+    model: Any = None,
+    roles: Mapping[str, Any] | None = None,
+    rulebook: Any = None,
+    mask: bool = True,
+    aliases: Any = None,
+    repeat: int = 0,
+    feeds: Any = None,
+    benchmark: Any = None,
+    callbacks: Any = (),
+    **settings: Any,
+) -> Plan:
+    """Check the arguments of `run`, and load its data. Nothing is asked or stored."""
+    reading = {key: settings.pop(key) for key in ReadOptions.model_fields if key in settings}
+    sampling = {key: settings.pop(key) for key in ModelSpec.model_fields if key in settings}
+    checked = Settings.of(**settings)
+    if type(repeat) is not int or repeat < 0:
+        raise SettingError(f"Bad value {repeat!r} for repeat: give a whole number, 0 or more.")
+    if sampling:
+        if not isinstance(model, str | Mapping | ModelSpec):
+            raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
+        model = ModelSpec.of(cast(Any, model), **sampling)
+    agent = _agent(agent)
+    _check_roles(agent, roles or {})
+    model = None if model is None else resolve(model)
+    rulebook = None if rulebook is None else load_rulebook(rulebook)
+    aliases = None if aliases is None else read_names(aliases)
+    span = {"start": checked.start, "end": checked.end}
+    market = load(data, feeds=feeds, benchmark=benchmark, **span, **reading)
+    return Plan(
+        agent,
+        market,
+        checked,
+        model,
+        roles or {},
+        rulebook,
+        mask,
+        aliases,
+        repeat,
+        tuple(callbacks),
+    )
+
+
+def _agent(agent: Any) -> Any:
+    return build_agent(agent, {}) if isinstance(agent, str) else agent
+
+
+def _check_roles(agent: Any, roles: Mapping[str, Any]) -> None:
+    """A mistyped role would run on the default model. Only a built-in design's roles are known."""
+    if roles and type(agent) in DESIGNS.values():
+        coded = ("__start__", "recall", "tools", "gate", "reflect")
+        known = [*(node for node in agent.graph.nodes if node not in coded), "reflection"]
+        for role in roles.keys() - known:
+            raise SettingError(unknown("role", role, known))
+
+
+def _is_placeholder(value: object) -> bool:
+    return isinstance(value, str) and value == _PYTHON
+
+
+def _model_identity(value: Any) -> Any:
+    """A model inside an agent counts by what decides its replies, and not by its key or price."""
+    kind = cast("type[object]", type(value))
+    if kind in (ModelSpec, ScriptedModel) or (
+        hasattr(kind, "_generate") and hasattr(kind, "bind_tools")
+    ):
+        return json.dumps(identify(value), sort_keys=True)
+    if kind is dict and isinstance(value.get("model"), str):
+        return {key: each for key, each in value.items() if key not in _TRAFFIC}
+    return value

@@ -1,0 +1,144 @@
+"""A run as its tables, whether it has just been executed or is read from a store."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import fields, replace
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..agents.models import Usage
+from ..sim.market import Market
+from ..sim.metrics import Metrics
+from .planning import Plan
+from .store import VIEWS, Record, Store
+from .store.schema import frame
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+StoreLike = str | PathLike[str]
+
+_INTERNAL = ["mask", "settings", "market", "result"]
+
+
+def _table(name: str) -> Any:
+    def read(run: "Run") -> pd.DataFrame:
+        return run.table(name)
+
+    return cached_property(read)
+
+
+class Run:
+    """Each table is a DataFrame, made when it is first read."""
+
+    decisions: pd.DataFrame = _table("decisions")
+    orders: pd.DataFrame = _table("orders")
+    fills: pd.DataFrame = _table("fills")
+    trades: pd.DataFrame = _table("trades")
+    equity: pd.DataFrame = _table("equity")
+    cashflows: pd.DataFrame = _table("cashflows")
+    steps: pd.DataFrame = _table("steps")
+    model_calls: pd.DataFrame = _table("model_calls")
+    tool_calls: pd.DataFrame = _table("tool_calls")
+    rulings: pd.DataFrame = _table("rulings")
+    memories: pd.DataFrame = _table("memories")
+
+    def __init__(
+        self,
+        record: Record,
+        store: Store,
+        tables: Callable[[str], pd.DataFrame] | None = None,
+        usage: Usage | None = None,
+    ) -> None:
+        self.record = record
+        self.store = store
+        self.run_id = record.run_id
+        self.name = record.name
+        self.status = record.status
+        self.message = record.message
+        """Why the run failed or was interrupted."""
+        self.usage = usage or Usage(
+            record.model_calls,
+            record.cached_calls,
+            record.input_tokens,
+            record.output_tokens,
+            record.cost_usd,
+        )
+        """Calls as the latest execution made them; tokens and dollars over all executions."""
+        self._tables = tables
+
+    def table(self, name: str, **where: int) -> pd.DataFrame:
+        """A table by name, or only its rows with a given id: `table("steps", decision_id=5)`."""
+        if self._tables is None:
+            return self.store.table(self.run_id, name, where)
+        rows = self._tables(name)
+        for column, value in where.items():
+            rows = rows[rows[column].isin([value])].reset_index(drop=True)
+        return rows
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        """A run that is not `ok` has only its counts here: its return is not the agent's doing."""
+        values: Any = {each.name: self.record.metrics.get(each.name) for each in fields(Metrics)}
+        return Metrics(**values)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """One row: the run's conditions, its metrics and what it cost."""
+        return _summarise([self.record])
+
+    @cached_property
+    def market(self) -> Market:
+        """The data as the run used it."""
+        return replace(self.store.market(self.record.market), source=self.record.data)
+
+    def plan(self, **given: Any) -> Plan:
+        """The run's plan. `given` replaces its agent, its rulebook or any of its settings."""
+        return Plan.from_spec(json.loads(self.store.spec(self.run_id)), self.market, **given)
+
+    def plot(self) -> "Figure":
+        """Prices with the fills, equity and drawdown."""
+        from ..sim.charts import run_chart
+
+        figure = run_chart(self.market, self.equity, self.fills)
+        if self.status != "ok":
+            figure.update_layout(title=f"This run is {self.status}: it does not measure the agent")
+        return figure
+
+    def __repr__(self) -> str:
+        metrics, record = self.metrics, self.record
+        if self.status != "ok":
+            return f"Run({self.run_id}, {record.agent}, {self.status}: {self.message})"
+        return (
+            f"Run({self.run_id}, {record.agent}, final_equity={metrics.final_equity:.2f}, "
+            f"total_return={metrics.total_return:.4f}, fills={metrics.fills})"
+        )
+
+
+def open_run(run: "str | Run" = "latest", *, store: StoreLike = "runs") -> Run:
+    """A stored run, by its id or the start of it, by its name, or as `latest`."""
+    if isinstance(run, Run):
+        return run
+    opened = Store(store)
+    return Run(opened.find(run), opened)
+
+
+def runs(*, store: StoreLike = "runs") -> pd.DataFrame:
+    """The summary of every run in a store, newest first."""
+    return _summarise(Store(store).records())
+
+
+def delete(*runs: "str | Run", store: StoreLike = "runs") -> list[str]:
+    """Erase runs, with their saved replies, and give their ids. One unknown run spares all."""
+    found = {each.run_id: each for each in [open_run(run, store=store) for run in runs]}
+    for each in found.values():
+        each.store.delete(each.record)
+    return list(found)
+
+
+def _summarise(records: Iterable[Record]) -> pd.DataFrame:
+    columns = {name: kind for name, kind in VIEWS["runs"].items() if name not in _INTERNAL}
+    return frame([record.row() for record in records], columns)

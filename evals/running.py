@@ -1,0 +1,159 @@
+"""Running an agent and keeping the result."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from ..agents.models import Budget, Interrupted
+from ..sim.errors import SettingError, TradetrialError
+from .execution import Execution, OnProgress, Progress
+from .journal import FileJournal
+from .planning import Plan, plan
+from .results import Run, StoreLike
+from .store import Record, Store, StoreError
+
+RESUME = "Run the same command to resume."
+
+
+class RunStopped(KeyboardInterrupt):
+    """Ctrl-C, raised again once the part of the run that was done is stored."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(f"Run {run.run_id} is interrupted. {RESUME}")
+        self.run = run
+
+
+def run(
+    agent: Any,
+    data: Any,
+    *,
+    name: str | None = None,
+    max_cost: float | Budget | None = None,
+    store: StoreLike = "runs",
+    progress: OnProgress | None = None,
+    **options: Any,
+) -> Run:
+    """Run `agent` on anything that `load` takes, and store it all. The same call resumes it.
+
+    `options` are those of `plan`, such as `model`, `rulebook` and `repeat`, and the fields of
+    `Settings`, `ModelSpec` and `ReadOptions`. After an outage or a spent budget the run comes back
+    as `interrupted`; any other fault is raised.
+    """
+    return execute(
+        plan(agent, data, **options), name=name, max_cost=max_cost, store=store, progress=progress
+    )
+
+
+def execute(
+    plan: Plan,
+    *,
+    name: str | None = None,
+    max_cost: float | Budget | None = None,
+    store: StoreLike = "runs",
+    progress: OnProgress | None = None,
+) -> Run:
+    """Carry a plan out and store it. Threads may share a market, a `Budget` and a `Store`."""
+    if name is not None and (name := name.strip()) in ("", "latest"):
+        raise SettingError(f"A run cannot be named {name!r}.")
+    budget = max_cost if max_cost is None or isinstance(max_cost, Budget) else Budget(max_cost)
+    run_id = plan.run_id()
+    opened = store if isinstance(store, Store) else Store(store, create=True)
+    with opened.hold(run_id, progress and (lambda: progress(Progress(run_id, "", waiting=True)))):
+        journal = FileJournal(opened, run_id)
+        execution = Execution(plan, run_id, journal=journal, budget=budget)
+        return _Attempt(execution, opened, opened.record(run_id), name).run(progress)
+
+
+@dataclass
+class _Attempt:
+    """One command's work on a run that earlier commands may have begun or finished."""
+
+    execution: Execution
+    store: Store
+    earlier: Record | None
+    name: str | None
+
+    def __post_init__(self) -> None:
+        self.name = self.name or (self.earlier and self.earlier.name)
+        self._finished_before = bool(self.earlier and self.earlier.status in ("ok", "failed"))
+
+    def run(self, progress: OnProgress | None) -> Run:
+        execution = self.execution
+        opening = execution.opening_record(self.name)
+        # A rule run has no reply to lose and none to follow, so it writes nothing until it ends.
+        announced = execution.models is not None and not self._finished_before
+        try:
+            if announced:
+                self._keep(opening)
+                self.store.update(opening)
+                self.store.set_latest(opening.run_id)
+            execution.run(progress)
+        except Interrupted as error:
+            return self._close(str(error))
+        except KeyboardInterrupt:
+            raise RunStopped(self._close(f"It was stopped from outside. {RESUME}")) from None
+        except Exception as error:
+            if execution.consulted:
+                self._close(str(error) if isinstance(error, TradetrialError) else repr(error))
+            elif announced and self.earlier:
+                self.store.update(self.earlier)
+            elif announced:
+                self.store.discard(opening, keep_replies=True)
+            raise
+        return self._close()
+
+    def _close(self, interruption: str | None = None) -> Run:
+        execution = self.execution
+        record = execution.closing_record(self.name, interruption)
+        try:
+            if not (interruption and self._finished_before):
+                self._save(record)
+        except (OSError, StoreError) as error:
+            cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+            failure = f"Cannot write to {self.store.folder}: {cause}. Put that right. {RESUME}"
+            record = execution.closing_record(self.name, interruption or failure)
+        return Run(record, self.store, execution.table, execution.usage)
+
+    def _save(self, record: Record) -> None:
+        earlier = self.earlier
+        self._keep(record)
+        if not (earlier and self._finished_before and earlier.result == record.result):
+            self.store.save(record, self.execution.tables())
+        elif record.model_copy(update={"stored_at": earlier.stored_at}) != earlier:
+            self.store.update(record)
+        self.store.set_latest(record.run_id)
+
+    def _keep(self, record: Record) -> None:
+        spec = json.dumps(self.execution.spec | {"market": record.market}, indent=1)
+        self.store.keep(record, spec, self.execution.simulation.market)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a run has still to ask. Tool calls, repairs and long reasoning would add to it."""
+
+    run_id: str
+    decisions: int
+    model_calls: int
+    cached_calls: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+
+def dry_run(agent: Any, data: Any, *, store: StoreLike = "runs", **options: Any) -> Estimate:
+    """Estimate a run's calls, tokens and dollars. It needs no key, and stores nothing."""
+    intended = plan(agent, data, **options)
+    run_id = intended.run_id()
+    execution = Execution(intended, run_id, journal=FileJournal(store, run_id), dry_run=True)
+    execution.run()
+    usage, decisions = execution.usage, execution.result.metrics.decisions
+    return Estimate(
+        run_id,
+        decisions,
+        usage.calls,
+        usage.cached_calls,
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cost_usd,
+    )

@@ -1,0 +1,121 @@
+"""One decision from end to end: what was seen and said, what the gate did, and what came of it."""
+
+import json
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, cast
+
+import pandas as pd
+
+from ..agents.trace import MemoryRow, ModelCall, RulingRow, Step, ToolUse
+from ..sim.errors import SettingError
+from ..sim.settings import Settings
+from .results import Run, StoreLike, open_run
+from .store import StoreError
+
+Row = dict[str, Any]
+"""A row of one of the simulator's tables, in Python's own types and with None for null."""
+
+
+@dataclass(frozen=True)
+class DecisionTrace:
+    run_id: str
+    agent: str
+    decision_id: int
+    time: datetime
+    status: str
+    equity: float
+    confidence: float | None
+    reasoning: str | None
+    error: str | None
+    proposal: Row | None
+    approved: Row | None
+    previous: datetime | None
+    next: datetime | None
+    """When the run's neighbouring decisions were made."""
+    mask: list[Row]
+    """For each `symbol`, the `alias` that the model saw, and the `scale` of its prices."""
+    steps: list[Step]
+    memories: list[MemoryRow]
+    model_calls: list[ModelCall]
+    tool_calls: list[ToolUse]
+    rulings: list[RulingRow]
+    orders: list[Row]
+    fills: list[Row]
+    trades: list[Row]
+    """The round trips that its fills opened, added to or closed, as they ended."""
+
+
+def trace(
+    run: str | Run = "latest",
+    at: str | date | None = None,
+    *,
+    decision_id: int | None = None,
+    store: StoreLike = "runs",
+) -> DecisionTrace:
+    """The decision made at `at`, or else the last one before it.
+
+    By default it is the first or, where no model is asked, the first that has an order.
+    """
+    found = open_run(run, store=store)
+    decisions = found.decisions
+    if decisions.empty:
+        raise StoreError(f"Run {found.run_id} is {found.status}, and has stored no decision.")
+    place = _place(found, at, decision_id)
+    [decision] = _rows(decisions.iloc[[place]])
+    times = decisions["time"]
+
+    def part(table: str) -> list[Row]:
+        return _rows(found.table(table, decision_id=decision["decision_id"]))
+
+    fills = part("fills")
+    trades = found.trades[found.trades["trade_id"].isin([fill["trade_id"] for fill in fills])]
+    return DecisionTrace(
+        run_id=found.run_id,
+        agent=found.record.agent,
+        **decision | {key: json.loads(decision[key] or "null") for key in ("proposal", "approved")},
+        previous=times.iloc[place - 1].to_pydatetime() if place else None,
+        next=times.iloc[place + 1].to_pydatetime() if place + 1 < len(times) else None,
+        mask=json.loads(found.record.mask or "[]"),
+        steps=[Step(**row) for row in part("steps")],
+        memories=[MemoryRow(**row) for row in part("memories")],
+        model_calls=[ModelCall(**row) for row in part("model_calls")],
+        tool_calls=[ToolUse(**row) for row in part("tool_calls")],
+        rulings=[RulingRow(**row) for row in part("rulings")],
+        orders=part("orders"),
+        fills=fills,
+        trades=_rows(trades),
+    )
+
+
+def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:
+    """The row of `run.decisions` that is meant."""
+    ids, times = run.decisions["decision_id"], run.decisions["time"]
+    if at is not None and decision_id is not None:
+        raise SettingError("Give a date or a decision's number, not both.")
+    if decision_id is not None:
+        if not (matches := (ids == decision_id).to_numpy()).any():
+            raise SettingError(f"Run {run.run_id} made no decision numbered {decision_id}.")
+        return int(matches.argmax())
+    if at is None:
+        ordered = ids.isin(run.orders["decision_id"].dropna()).to_numpy()
+        return 0 if run.record.model else int(ordered.argmax())
+    try:
+        start, end = cast(Any, Settings.of(start=at, end=at).span())
+    except SettingError:
+        raise SettingError(f"Bad date {str(at)[:40]!r}: write it as YYYY-MM-DD.") from None
+    if end < times.iloc[0] or start > run.record.last_bar:
+        span = f"{times.iloc[0]:%Y-%m-%d} to {run.record.last_bar:%Y-%m-%d}"
+        raise SettingError(f"{at} is outside run {run.run_id}, which goes from {span}.")
+    return min(int((times < start).sum()), int((times <= end).sum()) - 1)
+
+
+def _rows(table: pd.DataFrame) -> list[Row]:
+    def native(value: Any) -> Any:
+        if isinstance(value, pd.Timestamp):
+            return value.to_pydatetime()
+        return None if pd.isna(value) else value
+
+    return [
+        {str(key): native(each) for key, each in row.items()} for row in table.to_dict("records")
+    ]
