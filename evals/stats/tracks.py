@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import Any, Protocol, TypeAlias, Union
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,15 @@ from ...sim.errors import DataError
 from ...sim.market import Floats
 from .sharpe import finite, sharpe_ratios
 
-if TYPE_CHECKING:
-    from ...sim.charts import HasEquity
 
-Runs: TypeAlias = Union["Track", "pd.Series[float]", "HasEquity", Iterable[Any]]
+class HasEquity(Protocol):
+    """A result, or a stored run."""
+
+    @property
+    def equity(self) -> Any: ...
+
+
+Runs: TypeAlias = Union["Track", "pd.Series[float]", HasEquity, Iterable[Any]]
 
 _MOST_PATHS = 32
 
@@ -66,16 +71,20 @@ class Track:
         return Track(self.days[kept], *columns)
 
 
-def returns_of(run: "HasEquity", column: str = "equity") -> "pd.Series[float]":
-    """A run's returns from bar to bar, by time, or with `column="benchmark"` its benchmark's.
+def bar_returns(levels: Floats) -> Floats:
+    """An account that is wiped out loses 100% on that bar, and nothing after it."""
+    if levels.min(initial=1) > 0:
+        return levels[1:] / levels[:-1] - 1
+    alive = levels[: int(np.argmax(levels <= 0))]
+    returns = np.append(bar_returns(alive), [-1.0][: len(alive)])
+    return np.pad(returns, (0, len(levels) - 1 - len(returns)))
 
-    An account that is wiped out loses 100% on that bar, and nothing after it.
-    """
+
+def returns_of(run: HasEquity, column: str = "equity") -> "pd.Series[float]":
+    """A run's returns from bar to bar, by time, or with `column="benchmark"` its benchmark's."""
     table = run.equity.dropna(subset=column)
-    levels = table[column].to_numpy(float)
-    levels = np.where(np.minimum.accumulate(levels) > 0, levels, 0.0)
-    growth = np.divide(levels[1:], levels[:-1], out=np.ones_like(levels[1:]), where=levels[:-1] > 0)
-    return pd.Series(growth - 1, pd.DatetimeIndex(table["time"])[1:], name="return")
+    returns = bar_returns(table[column].to_numpy(float))
+    return pd.Series(returns, pd.DatetimeIndex(table["time"])[1:], name="return")
 
 
 def _daily(run: Any) -> tuple[NDArray[np.datetime64], Floats]:

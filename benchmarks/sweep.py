@@ -1,0 +1,144 @@
+"""A sweep of sma_cross beside vectorbt's, with each of its engines: time, memory and cores."""
+
+import argparse
+import itertools
+import os
+import resource
+import subprocess
+import sys
+import time
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+CASH, FEE, ROUNDS = 1e6, 0.001, 7
+GRID = {"fast": range(5, 30), "slow": range(30, 70)}
+LARGE_GRID = {"fast": range(5, 105), "slow": range(30, 130)}
+COMPARED = ["total_return", "sharpe", "max_drawdown"]
+
+
+def prices(bars):
+    """They revert to 100, so that a long run can still buy whole shares. Made with pandas alone,
+    so that measuring the peer's memory loads nothing of ours."""
+    random = np.random.default_rng(0)
+    shocks = pd.Series(np.append(0, random.normal(0, 0.008, 2 * bars - 1)) / 0.0005)
+    levels = 100 * np.exp(shocks.ewm(alpha=0.0005, adjust=False).mean().to_numpy())
+    open_, close = levels[::2], levels[1::2]
+    columns = {"open": open_, "high": np.maximum(open_, close) * 1.002}
+    columns |= {"low": np.minimum(open_, close) * 0.998, "close": close, "volume": 1e9}
+    return pd.DataFrame(columns, pd.date_range("2000-01-03", periods=bars))
+
+
+def ours(frame, grid=GRID, workers=None, agent="sma_cross"):
+    from tradetrial.evals import sweep
+
+    settings = {"cash": CASH, "commission": FEE, "slippage": 0, "fractional": False}
+    return sweep(agent, frame, grid, workers=workers, **settings).table[COMPARED].to_numpy()
+
+
+def peer(frame, engine):
+    import vectorbt
+
+    vectorbt.settings["engine"] = engine
+    closes = frame["close"]
+    means = {
+        bars: closes.rolling(bars).mean().to_numpy() for bars in itertools.chain(*GRID.values())
+    }
+    gaps = np.array([means[fast] - means[slow] for fast, slow in itertools.product(*GRID.values())])
+    # A bar late, since they fill at the next open.
+    entries, exits = np.zeros((2, len(frame), len(gaps)), bool)
+    entries[1:], exits[1:] = gaps.T[:-1] > 0, gaps.T[:-1] < 0
+    del gaps
+    book = vectorbt.Portfolio.from_signals(
+        closes,
+        entries,
+        exits,
+        price=frame["open"],
+        size=0.5,
+        size_type="percent",
+        size_granularity=1,
+        fees=FEE,
+        init_cash=CASH,
+        freq="1D",
+    )
+    return np.column_stack([book.total_return(), book.sharpe_ratio(), -book.max_drawdown()])
+
+
+def per_bar(view, fast, slow):
+    asset = view.asset
+    gap = asset.sma(fast) - asset.sma(slow)
+    if asset.shares:
+        return asset.sell() if gap < 0 else None
+    return asset.buy(cash_fraction=0.5) if gap > 0 else None
+
+
+def race(rounds=ROUNDS, **sides):
+    """Each side's best wall and CPU seconds, over interleaved rounds."""
+    times = {name: [] for name in sides}
+    for _, (name, side) in itertools.product(range(rounds), sides.items()):
+        wall, cpu = time.perf_counter(), time.process_time()
+        side()
+        times[name].append((time.perf_counter() - wall, time.process_time() - cpu))
+    return {name: np.min(own, axis=0) for name, own in times.items()}
+
+
+def peak_megabytes(side):
+    """Of a new process, imports included."""
+    command = [sys.executable, __file__, "--peak", side]
+    return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+
+
+def report_peak(side):
+    {"ours": ours, "large": partial(ours, grid=LARGE_GRID)}.get(side, partial(peer, engine=side))(
+        prices(5_000)
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(peak / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def main():
+    frame, cores, engines = prices(5_000), os.cpu_count(), ("numba", "rust")
+    # First, since on Linux a child's peak starts at its parent's. One run fills numba's cache.
+    peak_megabytes("ours")
+    peaks = {side: peak_megabytes(side) for side in ("ours", "large", *engines)}
+    found = ours(frame)
+    for engine in engines:
+        expected = peer(frame, engine)
+        np.testing.assert_allclose(found[:, [0, 2]], expected[:, [0, 2]], rtol=1e-9, atol=1e-12)
+        # vectorbt counts a return of 0 on the first bar, which has none.
+        np.testing.assert_allclose(found[:, 1], expected[:, 1], rtol=2e-4)
+    sides = {engine: partial(peer, frame, engine) for engine in engines}
+    times = race(one=partial(ours, frame, workers=1), every=partial(ours, frame), **sides)
+    best = min(engines, key=lambda engine: times[engine][0])
+    (wall, cpu), one, every = times[best], times["one"], times["every"]
+    print(f"1,000 sets, 5,000 bars. vectorbt ({best}): {wall:.2f} s, {peaks[best]:,.0f} MB")
+    print(
+        f"  1 core: {one[0] * 1e3:.0f} ms, {wall / one[0]:.1f}x ({cpu / one[1]:.1f}x by CPU time)"
+    )
+    print(f"  {cores} cores: {every[0] * 1e3:.0f} ms, {wall / every[0]:.1f}x")
+    print(f"  memory: {peaks['ours']:,.0f} MB, 1/{peaks[best] / peaks['ours']:.1f} of the peer's")
+
+    growth = race(
+        usual=partial(ours, frame, workers=1),
+        sets=partial(ours, frame, LARGE_GRID, 1),
+        bars=partial(ours, prices(50_000), workers=1),
+    )
+    for name in ("sets", "bars"):
+        print(f"Ten times the {name}: {growth[name][1] / growth['usual'][1]:.1f}x the CPU time")
+    print(f"Ten times the sets: {peaks['large'] / peaks['ours']:.2f}x the memory")
+
+    for title, rounds, work in (
+        ("10,000 sets in threads", 3, partial(ours, frame, LARGE_GRID)),
+        ("10,000 per-bar sets in processes", 1, partial(ours, frame, LARGE_GRID, agent=per_bar)),
+    ):
+        walls = race(rounds, one=partial(work, workers=1), every=work)
+        gain = walls["one"][0] / walls["every"][0]
+        print(f"{title}: {walls['every'][0]:.2f} s on {cores} cores, {gain:.2f}x one core's speed")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peak", help=argparse.SUPPRESS)
+    side = parser.parse_args().peak
+    report_peak(side) if side else main()

@@ -1,0 +1,66 @@
+"""From the values of each parameter to the list of parameter sets."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ...agents.loading import explain
+from ...sim.errors import SettingError
+
+MOST_SETS = 100_000
+
+Grid = Mapping[str, Iterable[Any]]
+Parameters = dict[str, Any]
+Where = Callable[[Any], object]
+
+
+def _values(name: str, given: Any) -> list[Any]:
+    if isinstance(given, str | bytes | Mapping) or not hasattr(given, "__iter__"):
+        raise SettingError(f"The grid's {name} must be a list or a range, such as range(5, 30).")
+    source: Any = given  # pyright: ignore[reportUnknownVariableType]
+    values: list[Any] = list(itertools.islice(source, MOST_SETS + 1))
+    values = [each.item() if isinstance(each, np.number | np.bool_) else each for each in values]
+    if not values:
+        raise SettingError(f"The grid has no values for {name}.")
+    if len(values) > MOST_SETS:
+        raise _too_many(f"over {MOST_SETS:,} values for {name}")
+    try:
+        return list(dict.fromkeys(values))
+    except TypeError:
+        raise SettingError(f"The grid's {name} holds a list or a mapping. Use tuples.") from None
+
+
+def _too_many(size: str) -> SettingError:
+    return SettingError(
+        f"The grid has {size}, and a sweep takes at most {MOST_SETS:,} parameter sets. "
+        "Take larger steps."
+    )
+
+
+def expand(grid: Grid, where: Where | None = None) -> list[Parameters]:
+    """Every combination that `where` admits, with the last parameter changing fastest."""
+    if not hasattr(grid, "items") or not grid:
+        raise SettingError("A sweep needs a grid, such as {'fast': range(5, 30)}.")
+    axes = {name: _values(name, given) for name, given in grid.items()}
+    if (count := math.prod(map(len, axes.values()))) > MOST_SETS:
+        raise _too_many(f"{count:,} parameter sets")
+    sets = [dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())]
+    if where is None:
+        return sets
+    try:
+        sets = [each for each in sets if where(SimpleNamespace(**each))]
+    except Exception as error:
+        raise explain(error, "where") from error
+    if not sets:
+        raise SettingError("where admits none of the grid's parameter sets.")
+    return sets
+
+
+def covering(sets: list[Parameters]) -> list[Parameters]:
+    """A few of the sets, which between them hold every value of every parameter."""
+    holders = [{each[name]: index for index, each in enumerate(sets)} for name in sets[0]]
+    return [sets[index] for index in sorted({i for each in holders for i in each.values()})]

@@ -1,0 +1,107 @@
+"""`sweep`: check everything, then run every parameter set."""
+
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from ...agents.loading import explain
+from ...agents.rulebook import load_rulebook
+from ...sim import SettingError, Settings, TradetrialError
+from ...sim.agent import decider
+from ...sim.data import ReadOptions, load
+from ...sim.tape import cut
+from .choosing import require_metric
+from .folds import plan_folds, walk
+from .grid import Grid, Parameters, Where, covering, expand
+from .outcome import Sweep, parameter_table
+from .subject import Subject, refuse_models
+from .trials import Job, written
+from .workers import OnProgress, Workers
+
+MOST_WORKERS = 256
+
+
+def sweep(
+    agent: Any,
+    data: Any,
+    grid: Grid,
+    *,
+    fixed: Mapping[str, Any] | None = None,
+    where: Where | None = None,
+    metric: str = "sharpe",
+    walk_forward: int | None = None,
+    train: int | None = None,
+    overfitting: bool = False,
+    rulebook: Any = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: OnProgress | None = None,
+    **options: Any,
+) -> Sweep:
+    """Run a rule strategy with every combination of the values in `grid`. Nothing is stored.
+
+    `agent` is a strategy's name, `FILE.py:NAME`, a class, a dataclass instance, a function that
+    makes an agent, or a function of `view` and its parameters. `fixed` sets parameters that do not
+    vary, and `where(p)` picks among the sets: `lambda p: p.fast < p.slow`.
+
+    `walk_forward` is a number of folds. Each trades the set that had the best `metric` on all the
+    bars before it, or on the last `train` of them.
+
+    `options` are `feeds`, `benchmark`, and the fields of `Settings` and `ReadOptions`. `progress`
+    is told how many runs are done and how many are due. An `executor` replaces the local cores.
+    """
+    loading = (*ReadOptions.model_fields, "feeds", "benchmark")
+    reading = {key: options.pop(key) for key in loading if key in options}
+    settings = Settings.of(**options)
+    require_metric(metric)
+    _require_counts(walk_forward=walk_forward, train=train, workers=workers)
+    if train and not walk_forward:
+        raise SettingError("train is the window of a walk-forward: give the number of folds too.")
+    sets = expand(grid, where)
+    subject = Subject(agent, fixed or {}, None if rulebook is None else load_rulebook(rulebook))
+    first = _checked(subject, sets)
+    market = load(data, start=settings.start, end=settings.end, **reading)
+    # Cut once, so that no worker is sent bars that it may not use.
+    job = Job(subject, cut(market, settings)[0], settings)
+    job = replace(job, sliced=overfitting or not job.is_compiled(first))
+    folds = plan_folds(job, walk_forward, train) if walk_forward else []
+    count = min(workers or _cores(), MOST_WORKERS)
+    with Workers(count, executor, progress, len(sets) * (1 + len(folds))) as pool:
+        found = Sweep(job, sets, pool.run(job, sets), metric, count)
+        if not folds:
+            return found
+        result, chosen, table = walk(job, sets, folds, metric, pool)
+    table = pd.concat([parameter_table(chosen, [*sets[0]]), table], axis=1)
+    return replace(found, out_of_sample=result, folds=table)
+
+
+def _cores() -> int:
+    from loky import cpu_count
+
+    return cpu_count()
+
+
+def _require_counts(**counts: int | None) -> None:
+    for name, value in counts.items():
+        if value is not None and (type(value) is not int or value < 1):
+            raise SettingError(f"Bad value {value!r} for {name}: give a whole number, 1 or more.")
+
+
+def _checked(subject: Subject, sets: list[Parameters]) -> Any:
+    """Try each value of the grid now, and not an hour into the sweep. Gives one of the agents."""
+    for name in subject.fixed.keys() & sets[0].keys():
+        raise SettingError(f"{name} has both a fixed value and a place in the grid.")
+    make, agent = subject.maker(), None
+    for parameters in covering(sets):
+        try:
+            agent = make(parameters)
+        except TradetrialError:
+            raise
+        except Exception as error:
+            raise explain(error, f"Making the agent with {written(parameters)}") from error
+    refuse_models(agent)
+    decider(agent)
+    return agent

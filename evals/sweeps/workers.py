@@ -1,0 +1,121 @@
+"""Spreading a sweep over the cores: threads for compiled work, processes for Python's."""
+
+import itertools
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ...sim.errors import AgentError
+from .grid import Parameters
+from .trials import Job, Trials, run_trials
+
+OnProgress = Callable[[int, int], object]
+
+_TASK_SECONDS = 0.25
+_WORTH_PROCESSES = 5.0
+"""Seconds of work. A process takes about two to start."""
+_TASK_CELLS, _TASK_SETS = 2**22, 256
+"""A task keeps its indicators until it ends, so its size is bounded: by bars or else by sets."""
+
+
+@dataclass
+class Workers:
+    """Use it as a context manager. It keeps its processes from one job to the next."""
+
+    count: int
+    executor: Executor | None = None
+    progress: OnProgress | None = None
+    due: int = 0
+    """How many runs all the jobs come to."""
+
+    def __post_init__(self) -> None:
+        self._done = 0
+        self._processes: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._processes is not None:
+            self._processes.shutdown(kill_workers=True)
+
+    def run(self, job: Job, sets: Sequence[Parameters]) -> Trials:
+        parts: list[Trials] = []
+        self._report(0)
+        try:
+            for part in self._parts(job, sets):
+                parts.append(part)
+                self._report(len(part.failures))
+        except BrokenExecutor as error:
+            raise AgentError(
+                "A worker process died, or could not load the agent. Try with one worker."
+            ) from error
+        return Trials.joined(parts)
+
+    def _report(self, more: int) -> None:
+        self._done += more
+        if self.progress is not None:
+            self.progress(self._done, self.due)
+
+    def _parts(self, job: Job, sets: Sequence[Parameters]) -> Iterator[Trials]:
+        most = max(_TASK_SETS, _TASK_CELLS // job.market.bars[:, 0].size)
+        if self.executor is None and _frees_the_gil(job, job.subject.maker()(sets[0])):
+            tasks = self.count * math.ceil(len(sets) / most / self.count)
+            with ThreadPoolExecutor(self.count) as threads:
+                yield from self._spread(threads, job, sets, math.ceil(len(sets) / tasks))
+            return
+        # The first sets run here. That times them, and shows a user's error with its traceback.
+        done, size = 0, 1
+        while done < len(sets):
+            began = time.perf_counter()
+            part = run_trials(job, sets[done : done + size])
+            pace = (time.perf_counter() - began) / size
+            yield part
+            done, size = done + size, max(1, min(most, 4 * size, int(_TASK_SECONDS / pace)))
+            # The very first set's time includes loading the kernel.
+            if done > 1 and (pool := self._pool(job, pace * (len(sets) - done))):
+                size = max(1, min(most, int(_TASK_SECONDS / pace)))
+                yield from self._spread(pool, job, sets[done:], size)
+                return
+
+    def _pool(self, job: Job, seconds: float) -> Executor | None:
+        if self.executor is not None or self.count == 1:
+            return self.executor
+        if self._processes is None and seconds > _WORTH_PROCESSES:
+            from loky import ProcessPoolExecutor
+            from loky.backend.reduction import dumps  # pyright: ignore[reportUnknownVariableType]
+
+            try:
+                dumps((job.subject, job.settings))
+            except Exception:
+                self.count = 1  # The agent holds a lock or a connection, and cannot leave.
+                return None
+            self._processes = ProcessPoolExecutor(self.count)
+        return self._processes
+
+    def _spread(
+        self, pool: Executor, job: Job, sets: Sequence[Parameters], size: int
+    ) -> Iterator[Trials]:
+        """Results in order. Few tasks wait at a time, since each may hold a copy of the market."""
+        starts = range(0, len(sets), size)
+        tasks = (pool.submit(run_trials, job, sets[start : start + size]) for start in starts)
+        waiting: deque[Future[Trials]] = deque()
+        try:
+            waiting.extend(itertools.islice(tasks, 4 * self.count))
+            while waiting:
+                yield waiting.popleft().result()
+                waiting.extend(itertools.islice(tasks, 1))
+        finally:
+            # Our own processes are killed instead, which ends their tasks at once.
+            for each in waiting if pool is not self._processes else ():
+                each.cancel()
+
+
+def _frees_the_gil(job: Job, agent: Any) -> bool:
+    own_costs = callable(job.settings.commission) or callable(job.settings.slippage)
+    built_in = type(agent).__module__.startswith("tradetrial.")
+    return job.is_compiled(agent) and built_in and not own_costs
