@@ -60,7 +60,7 @@ def _show(report: "Report") -> None:
     facts: dict[str, list[str]] = {}
     for name, own in report.symbols.items():
         columns = ", ".join(f"{role} = {column!r}" for role, column in own.columns.items())
-        actions = f"{own.dividends} dividends and {own.splits} splits"
+        actions = f"dividends: {own.dividends}, splits: {own.splits}"
         for holds, fact in (
             (own.columns, f"Columns: {columns}"),
             (own.features, f"Features: {', '.join(own.features)}"),

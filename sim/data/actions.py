@@ -36,6 +36,12 @@ def settle_actions(history: History, options: ReadOptions) -> None:
         _judge_jumps(history, vouched, options)
 
 
+def distributions(dividends: Floats, capital_gains: Floats) -> Floats:
+    """All that a fund pays out. Yahoo sometimes counts the capital gains in the dividends too."""
+    dividends, capital_gains = np.nan_to_num(dividends), np.nan_to_num(capital_gains)
+    return dividends if (dividends >= capital_gains).all() else dividends + capital_gains
+
+
 def _factor(history: History) -> Floats | None:
     """Adjusted close over close, carried across rows that lack it."""
     adjusted = history.values.pop("adj_close", None)
@@ -129,7 +135,7 @@ def _judge_jumps(history: History, vouched: bool, options: ReadOptions) -> None:
             history.note(np.array([row]), f"{note} move, use --jumps real.", aloud=True)
         elif size > 60:
             raise history.fault(
-                row,
+                row if row > 1 or count == 2 else 0,
                 f"bad bar: {jump}, as if its unit had changed. Fix the rows or, if the move was"
                 " real, use --jumps real.",
             )

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -49,9 +49,9 @@ def read_bulk(path: Path, head: Table, skip: int) -> Table | None:
             piece = file.read(span[1] - span[0])
         try:
             # Looking for missing values costs a tenth of the time, and most pieces have none.
-            frame = pd.read_csv(io.BytesIO(piece), na_filter=False, **form)
+            frame = _read(piece, form | {"na_filter": False})
         except ValueError:
-            frame = pd.read_csv(io.BytesIO(piece), na_values=missing, keep_default_na=False, **form)
+            frame = _read(piece, form | {"na_values": missing, "keep_default_na": False})
         columns = [values.to_numpy() for _, values in frame.items()]
         if len(columns) != len(cells) or any(columns[at].dtype.kind != "M" for at in dates):
             raise ValueError("The piece has other columns than the head.")
@@ -65,6 +65,10 @@ def read_bulk(path: Path, head: Table, skip: int) -> Table | None:
         return None
     origin = replace(head.origin, numbers=np.arange(skip + 1, skip + 1 + len(columns[0])))
     return replace(head, origin=origin, columns=columns)
+
+
+def _read(piece: bytes, form: dict[str, Any]) -> pd.DataFrame:
+    return cast(pd.DataFrame, pd.read_csv(io.BytesIO(piece), **form))
 
 
 def _joined(pieces: Iterator[list[NDArray[Any]]], count: int) -> list[Column]:

@@ -60,7 +60,7 @@ def checked(history: History) -> History:
     if all(role in values for role in FIELDS) and is_sound(*(values[role] for role in FIELDS)):
         history.calm = True
         return history
-    for role in FIELDS:
+    for role in ("close", *FIELDS):
         if role in values and (bad := (values[role] < 0) | np.isinf(values[role])).any():
             raise history.fault(bad.argmax(), f"{role} is {values[role][bad.argmax()]:g}. {_FIX}")
     if (zero := values["close"] == 0).any():

@@ -1,7 +1,9 @@
 """Reading feeds: each row with the moment at which it became known, or else withheld."""
 
+import html
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -75,7 +77,7 @@ def _by_kind(feeds: FeedSources) -> dict[str, Any]:
 
 def _tables(source: object, kind: str, options: ReadOptions) -> Iterator[Table]:
     if isinstance(source, pd.DataFrame):
-        yield from_frame(source, kind, f"The {kind} DataFrame")
+        yield from_frame(source, kind, f"DataFrame {kind}")
     elif isinstance(source, list | tuple):
         for part in cast(Sequence[object], source):
             yield from _tables(part, kind, options)
@@ -141,7 +143,8 @@ def _rows(
     used: set[int | None] = set()
     for role in _TEXTS[kind]:
         at = next((at for at in found.get(role, ()) if at not in used), None)
-        rows[role] = pd.array([""] * len(rows) if at is None else texts(table.columns[at]), "str")
+        cells = [""] * len(rows) if at is None else texts(table.columns[at])
+        rows[role] = pd.array([_tidy(cell) for cell in cells], "str")
         used.add(at)
     if "sentiment" in FEEDS[kind]:
         rows["sentiment"] = _sentiment(table, found, options)
@@ -149,6 +152,12 @@ def _rows(
     else:
         rows = _with_figures(rows, table, kind, found, options)
     return rows.explode("symbol").astype({"symbol": "str"})
+
+
+def _tidy(text: str) -> str:
+    """One line of text, as it reads: `AT&amp;T` is `AT&T`."""
+    storable = text.replace("\0", "").encode(errors="replace").decode()
+    return " ".join(unicodedata.normalize("NFC", html.unescape(storable)).split())
 
 
 def _known_at(

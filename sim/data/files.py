@@ -5,8 +5,10 @@ import csv
 import glob
 import gzip
 import io
+import json
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -202,7 +204,9 @@ def _workbook(path: Path, known: Vocabulary, options: ReadOptions) -> list[Table
             if options.sheet and options.sheet not in book.sheet_names:
                 raise DataError(f"{path.name}: {unknown('sheet', options.sheet, book.sheet_names)}")
             sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for name in ([options.sheet] if options.sheet else book.sheet_names)
             }
     except CalamineError as error:
@@ -238,8 +242,10 @@ def _parquet(path: Path) -> pd.DataFrame:
 
 
 def _json(path: Path, lines: bool, options: ReadOptions) -> pd.DataFrame:
-    text = _text(path, options)
+    text = _text(path, options).read()
     try:
-        return pd.read_json(text, lines=lines, dtype=False, convert_dates=False, precise_float=True)
+        if lines and not text.lstrip().startswith("["):
+            return pd.DataFrame([json.loads(line) for line in re.findall(r"\S[^\r\n]*", text)])
+        return pd.DataFrame(json.loads(text))
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise DataError(f"{path.name} is not a JSON list of rows, or a row a line.") from None

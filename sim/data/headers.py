@@ -78,17 +78,22 @@ def _two_rows(head: list[list[str]], at: int) -> Header | None:
         if top < 0 or top + 1 >= len(head) or not head[top] or len(head[top]) != len(head[top + 1]):
             continue
         upper, lower = head[top], head[top + 1]
-        labelled = key(upper[0]) in _LEVELS and key(lower[0]) in _LEVELS
         merged = list(accumulate(upper, _carried))
-        pairs = list(zip(merged[1:], lower[1:], strict=True))
-        grid = len(set(merged[1:])) * len(set(lower[1:])) == len(set(pairs)) == len(pairs)
-        if all(lower[1:]) and (labelled or (grid and not lower[0] and all(merged[1:]))):
+        pairs = [pair for pair in zip(merged[1:], lower[1:], strict=True) if pair[1]]
+        labelled = key(upper[0]) in _LEVELS and key(lower[0]) in _LEVELS
+        repeats = all(1 < len(set(level)) < len(set(pairs)) for level in zip(*pairs, strict=True))
+        if pairs and (labelled or (repeats and _is_level(upper) and _is_level(lower))):
             # A third row may hold nothing but the name of the index.
             third = head[top + 2] if top + 2 < len(head) else []
             named = bool(third) and not any(third[1:]) and not _is_data(third)
             names = [third[0] if named else "", *merged[1:]]
             return Header(names, top + 2 + named, ["", *lower[1:]])
     return None
+
+
+def _is_level(row: list[str]) -> bool:
+    """Whether a row could name fields or symbols, some of which are all digits."""
+    return not _is_data(row) and not any(re.fullmatch(r"[-+\d,]*[.,]\d+", cell) for cell in row)
 
 
 def _carried(last: str, cell: str) -> str:

@@ -57,7 +57,8 @@ class History:
         return str(self.times[row].astype("datetime64[s]")) + "+00:00" * self.in_utc
 
     def fault(self, row: int | np.integer[Any], cause: str) -> DataError:
-        return DataError(f"{self.origin.at(row)} ({self.symbol}, {self.when(row)}): {cause}")
+        whose = "" if self.symbol in self.origin.name else f"{self.symbol}, "
+        return DataError(f"{self.origin.at(row)} ({whose}{self.when(row)}): {cause}")
 
     def note(self, rows: NDArray[Any], what: str, *, aloud: bool = False) -> None:
         """Record an oddity of these rows, if there are any. One that moves a result is logged."""

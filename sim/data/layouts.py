@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import FIELDS, Floats
+from .actions import distributions
 from .exchanges import guess_exchange
 from .foresight import ADJUSTED
 from .history import History
@@ -98,7 +99,10 @@ def _parts(
     for at, (owner, name) in pairs.items():
         if owner and name:
             owned.setdefault(owner, {})[at] = name
-    return [part(owner, names) for owner, names in owned.items()]
+    priced = [owner for owner in owned if roles([*owned[owner].values()], PRICES)]
+    if not priced:
+        raise table.lacks("close", options)
+    return [part(owner, owned[owner]) for owner in priced]
 
 
 def _owner_and_field(name: str) -> tuple[str, str] | None:
@@ -161,8 +165,8 @@ def _read(
                 " its decimal mark. Fix the row or remove it."
             )
     if "capital_gains" in values:
-        paid = np.nan_to_num(values.pop("capital_gains"))
-        values["dividends"] = np.nan_to_num(values.get("dividends", 0.0)) + paid
+        gains = values.pop("capital_gains")
+        values["dividends"] = distributions(values.get("dividends", np.zeros(len(gains))), gains)
     read_as = {"date": date_name} | {role: table.names[at] for role, at in chosen.items()}
     taken = {*chosen.values(), *found.get("symbol", ()), *found.get("close", ())}
     features = _features(table, taken, mark)
@@ -259,7 +263,7 @@ def _dates(stamps: Stamps, options: ReadOptions) -> Times:
         wall = pd.DatetimeIndex(wall, tz="UTC").tz_convert(options.timezone).tz_localize(None)
     days = np.asarray(wall).astype("datetime64[D]")
     # Midnight in Asia is the evening before in UTC, which shows as a week of Sunday to Thursday.
-    weekdays = set(pd.DatetimeIndex(days).dayofweek)
+    weekdays = set(pd.DatetimeIndex(days).day_of_week)
     if in_utc and 6 in weekdays and not weekdays & {4, 5}:
         days = days + DAY
     return days.astype("datetime64[us]")

@@ -1,6 +1,7 @@
 """Numbers as people write them: `$1,234.50`, `1.234,50`, `57,77,575`, `2.79K`, `(3.2)`, `null`."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -21,7 +22,7 @@ _NUMBER = re.compile(
     rf"(?P<before>[-+(]?){_CURRENCY}(?P<sign>[-+(]?)(?P<digits>[.,]?\d[\d.,]*)"
     rf"(?:[eE](?P<power>[-+]?\d{{1,3}}))?(?P<scale>[kKmMbBtT万亿만억%]?)\)?{_CURRENCY}\)?(?P<after>-?)"
 )
-_CLEAN = str.maketrans("−", "-", " \t\u00a0\u202f\u2009'’\"=")  # noqa: RUF001
+_CLEAN = str.maketrans("−", "-", " \t'’\"=")  # noqa: RUF001
 _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
@@ -32,22 +33,9 @@ def decimal_mark(table: Table, columns: Iterable[int], options: ReadOptions) -> 
     """The mark under which these columns make sense, from the cells that fit only one."""
     if options.decimal:
         return options.decimal
-    votes = dict.fromkeys(_DIGITS, 0)
-    doubts: dict[str, tuple[int, str]] = {}
-    for at in columns:
-        if table.columns[at].dtype != object:
-            continue
-        step = max(len(table.columns[at]) // 100, 1)
-        for row, cell in enumerate(texts(table.columns[at][::step])):
-            if found := _NUMBER.fullmatch(cell.translate(_CLEAN)):
-                digits = found["digits"]
-                marks = [mark for mark, form in _DIGITS.items() if form.fullmatch(digits)]
-                if len(marks) == 1:
-                    votes[marks[0]] += 1
-                elif marks and not digits.isdigit():
-                    doubts.setdefault(digits[-4], (row * step, cell))
-    if votes["."] != votes[","]:
-        return max(votes, key=lambda mark: votes[mark])
+    mark, doubts = _evidence(table.columns[at] for at in columns)
+    if mark:
+        return mark
     # 1.234 is a thousand and more only where commas mark decimals, and so do not part cells.
     doubt = doubts.get(",") or (doubts.get(".") if table.delimiter == ";" else None)
     if doubt:
@@ -56,6 +44,27 @@ def decimal_mark(table: Table, columns: Iterable[int], options: ReadOptions) -> 
             " mark. Name the decimal mark with --decimal . or --decimal ,"
         )
     return "."
+
+
+def _evidence(columns: Iterable[Column]) -> tuple[str | None, dict[str, tuple[int, str]]]:
+    """The mark that most cells need, and for each mark a row and cell that could go either way."""
+    votes = dict.fromkeys(_DIGITS, 0)
+    doubts: dict[str, tuple[int, str]] = {}
+    for column in columns:
+        step = max(len(column) // 100, 1)
+        for row, cell in enumerate(texts(column[::step]) if column.dtype == object else ()):
+            if found := _match(cell):
+                digits = found["digits"]
+                marks = [mark for mark, form in _DIGITS.items() if form.fullmatch(digits)]
+                if len(marks) == 1:
+                    votes[marks[0]] += 1
+                elif marks and not digits.isdigit():
+                    doubts.setdefault(digits[-4], (row * step, cell))
+    return None if votes["."] == votes[","] else max(votes, key=lambda mark: votes[mark]), doubts
+
+
+def _match(cell: str) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell[:80]).translate(_CLEAN))
 
 
 def parse_numbers(column: Column, mark: str) -> tuple[Floats, NDArray[np.bool_]]:
@@ -73,7 +82,11 @@ def parse_numbers(column: Column, mark: str) -> tuple[Floats, NDArray[np.bool_]]
 
 
 def numeric(column: Column, mark: str) -> Floats | None:
-    """The values of a column that is made of numbers, or None for any other column."""
+    """The values of a column that is made of numbers, or None for any other column.
+
+    `mark` holds unless the column's own cells show that it has the other one.
+    """
+    mark = _evidence([column])[0] or mark
     if column.dtype == object and parse_numbers(column[:20], mark)[1].sum() > 10:
         return None
     values, bad = parse_numbers(column, mark)
@@ -84,7 +97,7 @@ def numeric(column: Column, mark: str) -> Floats | None:
 def _number(word: str, mark: str) -> float | None:
     if word.lower() in MISSING:
         return np.nan
-    found = _NUMBER.fullmatch(word.translate(_CLEAN))
+    found = _match(word)
     if not found or not _DIGITS[mark].fullmatch(found["digits"]):
         return None
     digits = found["digits"].replace("," if mark == "." else ".", "").replace(",", ".")

@@ -18,6 +18,7 @@ import tenacity
 
 from ..errors import DataError, SettingError
 from ..market import FIELDS
+from .actions import distributions
 from .exchanges import ZONES, guess_exchange
 from .history import History, warn
 from .table import Origin
@@ -174,7 +175,7 @@ def _as_traded(symbol: str, frame: pd.DataFrame, about: Any) -> dict[str, Any]:
     later = np.append(np.cumprod(splits[::-1])[::-1][1:], 1.0)
     values = {name: column(name.title()) * later for name in FIELDS[:4]}
     values["volume"] = column("Volume") / later
-    paid = np.nan_to_num(column("Dividends")) + np.nan_to_num(column("Capital Gains"))
+    paid = distributions(column("Dividends"), column("Capital Gains"))
     values |= {"dividends": paid * later, "splits": splits}
     return {
         "fetched": now.isoformat(),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import DataError, unknown
 from ..market import Market
 from .assembly import assemble, take_apart
 from .feeds import FeedSources
@@ -62,14 +63,19 @@ def examine(
     how = ReadOptions.of(**options)
     found: dict[str, SymbolReport] = {}
     settled: list[History] = []
+    others: list[str] = []
     with quietly():
         for _, part in read(source, how):
             for given in take_apart(part) if isinstance(part, Market) else part:
+                if symbols and given.symbol not in symbols:
+                    others.append(given.symbol)
+                    continue
                 settled.append(settle(given, how))
                 _note_oddities(settled[-1])
                 found[given.symbol] = _symbol(given, settled[-1])
+        for symbol in set(symbols or ()) - found.keys():
+            raise DataError(unknown("symbol", symbol, [*found, *others]))
         market = load(assemble(settled, ""), feeds=feeds, benchmark=benchmark, **options)
-    market = market.select(symbols) if symbols else market
     reports: dict[str, FeedReport] = {}
     for kind, feed in market.feeds.items():
         if feed.rows.empty:
@@ -78,7 +84,7 @@ def examine(
             f"{at:%Y-%m-%dT%H:%M:%S}+00:00" for at in feed.rows["known_at"].iloc[[0, -1]]
         )
         reports[kind] = FeedReport(len(feed.rows), feed.withheld, first, last)
-    return Report({name: found[name] for name in market.symbols}, reports, list(market.notes))
+    return Report(found, reports, list(market.notes))
 
 
 def _symbol(given: History, settled: History) -> SymbolReport:

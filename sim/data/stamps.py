@@ -29,7 +29,7 @@ _AMERICA = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "P
 _EURASIA = {"CET": 1, "CEST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9}
 _HOURS_EAST = {"Z": 0, "UTC": 0, "GMT": 0} | _AMERICA | _EURASIA
 _ZONED = re.compile(
-    r"(.*?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?) ?"
+    r"(\d{8}T\d{6}|.*?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?) ?"
     rf"({'|'.join(_HOURS_EAST)})? ?(?:([-+])(\d\d?):?(\d\d)?)?"
 )
 NAIVE_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
@@ -168,6 +168,8 @@ def _numbered(match: re.Match[str], order: str) -> str:
 def _named(word: str) -> str:
     if re.fullmatch(r"\d{4}-\d\d", word):
         return word
+    if packed := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:[T ](\d\d):?(\d\d):?(\d\d)?)?", word):
+        return "{}-{}-{}T{}:{}:{}".format(*packed.groups("00"))
     if not _MONTH_NAMED.match(word):
         return ""
     # The parser warns of a zone that it does not know and then drops it, which would move the time.

@@ -83,7 +83,7 @@ def from_frame(frame: pd.DataFrame, title: str, name: str | None = None) -> Tabl
             columns.insert(0, _column(values))
             if owners is not None:
                 owners.insert(0, "")
-    origin = Origin(name or f"The DataFrame of {title}", "row", np.arange(1, len(frame) + 1))
+    origin = Origin(name or f"DataFrame {title}", "row", np.arange(1, len(frame) + 1))
     return Table(origin, title, names, columns, owners)
 
 
