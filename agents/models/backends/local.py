@@ -59,6 +59,8 @@ class Local:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
+                # Threads that spin long for each other all but stop on a machine with other work.
+                env={"GOMP_SPINCOUNT": "2000", **os.environ},
                 start_new_session=True,  # Ctrl-C is for the parent to act on.
             )
             print(json.dumps(options), file=process.stdin, flush=True)
