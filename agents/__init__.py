@@ -5,6 +5,7 @@ from .analyst import Analyst
 from .memory import Memory
 from .models import ModelSpec, ScriptedModel
 from .parts import part
+from .policy import Policy
 from .rulebook import Rulebook, load_rulebook
 from .speakers import Speaker
 from .steering import Bound
@@ -25,6 +26,7 @@ __all__ = [
     "Bound",
     "Memory",
     "ModelSpec",
+    "Policy",
     "Rulebook",
     "ScriptedModel",
     "Speaker",

@@ -1,8 +1,9 @@
 """The analyst: who the model is told to be, what it is shown, and what it may call."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -12,7 +13,7 @@ from ..tools import PRICE_TOOLS, MaskedView, Tool, briefing, tool
 from ..tools.catalog import feed_tools, stock_tools
 from .forms import Example, Form
 from .loading import is_reference, load_object
-from .parts import part
+from .parts import listed, part
 from .prompting import persona_text, render, render_text, text_or_file, variables
 
 _PER_DECISION = frozenset({"view", "briefing", "memories", "lessons", "notes"})
@@ -21,8 +22,7 @@ _PER_DECISION = frozenset({"view", "briefing", "memories", "lessons", "notes"})
 def _tools(given: Any) -> Any:
     if given is None:
         return None
-    listed: list[Any] = list(cast(Any, given)) if isinstance(given, list | tuple) else [given]
-    found = (load_object(each, "tool") if is_reference(each) else each for each in listed)
+    found = (load_object(each, "tool") if is_reference(each) else each for each in listed(given))
     return tuple(
         tool(each) if callable(each) and not isinstance(each, Tool) else each for each in found
     )
@@ -40,6 +40,8 @@ def _examples(given: Any) -> Any:
 
 
 def _indicator(name: str) -> str:
+    if not re.fullmatch(r"\w+ ?(\( ?(\d+(\.\d+)? ?, ?)*\d+(\.\d+)? ?\))?", name):
+        raise ValueError("write an indicator as ADX or ADX(14)")
     describe(name.split("(")[0].strip())
     return name
 
@@ -49,6 +51,7 @@ def _checked_persona(persona: str) -> str:
     return persona
 
 
+_Indicator = Annotated[str, AfterValidator(_indicator)]
 Persona = Annotated[str, BeforeValidator(text_or_file), AfterValidator(_checked_persona)]
 
 
@@ -61,7 +64,7 @@ class Analyst:
     `notes` is each decision's message. Any other is a standing instruction."""
     tools: Annotated[tuple[Any, ...] | None, BeforeValidator(_tools)] = None
     """Tools, functions or stock tools' names, where `stock` means all of those. By default, all."""
-    indicators: tuple[Annotated[str, AfterValidator(_indicator)], ...] = ()
+    indicators: Annotated[tuple[_Indicator, ...], BeforeValidator(listed)] = ()
     """More TA-Lib indicators for the briefing, such as `ADX(14)`."""
     examples: Annotated[tuple[tuple[str, str], ...] | None, BeforeValidator(_examples)] = None
     """Pairs of a situation and its answer, in place of the stock ones."""
@@ -72,8 +75,9 @@ class Analyst:
     """This role's own model, in place of the run's."""
 
     def __post_init__(self) -> None:
-        if self.prompt:
-            variables(self.prompt)
+        known = sorted({*_PER_DECISION, "rules"})
+        for name in sorted(variables(self.prompt).difference(known)) if self.prompt else ():
+            raise SettingError(unknown("prompt variable", name, known))
         self.toolbox(())
 
     def toolbox(self, feeds: tuple[str, ...]) -> dict[str, Tool]:
@@ -84,7 +88,11 @@ class Analyst:
                 found.append(each)
             else:
                 found += stock_tools(feeds) if each == "stock" else [_stock_tool(each)]
-        return {each.name: each for each in found} if self.tool_rounds else {}
+        toolbox = {each.name: each for each in found}
+        own = [each.name for each in dict.fromkeys(found) if not each.is_stock]
+        for name in (name for name in own if own.count(name) > 1):
+            raise SettingError(f"Two tools are named {name}. Rename one.")
+        return toolbox if self.tool_rounds else {}
 
     def system(self, view: MaskedView, form: Form, rules: Sequence[str], as_text: bool) -> str:
         """The part of the prompt that stays the same all run, which providers can cache."""
@@ -94,11 +102,11 @@ class Analyst:
                 Example(*(view.mask(each, years=False) for each in pair)) for pair in self.examples
             ]
         standing = self.prompt and not variables(self.prompt) & _PER_DECISION
-        instructions = render_text(self.prompt, rules=rules) if self.prompt and standing else ""
+        instructions = render_text(self.prompt or "", view.mask, rules=rules) if standing else ""
         return render(
             "system",
-            persona=self.persona and view.mask(persona_text(self.persona), years=False),
-            instructions=view.mask(instructions, years=False),
+            persona=self.persona and view.mask(persona_text(self.persona)),
+            instructions=instructions,
             masked=view.masked,
             quoted=bool(view.feeds),
             rules=rules,
@@ -109,12 +117,14 @@ class Analyst:
     def message(self, view: MaskedView, rules: Sequence[str], **known: Sequence[str]) -> str:
         """One decision's message. `known` holds its `memories`, `lessons` and `notes`."""
         shown = briefing(view, account=self.sees_account, indicators=self.indicators)
+        # Users' own nodes write notes too.
+        known["notes"] = [view.mask(str(each), years=False) for each in known["notes"]]
         if not self.prompt or not variables(self.prompt) & _PER_DECISION:
             return render("decision", briefing=shown, **known)
-        # The user's own words may name a symbol or a date.
-        written = render_text(self.prompt, view=view, briefing=shown, rules=rules, **known)
+        values: dict[str, Any] = {"view": view, "briefing": shown, "rules": rules, **known}
+        written = render_text(self.prompt, view.mask, **values)
         unused = () if "notes" in variables(self.prompt) else known["notes"]
-        return "\n\n".join([view.mask(written, years=False), *unused])
+        return "\n\n".join([written, *unused])
 
 
 def _stock_tool(name: Any) -> Tool:

@@ -5,6 +5,7 @@ import math
 import re
 from collections import deque
 from dataclasses import dataclass, replace
+from datetime import time, timedelta
 from typing import Any, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..sim.errors import SettingError
 from ..tools import Mask
 from ..tools.wording import percent, shorten
 from .forms import closed_object
-from .memory import Episode, Lesson, Memory
+from .memory import Episode, Lesson, Memory, Past
 from .models import Reply, Request
 from .prompting import render
 from .replies import Unusable, find_object, text_of
@@ -26,7 +27,7 @@ _MOST_EPISODES = 2_000
 _HALF_LIFE = 26
 """In decisions."""
 
-_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+(.+)$", re.MULTILINE)
+_BULLET = re.compile(r"^[ \t]*+(?:[-*•]|\d++[.)])[ \t]++(.+)$", re.MULTILINE)
 
 
 def features(view: View) -> tuple[float, ...]:
@@ -68,20 +69,26 @@ class Bank:
         self._unreviewed = self._decisions = 0
         self._period = self._current_period()
         self._now: tuple[int, tuple[float, ...]] = -1, ()
-        if (past := memory.start_from) is not None:
-            if past.ended > view.time:
-                raise SettingError(
-                    f"The memory comes from a run that ended on {past.ended:%Y-%m-%d}, after this "
-                    f"one starts on {view.time:%Y-%m-%d}. It would know the future."
-                )
-            if mask.on and not past.masked:
-                raise SettingError("The memory comes from an unmasked run, so pass --no-mask.")
-            for episode in past.episodes:
-                self._keep(replace(episode, text=mask.text(episode.text)))
-            self.lessons = [replace(each, text=mask.text(each.text)) for each in past.lessons]
-            for lesson in self.lessons:
-                self._note(lesson, "kept")
-            self._unreviewed = 0
+        if memory.start_from is not None:
+            self._inherit(memory.start_from)
+
+    def _inherit(self, past: Past) -> None:
+        now, mask = self._view.time, self._mask
+        # A daily bar is stamped at midnight, and is known only at that day's close.
+        daily = past.ended.time() == time() and now.time() != time()
+        if past.ended + timedelta(days=daily) > now:
+            raise SettingError(
+                f"The memory comes from a run that ended on {past.ended:%Y-%m-%d}, after this "
+                f"one starts on {now:%Y-%m-%d}. It would know the future."
+            )
+        if mask.on and not past.masked:
+            raise SettingError("The memory comes from an unmasked run, so pass --no-mask.")
+        for episode in past.episodes:
+            self._keep(replace(episode, text=mask.carried(episode.text, past.symbols)))
+        for lesson in past.lessons[: self.memory.lessons]:
+            self.lessons.append(replace(lesson, text=mask.carried(lesson.text, past.symbols)))
+            self._note(self.lessons[-1], "kept")
+        self._unreviewed = 0
 
     def _features(self) -> tuple[float, ...]:
         if self._now[0] != self._view.bar:
@@ -94,9 +101,11 @@ class Bank:
         self._decisions += 1
         if proposal is None:
             return
-        orders = [o for o in proposal.orders if o.action != "hold" and o.symbol in view.symbols][:3]
+        orders = [o for o in proposal.orders if o.action != "hold" and not view.fault(o)][:3]
+        aliases = self._mask.aliases
         acts = [
-            f"{o.action} {o.symbol}" + (f" to {o.weight:.2f}" if o.weight else "") for o in orders
+            f"{o.action} {aliases[o.symbol]}" + (f" to {o.weight:.2f}" if o.weight else "")
+            for o in orders
         ]
         if proposal.strategy:
             changed = (f"{key} {value:g}" for key, value in (proposal.parameters or {}).items())
@@ -118,13 +127,14 @@ class Bank:
             move = sum(moves) / len(moves) if moves else 0.0
             gain = view.equity / made.equity - 1 if made.equity > 0 else 0.0
             exits = {fill.origin for fill in view.fills(made.bar + 1)} - {"agent"}
+            strength, trend = 50 + 15 * made.features[0], 0.08 * made.features[1]
             text = (
-                f"RSI {50 + 15 * made.features[0]:.0f}, 20 bars {percent(0.08 * made.features[1])}: "
+                f"RSI {strength:.0f}, 20 bars {percent(trend)}: "
                 f"{made.did}. {horizon} bars on: price {percent(move)}, account {percent(gain)}"
                 f"{''.join(f', {each} hit' for each in sorted(exits))}."
             )
             because = f" Reason: {json.dumps(made.why, ensure_ascii=False)}" if made.why else ""
-            text = shorten(self._mask.text(text, years=False) + because, EPISODE_CHARACTERS)
+            text = shorten(text + because, EPISODE_CHARACTERS)
             importance = min(1.0, max(abs(move) / 0.08, abs(gain) / 0.03))
             self._keep(
                 Episode(text, made.features, importance, made.bar, view.time.to_pydatetime())
@@ -150,9 +160,10 @@ class Bank:
         return [self._episodes[index].text for index in best], [each.text for each in self.lessons]
 
     def _current_period(self) -> Any:
-        every, now = self.memory.reflect_every, self._view.time
+        every = self.memory.reflect_every
         if isinstance(every, int):
             return self._decisions // every
+        now = self._view.time
         periods = {"day": now.date(), "week": now.isocalendar()[:2], "month": (now.year, now.month)}
         return periods.get(every)
 

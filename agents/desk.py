@@ -11,6 +11,7 @@ from ..sim.backtest import fresh
 from .gate import Finding, clear
 from .parts import settings_of
 from .steering import Bound, retune
+from .strategies import STRATEGIES
 
 _STOPS = ("stop_loss", "take_profit", "trailing_stop")
 
@@ -41,6 +42,10 @@ class Desk:
     @property
     def parameters(self) -> dict[str, Any]:
         return dict(settings_of(self.strategy)) if dataclasses.is_dataclass(self.strategy) else {}
+
+    @property
+    def is_stock(self) -> bool:
+        return self.strategy is None or type(self.strategy) in STRATEGIES.values()
 
     def __str__(self) -> str:
         shown = ", ".join(f"{key} {value}" for key, value in self.parameters.items())

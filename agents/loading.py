@@ -2,32 +2,20 @@
 
 import hashlib
 import sys
-import traceback
 import types
 from pathlib import Path
 from typing import Any
 
-from ..sim.errors import AgentError, SettingError, TradetrialError, unknown
+from ..sim.errors import SettingError, TradetrialError, unknown
+from ..tools.blame import explain, locate
+
+__all__ = ["explain", "is_reference", "load_object"]
 
 _loaded: dict[Path, tuple[bytes, types.ModuleType]] = {}
 
 
 def is_reference(text: object) -> bool:
     return isinstance(text, str) and (".py:" in text or text.endswith(".py"))
-
-
-def explain(error: BaseException, what: str) -> AgentError:
-    """One line on an error in a user's code, with the last place in that code."""
-    ours = (
-        str(Path(__file__).parents[1] / layer) for layer in ("sim", "tools", "agents", "graphs")
-    )
-    theirs = (*ours, sys.prefix, sys.base_prefix, "<frozen")
-    frames = [
-        f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(theirs)
-    ]
-    place = f" ({Path(frames[-1].filename).name} line {frames[-1].lineno})" if frames else ""
-    cause = " ".join(str(error).split())[:300].rstrip(".")
-    return AgentError(f"{what} raised {type(error).__name__}{place}: {cause}.")
 
 
 def _module(path: Path) -> types.ModuleType:
@@ -45,12 +33,18 @@ def _module(path: Path) -> types.ModuleType:
             sys.path.append(str(path.parent))
         try:
             exec(compile(source, path, "exec"), vars(module))
-        except TradetrialError:
-            raise
-        except Exception as error:
+        except TradetrialError as error:
+            raise locate(error) from None
+        except (Exception, SystemExit) as error:
             raise explain(error, f"Loading {path.name}") from error
         _loaded[path] = source, module
     return _loaded[path][1]
+
+
+def _is_imported(name: str, value: object) -> bool:
+    kind = type(value) is types.FunctionType or isinstance(value, type)
+    theirs = kind and value.__module__.startswith("tradetrial.")
+    return name.startswith("_") or theirs or isinstance(value, types.ModuleType)
 
 
 def load_object(reference: str, default: str) -> Any:
@@ -58,6 +52,6 @@ def load_object(reference: str, default: str) -> Any:
     file, _, name = reference.rpartition(":") if ".py:" in reference else (reference, "", default)
     names = vars(_module(Path(file).expanduser().resolve()))
     if name not in names:
-        public = [each for each in names if not each.startswith("_")]
+        public = [key for key, each in names.items() if not _is_imported(key, each)]
         raise SettingError(f"{file}: {unknown('name', name, public)}")
     return names[name]

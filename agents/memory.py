@@ -39,9 +39,10 @@ class Past:
     masked: bool
     episodes: tuple[Episode, ...]
     lessons: tuple[Lesson, ...]
+    symbols: tuple[str, ...] = ()
 
 
-def _past(given: Any) -> Any:
+def past_of(given: Any) -> Any:
     """Take a stored run's memories."""
     if isinstance(given, str):
         raise ValueError("give the run itself, as tradetrial.evals.open_run returns it")
@@ -65,7 +66,8 @@ def _past(given: Any) -> Any:
         else:
             lessons.setdefault(detail["text"], Lesson(detail["text"], None, when))
     ended = given.equity["time"].max().to_pydatetime()
-    return Past(ended, masked, tuple(episodes), tuple(lessons.values()))
+    symbols = tuple(given.record.symbols.split(","))
+    return Past(ended, masked, tuple(episodes), tuple(lessons.values()), symbols)
 
 
 @part
@@ -78,7 +80,7 @@ class Memory:
     """How many past decisions a prompt shows."""
     lessons: Annotated[int, Field(ge=1, le=50)] = 4
     """The most lessons that are kept."""
-    start_from: Annotated[Past | None, BeforeValidator(_past)] = None
+    start_from: Annotated[Past | None, BeforeValidator(past_of)] = None
     """An earlier run. It must have ended by this run's first bar."""
     model: Any = None
     """The reflection's own model, in place of the run's."""

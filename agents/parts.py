@@ -2,18 +2,30 @@
 
 import dataclasses
 import inspect
+import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeVar, dataclass_transform
+from typing import Annotated, Any, TypeVar, cast, dataclass_transform
 
 import pydantic
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..sim.errors import SettingError, invalid, unknown
+from ..tools.blame import explain
 
 T = TypeVar("T")
 
-Fraction = Annotated[float, Field(gt=0, le=1)]
-"""A share of something: 0.05 is 5%."""
+
+def _percent(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError("give a number")
+    written = isinstance(given, str) and re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*%\s*", given)
+    return float(f"{written[1]}e-2") if written else given
+
+
+PERCENT = BeforeValidator(_percent)
+
+Fraction = Annotated[float, Field(gt=0, le=1), PERCENT]
+"""A share of something: 0.05, or as text 5%."""
 
 _CONFIG = ConfigDict(
     extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True, defer_build=True
@@ -33,10 +45,40 @@ def build(make: Callable[..., T], *values: Any, **settings: Any) -> T:
     open_ended = any(each.kind is each.VAR_KEYWORD for each in known.values())
     for key in () if open_ended else settings.keys() - known.keys():
         raise SettingError(unknown(f"{make.__name__} setting", key, known))
+    if len(values) > len(known):
+        wanted = ", ".join(known) or "no value"
+        raise SettingError(f"{make.__name__} takes {wanted}, and was given {list(values)!r:.60}.")
     try:
         return make(*values, **settings)
     except ValidationError as error:
+        # A value that was given by its place is reported by that number.
+        names = dict(zip(known, values, strict=False))
+        if names and not names.keys() & settings.keys():
+            return build(make, **names, **settings)
         raise invalid(error, known) from None
+    except TypeError as error:
+        raise explain(error, make.__name__) from error
+
+
+def listed(given: Any) -> Any:
+    """One item, or names with commas between them, where a list is wanted."""
+    if isinstance(given, str):
+        # A comma within brackets belongs to its item, as in BBANDS(20, 2).
+        return [each.strip() for each in re.split(r",(?![^()]*\))", given) if each.strip()]
+    return list(cast(Any, given)) if isinstance(given, list | tuple) else [given]
+
+
+def as_settings(given: Any, name: str) -> dict[str, Any]:
+    """The settings that YAML gives under a name."""
+    if not isinstance(given, Mapping | None):
+        raise SettingError(f"The settings of {name} are keys and values, not {given!r:.40}.")
+    return {str(key): each for key, each in cast(Mapping[Any, Any], given or {}).items()}
+
+
+def docstring(thing: Any) -> str:
+    """What its author wrote of a function or object. A dataclass's made-up signature is not it."""
+    written = inspect.getdoc(thing) or ""
+    return "" if written.startswith(f"{type(thing).__name__}(") else written
 
 
 def settings_of(built: Any) -> Mapping[str, Any]:

@@ -1,25 +1,35 @@
 """Finding the answer in what a model wrote. What is unclear is unusable, and never a hold."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from ..sim import Proposal, ProposedOrder
+from ..tools.wording import storable
 from .models import Reply
 
+MOST_CHARACTERS = 500_000
 MOST_REASONING = 10_000
 _MOST_OPENINGS = 200
 
+_MOST_COMMANDS = 1_000
+_MOST_LABEL = 200
+
 _VERBS = "BUY|SELL|SHORT|COVER"
-# A command counts at the start of a line or after a label in any language, and so never within a
-# sentence such as "I would not BUY(100)".
+# A command counts at the start of a line, after a label in any language or after another command,
+# and so never within a sentence such as "I would not BUY(100)".
 _COMMAND = re.compile(
-    rf"""(?:^|[:：=])[ \t*_`>"'\[-]*
+    rf"""(?: ^ | [:：=] | (?:(?<=[)）])|(?<=HOLD)) (?:[ ]?(?:[,;/|&，]|and|or|then))? )
+    [ \t*_`>"'\[•-]*+ (?:\d{{1,2}}[.)][ *]++)?
     (?: (?P<verb>(?i:{_VERBS}))[ ]?[(（](?P<arguments>[^()（）\n]{{1,80}})[)）]
-      | (?P<hold>HOLD(?![A-Za-z])(?:\(\))? | (?i:hold)(?=[ \t*_`"'\].。]*$)) )
-    (?P<alone>[ \t*_`"'\].。]*$)?""",  # noqa: RUF001
+      | (?P<hold>HOLD(?![A-Za-z])(?:\(\))? | (?i:hold)(?=[ \t\r*_`"'\].。]*+$)) )""",  # noqa: RUF001
     re.VERBOSE | re.MULTILINE,
+)
+# "BUY(100) would be reckless" and "HOLD?" only mention a command.
+_MENTION = re.compile(
+    r"""[ \t*_`"'\]]*+(?:[?？]|(?!(?:because|since|as|due|at|now|for|shares|and|or|then)\b|\w+[:：])[a-z])"""  # noqa: RUF001
 )
 _SHARES = re.compile(r"(?i:(all|\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?)(?: ?shares?)?)")
 
@@ -33,22 +43,39 @@ def text_of(reply: Reply) -> str:
         raise Unusable(f"it is a refusal ({reply.refusal[:200]})")
     if reply.tool_calls:
         raise Unusable("it calls tools, and no more calls are allowed")
+    if len(reply.text) > MOST_CHARACTERS:
+        raise Unusable(f"it is over {MOST_CHARACTERS:,} characters long")
     if not reply.text.strip():
         raise Unusable("it is empty")
     return reply.text
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs) and any(found[key] != value for key, value in pairs):
+        raise Unusable("it gives one key two different values")
+    return found
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
+
+
 def _objects(text: str) -> Iterator[dict[str, Any]]:
-    decoder, start = json.JSONDecoder(strict=False), text.find("{")
+    start = text.find("{")
     for _ in range(_MOST_OPENINGS):
         if start < 0:
             return
         try:
-            found, end = decoder.raw_decode(text, start)
+            found, end = _DECODER.raw_decode(text, start)
             yield found
+        except json.JSONDecodeError as error:
+            # What was read before the fault is part of a broken whole, and no answer in itself.
+            end = max(start + 1, error.pos)
         except (ValueError, RecursionError):
-            end = start + 1
+            raise Unusable("its JSON is nested too deeply, or holds too long a number") from None
         start = text.find("{", end)
+    if start >= 0:
+        raise Unusable(f"it holds over {_MOST_OPENINGS} pieces of JSON")
 
 
 def find_object(text: str, *keys: str) -> dict[str, Any] | None:
@@ -77,18 +104,22 @@ def number(value: Any, name: str) -> float | None:
 def choice(value: Any, name: str, choices: Sequence[str]) -> str:
     """One of `choices`, in any letter case."""
     by_lower = {each.lower(): each for each in choices}
-    if value in choices or str(value).strip().lower() in by_lower:
-        return value if value in choices else by_lower[str(value).strip().lower()]
-    raise Unusable(f"{name} {value!r:.40} is not one of {', '.join(choices[:30])}")
+    said = str(value) if isinstance(value, str | int | None) else "given"
+    if said in choices or said.strip().lower() in by_lower:
+        return said if said in choices else by_lower[said.strip().lower()]
+    raise Unusable(f"{name} {said[:40]!r} is not one of {', '.join(choices[:30])}")
 
 
 def heading(answer: dict[str, Any]) -> Proposal:
     """A proposal with the answer's reasoning and confidence, and nothing else yet."""
-    confidence = number(answer.get("confidence"), "confidence")
+    try:
+        confidence = number(answer.get("confidence"), "confidence")
+    except Unusable:
+        confidence = None  # "high" is no figure, but it leaves the orders clear.
     if confidence is not None and not 0 <= confidence <= 1:
         confidence = confidence / 100 if 10 < confidence <= 100 else None
     reasoning = answer.get("reasoning") or answer.get("reason") or ""
-    return Proposal([], str(reasoning)[:MOST_REASONING], confidence)
+    return Proposal([], storable(str(reasoning)[:MOST_REASONING]), confidence)
 
 
 def mapping(value: Any, name: str) -> dict[str, Any]:
@@ -99,18 +130,22 @@ def mapping(value: Any, name: str) -> dict[str, Any]:
 
 def commands(text: str, symbols: Sequence[str]) -> Proposal:
     """Read `BUY(100)`, `SELL(ASSET_2, 50)` or `HOLD`. The other words are the reasoning."""
-    found = list(_COMMAND.finditer(text))
-    # "Reason: HOLD would be timid" yields to a command that ends its line.
-    found = [each for each in found if each["verb"] or each["alone"] is not None] or found
+    found = list(itertools.islice(_COMMAND.finditer(text), _MOST_COMMANDS + 1))
+    if len(found) > _MOST_COMMANDS:
+        raise Unusable(f"it gives over {_MOST_COMMANDS} actions")
+    found = [each for each in found if not _MENTION.match(text, each.end())]
     if not found:
         raise Unusable("it holds neither the JSON object that was asked for nor a clear action")
     orders: dict[str | None, ProposedOrder | None] = {}
+    done = 0
     for each in found:
-        label = text[text.rfind("\n", 0, each.start() + 1) + 1 : each.start()]
+        before = text[max(done, each.start() - _MOST_LABEL) : each.start()]
+        label, done = before.rpartition("\n")[2], each.end()
         symbol, order = _command(each, label, symbols)
         if orders.setdefault(symbol, order) != order:
             raise Unusable("it gives several different actions")
-    return Proposal([order for order in orders.values() if order], text.strip()[:MOST_REASONING])
+    reasoning = storable(text.strip()[:MOST_REASONING])
+    return Proposal([order for order in orders.values() if order], reasoning)
 
 
 def _command(

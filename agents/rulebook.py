@@ -1,7 +1,7 @@
 """A rulebook: the rules that every proposal must pass, from Python or YAML."""
 
-import inspect
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +11,28 @@ from ..sim.errors import SettingError, unknown
 from ..tools.documents import read_yaml
 from . import rules as stock
 from .loading import is_reference, load_object
-from .parts import build, settings_of
+from .parts import as_settings, build, docstring, listed, settings_of
 from .rules import RULES, Rule
+
+_NULLS = ("", "~", "null", "none", "None", None)
+_SWITCHES: dict[Any, bool | None] = {
+    **dict.fromkeys(_NULLS),
+    **dict.fromkeys(("true", "yes", "on"), True),
+    **dict.fromkeys(("false", "no", "off"), False),
+}
 
 
 def rule_name(rule: Rule) -> str:
-    return getattr(rule, "__name__", type(rule).__name__)
+    return getattr(getattr(rule, "func", rule), "__name__", type(rule).__name__)
 
 
 def is_stock(rule: Rule) -> bool:
     return RULES.get(rule_name(rule)) is type(rule)
+
+
+def quotes_prices(rule: Rule | None) -> bool:
+    """Whether a rule's words may hold a real price, which a masked model must not read."""
+    return rule is not None and getattr(rule, "quotes_prices", not is_stock(rule))
 
 
 @dataclass(frozen=True, init=False)
@@ -31,7 +43,7 @@ class Rulebook:
         for rule in rules:
             if isinstance(rule, type):
                 raise SettingError(f"{rule.__name__} is a class: pass {rule.__name__}(...).")
-            if not callable(rule):
+            if not callable(rule) and not hasattr(rule, "on_bar"):
                 raise SettingError(
                     f"A rule is called as rule(order, view), and {rule!r:.40} is not."
                 )
@@ -43,14 +55,16 @@ class Rulebook:
         limits = stock.MaxWeight(0.5), stock.StopLoss(0.02, 0.10), stock.DrawdownHalt(0.15, 20)
         return cls(stock.LongOnly(), stock.NoLeverage(), *limits, *more)
 
-    def describe(self) -> list[tuple[Rule, str]]:
-        """Each rule with the sentence that tells a model of it."""
+    def describe(self, symbols: Sequence[str] = ()) -> list[tuple[Rule, str]]:
+        """Each rule with the sentence that tells a model of it, in a run of these symbols."""
         told: list[tuple[Rule, str]] = []
         for rule in self.rules:
+            if symbols and isinstance(rule, stock.AllowedSymbols):
+                # A symbol from outside the run has no alias, and would hint at those that do.
+                here = {*map(str.upper, rule.symbols)} & {*map(str.upper, symbols)}
+                rule = stock.AllowedSymbols(tuple(sorted(here)) or ("none",))
             own: Any = getattr(rule, "describe", None)
-            doc = inspect.getdoc(rule) or ""
-            # A dataclass with no docstring is given its signature as one.
-            doc = "" if doc.startswith(f"{rule_name(rule)}(") else doc.split("\n\n")[0]
+            doc = docstring(getattr(rule, "func", rule)).split("\n\n")[0]
             told.append((rule, " ".join(str(own() if own else doc or rule_name(rule)).split())))
         return told
 
@@ -72,57 +86,77 @@ def _label(rule: Rule) -> str:
     return f"{rule_name(rule)}({shown})" if shown else rule_name(rule)
 
 
-def _rules(name: Any, given: Any) -> Sequence[Rule]:
-    if name == "default":
-        return Rulebook.default().rules if given is not False else ()
-    plain = str(name).replace("_", "").replace("-", "").replace(" ", "").lower()
+def _rules(name: Any, given: Any, folder: Path) -> Sequence[Rule]:
+    """The rules that one line of a rulebook names, such as `MaxWeight: 0.5`."""
+    switch = _SWITCHES.get(given.lower(), given) if isinstance(given, str) else given
+    plain = re.sub("[-_ ]", "", str(name)).lower()
+    if plain == "default":
+        return () if switch is False else Rulebook.default().rules
     by_plain = {each.lower(): rule for each, rule in RULES.items()}
-    make = load_object(name, "rule") if is_reference(name) else by_plain.get(plain)
+    make = load_object(str(folder / name), "rule") if is_reference(name) else by_plain.get(plain)
     if make is None:
         raise SettingError(unknown("rule", name, RULES))
-    if given is False:
+    takes_symbols = make is stock.AllowedSymbols
+    if switch is False and not takes_symbols:
         return ()
     if not isinstance(make, type):
+        if switch not in (None, True):
+            raise SettingError(f"{name} is not a class, so it takes no settings.")
         return make.rules if isinstance(make, Rulebook) else [make]
-    if isinstance(given, Mapping):
-        return [
-            build(make, **{str(key): each for key, each in cast(Mapping[Any, Any], given).items()})
-        ]
-    if isinstance(given, list) and make is not stock.AllowedSymbols:
-        return [build(make, *cast(list[Any], given))]
-    return [build(make) if given is None or given is True else build(make, given)]
+    try:
+        if isinstance(given, Mapping):
+            settings = as_settings(given, name).items()
+            return [build(make, **{key: each for key, each in settings if each not in _NULLS})]
+        if takes_symbols:
+            return [build(make, given or ())]
+        if isinstance(given, str) and re.fullmatch(r"\d+,\d+ ?%?", given):
+            raise SettingError(f"{given} is ambiguous. Write a decimal point, or a list in [ ].")
+        return [build(make) if switch is None or switch is True else build(make, *listed(given))]
+    except SettingError as error:
+        named = make.__name__ in str(error)
+        raise SettingError(str(error) if named else f"{make.__name__}: {error}") from None
 
 
 def load_rulebook(source: Any) -> Rulebook:
     """Take `default`, `none`, a YAML file, `FILE.py:NAME`, or what such a YAML file would hold."""
     if isinstance(source, Rulebook):
         return source
-    if source is None or source is False or str(source).lower() in ("none", "default"):
-        return Rulebook.default() if str(source).lower() == "default" else Rulebook()
-    if is_reference(source):
-        found = load_object(source, "rulebook")
-        return found if isinstance(found, Rulebook) else Rulebook(*_rules(source, None))
-    if isinstance(source, str | os.PathLike):
-        return _from_file(Path(cast(str, source)))
-    if isinstance(source, Mapping):
-        source = cast(Any, source)
-        source = source["rules"] if list(source) == ["rules"] else [source]
+    named = os.fspath(cast(str, source)) if isinstance(source, os.PathLike) else source
+    if named is None or named is False or (isinstance(named, str) and named.lower() == "none"):
+        return Rulebook()
+    if is_reference(named):
+        found = load_object(named, "rulebook")
+        return _from_list([named] if isinstance(found, type) else found, Path())
+    if isinstance(named, str) and named.lower() != "default":
+        return _from_file(Path(named).expanduser())
+    return _from_list(named, Path())
+
+
+def _from_list(source: Any, folder: Path) -> Rulebook:
+    if isinstance(source, Mapping) and list(cast(Any, source)) in (["rules"], ["rulebook"]):
+        (source,) = cast(Any, source).values()
     found: list[Rule] = []
-    for entry in cast(list[Any], source) if isinstance(source, list | tuple) else [source]:
+    for entry in listed(source):
         if isinstance(entry, Mapping):
-            found += [rule for pair in cast(Any, entry).items() for rule in _rules(*pair)]
+            found += [rule for pair in cast(Any, entry).items() for rule in _rules(*pair, folder)]
+        elif isinstance(entry, str):
+            # With no space after its colon, YAML takes `MaxWeight:0.5` for one word.
+            name, _, given = (entry, "", "") if is_reference(entry) else entry.partition(":")
+            found += _rules(name, given, folder)
         else:
-            found += [cast(Rule, entry)] if callable(entry) else _rules(entry, None)
+            found += entry.rules if isinstance(entry, Rulebook) else [entry]
     return Rulebook(*found)
 
 
 def _from_file(path: Path) -> Rulebook:
     if not path.suffix and not path.exists():
         raise SettingError(f"Unknown rulebook {str(path)!r}. Give default, none or a YAML file.")
-    content = read_yaml(path, "rulebook")
+    # As text, so that the symbols ON and 0700 stay as they are. Each rule converts its own values.
+    content = read_yaml(path, "rulebook", as_text=True)
     try:
-        if not content or not isinstance(content, list | dict):
+        rulebook = _from_list(content, path.parent) if isinstance(content, list | dict) else None
+        if rulebook is None or not rulebook.rules:
             raise SettingError("It lists no rules. Write one a line, such as: - MaxWeight: 0.5")
-        return load_rulebook(content)
     except SettingError as error:
         raise SettingError(f"{path}: {error}") from None
+    return rulebook

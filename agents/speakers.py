@@ -26,7 +26,7 @@ class Speaker:
     model: Any = None
 
     def request(self, role: str, view: MaskedView, material: str) -> Request:
-        told = view.mask(persona_text(self.persona or role), years=False)
+        told = view.mask(persona_text(self.persona or role))
         system = {"role": "system", "content": render("speaker", role=told)}
         return Request([system, {"role": "user", "content": material}], _SCHEMA)
 
@@ -57,6 +57,8 @@ def material(role: str, view: MaskedView, reports: Sequence[str]) -> str:
         )
         room = _MOST_MATERIAL // (len(kinds) * len(asked))
         for arguments in asked:
-            lines = tool.run(view, arguments)[0][:room]
+            lines = tool.run(view, arguments)[0]
+            # Whole lines, so that no quotation is left open.
+            lines = lines if len(lines) <= room else lines[:room].rpartition("\n")[0]
             parts.append(f"{' '.join([kind, *arguments.values()])}:\n{lines}")
     return "\n\n".join(parts)

@@ -1,7 +1,6 @@
 """Steering rule strategies: a model picks one or sets its parameters, and code bounds the move."""
 
 import dataclasses
-import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,10 +11,12 @@ from pydantic import BeforeValidator, Field
 from ..sim import Proposal, View
 from ..sim.agent import decider
 from ..sim.errors import SettingError, unknown
+from ..tools import MaskedView
+from ..tools.wording import shorten
 from .forms import Example, answer_schema, closed_object, one_of
 from .gate import Finding
 from .loading import is_reference, load_object
-from .parts import build, part, settings_of
+from .parts import as_settings, build, docstring, part, settings_of
 from .prompting import render
 from .replies import Unusable, choice, find_object, heading, mapping, number
 from .strategies import STRATEGIES
@@ -33,7 +34,7 @@ def _strategy(given: Any) -> Any:
         if not is_reference(name) and name not in STRATEGIES:
             raise SettingError(unknown("strategy", name, STRATEGIES))
         given = load_object(name, "agent") if is_reference(name) else STRATEGIES[name]
-        given = build(given, **(settings or {})) if isinstance(given, type) else given
+        given = build(given, **as_settings(settings, name)) if isinstance(given, type) else given
     decider(given)
     return given
 
@@ -45,8 +46,9 @@ def strategy_name(strategy: Any) -> str:
     return getattr(strategy, "__name__", type(strategy).__name__)
 
 
-def _about(strategy: Any) -> str:
-    return " ".join((inspect.getdoc(strategy) or "").replace("`", "").split())
+def _about(strategy: Any, view: View) -> str:
+    about = " ".join(docstring(strategy).replace("`", "").split())
+    return view.mask(about) if isinstance(view, MaskedView) else about
 
 
 @part
@@ -126,9 +128,9 @@ def _steering(text: str, names: list[str], *keys: str) -> Proposal:
     named = answer.get("strategy", names[0] if len(names) == 1 else None)
     proposal.strategy = choice(named, "the strategy", names)
     given = mapping(answer.get("parameters") or {}, "parameters").items()
-    numbers = {key: number(value, key[:40]) for key, value in given}
+    numbers = {shorten(key, 40): number(value, shorten(key, 40)) for key, value in given}
     proposal.parameters = {key: value for key, value in numbers.items() if value is not None}
-    proposal.regime = str(answer["regime"])[:40] if answer.get("regime") else None
+    proposal.regime = shorten(answer["regime"], 40) if type(answer.get("regime")) is str else None
     return proposal
 
 
@@ -141,7 +143,7 @@ class TuningForm:
 
     def instructions(self, view: View, as_text: bool) -> str:
         name = strategy_name(self.strategy)
-        return render("tuning", name=name, about=_about(self.strategy), bounds=self.bounds)
+        return render("tuning", name=name, about=_about(self.strategy, view), bounds=self.bounds)
 
     def examples(self, view: View, as_text: bool) -> list[Example]:
         return []
@@ -165,7 +167,7 @@ class CommandForm:
     strategies: Mapping[str, Any]
 
     def instructions(self, view: View, as_text: bool) -> str:
-        abouts = {name: _about(strategy) for name, strategy in self.strategies.items()}
+        abouts = {name: _about(strategy, view) for name, strategy in self.strategies.items()}
         return render("command", regimes=REGIMES, strategies=abouts)
 
     def examples(self, view: View, as_text: bool) -> list[Example]:

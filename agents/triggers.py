@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from ..sim.errors import SettingError, unknown
 from .loading import is_reference, load_object
-from .parts import build, part
+from .parts import as_settings, build, listed, part
 from .rules import RuleView
 
 Trigger = Callable[[RuleView], str | bool | None]
@@ -58,7 +58,7 @@ class StopHit:
 
     def __call__(self, view: RuleView) -> str | None:
         hits = (fill for fill in view.fills(view.bar) if fill.origin != "agent")
-        return next((f"{hit.symbol} was closed by its {hit.origin}" for hit in hits), None)
+        return next((f"{hit.symbol}'s {hit.origin} closed its position" for hit in hits), None)
 
 
 @part
@@ -87,12 +87,15 @@ def _trigger(given: Any) -> Any:
         return load_object(given, "trigger")
     if not isinstance(given, str | dict):
         return given
-    name, settings = (
-        (given, None) if isinstance(given, str) else next(iter(cast(Any, given).items()))
-    )
+    named = cast(Any, {given: None} if isinstance(given, str) else given)
+    if len(named) != 1:
+        raise ValueError("list triggers one by one, as [stop, {cross: {fast: 5}}]")
+    ((name, settings),) = named.items()
     if name not in TRIGGERS:
         raise SettingError(unknown("trigger", name, TRIGGERS))
-    return build(TRIGGERS[name], **(settings or {}))
+    return build(TRIGGERS[name], **as_settings(settings, name))
 
 
-Triggers = tuple[Annotated[Trigger, BeforeValidator(_trigger)], ...]
+Triggers = Annotated[
+    tuple[Annotated[Trigger, BeforeValidator(_trigger)], ...], BeforeValidator(listed)
+]

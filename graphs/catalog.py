@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from ..agents import Analyst, Bound, Memory, ModelSpec, Rulebook, Speaker
 from ..agents.loading import is_reference, load_object
-from ..agents.memory import Episode, Lesson, Past
+from ..agents.memory import Episode, Lesson, Past, past_of
 from ..agents.parts import build, settings_of
 from ..agents.steering import strategy_name
 from ..agents.strategies import STRATEGIES
@@ -35,28 +35,38 @@ class _HoldsCode(Exception):
 def _nested(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Turn dotted keys, such as `analyst.persona`, into mappings within mappings."""
     found: dict[str, Any] = {}
-    for key, value in settings.items():
+    # In order of their keys, a whole comes before its parts.
+    for key in sorted(settings, key=lambda each: str(each).count(".")):
         *path, last = str(key).split(".")
         within = found
         for name in path:
-            # `strategy=dip` with `strategy.depth=0.03` names a strategy and then adjusts it.
-            if isinstance(named := within.get(name), str):
-                within[name] = {named: {}}
-            within = within[name] = dict(within.get(name) or {})
-            if name == "strategy" and last not in STRATEGIES and len(path) == 1:
-                named = next(iter(within), "dip")
-                within = within[named] = dict(within.get(named) or {})
-        within[last] = value
+            if not isinstance(inner := within.get(name) or {}, Mapping):
+                raise SettingError(f"{name} is given a value, and also {key}.")
+            within[name] = dict(cast(Any, inner))
+            within = within[name]
+        within[last] = settings[key]
     return found
 
 
+def _adjusts(base: Any, value: Any) -> bool:
+    """Whether `value` changes some settings of `base`, as opposed to naming something else."""
+    if not isinstance(value, Mapping) or not value:
+        return False
+    keys = list(cast(Mapping[str, Any], value))
+    if isinstance(base, Mapping):
+        return all(_adjusts(cast(Any, base).get(key), value[key]) for key in keys)
+    names_a_strategy = any(key in STRATEGIES or is_reference(key) for key in keys)
+    is_strategy = dataclasses.is_dataclass(base) and not isinstance(base, Rulebook)
+    return type(base) in _PLAIN_PARTS or (is_strategy and not names_a_strategy)
+
+
 def _updated(base: Any, settings: Mapping[str, Any]) -> Any:
-    """A dataclass with some of its fields, or their own fields, replaced."""
-    values = dict(settings_of(base))
+    """A dataclass or mapping with some of its values, or their own fields, replaced."""
+    values = dict(cast(Any, base) if isinstance(base, Mapping) else settings_of(base))
     for key, value in settings.items():
-        inner = isinstance(value, Mapping) and type(values.get(key)) in _PLAIN_PARTS
-        values[key] = _updated(values[key], cast(Any, value)) if inner else value
-    return build(cast(Any, type(base)), **values)
+        inner = key != "model" and _adjusts(values.get(key), value)
+        values[key] = _updated(values[key], value) if inner else value
+    return values if isinstance(base, Mapping) else build(cast(Any, type(base)), **values)
 
 
 def build_agent(
@@ -67,16 +77,13 @@ def build_agent(
     """A built-in agent, or what `FILE.py:NAME` names. `find_run` opens `memory.start_from`."""
     values = _nested(settings or {})
     memory: Any = values.get("memory")
-    if (
-        find_run
-        and isinstance(memory, dict)
-        and isinstance(run := cast(Any, memory).get("start_from"), str)
-    ):
-        values["memory"] = memory | {"start_from": find_run(run)}
+    earlier = cast(Any, memory).get("start_from") if isinstance(memory, dict) else None
+    if find_run and isinstance(earlier, str | int):
+        values["memory"] = memory | {"start_from": past_of(find_run(str(earlier)))}
     if not is_reference(name):
         if (make := AGENTS.get(name.lower().replace("-", "_"))) is None:
             raise SettingError(unknown("agent", name, AGENTS))
-        return _updated(make(), values) if name in DESIGNS else build(make, **values)
+        return _updated(make(), values) if issubclass(make, Design) else build(make, **values)
     agent = load_object(name, "agent")
     if isinstance(agent, type):
         agent = build(agent, **values)
@@ -99,9 +106,9 @@ def describe(agent: Any) -> tuple[str, dict[str, Any] | None]:
             return name, _plain(settings_of(agent))
     except _HoldsCode:
         return name, None
-    return ("graph" if agent.name == "LangGraph" else agent.name) if hasattr(
-        agent, "nodes"
-    ) else name, None
+    if hasattr(agent, "nodes"):
+        name = "graph" if agent.name == "LangGraph" else agent.name
+    return name, None
 
 
 def _plain(value: Any) -> Any:
@@ -120,7 +127,7 @@ def _plain(value: Any) -> Any:
         return {triggers.get(kind, kind.__name__): _plain(settings_of(value))}
     if kind is Rulebook and (rules := value.to_json()) is not None:
         return _plain(rules)
-    if kind is Tool and value.function.__module__.startswith("tradetrial."):
+    if kind is Tool and value.is_stock:
         return value.name
     if kind is datetime.datetime:
         return value.isoformat()

@@ -1,25 +1,30 @@
 """What a node reaches through `runtime.context`."""
 
-import copy
 import json
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from pydantic import BaseModel
 
 from ..agents.bank import Bank
-from ..agents.desk import Change, Desk
-from ..agents.gate import Finding, Gate, quotes_prices
+from ..agents.desk import Change
+from ..agents.forms import OrdersForm
+from ..agents.gate import Review
+from ..agents.judging import copy_of
 from ..agents.memory import Memory
-from ..agents.models import Caller, Models, Reply, Request, RunModel, ToolCall
-from ..agents.rulebook import Rulebook
-from ..agents.trace import RulingRow, ToolUse, Trace
-from ..sim import Decision, Proposal
+from ..agents.models import Caller, Message, Reply, Request, RunModel, ToolCall
+from ..agents.replies import Unusable, text_of
+from ..agents.trace import ToolUse
+from ..sim import Decision, Proposal, ProposedOrder
 from ..sim.agent import as_proposal
-from ..sim.errors import SettingError, unknown
-from ..tools import Mask, MaskedView, Tool
+from ..sim.errors import AgentError, SettingError, unknown
+from ..tools import MaskedView, Tool
+from .session import Session
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -27,59 +32,22 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MOST_TOOL_CALLS = 12
-"""In one round."""
+"""For each symbol, in one round."""
 
-
-@dataclass
-class Session:
-    """What lasts for a whole run. It holds the real view, so it is for the stock nodes alone."""
-
-    rulebook: Rulebook
-    gate: Gate
-    mask: Mask
-    trace: Trace
-    models: Models | None = None
-    desk: Desk | None = None
-    bank: Bank | None = None
-    kept: dict[Hashable, Any] = field(default_factory=dict[Hashable, Any])
-
-    def record(self, findings: list[Finding], decision_id: int | None, step: int | None) -> None:
-        time = self.gate.view.time.to_pydatetime() if findings else datetime.min
-        self.trace.rulings += [
-            RulingRow(
-                decision_id,
-                time,
-                step,
-                f.rule,
-                f.symbol,
-                f.verdict,
-                f.field,
-                f.before,
-                f.after,
-                f.reason,
-            )
-            for f in findings
-        ]
-
-    def shown(self, text: str, may_quote_prices: bool) -> str:
-        """Words that were written from the real view, as a model may read them."""
-        if may_quote_prices:
-            return self.mask.reason(text, self.gate.view)
-        return self.mask.text(text, years=False)
+PLACE: ContextVar[tuple[str, int]] = ContextVar("tradetrial_place")
 
 
 def place() -> tuple[str, int]:
     """The running node's name, and its step in the decision, from 0."""
-    from langgraph.config import get_config
-
-    metadata: Any = get_config().get("metadata")
-    name, path = metadata["langgraph_node"], metadata["langgraph_path"]
-    # Copies of a node that `Send` started run side by side, and must not share their samples.
-    sent = f"[{path[1]}]" if path[0] == "__pregel_push" else ""
-    outer = [each.split(":")[0] for each in metadata["langgraph_checkpoint_ns"].split("|")[:-1]]
-    return "/".join([*outer, name + sent]), metadata["langgraph_step"] - 1
+    if (here := PLACE.get(None)) is None:
+        raise AgentError(
+            "The model was used outside a node: on an edge, or in a thread that the node started. "
+            "Ask it in a node, and fan out with Send or model.batch."
+        )
+    return here
 
 
+# A dataclass with no fields, so that LangGraph finds an empty schema when it describes the graph.
 @dataclass(init=False, eq=False)
 class Context:
     """One decision's view of the world, and its model."""
@@ -87,21 +55,43 @@ class Context:
     def __init__(self, session: Session, view: MaskedView, time: datetime, ahead: bool) -> None:
         self.view = view
         """The market and the account, masked unless the run says otherwise."""
+        self.rules = session.rules
+        """The rulebook, as a model may read it."""
         self.ahead = ahead
         """The decision is being asked before its turn, so the gate must wait."""
         self.change: Change | None = None
-        self.judged: Any = None
-        """A copy of the proposal that the gate saw last."""
-        self.ruled: Decision | None = None
+        self.steps = session.trace.steps
         self._session, self._time, self._bar = session, time, view.bar
+        self._ruled: tuple[Proposal, Decision] | None = None
         self._asked = False
         self._counts = Counter[Hashable]()
         self._lock = threading.Lock()
 
     @property
     def model(self) -> "BaseChatModel":
-        """A LangChain chat model that is saved, budgeted and traced, in the node's name as role."""
-        return self.role().chat(self._caller)
+        """A LangChain chat model that is masked, saved, budgeted and traced. Its role is the
+        node's name."""
+        chat: Any = self.role().chat(self._caller)
+        send = chat.ask
+
+        def ask(request: Request) -> Reply:
+            return send(replace(request, messages=list(map(self._masked, request.messages))))
+
+        chat.ask = ask
+        return chat
+
+    def _masked(self, message: Message) -> Message:
+        """A model's own words go back as they were: to mask a guess would be to confirm it."""
+        if message["role"] == "assistant" or not self.view.masked:
+            return message
+        content: Any = message["content"]
+        if isinstance(content, str):
+            return {**message, "content": self.view.mask(content, years=False)}
+        parts = [
+            each | {"text": self.view.mask(each["text"], years=False)} if "text" in each else each
+            for each in content
+        ]
+        return {**message, "content": parts}
 
     def role(self, name: str | None = None, own: Any = None) -> RunModel:
         if self._session.models is None:
@@ -119,9 +109,8 @@ class Context:
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """A value that is made once in a run."""
-        if key not in self._session.kept:
-            self._session.kept[key] = make()
-        return self._session.kept[key]
+        kept = self._session.kept
+        return kept[key] if key in kept else kept.setdefault(key, make())
 
     def _caller(self) -> Caller:
         (node, step), self._asked = place(), True
@@ -129,13 +118,13 @@ class Context:
 
     def use(self, tool: Tool, **arguments: Any) -> str:
         """Call a tool from a node, so that the trace shows it."""
-        return self.call({tool.name: tool}, ToolCall("", tool.name, json.dumps(arguments)))
+        result, failed = tool.run(self.view, arguments)
+        return self._note_tool(tool.name, json.dumps(arguments, default=str), result, failed)
 
-    def call(self, tools: dict[str, Tool], call: ToolCall) -> str:
+    def call(self, tools: Mapping[str, Tool], call: ToolCall) -> str:
         """Answer a model's tool call."""
-        node, step = place()
         arguments = call.parsed() if call.arguments.strip() else {}
-        if self.count(("tools", step)) >= MOST_TOOL_CALLS * len(self.view.symbols):
+        if self.count(("tools", place())) >= MOST_TOOL_CALLS * len(self.view.symbols):
             result, failed = "Too many tool calls at once.", True
         elif call.name not in tools:
             result, failed = unknown("tool", call.name[:60], tools), True
@@ -143,52 +132,90 @@ class Context:
             result, failed = "The arguments are not a JSON object.", True
         else:
             result, failed = tools[call.name].run(self.view, arguments)
-        row = ToolUse(self._bar, step, node, call.name, call.arguments, result, failed)
+        return self._note_tool(call.name, call.arguments, result, failed)
+
+    def _note_tool(self, name: str, arguments: str, result: str, failed: bool) -> str:
+        node, step = place()
+        row = ToolUse(self._bar, step, node, name, arguments, result, failed)
         self._session.trace.tool_calls.append(row)
         return f"Error: {result}" if failed else result
 
-    @property
-    def rules(self) -> list[str]:
-        """The rulebook, as a model may read it."""
-        return self._session.kept["rules"]
+    def note_tool_messages(self, state: Any, update: Any) -> None:
+        """Put what LangGraph's own ToolNode did into the trace."""
+        calls = {
+            call["id"]: call["args"]
+            for message in _messages(state)
+            for call in getattr(message, "tool_calls", ())
+        }
+        for each in _messages(update):
+            if hasattr(each, "tool_call_id"):
+                arguments = json.dumps(calls.get(each.tool_call_id, {}), default=str)
+                result = self.view.mask(each.text, years=False)
+                self._note_tool(each.name, arguments, result, each.status == "error")
 
     @property
     def strategy(self) -> str | None:
         """The strategy that is trading for a tuner or commander, with its parameters."""
-        return self._session.desk and str(self._session.desk)
+        desk = self._session.desk
+        return desk and self._session.shown(str(desk), not desk.is_stock, measured=False)
 
     def bank(self, memory: Memory) -> Bank:
         session = self._session
-        if session.bank is None:
-            session.bank = Bank(memory, session.gate.view, session.mask, session.trace)
-        return session.bank
+        with session.lock:
+            if session.bank is None:
+                session.bank = Bank(memory, session.gate.view, session.mask, session.trace)
+            return session.bank
 
     def judge(
         self, answer: Any, step: int | None, by_model: bool = False
     ) -> tuple[Decision, list[str]]:
-        """Gate a proposal. Gives the decision, and its vetoes as a model may read them."""
-        session, self.judged = self._session, _copy(answer)
-        proposal = session.mask.unmask(_copy(answer), self.view)
-        if session.desk is None:
-            review = session.gate.review(proposal, by_model=by_model or self._asked)
-        else:
-            review = session.gate.review(Proposal())
-            self.change = session.desk.consider(proposal)
-            review.findings += self.change.findings
-        session.record(review.findings, self._bar, step)
-        vetoes = [
-            session.shown(f"{each.symbol or each.rule}: {each.reason}", each.quotes_prices)
-            for each in review.findings
-            if each.verdict == "veto"
-        ]
-        self.ruled = review.decision(proposal)
-        return self.ruled, vetoes
+        """Gate a proposal. Gives a copy of the decision, and its vetoes as a model may read them.
+
+        After the graph, `step` is None, and a ruling that was made on this very proposal stands.
+        """
+        session = self._session
+        try:
+            seen = self._read(answer)
+        except Unusable as problem:
+            return Decision("error", error=f"The reply is unusable: {problem}."), []
+        if step is None and self._ruled and self._ruled[0] == seen:
+            return self._ruled[1], []
+        proposal = session.mask.unmask(_copy(seen), self.view)
+        with session.lock:
+            if session.desk is None:
+                review = session.gate.review(proposal, by_model=by_model or self._asked)
+            else:
+                self.change = session.desk.consider(proposal)
+                review = Review([], list(self.change.findings))
+            session.record(review.findings, self._bar, step)
+            decision = review.decision(proposal)
+            self._ruled = seen, decision
+        vetoes = [session.veto(each) for each in review.findings if each.verdict == "veto"]
+        shown = Decision(decision.status, _copy(proposal), _copy(decision.approved))
+        return decision if step is None else shown, vetoes
+
+    def _read(self, answer: Any) -> Proposal:
+        """A copy of a proposal, or the one in a model's reply."""
+        if hasattr(answer, "content") and hasattr(answer, "tool_calls"):
+            answer = str(answer.text)
+        elif isinstance(answer, BaseModel):
+            answer = answer.model_dump_json()
+        elif isinstance(answer, Mapping):
+            answer = json.dumps(answer, default=str)
+        if isinstance(answer, str):
+            return OrdersForm().read(text_of(Reply(answer)), self.view)
+        return _copy(answer)
 
 
 def _copy(answer: Any) -> Proposal:
     proposal = as_proposal(answer)
-    return replace(proposal, orders=[copy.copy(order) for order in proposal.orders])
+    orders: list[Any] = list(proposal.orders)
+    copies = [copy_of(each) if isinstance(each, ProposedOrder) else each for each in orders]
+    return replace(proposal, orders=copies)
 
 
-def describe_rules(session: Session) -> list[str]:
-    return [session.shown(text, quotes_prices(rule)) for rule, text in session.rulebook.describe()]
+def _messages(holder: Any) -> list[Any]:
+    """The messages of a state or an update, whichever key or attribute holds them."""
+    values: Any = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {"": holder})
+    lists = (cast(list[Any], each) for each in values.values() if isinstance(each, list))
+    return [message for each in lists for message in each]

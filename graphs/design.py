@@ -6,17 +6,19 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, InstanceOf
 
-from ..agents import Analyst, Memory, Rulebook, load_rulebook, part
+from ..agents import Analyst, Memory, Rulebook, Speaker, load_rulebook, part
 from ..agents.desk import Desk
 from ..agents.forms import Form, OrdersForm
 from ..agents.triggers import DEFAULT_TRIGGERS, Triggers
+
+_SPEAKING = (Analyst, Memory, Speaker)
 
 Rules = Annotated[InstanceOf[Rulebook], BeforeValidator(load_rulebook)]
 
 
 def _optional(given: Any) -> Any:
     """YAML and `--set` switch a part off with `false` or `none`, and on with `true`."""
-    return {} if given is True else None if given in (False, "none") else given
+    return {} if given is True else None if given in (False, "none", "off") else given
 
 
 OptionalMemory = Annotated[Memory | None, BeforeValidator(_optional)]
@@ -53,6 +55,11 @@ class Design:
     def independent(self) -> bool:
         """Whether no decision can depend on an earlier one, so that all can be asked at once."""
         return not (self.analyst.sees_account or self.memory or self.revisions)
+
+    @property
+    def own_models(self) -> list[Any]:
+        """The model that each part was built with, or None."""
+        return [each.model for each in vars(self).values() if type(each) in _SPEAKING]
 
     def desk(self, due: Callable[[Any], bool]) -> Desk | None:
         """For designs in which a rule strategy does the trading, a fresh desk."""

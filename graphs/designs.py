@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from ..agents import Bound, Rulebook, breakout, cash, dip, grid, part
 from ..agents.desk import Desk
 from ..agents.forms import Form
+from ..agents.parts import listed
 from ..agents.steering import CommandForm, Strategy, TuningForm, bounds_of, strategy_name
 from ..sim.errors import SettingError
 from .design import Design, OptionalMemory, Rules
@@ -62,8 +63,9 @@ class tuner(Design):
 
 def _named(given: Any) -> Any:
     """A list of strategies goes by their own names."""
-    if type(given) not in (list, tuple):
+    if type(given) not in (list, tuple, str):
         return given
+    given = listed(given)
     names = [each if isinstance(each, str) else strategy_name(each) for each in given]
     if "dict" in names or len(set(names)) < len(names):
         raise ValueError("give each strategy a name of its own, as in {slow: {dip: {period: 50}}}")

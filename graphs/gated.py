@@ -13,7 +13,7 @@ from ..sim import Decision, Proposal, Simulation, View
 from ..sim.agent import as_proposal, decider
 from ..sim.asset import Cursor
 from ..tools import Mask
-from .context import Session
+from .session import Session
 
 
 class Gated:

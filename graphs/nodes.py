@@ -1,6 +1,6 @@
 """The stock nodes and their routes, for the built-in designs and for yours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from langgraph.graph import END, StateGraph
@@ -12,6 +12,7 @@ from ..agents.models import Request, ToolCall, ToolSpec
 from ..agents.prompting import render
 from ..agents.replies import Unusable, text_of
 from ..sim import Decision
+from ..sim.errors import AgentError
 from .context import Context, place
 from .state import TradingState
 
@@ -19,6 +20,7 @@ Node = Callable[..., TradingState]
 Builder = StateGraph[TradingState, Context, TradingState, TradingState]
 
 ORDERS = OrdersForm()
+_UNANSWERED = "The model called tools, and no tools node answered it."
 
 
 def builder() -> Builder:
@@ -36,82 +38,73 @@ def recall(memory: Memory) -> Node:
 
 
 def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
-    """Asks the model. Sets `proposal` or `error`, or leaves tool calls at the end of `messages`."""
+    """Asks the model. Sets `proposal` or `error`, and may leave tool calls at the end of
+    `messages`."""
 
-    def fixed(context: Context) -> tuple[str, dict[str, Any], list[ToolSpec]]:
+    def fixed(context: Context) -> tuple[str, dict[str, Any] | None, list[ToolSpec]]:
         view, as_text = context.view, context.role(role, part.model).format == "text"
-        tools = part.toolbox(view.feeds).values()
-        specs = [ToolSpec(t.name, t.description, t.parameters(view.symbols)) for t in tools]
-        return part.system(view, form, context.rules, as_text), form.schema(view), specs
+        specs = [
+            ToolSpec(name, *each.shown(view)) for name, each in part.toolbox(view.feeds).items()
+        ]
+        schema = None if as_text and isinstance(form, OrdersForm) else form.schema(view)
+        return part.system(view, form, context.rules, as_text), schema, specs
 
     def node(state: TradingState, runtime: Runtime[Context]) -> TradingState:
-        context, view = runtime.context, runtime.context.view
+        context = runtime.context
         system, schema, specs = context.once(fixed, lambda: fixed(context))
-        if context.role(role, part.model).format == "text" and isinstance(form, OrdersForm):
-            schema = None
-        messages: list[Any] = (
-            list(state.get("messages", ())) if state.get("vetoes") or _was_answered(state) else []
-        )
-        if not messages:
-            known: Any = {key: state.get(key, []) for key in ("memories", "lessons", "notes")}
-            if context.strategy:
-                known["notes"] = [*known["notes"], f"Strategy now: {context.strategy}."]
-            messages = [
-                _said("system", system),
-                _said("user", part.message(view, context.rules, **known)),
-            ]
-        elif vetoes := state.get("vetoes"):
-            messages.append(_said("user", render("revision", vetoes=vetoes)))
+        messages = _conversation(part, system, state, context)
         offered = specs if sum("tool_calls" in each for each in messages) < part.tool_rounds else []
-        if specs and not offered and _was_answered(state):
+        if specs and not offered and messages[-1]["role"] == "tool":
             messages.append(_said("user", render("last_round")))
-        unanswered: TradingState = {"proposal": None, "error": None, "decision": None, "vetoes": []}
+        update: TradingState = {"proposal": None, "error": None, "vetoes": [], "messages": messages}
         while True:
             reply = context.ask(Request(tuple(messages), schema, offered), role, part.model)
-            if reply.tool_calls and offered:
-                return unanswered | {"messages": [*messages, reply.message()]}
             # A call that nothing answers must not stay in the history: servers refuse that.
+            unanswerable = reply.tool_calls and not offered
             messages.append(
-                _said("assistant", "(a tool call)") if reply.tool_calls else reply.message()
+                _said("assistant", "(a tool call)") if unanswerable else reply.message()
             )
+            if reply.tool_calls and offered:
+                return update | {"error": _UNANSWERED}
             try:
-                return unanswered | {
-                    "proposal": form.read(text_of(reply), view),
-                    "messages": messages,
-                }
+                return update | {"proposal": form.read(text_of(reply), context.view)}
             except Unusable as problem:
-                if context.count(("repairs", node)):
-                    return unanswered | {
-                        "error": f"The reply is unusable: {problem}.",
-                        "messages": messages,
-                    }
+                if context.count(("repairs", place()[0])):
+                    return update | {"error": f"The reply is unusable: {problem}."}
                 messages.append(_said("user", render("repair", problem=problem)))
 
     return node
+
+
+def _conversation(part: Analyst, system: str, state: TradingState, context: Context) -> list[Any]:
+    """The talk so far, if the tools or the gate have just spoken in it, or else a new one."""
+    messages, vetoes = list(state.get("messages", ())), state.get("vetoes")
+    if not all(isinstance(each, Mapping) for each in messages):
+        raise AgentError(
+            "The stock analyst keeps plain dicts in messages. Give LangChain's messages another key."
+        )
+    if not (messages and (vetoes or messages[-1]["role"] == "tool")):
+        known: Any = {key: state.get(key, []) for key in ("memories", "lessons", "notes")}
+        if strategy := context.strategy:
+            known["notes"] = [*known["notes"], f"Strategy now: {strategy}."]
+        opening = part.message(context.view, context.rules, **known)
+        messages = [_said("system", system), _said("user", opening)]
+    return [*messages, _said("user", render("revision", vetoes=vetoes))] if vetoes else messages
 
 
 def _said(role: str, content: str) -> dict[str, Any]:
     return {"role": role, "content": content}
 
 
-def _was_answered(state: TradingState) -> bool:
-    """Whether the conversation ends with the results of tools."""
-    return any(each["role"] == "tool" for each in state.get("messages", [])[-1:])
-
-
 def tools(part: Analyst) -> Node:
     """Answers the tool calls at the end of `messages`."""
 
     def node(state: TradingState, runtime: Runtime[Context]) -> TradingState:
-        toolbox, messages = (
-            part.toolbox(runtime.context.view.feeds),
-            list(state.get("messages", ())),
-        )
-        for each in messages[-1]["tool_calls"]:
+        context, messages = runtime.context, list(state.get("messages", ()))
+        toolbox = part.toolbox(context.view.feeds)
+        for each in messages[-1].get("tool_calls", ()) if messages else ():
             call = ToolCall(each["id"], each["function"]["name"], each["function"]["arguments"])
-            messages.append(
-                _said("tool", runtime.context.call(toolbox, call)) | {"tool_call_id": call.id}
-            )
+            messages.append(_said("tool", context.call(toolbox, call)) | {"tool_call_id": call.id})
         return {"messages": messages}
 
     return node
@@ -123,8 +116,8 @@ def gate(revisions: int = 0) -> Node:
     def node(state: TradingState, runtime: Runtime[Context]) -> TradingState:
         context = runtime.context
         if error := state.get("error"):
-            return {"decision": Decision("error", error=error)}
-        if context.ahead:
+            return {"decision": Decision("error", error=error), "vetoes": []}
+        if context.ahead or state.get("proposal") is None:
             return {}
         decision, vetoes = context.judge(state.get("proposal"), place()[1])
         again = vetoes and context.count(node) < revisions
@@ -160,7 +153,7 @@ def speaker(role: str, part: Speaker) -> Node:
 
 
 def wants_tools(state: TradingState) -> Literal["tools", "done"]:
-    return "tools" if "tool_calls" in state.get("messages", [{}])[-1] else "done"
+    return "tools" if state.get("error") == _UNANSWERED else "done"
 
 
 def add_analyst(
@@ -168,6 +161,9 @@ def add_analyst(
 ) -> None:
     """Wire `name ◄─► tools`, leading on to `then`."""
     graph.add_node(name, analyst(part, form, name))
+    if not part.tool_rounds or part.tools == ():
+        graph.add_edge(name, then)
+        return
     helper = "tools" if "tools" not in graph.nodes else f"{name}_tools"
     graph.add_node(helper, tools(part))
     graph.add_conditional_edges(name, wants_tools, {"tools": helper, "done": then})
@@ -178,7 +174,7 @@ def add_gate(graph: Builder, back: str, revisions: int = 0, memory: Memory | Non
     """Wire `gate`, which leads `back` after a veto, to `reflect` when due, or to the end."""
 
     def after_gate(state: TradingState, runtime: Runtime[Context]) -> str:
-        if state.get("vetoes"):
+        if revisions and state.get("vetoes"):
             return "vetoed"
         return "due" if memory and runtime.context.bank(memory).due else "done"
 
@@ -188,7 +184,10 @@ def add_gate(graph: Builder, back: str, revisions: int = 0, memory: Memory | Non
         graph.add_node("reflect", reflect(memory))
         graph.add_edge("reflect", END)
         ways["due"] = "reflect"
-    graph.add_conditional_edges("gate", after_gate, ways)
+    if len(ways) > 1:
+        graph.add_conditional_edges("gate", after_gate, ways)
+    else:
+        graph.add_edge("gate", END)
 
 
 def add_recall(graph: Builder, memory: Memory | None, *then: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from ..agents.models import Models, ScriptedModel
 from ..agents.trace import Trace
 from ..sim import Settings, Simulation, load
-from ..sim.errors import SettingError
+from ..sim.errors import AgentError, SettingError
 from .catalog import build_agent
 from .preparing import prepare, uses_model
 
@@ -58,7 +58,12 @@ def preview(
     ready = prepare(
         agent, models=models, trace=trace, rulebook=rulebook, mask=mask, aliases=aliases
     )
-    ready.run(Simulation(market, checked))
+    try:
+        ready.run(Simulation(market, checked))
+    except AgentError:
+        # A user's node may make nothing of the stand-in's reply, and its prompt is still wanted.
+        if not trace.model_calls:
+            raise
     calls = trace.model_calls
     return Preview(Prompt(c.node, json.loads(c.prompt), json.loads(c.settings)) for c in calls)
 

@@ -10,8 +10,8 @@ class TradingState(TypedDict, total=False):
     """Empty when a decision starts. Subclass it to add keys of your own."""
 
     proposal: Any
-    """The answer, in the names and prices of `runtime.context.view`: a `Proposal`, or orders.
-    It is the one key that a graph must set."""
+    """The answer, in the names and prices of `runtime.context.view`: a `Proposal`, orders, or
+    a model's reply for the stock parser to read. It is the one key that a graph must set."""
     error: str | None
     """Why there is no usable proposal."""
     decision: Decision | None

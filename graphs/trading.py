@@ -16,19 +16,20 @@ from ..agents.models import Models
 from ..agents.trace import Trace
 from ..agents.triggers import DEFAULT_TRIGGERS, TRIGGERS
 from ..sim import Decision, Proposal, Settings, Simulation, View, calendar
-from ..sim.agent import as_proposal
 from ..sim.asset import Cursor
 from ..sim.broker import Broker
 from ..sim.errors import AgentError
 from ..tools import Mask, MaskedView
-from .context import Context, describe_rules
+from .context import Context
 from .design import Design
 from .gated import Gated
-from .invoking import invoke
+from .invoking import invoke, rebuilt
+from .pacing import pace
 from .state import TradingState
 
-MOST_AT_ONCE = 64
-"""Independent decisions under way together. The provider's own limit may be lower."""
+
+def _position(row: Any) -> tuple[int, int, str]:
+    return -1 if row.decision_id is None else row.decision_id, row.step or 0, row.node
 
 
 class GraphTrader(Gated):
@@ -45,7 +46,8 @@ class GraphTrader(Gated):
     ) -> None:
         self._design = design = agent if isinstance(agent, Design) else None
         super().__init__(rulebook, trace, mask, design.triggers if design else DEFAULT_TRIGGERS)
-        self._graph = design.graph if design else agent
+        self._graph = rebuilt(design.graph if design else agent)
+        self._at_once, self._in_turn = pace(models, design.own_models if design else ())
         self._models, self._callbacks = models, callbacks
         self._asked: dict[int, Future[TradingState]] = {}
         self._schedules: dict[Any, NDArray[np.bool_]] = {}
@@ -53,13 +55,13 @@ class GraphTrader(Gated):
 
     @contextmanager
     def running(self, simulation: Simulation) -> Generator[None]:
-        design, pool = self._design, ThreadPoolExecutor(MOST_AT_ONCE)
+        design, pool = self._design, ThreadPoolExecutor(self._at_once)
         with super().running(simulation):
             self._mask.cover(simulation.tape)
             self._view = MaskedView(self._broker, self._cursor, self._mask)
             self.session.models = self._models
             self.session.desk = design and design.desk(self._strategy_is_due)
-            self.session.kept["rules"] = describe_rules(self.session)
+            self.session.describe_rules()
             try:
                 if design and design.independent and simulation.settings.every != "signal":
                     bars: list[int] = np.flatnonzero(self._due).tolist()
@@ -73,16 +75,9 @@ class GraphTrader(Gated):
     def _put_in_order(self) -> None:
         """Threads finish in any order, and a trace must come out the same each time."""
         trace = self._trace
-        trace.steps.sort(key=lambda row: (row.decision_id, row.step, row.node))
-        trace.tool_calls.sort(key=lambda row: (row.decision_id, row.step, row.node))
-        trace.model_calls.sort(
-            key=lambda c: (
-                -1 if c.decision_id is None else c.decision_id,
-                c.step or 0,
-                c.node,
-                c.attempt,
-            )
-        )
+        trace.steps.sort(key=_position)
+        trace.tool_calls.sort(key=_position)
+        trace.model_calls.sort(key=lambda call: (*_position(call), call.attempt))
 
     def _strategy_is_due(self, strategy: Any) -> bool:
         every, tape = getattr(strategy, "every", None), self._broker.tape
@@ -91,7 +86,7 @@ class GraphTrader(Gated):
             self._schedules[every] = calendar.schedule(tape.times, tape.first, checked)
         return bool(self._schedules[every][self._cursor.bar])
 
-    def _context(self, view: MaskedView, bar: int, ahead: bool = False) -> Context:
+    def context(self, view: MaskedView, bar: int, ahead: bool = False) -> Context:
         return Context(self.session, view, self._broker.tape.times[bar].item(), ahead)
 
     def _blind_view(self, bar: int) -> MaskedView:
@@ -104,8 +99,8 @@ class GraphTrader(Gated):
         return self._own.view
 
     def _ask_ahead(self, bar: int) -> TradingState:
-        context = self._context(self._blind_view(bar), bar, ahead=True)
-        return invoke(self._graph, context, {"notes": []}, self._trace.steps, self._callbacks)
+        context = self.context(self._blind_view(bar), bar, ahead=True)
+        return invoke(self._graph, context, {"notes": []}, self._callbacks, self._in_turn)
 
     def between(self, view: View) -> Proposal | None:
         if self.session.bank:
@@ -115,18 +110,11 @@ class GraphTrader(Gated):
 
     def decide(self, view: View) -> Decision:
         session, bar = self.session, self._cursor.bar
-        context = self._context(self._view, bar)
+        context = self.context(self._view, bar)
         if bar in self._asked:
             state = self._asked.pop(bar).result()
         else:
-            own = [
-                session.shown(words, type(each) not in TRIGGERS.values())
-                for each, words in self.fired
-            ]
-            start: TradingState = {
-                "notes": [f"You are asked because {'; '.join(own)}."] if own else []
-            }
-            state = invoke(self._graph, context, start, self._trace.steps, self._callbacks)
+            state = invoke(self._graph, context, self._start(), self._callbacks, self._in_turn)
         decision = self._decision(state, context)
         if session.desk:
             decision = self._with_strategy(decision, context, view)
@@ -134,16 +122,22 @@ class GraphTrader(Gated):
             session.bank.remember(decision)
         return decision
 
+    def _start(self) -> TradingState:
+        stock = TRIGGERS.values()
+        causes = [self.session.shown(words, type(each) not in stock) for each, words in self.fired]
+        return {"notes": [f"You are asked because {'; '.join(causes)}."] if causes else []}
+
     def _decision(self, state: TradingState, context: Context) -> Decision:
         if error := state.get("error"):
             context.change = None
             return Decision("error", error=str(error))
-        if "proposal" not in state:
-            raise AgentError("The graph ended without setting proposal. To hold, set Proposal().")
-        # Only a ruling that the gate made on this very proposal counts, whatever the state says.
-        if context.ruled is not None and context.judged == as_proposal(state["proposal"]):
-            return context.ruled
-        return context.judge(state["proposal"], None, by_model=self._design is not None)[0]
+        if state.get("proposal") is None:
+            raise AgentError(
+                "The graph ended without setting proposal, which its state must have, as "
+                "TradingState does. To hold, set it to Proposal()."
+            )
+        # Whatever the state holds as its decision, only the gate's own ruling counts.
+        return context.judge(state.get("proposal"), None, by_model=self._design is not None)[0]
 
     def _with_strategy(self, decision: Decision, context: Context, view: View) -> Decision:
         """Add the orders that the strategy gives on this bar, under its new settings."""

@@ -5,34 +5,21 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import pandas as pd
 
-from ..sim import Proposal, ProposedOrder, View
+from ..sim import Asset, Proposal, ProposedOrder, View
 from ..sim.asset import Cursor
 from ..sim.broker import Broker
-from ..sim.errors import AgentError
+from ..sim.errors import AgentError, SettingError, unknown
 from ..sim.tape import Tape
+from .calendars import DATES, YEARS
 from .names import Names, company_names, read_names
 
-_MONTH = (
-    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
-    r"|Sep(?:t(?:ember)?)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"
-)
-_DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:19[7-9]\d|20[0-5]\d)"
-_CLOCK = r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
-_DATES = re.compile(
-    rf"""(?<![\w.$])(?:
-        {_YEAR}[-/]\d\d?[-/]\d\d?{_CLOCK} | \d\d?/\d\d?/(?:{_YEAR}|\d\d) | \d\d?\.\d\d?\.{_YEAR}
-        | {_DAY}\ {_MONTH}\.?(?:,?\ {_YEAR})? | {_MONTH}\.?\ (?:{_YEAR}|{_DAY}(?:,?\ {_YEAR})?)
-        | January|February|March|April|June|July|August|September|October|November|December
-        | (?:FY|Q[1-4])\ ?(?:{_YEAR}|'?[0-3]\d)
-    )(?!\w|\.\d)""",
-    re.VERBOSE,
-)
-_YEARS = re.compile(rf"(?<![\w.,$]){_YEAR}(?![\w%]|[.,]\d)")
-_NUMBER = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?![\w%]|\.\d)")
+_NUMBER = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?(?![\w%]|\.\d|-[a-z])")
+_MOST_COUNT = 365
 _LEVELS = ("limit", "stop", "stop_loss_price", "take_profit_price")
 
 
@@ -51,7 +38,8 @@ class Mask:
         self.aliases: Mapping[str, str] = {}
         """The name that a model sees, for each real symbol."""
         self._tape: Tape | None = None
-        self._fed = False
+        self.partial = False
+        """Whether a model may have read what no mask covers: a feed, or an extra column."""
 
     def cover(self, tape: Tape) -> None:
         """Choose aliases. They depend on the symbols alone, and hide even their ABC order."""
@@ -61,7 +49,7 @@ class Mask:
         hidden = {symbol: f"ASSET_{n:0{width}}" for n, symbol in enumerate(shuffled, 1)}
         self.aliases = {symbol: hidden[symbol] if self.on else symbol for symbol in symbols}
         self._real = {alias: symbol for symbol, alias in self.aliases.items()}
-        self._tape, self._fed = tape, bool(tape.market.feeds)
+        self._tape, self.partial = tape, bool(tape.market.feeds)
         by_upper = {symbol.upper(): alias for symbol, alias in self.aliases.items()}
         known = {key: names for key, names in company_names().items() if key in by_upper}
         self._by_name = {
@@ -72,32 +60,51 @@ class Mask:
         }
         self._by_symbol = by_upper | dict(self.aliases)
         self._symbols, self._aliases = _any_of(self._by_symbol), _any_of(self._real)
+        tags = {f"${symbol.lower()}": alias for symbol, alias in self.aliases.items()}
+        self._by_name |= tags
         self._names = _any_of(self._by_name, re.IGNORECASE)
 
     @property
     def label(self) -> str:
-        """Feed text can give away more than any list of names covers."""
-        return "unmasked" if not self.on else "partly masked" if self._fed else "masked"
+        return "unmasked" if not self.on else "partly masked" if self.partial else "masked"
 
     def text(self, text: str, *, years: bool = True) -> str:
         """Replace symbols, known names and dates. `years=False` spares numbers such as 2000."""
         if not self.on:
             return text
         text = self._names.sub(lambda found: self._by_name.get(found[0].lower(), "[name]"), text)
-        text = _DATES.sub("[date]", self._symbols.sub(lambda f: self._by_symbol[f[0]], text))
-        return _YEARS.sub("[year]", text) if years else text
+        text = DATES.sub("[date]", self._symbols.sub(self._alias, text))
+        return YEARS.sub("[year]", text) if years else text
 
-    def reason(self, text: str, view: View) -> str:
-        """Mask words that were written from the real `view`, and so may quote a real price."""
+    def _alias(self, found: re.Match[str]) -> str:
+        # An alias in place of the word "A" would spell the symbol out.
+        after = found.string[found.end() : found.end() + 2]
+        is_word = found[0] in ("A", "I") and after[:1] == " " and after[1:].islower()
+        return found[0] if is_word else self._by_symbol[found[0]]
+
+    def reason(self, text: str, view: View, *, measured: bool = True) -> str:
+        """Mask words that were written from the real `view`, and so may quote a real price.
+
+        A `measured` text, such as a veto, may also quote an ATR or a volume, so it keeps only
+        percentages and small whole numbers.
+        """
         if not self.on:
             return text
         prices = [asset.price for asset in view.assets]
 
         def hide(found: re.Match[str]) -> str:
             number = float(found[0].replace(",", ""))
-            return "[hidden]" if any(p / 2 <= number <= p * 2 for p in prices) else found[0]
+            is_count = "." not in found[0] and number <= _MOST_COUNT
+            near = any(price / 2 <= number <= price * 2 for price in prices)
+            return "[hidden]" if near or (measured and not is_count) else found[0]
 
         return _NUMBER.sub(hide, self.text(text))
+
+    def carried(self, text: str, symbols: Iterable[str]) -> str:
+        """A text that `reveal` gave in a masked run of `symbols`, under this run's aliases."""
+        if not self.on:
+            return text
+        return _any_of(symbols).sub(lambda f: self.aliases.get(f[0], "another asset"), text)
 
     def reveal(self, text: str) -> str:
         """Put the real symbols back."""
@@ -116,8 +123,10 @@ class Mask:
             return order
         real, scale = replace(order, symbol=self._real[order.symbol]), view[order.symbol].scale
         for name, factor in (("shares", scale), *((level, 1 / scale) for level in _LEVELS)):
-            if isinstance(value := getattr(order, name), int | float):
-                setattr(real, name, value * factor)
+            value: Any = getattr(order, name)
+            # What is no usable number stays as it is, for the gate or the broker to refuse.
+            if isinstance(value, Real) and not isinstance(value, bool) and 0 < value < 1e18:  # pyright: ignore[reportOperatorIssue]
+                setattr(real, name, float(value) * factor)
         return real
 
     def to_json(self) -> list[dict[str, Any]]:
@@ -139,6 +148,24 @@ class MaskedView(View):
     def __init__(self, broker: Broker, cursor: Cursor, mask: Mask) -> None:
         super().__init__(broker, cursor, list(mask.aliases.values()) if mask.on else None)
         self._mask = mask
+        for asset in self.assets if mask.on and self._tape.market.features else ():
+            self._watch_features(asset)
+
+    def _watch_features(self, asset: Asset) -> None:
+        """Nothing says what an extra column holds, so it cannot be rebased. The label owns up."""
+        read = asset.feature
+
+        def feature(name: str, ago: int = 0) -> float:
+            self._mask.partial = True
+            return read(name, ago)
+
+        asset.feature = feature
+
+    def __getitem__(self, symbol: str) -> Asset:
+        if self.masked and symbol not in self._by_symbol:
+            hint = "The run is masked, so take symbols from view.symbols."
+            raise SettingError(f"{unknown('symbol', symbol, self.symbols)} {hint}")
+        return super().__getitem__(symbol)
 
     @property
     def masked(self) -> bool:

@@ -59,7 +59,9 @@ def atr(view: View, symbol: str, period: Period = 14) -> dict[str, list[float]]:
 
 
 @tool
-def indicator(view: View, symbol: str, name: str, period: int = 0) -> dict[str, list[float]]:
+def indicator(
+    view: View, symbol: str, name: str, period: Annotated[int, Field(ge=0, le=1000)] = 0
+) -> dict[str, list[float]]:
     """Any TA-Lib indicator by name, such as ADX, last 5 bars."""
     return _recent(view, symbol, name, *([period] if period else []))
 

@@ -1,19 +1,23 @@
 """A tool is a function over the view that a model may call."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import Any, cast, get_type_hints
 
 from pydantic import BaseModel, ValidationError, create_model
 
-from ..sim.errors import AgentError, SettingError, invalid
+from ..sim.errors import SettingError, invalid
+from .blame import explain, locate
 from .masking import MaskedView
 from .wording import as_text
 
 MOST_CHARACTERS = 4_000
+_MOST_COMPLAINT = 500
 _MOST_LISTED_SYMBOLS = 12
+_FROM_BAD_ARGUMENTS = (SettingError, ValueError, LookupError, ArithmeticError)
 
 
 def _lean(schema: Any) -> Any:
@@ -45,14 +49,29 @@ class Tool:
 
     @cached_property
     def _schema(self) -> dict[str, Any]:
-        return _lean(self._arguments.model_json_schema())
+        try:
+            return _lean(self._arguments.model_json_schema())
+        except (TypeError, NameError, RuntimeError) as error:
+            problem = f"The arguments of the tool {self.name} need types that JSON can carry."
+            raise locate(SettingError(problem), self.function) from error
 
     def parameters(self, symbols: tuple[str, ...]) -> dict[str, Any]:
         """The JSON schema of the arguments, in which `symbol` is one of `symbols`."""
         properties = dict(self._schema["properties"])
-        if "symbol" in properties and len(symbols) <= _MOST_LISTED_SYMBOLS:
-            properties["symbol"] = {"type": "string", "enum": list(symbols)}
+        if "symbol" in properties:
+            listed = {"enum": list(symbols)} if len(symbols) <= _MOST_LISTED_SYMBOLS else {}
+            properties["symbol"] = {"type": "string", **listed}
         return self._schema | {"properties": properties}
+
+    def shown(self, view: MaskedView) -> tuple[str, dict[str, Any]]:
+        """The description and the parameters, as a model may read them."""
+        if self.is_stock:
+            return self.description, self.parameters(view.symbols)
+        return view.mask(self.description), _masked(self.parameters(view.symbols), view)
+
+    @property
+    def is_stock(self) -> bool:
+        return getattr(self.function, "__module__", "").startswith("tradetrial.")
 
     def run(self, view: MaskedView, arguments: Mapping[str, Any]) -> tuple[str, bool]:
         """The masked result, and whether it is a complaint about the arguments.
@@ -60,25 +79,60 @@ class Tool:
         What bad arguments can cause goes back to the model. Any other error stops the run.
         """
         given = {name: value for name, value in arguments.items() if value is not None}
-        if "symbol" in self._arguments.model_fields and len(view.symbols) == 1:
-            given.setdefault("symbol", view.symbols[0])
+        if "symbol" in self._arguments.model_fields:
+            if len(view.symbols) == 1:
+                given.setdefault("symbol", view.symbols[0])
+            if given.get("symbol", view.symbols[0]) not in view.symbols:
+                return f"The symbol must be one of {', '.join(view.symbols[:30])}.", True
         try:
             values = dict(self._arguments.model_validate(given))
-            text, failed = as_text(self.function(view, **values)), False
         except ValidationError as error:
-            text, failed = str(invalid(error, self._arguments.model_fields)), True
-        except (SettingError, ValueError, LookupError, ArithmeticError) as error:
-            text, failed = str(error) or type(error).__name__, True
+            return _complaint(invalid(error, self._arguments.model_fields), given, view), True
+        try:
+            text = as_text(self.function(view, **values))
         except Exception as error:
-            raise AgentError(f"The tool {self.name} raised {error!r}.") from error
+            meant = type(error) in (ValueError, LookupError)
+            if meant or (given.keys() - {"symbol"} and isinstance(error, _FROM_BAD_ARGUMENTS)):
+                return _complaint(error, given, view), True
+            raise explain(error, f"The tool {self.name}", self.function) from error
+        # Masked before it is cut, so that half a name cannot slip through.
+        text = view.mask(text[: 2 * MOST_CHARACTERS], years=False)
         if len(text) > MOST_CHARACTERS:
             text = text[:MOST_CHARACTERS] + "\n(cut: ask for less)"
-        return view.mask(text, years=False), failed
+        return text, False
+
+
+def _complaint(error: Exception, given: Mapping[str, Any], view: MaskedView) -> str:
+    """An error, masked but for the model's own words: to mask a guess would be to confirm it."""
+    text = (str(error) or type(error).__name__)[:_MOST_COMPLAINT]
+    said = [*given, *(str(value) for value in given.values())]
+    own = sorted({each[:50] for each in said if each}, key=len, reverse=True)
+    quoted = "|".join(re.escape(each) for each in own) or "(?!)"
+    pieces = re.split(rf"((?<![\w./-])(?:{quoted})(?![\w/-]))", text, flags=re.IGNORECASE)
+    return "".join(each if at % 2 else view.mask(each) for at, each in enumerate(pieces))
+
+
+def _masked(schema: Any, view: MaskedView, key: str = "") -> Any:
+    """A schema with its free text masked. Names of parameters must stay as they are."""
+    if isinstance(schema, dict):
+        return {k: _masked(v, view, k) for k, v in cast(dict[str, Any], schema).items()}
+    if isinstance(schema, list):
+        return [_masked(each, view, key) for each in cast(list[Any], schema)]
+    free = isinstance(schema, str) and key in ("description", "default", "enum", "examples")
+    return view.mask(schema) if free else schema
 
 
 def tool(function: Callable[..., Any]) -> Tool:
     """Make `function(view, ...)` a tool. Its docstring and type hints describe it to the model."""
-    name, description = function.__name__, inspect.getdoc(function)
-    if not inspect.signature(function).parameters:
-        raise SettingError(f"The tool {name} must take the view as its first argument.")
-    return Tool(function, name, " ".join((description or name.replace("_", " ")).split()))
+    name, description = getattr(function, "__name__", ""), inspect.getdoc(function)
+    made = Tool(function, name, " ".join((description or name.replace("_", " ")).split()))
+    taken = list(inspect.signature(function).parameters.values())
+    if not re.fullmatch(r"\w{1,64}", name, re.ASCII):
+        problem = "A tool is a function made with def, and named in Latin letters"
+    elif not taken or taken[0].name == "symbol":
+        problem = f"The tool {name} must take the view as its first argument"
+    elif any(each.kind in (each.VAR_KEYWORD, each.VAR_POSITIONAL) for each in taken):
+        problem = f"The tool {name} must name each of its arguments"
+    else:
+        return made
+    raise locate(SettingError(f"{problem}."), function)

@@ -22,9 +22,14 @@ def percent(value: float, sign: str = "+", digits: int = 1) -> str:
     return f"{value:{sign}.{digits}%}" if math.isfinite(value) else UNKNOWN
 
 
+def storable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which no file can then hold."""
+    return text.encode(errors="replace").decode()
+
+
 def shorten(text: str, most: int) -> str:
     """One line of at most `most` characters."""
-    text = " ".join(text[: most * 4].split())
+    text = " ".join(storable(text[: most * 4]).split())
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

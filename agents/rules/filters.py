@@ -7,10 +7,13 @@ from pydantic import BeforeValidator, Field
 
 from ...sim import ProposedOrder
 from ...sim.indicators import describe
-from ..parts import Fraction, part
+from ...sim.market import VOLUME
+from ..parts import Fraction, listed, part
 from .ruling import PASS, Ruling, veto
 from .sizes import Bars
 from .view import RuleView
+
+_ALSO_IN_PRICES = ("VAR", "HT_PHASOR", "SUM", "LN", "LOG10", "SQRT", "CEIL", "FLOOR")
 
 
 @part
@@ -24,23 +27,19 @@ class LongOnly:
         return "Long only."
 
 
-def _listed(symbols: object) -> object:
-    return [each.strip() for each in symbols.split(",")] if isinstance(symbols, str) else symbols
-
-
 @part
 class AllowedSymbols:
     """Only these symbols may be entered."""
 
-    symbols: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
+    symbols: Annotated[tuple[str, ...], BeforeValidator(listed), Field(min_length=1)]
 
     def __call__(self, order: ProposedOrder, view: RuleView) -> Ruling:
         if order.symbol.upper() in map(str.upper, self.symbols):
             return PASS
-        return veto(f"{order.symbol} is not among the allowed symbols")
+        return veto("it is not among the allowed symbols")
 
     def describe(self) -> str:
-        return f"Only these may be bought: {', '.join(map(str.upper, self.symbols))}."
+        return f"Only these may be entered: {', '.join(map(str.upper, self.symbols))}."
 
 
 @part
@@ -71,10 +70,14 @@ class CoolDown:
             stopped = fill.origin in ("stop_loss", "trailing_stop")
             if fill.symbol == order.symbol and (stopped or (fill.closes and self.after == "exit")):
                 return veto(f"the cool-down lasts {fill.bar + self.bars - view.bar} more bars")
+        if self.after == "exit" and view[order.symbol].shares and not view.planned(order.symbol):
+            return veto(
+                f"the position is being closed, and a cool-down of {self.bars} bars follows"
+            )
         return PASS
 
     def describe(self) -> str:
-        return f"No entry for {self.bars} bars after a position's {self.after}."
+        return f"No entry in a symbol for {self.bars} bars after its {self.after}."
 
 
 @part
@@ -114,7 +117,9 @@ class IndicatorVeto:
 
     @property
     def quotes_prices(self) -> bool:
-        return describe(self.indicator).in_price_units
+        """Whether the indicator's values give away the level of prices or of volume."""
+        found = describe(self.indicator)
+        return found.in_price_units or VOLUME in found.inputs or found.name in _ALSO_IN_PRICES
 
     def __call__(self, order: ProposedOrder, view: RuleView) -> Ruling:
         if order.action != self.action:

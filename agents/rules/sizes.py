@@ -5,11 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from ...sim import ProposedOrder
-from ..parts import Fraction, part
+from ..parts import PERCENT, Fraction, part
 from .ruling import PASS, Ruling, share, tune, veto
 from .view import RuleView
 
-Multiple = Annotated[float, Field(gt=0, le=10)]
+Multiple = Annotated[float, Field(gt=0, le=10), PERCENT]
 """A share of equity, which under leverage may be above 1."""
 
 Bars = Annotated[int, Field(ge=1, le=1_000_000)]

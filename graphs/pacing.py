@@ -1,0 +1,32 @@
+"""How much of a run may be asked at once."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..agents.models import Models
+from ..agents.models.providers import PROVIDERS
+from ..agents.models.sources import Source, resolve
+
+MOST_AT_ONCE = 64
+
+
+def _sources(models: Models | None, own: Iterable[Any]) -> list[Source]:
+    saved: Any = models.to_json() if models else {"default": None, "roles": {}}
+    given = filter(None, [saved["default"], *saved["roles"].values()])
+    whole = (
+        each for each in own if not isinstance(each, Mapping | None) or "model" in (each or ())
+    )
+    return [*map(Source.from_json, given), *map(resolve, whole)]
+
+
+def pace(models: Models | None, own: Iterable[Any]) -> tuple[int, bool]:
+    """The most decisions to have under way, and whether all calls must be made in turn.
+
+    More decisions than a server takes would only queue, and Ctrl-C would have to wait for them.
+    A scripted list of replies is read in order, so its callers cannot race.
+    """
+    sources = _sources(models, own)
+    specs = (source.spec for source in sources if source.spec)
+    limits = [spec.concurrency or PROVIDERS[spec.provider].concurrency for spec in specs]
+    in_turn = any(source.identity.get("in_turn") for source in sources)
+    return 1 if in_turn else max(limits, default=MOST_AT_ONCE), in_turn

@@ -1,0 +1,54 @@
+"""What lasts for a whole run."""
+
+import threading
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..agents.bank import Bank
+from ..agents.desk import Desk
+from ..agents.gate import Finding, Gate
+from ..agents.models import Models
+from ..agents.rulebook import Rulebook, quotes_prices
+from ..agents.trace import RulingRow, Trace
+from ..tools import Mask
+
+
+@dataclass
+class Session:
+    """It holds the real view, so it is for the stock nodes alone."""
+
+    rulebook: Rulebook
+    gate: Gate
+    mask: Mask
+    trace: Trace
+    models: Models | None = None
+    desk: Desk | None = None
+    bank: Bank | None = None
+    rules: list[str] = field(default_factory=list[str])
+    """The rulebook, as a model may read it."""
+    kept: dict[Hashable, Any] = field(default_factory=dict[Hashable, Any])
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+    def record(self, findings: list[Finding], decision_id: int | None, step: int | None) -> None:
+        if findings:
+            when = decision_id, self.gate.view.time.to_pydatetime(), step
+            self.trace.rulings += [
+                RulingRow(*when, f.rule, f.symbol, f.verdict, f.field, f.before, f.after, f.reason)
+                for f in findings
+            ]
+
+    def shown(self, text: str, may_quote_prices: bool, *, measured: bool = True) -> str:
+        """Words that were written from the real view, as a model may read them."""
+        if may_quote_prices:
+            return self.mask.reason(text, self.gate.view, measured=measured)
+        return self.mask.text(text, years=False)
+
+    def describe_rules(self) -> None:
+        told = self.rulebook.describe(self.gate.view.symbols)
+        self.rules = [self.shown(text, quotes_prices(rule), measured=False) for rule, text in told]
+
+    def veto(self, finding: Finding) -> str:
+        """A veto, as a model may read it."""
+        about = self.mask.aliases.get(finding.symbol or "", finding.symbol or finding.rule)
+        return f"{about}: {self.shown(str(finding.reason), quotes_prices(finding.author))}"

@@ -1,0 +1,26 @@
+"""The ways in which a text can give a date away."""
+
+import re
+
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    r"|Sep(?:t(?:ember)?)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"
+)
+_DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:19[7-9]\d|20[0-5]\d)"
+_CLOCK = r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+_LEADS = "|".join(
+    rf"(?<=\b{word}\ )" for word in ("[Ii]n", "[Ss]ince", "[Dd]uring", "[Yy]ear", "[Ff]iscal")
+)
+
+DATES = re.compile(
+    rf"""(?<![\w.$])(?:
+        {_YEAR}[-/.]\d\d?[-/.]\d\d?{_CLOCK} | \d\d?/\d\d?/(?:{_YEAR}|\d\d) | \d\d?[-.]\d\d?[-.]{_YEAR}
+        | {_YEAR}(?:-[01]\d|-?Q[1-4]) | \d\d?-(?i:{_MONTH})-(?:{_YEAR}|\d\d)
+        | {_DAY}\ {_MONTH}\.?(?:,?\ {_YEAR})? | {_MONTH}\.?\ (?:{_YEAR}|{_DAY}(?:,?\ {_YEAR})?)
+        | January|February|March|April|June|July|August|September|October|November|December
+        | (?:FY|Q[1-4])\ ?(?:{_YEAR}|'?[0-3]\d) | (?={_YEAR})(?:{_LEADS}){_YEAR}(?!%)
+    )(?!\w|\.\d)
+    | (?<!\d)(?:{_YEAR}[年년](?:\ ?\d\d?[月월](?:\ ?\d\d?[日일])?)? | \d\d?[月월]\ ?\d\d?[日일])""",
+    re.VERBOSE,
+)
+YEARS = re.compile(rf"(?<![\w.,$]){_YEAR}(?![\w%]|[.,]\d)")
