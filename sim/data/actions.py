@@ -114,6 +114,7 @@ def _judge_jumps(history: History, vouched: bool, options: ReadOptions) -> None:
     falls = close[:-1] / ((values["open"] + paid) * scale)[1:]
     jumps = np.flatnonzero((falls > 1.45) | (falls < 1 / 1.75)) + 1
     has_past = len(jumps) > 0 and count >= _JUDGED_FROM and np.median(abs(np.diff(close))) > 0
+    has_splits = not trades_every_day(history.times)
     closes_only = bool((values["high"] == values["low"]).all())
     for row in map(int, jumps):
         fall = float(falls[row - 1])
@@ -127,7 +128,7 @@ def _judge_jumps(history: History, vouched: bool, options: ReadOptions) -> None:
             tolerance = 0.01 if surge > 3 else 0.02
         else:
             tolerance = 0.045 if np.isnan(surge) and not closes_only else 0.12
-        likely = miss < tolerance and not trades_every_day(history.times)
+        likely = miss < tolerance and has_splits
         certain = likely and has_past and ratio >= 2 and miss < 0.03 and surge <= 3
         if (certain and size < 60) or (options.jumps == "split" and miss < 0.12):
             _record_split(history, row, ratio if fall > 1 else 1 / ratio)
@@ -148,7 +149,8 @@ def _judge_jumps(history: History, vouched: bool, options: ReadOptions) -> None:
         else:
             doubt = f" If it was a {split}, use --jumps split." if likely else ""
             note = f"{jump}. It is taken for a real move.{doubt}"
-            history.note(np.array([row]), note, aloud=likely)
+            unchecked = has_past and has_splits and not vouched and row in jumps[:3]
+            history.note(np.array([row]), note, aloud=bool(likely or unchecked))
 
 
 def _surge(history: History, row: int) -> float:

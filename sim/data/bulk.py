@@ -47,6 +47,8 @@ def read_bulk(path: Path, head: Table, skip: int) -> Table | None:
         with path.open("rb") as file:
             file.seek(span[0])
             piece = file.read(span[1] - span[0])
+        if piece.count(head.delimiter.encode(), piece.rfind(b"\n") + 1) not in (0, len(cells) - 1):
+            raise ValueError("The last line breaks off.")
         try:
             # Looking for missing values costs a tenth of the time, and most pieces have none.
             frame = _read(piece, form | {"na_filter": False})

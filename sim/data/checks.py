@@ -31,7 +31,7 @@ def in_order(history: History) -> History:
         listed = np.maximum.accumulate(~empty) & np.maximum.accumulate(~empty[::-1])[::-1]
         odd = empty if len(history.values) > 1 else empty & listed
         history.note(odd, f"skipped, having no close for {history.symbol}.")
-        history = _without(history, ~empty)
+        history = without(history, ~empty)
     ticks = history.times.view(np.int64)
     if (ticks[1:] > ticks[:-1]).all():
         return history
@@ -97,7 +97,7 @@ def _is_sound(open_: Floats, high: Floats, low: Floats, close: Floats, volume: F
     )
 
 
-def _without(history: History, keep: NDArray[np.bool_]) -> History:
+def without(history: History, keep: NDArray[np.bool_]) -> History:
     """Drop rows, and move any dividend or split on them to the next row in time that stays."""
     kept = history.take(keep)
     for role, combine in (("dividends", np.add), ("splits", np.multiply)):
@@ -121,7 +121,7 @@ def _completed(history: History) -> History:
     history.note(
         absent.any(axis=0) & ~halted, "an open, high or low is missing. The close stands in."
     )
-    history = _without(history, ~halted) if halted.any() else history
+    history = without(history, ~halted) if halted.any() else history
     values, close = history.values, history.values["close"]
     values["open"] = np.where(values.get("open", close) > 0, values.get("open", close), close)
     for role, outer in (("high", np.maximum), ("low", np.minimum)):
@@ -165,6 +165,8 @@ def _widen(history: History) -> None:
             "here and in most rows the close or open is far outside low to high. The columns are"
             " mislabelled, or only some are adjusted. Name the right ones with --columns.",
         )
+    if (far := excess > 1).any():
+        raise history.fault(far.argmax(), f"bad bar: the open or close is far out of range. {_FIX}")
     history.note(
         excess > ROUNDING, "the open or close is outside low to high. The range is widened."
     )

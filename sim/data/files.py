@@ -23,7 +23,7 @@ import pandas as pd
 
 from ..errors import DataError, unknown
 from .bulk import read_bulk
-from .headers import HEAD_ROWS, Header, find_header
+from .headers import HEAD_ROWS, Header, find_header, is_data
 from .names import PRICES, Vocabulary
 from .options import ReadOptions
 from .table import Origin, Table, as_text, from_frame
@@ -130,17 +130,32 @@ def _delimited(path: Path, title: str, size: int, known: Vocabulary, options: Re
         table = _bulk(path, title, known, options)
         if table is not None:
             return table
-    text = _text(path, options)
-    delimiter = _delimiter(list(islice(text, HEAD_ROWS)))
-    text.seek(0)
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+    lines = list(_text(path, options))
+    delimiter = _delimiter(lines[:HEAD_ROWS])
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows: list[list[str]] = []
-    ends = [0]
-    for row in reader:
-        rows.append(row)
-        ends.append(reader.line_num)
-    origin = Origin(path.name, "line", np.array(ends[:-1], np.int64) + 1)
-    return _table(rows, origin, title, find_header(rows, origin, known, options), delimiter)
+    starts = [0]
+    try:
+        for row in reader:
+            # A stray quote would swallow the rows after it.
+            if reader.line_num > starts[-1] + 1:
+                list(csv.reader(lines[starts[-1] : reader.line_num], reader.dialect, strict=True))
+            rows.append(row)
+            starts.append(reader.line_num)
+    except csv.Error:
+        cause = "a quote is never closed, or a cell is over 128 KB long"
+        raise DataError(f"{path.name} line {starts[-1] + 1}: {cause}.") from None
+    origin = Origin(path.name, "line", np.array(starts[:-1], np.int64) + 1)
+    header = find_header(rows, origin, known, options)
+    _refuse_torn_end(origin.at(-1), rows[-2:], lines[-1])
+    return _table(rows, origin, title, header, delimiter)
+
+
+def _refuse_torn_end(where: str, last_rows: list[list[str]], last_line: str) -> None:
+    """A download that broke off ends within a row, and perhaps within a price."""
+    short = len(last_rows[-1]) < len(last_rows[0]) and not last_line.endswith(("\n", "\r"))
+    if short and is_data(last_rows[-1]):
+        raise DataError(f"{where} breaks off before its last cell. Complete it or remove it.")
 
 
 def _delimiter(lines: list[str]) -> str:

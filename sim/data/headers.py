@@ -44,16 +44,16 @@ def find_header(
         usual = Counter(count for count in filled if count > 1).most_common(1) or [(1, 0)]
         least = min(usual[0][0], max(usual[0][0] - 1, 2))
         at = next(at for at, count in enumerate(filled) if count >= least)
-        if 0 < at < len(head) and len(head[at - 1]) == len(head[at]) and _is_data(head[at]):
+        if 0 < at < len(head) and len(head[at - 1]) == len(head[at]) and is_data(head[at]):
             at -= any(head[at - 1][1:])
-        if _is_data(head[at]) and not scores[at]:
+        if is_data(head[at]) and not scores[at]:
             return Header(_given_names(head[at], origin.at(at), options), at)
         if len(options.header) == len(head[at]):
             return Header(options.header, at + 1)
     return _two_rows(head, at) or Header(rows[at], at + 1, recognised=recognised)
 
 
-def _is_data(row: list[str]) -> bool:
+def is_data(row: list[str]) -> bool:
     return any(_VALUE.fullmatch(cell[:60]) for cell in row[:2] if len(cell) > 6) or (
         len(row) > 1 and all(_VALUE.fullmatch(cell[:60]) for cell in row)
     )
@@ -85,7 +85,7 @@ def _two_rows(head: list[list[str]], at: int) -> Header | None:
         if pairs and (labelled or (repeats and _is_level(upper) and _is_level(lower))):
             # A third row may hold nothing but the name of the index.
             third = head[top + 2] if top + 2 < len(head) else []
-            named = bool(third) and not any(third[1:]) and not _is_data(third)
+            named = bool(third) and not any(third[1:]) and not is_data(third)
             names = [third[0] if named else "", *merged[1:]]
             return Header(names, top + 2 + named, ["", *lower[1:]])
     return None
@@ -93,7 +93,7 @@ def _two_rows(head: list[list[str]], at: int) -> Header | None:
 
 def _is_level(row: list[str]) -> bool:
     """Whether a row could name fields or symbols, some of which are all digits."""
-    return not _is_data(row) and not any(re.fullmatch(r"[-+\d,]*[.,]\d+", cell) for cell in row)
+    return not is_data(row) and not any(re.fullmatch(r"[-+\d,]*[.,]\d+", cell) for cell in row)
 
 
 def _carried(last: str, cell: str) -> str:

@@ -19,6 +19,11 @@ log = logging.getLogger("tradetrial.data")
 _quiet = ContextVar("quiet", default=False)
 
 
+class BadRow(DataError):
+    number: int
+    """The line or row that is at fault."""
+
+
 @dataclass
 class History:
     symbol: str
@@ -32,6 +37,8 @@ class History:
     in_utc: bool = False
     as_traded: bool = False
     """Whether the source guarantees that the prices include none of the dividends and splits."""
+    fetched: bool = False
+    """Whether the rows came from a service, where the user cannot put a bad one right."""
     calm: bool = False
     """Whether the checks have shown that no move is as large as a split."""
     exchange: str | None = None
@@ -56,9 +63,11 @@ class History:
             return str(self.times[row].astype("datetime64[D]"))
         return str(self.times[row].astype("datetime64[s]")) + "+00:00" * self.in_utc
 
-    def fault(self, row: int | np.integer[Any], cause: str) -> DataError:
+    def fault(self, row: int | np.integer[Any], cause: str) -> BadRow:
         whose = "" if self.symbol in self.origin.name else f"{self.symbol}, "
-        return DataError(f"{self.origin.at(row)} ({whose}{self.when(row)}): {cause}")
+        fault = BadRow(f"{self.origin.at(row)} ({whose}{self.when(row)}): {cause}")
+        fault.number = int(self.origin.numbers[row])
+        return fault
 
     def note(self, rows: NDArray[Any], what: str, *, aloud: bool = False) -> None:
         """Record an oddity of these rows, if there are any. One that moves a result is logged."""

@@ -34,6 +34,8 @@ def histories(table: Table, options: ReadOptions) -> list[History]:
     stamps = parse_stamps(cells, table.origin, options)
     if np.isnat(stamps.wall).all() and "date" not in found and "time" not in found:
         raise table.lacks("date", options)
+    if stamps.utc is None and re.search("utc|gmt", key(table.names[date_at])):
+        stamps = Stamps(stamps.wall, stamps.wall)
     dated = {date_at, *found.get("date", ()), *found.get("time", ())}
     return [
         history
@@ -62,6 +64,10 @@ def _date_cells(
     dates, times = found.get("date", []), found.get("time", [])
     if "date" in options.renames and not dates:
         raise table.lacks("date", options)
+    named = {key(name): table.columns[at] for at, name in enumerate(table.names)}
+    if {"year", "month", "day"} <= named.keys() and len(dates) == 1:
+        parts = zip(*(texts(named[part]) for part in ("year", "month", "day")), strict=True)
+        return dates[0], np.array(["-".join(part) for part in parts], object)
     if dates and times:
         joined = with_clock(table.columns[dates[0]], table.columns[times[0]])
         if joined is not None:
@@ -123,7 +129,11 @@ def _closes(
     mark = decimal_mark(table, named[:20], options)
     values = {at: numeric(table.columns[at], mark) for at in named}
     closes = {at: own for at, own in values.items() if own is not None}
-    if not closes or found.keys() & {*NUMBERS, "symbol"} or _one_symbol(list(closes.values())):
+    tickers = all(re.fullmatch(r"(?!\d{1,3}$)[A-Z\d.^=_-]{1,12}", table.names[at]) for at in closes)
+    fields = found.keys() & {*NUMBERS, "symbol"} or (
+        not tickers and _one_symbol([*closes.values()])
+    )
+    if fields or not closes:
         raise table.lacks("close", options)
     return list(closes)
 
@@ -151,13 +161,16 @@ def _read(
         raise table.lacks("close", options)
     chosen = {role: _choose(table, role, found[role]) for role in NUMBERS if role in found}
     mark = decimal_mark(table, [chosen[role] for role in FIELDS if role in chosen], options)
-    parsed = {role: parse_numbers(table.columns[at], mark) for role, at in chosen.items()}
+    parsed = {
+        role: parse_numbers(table.columns[at], mark, ratios=role == "splits")
+        for role, at in chosen.items()
+    }
     values = {role: own for role, (own, _) in parsed.items()}
     undated = np.isnat(stamps.wall)
     if undated.any():
         _refuse_undated(table, undated & ~np.isnan(values["close"]), dates)
     for role, (_, bad) in parsed.items():
-        if (bad := bad & ~undated).any():
+        if (bad := bad & ~undated & (parsed["close"][1] | ~np.isnan(values["close"]))).any():
             row = bad.argmax()
             cell = texts(table.columns[chosen[role]][row : row + 1])[0]
             raise DataError(

@@ -13,12 +13,12 @@ from ..errors import DataError, SettingError
 from ..market import Market
 from .actions import settle_actions
 from .assembly import assemble, take_apart
-from .checks import checked, in_order
+from .checks import checked, in_order, without
 from .exchanges import known_exchange
 from .feeds import FeedSources, attach
 from .files import SUFFIXES, files_in, read_tables
 from .foresight import drop_foresight
-from .history import History
+from .history import BadRow, History
 from .layouts import histories
 from .names import PRICES
 from .options import ReadOptions
@@ -58,20 +58,34 @@ def load(
     return attach(market, feeds, how) if feeds else market
 
 
-def yahoo(symbols: str | Sequence[str], *, start: Day = None, end: Day = None) -> Market:
+def yahoo(
+    symbols: str | Sequence[str], *, start: Day = None, end: Day = None, **options: Any
+) -> Market:
     """Daily bars from Yahoo Finance as they traded, with their dividends and splits."""
+    how = ReadOptions.of(**options)
+    fetched = _from_yahoo(symbols if isinstance(symbols, str) else ",".join(symbols), start, end)
+    return load(assemble([settle(history, how) for history in fetched], "Yahoo"), **options)
+
+
+def _from_yahoo(symbols: str, start: Day, end: Day) -> list[History]:
     from .quotes import yahoo_history
 
-    names = symbols.split(",") if isinstance(symbols, str) else symbols
-    given = [yahoo_history(name, start, end) for name in dict.fromkeys(names)]
-    return assemble([settle(in_order(own), ReadOptions.of()) for own in given], "Yahoo")
+    names = dict.fromkeys(name.strip().upper() for name in symbols.split(","))
+    return [in_order(yahoo_history(name, start, end)) for name in names]
 
 
-def settle(history: History, options: ReadOptions) -> History:
+def settle(history: History, options: ReadOptions, spare: int = 10) -> History:
+    """Checked bars and their actions. Up to `spare` bad bars from a service are left out."""
     drop_foresight(history)
-    history = checked(history)
-    settle_actions(history, options)
-    return history
+    try:
+        settled = checked(replace(history, values=dict(history.values)))
+        settle_actions(settled, options)
+    except BadRow as fault:
+        if not history.fetched or not spare or len(history.times) == 1:
+            raise
+        history.warn(f"{str(fault).partition('. ')[0]}. The bar is left out.")
+        return settle(without(history, history.origin.numbers != fault.number), options, spare - 1)
+    return settled
 
 
 def read(
@@ -89,9 +103,7 @@ def read(
         for part in cast(Sequence[object], source):
             yield from read(part, options, start, end)
     elif isinstance(source, str) and not _is_path(source):
-        from .quotes import yahoo_history
-
-        yield "Yahoo", [in_order(yahoo_history(name, start, end)) for name in source.split(",")]
+        yield "Yahoo", _from_yahoo(source, start, end)
     elif isinstance(source, str | os.PathLike):
         path = Path(cast(str, source)).expanduser()
         for file in files_in(path):
@@ -134,7 +146,8 @@ def _is_path(text: str) -> bool:
 
 def _frame_table(frame: "pd.DataFrame | pd.Series[Any]", symbol: str) -> Table:
     if isinstance(frame, pd.Series):
-        frame = frame.to_frame("close" if frame.name is None else frame.name)
+        own = symbol == UNNAMED and frame.name is not None
+        frame = frame.to_frame(frame.name if own else "close")
     return from_frame(frame, symbol)
 
 

@@ -23,6 +23,8 @@ _NUMBER = re.compile(
     rf"(?:[eE](?P<power>[-+]?\d{{1,3}}))?(?P<scale>[kKmMbBtT万亿만억%]?)\)?{_CURRENCY}\)?(?P<after>-?)"
 )
 _CLEAN = str.maketrans("−", "-", " \t'’\"=")  # noqa: RUF001
+_RATIO = re.compile(r"(\d{1,4})(?::|/| for |-for-)([1-9]\d{0,3})")
+_PLAIN = {".": re.compile(r"-?\d+(\.\d+)?"), ",": re.compile(r"-?\d+(,\d+)?")}
 _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
@@ -67,7 +69,9 @@ def _match(cell: str) -> re.Match[str] | None:
     return _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell[:80]).translate(_CLEAN))
 
 
-def parse_numbers(column: Column, mark: str) -> tuple[Floats, NDArray[np.bool_]]:
+def parse_numbers(
+    column: Column, mark: str, *, ratios: bool = False
+) -> tuple[Floats, NDArray[np.bool_]]:
     """The cells' values, NaN where there is none, and which cells hold something else."""
     if column.dtype.kind == "M":
         return np.full(len(column), np.nan), np.ones(len(column), bool)
@@ -76,7 +80,7 @@ def parse_numbers(column: Column, mark: str) -> tuple[Floats, NDArray[np.bool_]]
         with suppress(ValueError, TypeError):
             return cells.astype(np.float64, copy=False), np.zeros(len(cells), bool)
     words = texts(cells)
-    values = {word: _number(word, mark) for word in set(words)}
+    values = {word: _number(word, mark, ratios) for word in set(words)}
     bad = np.array([values[word] is None for word in words], bool)
     return np.array([values[word] for word in words], np.float64), bad
 
@@ -94,9 +98,13 @@ def numeric(column: Column, mark: str) -> Floats | None:
     return np.where(given, values, np.nan) if given.sum() > 9 * bad.sum() else None
 
 
-def _number(word: str, mark: str) -> float | None:
+def _number(word: str, mark: str, ratios: bool) -> float | None:
+    if _PLAIN[mark].fullmatch(word):
+        return float(word.replace(",", "."))
     if word.lower() in MISSING:
         return np.nan
+    if ratios and (ratio := _RATIO.fullmatch(word)):
+        return int(ratio[1]) / int(ratio[2])
     found = _match(word)
     if not found or not _DIGITS[mark].fullmatch(found["digits"]):
         return None

@@ -57,7 +57,7 @@ def _is_plain(index: "pd.Index[Any]") -> bool:
 
 
 def _part(frame: object, index: "pd.Index[Any]") -> tuple[Any, tuple[int, ...] | None]:
-    if not isinstance(frame, pd.DataFrame):
+    if not isinstance(frame, pd.DataFrame) or frame.columns.nlevels > 1:
         return None, None
     order = _order(tuple(np.asarray(frame.columns.array).tolist()))
     own = frame.index

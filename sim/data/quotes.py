@@ -39,7 +39,6 @@ class _Unavailable(DataError):
 
 def yahoo_history(symbol: str, start: str | date | None, end: str | date | None) -> History:
     """One symbol's finished bars from two years before `start` to `end`."""
-    symbol = symbol.strip().upper()
     if not re.fullmatch(r"\^?[A-Z0-9][A-Z0-9.=&_-]{0,24}", symbol):
         raise DataError(f"{symbol[:40]!r} is neither a Yahoo symbol nor the path of a file.")
     first, last = _day(start, "start"), _day(end, "end")
@@ -52,6 +51,7 @@ def yahoo_history(symbol: str, start: str | date | None, end: str | date | None)
         times,
         values,
         as_traded=True,
+        fetched=True,
         exchange=guess_exchange(symbol) or ZONES.get(saved["zone"]),
     )
     days = pd.DatetimeIndex(times)

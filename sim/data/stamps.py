@@ -5,7 +5,9 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from typing import Any, cast
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -65,6 +67,11 @@ def parse_stamps(column: Column, origin: Origin, options: ReadOptions) -> Stamps
     counted = [word if word.replace(".", "", 1).isdecimal() else "nan" for word in words]
     if counted.count("nan") - words.count("") < len(words) - counted.count("nan"):
         return _from_numbers(np.array(counted, np.float64))
+    zone = next((word for word in words if word), "").rpartition(" ")[2]
+    if "/" in zone and zone[0].isalpha() and zone in available_timezones():
+        bare = np.array([word.removesuffix(zone) for word in words], object)
+        wall = parse_stamps(bare, origin, options).wall
+        return Stamps(wall, to_utc(wall, zone, late=True))
     parts = [_without_zone(" ".join(word.lstrip("'").split())) for word in words]
     wall = _iso(_as_iso([text for text, _ in parts], origin, options))
     offsets = np.array([minutes for _, minutes in parts], "timedelta64[m]")
@@ -82,7 +89,7 @@ def with_clock(dates: Column, clocks: Column) -> Column | None:
         return None
     if dates.dtype.kind == "M":
         dates = np.asarray(dates).astype("datetime64[D]")
-    days = [re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", day) for day in texts(dates)]
+    days = [re.sub(r"^(\d{4}|\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", day) for day in texts(dates)]
     joined = (f"{day.removesuffix(' 00:00:00')} {at}" for day, at in zip(days, words, strict=True))
     return np.array(list(joined), object)
 
@@ -170,6 +177,15 @@ def _named(word: str) -> str:
         return word
     if packed := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:[T ](\d\d):?(\d\d):?(\d\d)?)?", word):
         return "{}-{}-{}T{}:{}:{}".format(*packed.groups("00"))
+    day, _, clock = word.rpartition(" ")
+    if re.fullmatch(r"\d\d:\d\d(:\d\d)?", clock) and (midnight := _spelled(day)):
+        return f"{midnight[:10]}T{clock}"
+    return _spelled(word)
+
+
+@lru_cache(maxsize=1024)
+def _spelled(word: str) -> str:
+    """A date with its month's name in English."""
     if not _MONTH_NAMED.match(word):
         return ""
     # The parser warns of a zone that it does not know and then drops it, which would move the time.
@@ -200,13 +216,18 @@ def _date_order(found: list[re.Match[str] | None], origin: Origin, options: Read
         in_turn = days in (sorted(days), sorted(days, reverse=True))
         return len(days), in_turn and len(days) > 12
 
+    def span(order: str) -> int:
+        days = [day.toordinal() for day in readings[order] if day]
+        return max(days, default=0) - min(days, default=0)
+
     best = [order for order in readings if merit(order) == max(map(merit, readings))]
-    if len(best) > 1 and "ymd" in best:
+    # Few write a year of two digits first, so that reading needs the dates to lie closer together.
+    if len(best) > 1 and "ymd" in best and span("ymd") + (matches[0][2] != "-") > span(best[0]):
         best.remove("ymd")
     for row, match, *days in zip(rows, matches, *map(readings.get, best), strict=True):
         if len(set(days)) > 1:
             raise DataError(
-                f"{origin.at(row)}: {match[0]!r} could be day first or month first. Say which with"
-                " --date-order dmy or --date-order mdy."
+                f"{origin.at(row)}: {match[0]!r} is a date in more than one order. Say which with"
+                f" {' or '.join(f'--date-order {order}' for order in sorted(best))}."
             )
     return best[0]

@@ -22,6 +22,10 @@ def test_raw_prices_keep_their_records_and_are_not_scaled_too(bars):
     assert (market.splits[0, 40], market.dividends[0, 40], market.adjustments) == (4, 0.1, None)
 
 
+def test_a_split_may_be_written_as_a_ratio(bars):
+    assert load(after_split(bars, 1.5).assign(split=event("3:2", ""))).splits[0, 40] == 1.5
+
+
 def test_a_split_that_the_prices_include_is_not_applied_again(bars):
     assert load(bars.assign(splits=event(4, 1))).splits is None
 

@@ -32,6 +32,7 @@ def test_weeks_in_the_wrong_unit_are_refused(bars):
     ("column", "value", "cause"),
     [
         ("low", 150, "low 150 is above high"),
+        ("close", 30, "far out of range"),
         ("close", -3, "close is -3"),
         ("close", 0, "close is 0"),
         ("high", np.inf, "high is inf"),

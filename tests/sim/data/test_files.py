@@ -53,6 +53,11 @@ Source: a broker
     "spreadsheet day counts": CLEAN.replace("2024-01-12", "45303").replace("2024-01-15", "45306"),
     "byte-order mark, CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "two files pasted together": CLEAN + CLEAN,
+    "a named zone": CLEAN.replace("-12,", "-12 16:00 US/Eastern,").replace(
+        "-15,", "-15 16:00 US/Eastern,"
+    ),
+    "year, month and day apart": CLEAN.replace("date", "year,month,day").replace("-01-", ",1,"),
+    "an event among the bars": CLEAN + "2024-01-15,0.24 Dividend\n",
     "spaces": CLEAN.replace(",", "  "),
 }
 
@@ -102,6 +107,13 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(
         ("date,close\n2024-01-02,1,234.5\n", "line 2 has 3 cells"),
         ("date,close\n2024-01-02,5\n2024-02-30,6\n", "line 3: '2024-02-30' is not a date"),
         ("date,close\n2024-01-02,5\n\n2024-01-03,about 6\n", "line 4: close 'about 6' is not"),
+        (
+            'date,close,note\n2024-01-02,5,"oops\n2024-01-03,6,x\n',
+            "line 2: a quote is never closed",
+        ),
+        ("date,close,volume\n2024-01-02,185,7\n2024-01-03,18", "line 3 breaks off"),
+        ("date,close\n24/01/13,5\n24/01/14,6\n", "--date-order dmy or --date-order ymd"),
+        ("date,time,close\n240103,100000,5\n", "--date-order"),
         ("date,close,close\n2024-01-02,5,6\n", "two columns for"),
         ("date,open,volume\n2024-01-02,5,6\n", "no close column"),
         ("open,close\n5,6\n", "no date column"),
@@ -171,6 +183,12 @@ def test_a_fault_in_a_large_file_is_named_by_its_line(bars, read):
     bars.loc[bars.index[70], "low"] = 300
     with pytest.raises(DataError, match="line 73 "):
         read(bars.to_csv().replace("\n2024-02-01", "\n\n2024-02-01"))
+
+
+@pytest.mark.usefixtures("large")
+def test_a_large_file_that_breaks_off_is_refused(bars, read):
+    with pytest.raises(DataError, match="line 81 breaks off"):
+        read(bars.to_csv()[:-11])
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):

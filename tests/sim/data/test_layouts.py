@@ -25,6 +25,7 @@ def test_every_layout_of_two_symbols_gives_the_same_market(pair, read, tmp_path)
         frame.to_csv(tmp_path / "folder" / f"{symbol}.csv")
     frames = (by_symbol, by_field, long, long.reset_index(), flat)
     markets = [load(source) for source in (*frames, tmp_path / "folder", tmp_path / "merged.xlsx")]
+    markets += [load({symbol: by_symbol[[symbol]] for symbol in pair})]
     markets += [read(frame.to_csv()) for frame in frames]
     markets += [read(by_field.rename_axis(columns=[None, None]).to_csv())]
     markets += [load([load({"AAA": pair["AAA"]}), tmp_path / "folder" / "BBB.csv"])]

@@ -39,6 +39,13 @@ def test_a_split_after_the_end_does_not_show_in_the_prices():
     assert yahoo("AAA", end="2024-01-03").bars[0, 3].tolist() == [100, 104]
 
 
+@pytest.mark.parametrize("day", ["2024-01-03", "2024-01-05"])
+def test_a_bad_bar_is_named_and_not_traded_on(server, caplog, day):
+    server.replies["PENCE.L"] = chart(dict.fromkeys(WEEK, 492.0) | {day: 48_754.0})
+    assert load("PENCE.L").bars[0, 3].tolist() == [492] * 3
+    assert f"({day}): bad bar" in caplog.text
+
+
 def test_todays_bar_comes_only_once_it_is_finished(server, set_clock):
     set_clock("2024-01-05 20:00")
     assert load("AAA").times[-1] == np.datetime64("2024-01-04")
