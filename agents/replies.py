@@ -29,7 +29,9 @@ _COMMAND = re.compile(
 )
 # "BUY(100) would be reckless" and "HOLD?" only mention a command.
 _MENTION = re.compile(
-    r"""[ \t*_`"'\]]*+(?:[?？]|(?!(?:because|since|as|due|at|now|for|shares|and|or|then)\b|\w+[:：])[a-z])"""  # noqa: RUF001
+    r"""[ \t*_`"'\]]*+
+    (?: [?？] | (?!(?:because|since|as|due|at|now|for|shares|and|or|then)\b | \w+[:：]) [a-z] )""",  # noqa: RUF001
+    re.VERBOSE,
 )
 _SHARES = re.compile(r"(?i:(all|\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?)(?: ?shares?)?)")
 

@@ -1,11 +1,14 @@
 """Runs, and the store that keeps them."""
 
+from .deciding import decide
 from .duel import demo
 from .execution import Progress
+from .optimizing import Optimization, optimize
 from .planning import Plan, plan
 from .replaying import ReplayError, replay
 from .results import Run, delete, open_run, runs
 from .running import Estimate, RunStopped, dry_run, execute, run
+from .starting import init
 from .store import Record, Store, StoreError, export, sql
 from .sweeps import Sweep, sweep
 from .tracing import DecisionTrace, trace
@@ -13,6 +16,7 @@ from .tracing import DecisionTrace, trace
 __all__ = [
     "DecisionTrace",
     "Estimate",
+    "Optimization",
     "Plan",
     "Progress",
     "Record",
@@ -22,12 +26,15 @@ __all__ = [
     "Store",
     "StoreError",
     "Sweep",
+    "decide",
     "delete",
     "demo",
     "dry_run",
     "execute",
     "export",
+    "init",
     "open_run",
+    "optimize",
     "plan",
     "replay",
     "run",

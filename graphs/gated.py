@@ -31,11 +31,14 @@ class Gated:
     @contextmanager
     def running(self, simulation: Simulation) -> Generator[None]:
         """Set up for a run, which takes place within."""
+        self._set_up(simulation)
+        yield
+
+    def _set_up(self, simulation: Simulation) -> None:
         self._broker, self._cursor = simulation.broker, Cursor(simulation.tape.first)
         self._due = simulation.schedule(self)[0]
         gate = Gate(self._rulebook, RuleView(self._broker, self._cursor))
         self.session = Session(self._rulebook, gate, self._mask, self._trace)
-        yield
 
     def _follow(self, view: View) -> None:
         self._cursor.bar = self._broker.tape.first + view.bar

@@ -81,7 +81,7 @@ def _conversation(part: Analyst, system: str, state: TradingState, context: Cont
     messages, vetoes = list(state.get("messages", ())), state.get("vetoes")
     if not all(isinstance(each, Mapping) for each in messages):
         raise AgentError(
-            "The stock analyst keeps plain dicts in messages. Give LangChain's messages another key."
+            "The stock analyst keeps plain dicts in messages. Keep LangChain's in another key."
         )
     if not (messages and (vetoes or messages[-1]["role"] == "tool")):
         known: Any = {key: state.get(key, []) for key in ("memories", "lessons", "notes")}

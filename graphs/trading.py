@@ -53,15 +53,24 @@ class GraphTrader(Gated):
         self._schedules: dict[Any, NDArray[np.bool_]] = {}
         self._own = threading.local()
 
+    def _set_up(self, simulation: Simulation) -> None:
+        super()._set_up(simulation)
+        self._mask.cover(simulation.tape)
+        self._view = MaskedView(self._broker, self._cursor, self._mask)
+        self.session.models = self._models
+        self.session.desk = self._design and self._design.desk(self._strategy_is_due)
+        self.session.describe_rules()
+
+    def first_context(self, simulation: Simulation) -> Context:
+        """The context of a run's first decision, for whoever invokes the graph themselves."""
+        self._set_up(simulation)
+        simulation.broker.advance(self._cursor.bar)
+        return self._context(self._view, self._cursor.bar)
+
     @contextmanager
     def running(self, simulation: Simulation) -> Generator[None]:
         design, pool = self._design, ThreadPoolExecutor(self._at_once)
         with super().running(simulation):
-            self._mask.cover(simulation.tape)
-            self._view = MaskedView(self._broker, self._cursor, self._mask)
-            self.session.models = self._models
-            self.session.desk = design and design.desk(self._strategy_is_due)
-            self.session.describe_rules()
             try:
                 if design and design.independent and simulation.settings.every != "signal":
                     bars: list[int] = np.flatnonzero(self._due).tolist()
@@ -86,7 +95,7 @@ class GraphTrader(Gated):
             self._schedules[every] = calendar.schedule(tape.times, tape.first, checked)
         return bool(self._schedules[every][self._cursor.bar])
 
-    def context(self, view: MaskedView, bar: int, ahead: bool = False) -> Context:
+    def _context(self, view: MaskedView, bar: int, ahead: bool = False) -> Context:
         return Context(self.session, view, self._broker.tape.times[bar].item(), ahead)
 
     def _blind_view(self, bar: int) -> MaskedView:
@@ -99,7 +108,7 @@ class GraphTrader(Gated):
         return self._own.view
 
     def _ask_ahead(self, bar: int) -> TradingState:
-        context = self.context(self._blind_view(bar), bar, ahead=True)
+        context = self._context(self._blind_view(bar), bar, ahead=True)
         return invoke(self._graph, context, {"notes": []}, self._callbacks, self._in_turn)
 
     def between(self, view: View) -> Proposal | None:
@@ -110,7 +119,7 @@ class GraphTrader(Gated):
 
     def decide(self, view: View) -> Decision:
         session, bar = self.session, self._cursor.bar
-        context = self.context(self._view, bar)
+        context = self._context(self._view, bar)
         if bar in self._asked:
             state = self._asked.pop(bar).result()
         else:
