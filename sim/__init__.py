@@ -1,5 +1,8 @@
 """The simulator: market data, the view, orders, the broker, the backtest loop and metrics."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from .agent import Agent
 from .asset import Asset
 from .backtest import Simulation, backtest
@@ -25,34 +28,91 @@ from .settings import Settings
 from .signals import Signals
 from .view import View
 
+if TYPE_CHECKING:
+    from .gym import (
+        ActionError,
+        ActionScheme,
+        ContinuousAllocation,
+        DefaultAction,
+        DefaultObserver,
+        DefaultReward,
+        DifferentialSharpe,
+        DrawdownPenalty,
+        Environment,
+        EquityChange,
+        HoldingPenalty,
+        IndicatorObserver,
+        LogReturnsObserver,
+        ObserverScheme,
+        Order,
+        PositionObserver,
+        RewardScheme,
+        Scene,
+        SellHoldBuy,
+        TieredAction,
+        TradingEnv,
+        TradingVectorEnv,
+        WeightedAction,
+    )
+
 __all__ = [
+    "ActionError",
+    "ActionScheme",
     "Agent",
     "AgentError",
     "Asset",
     "Commission",
+    "ContinuousAllocation",
     "DataError",
     "Decision",
+    "DefaultAction",
+    "DefaultObserver",
+    "DefaultReward",
+    "DifferentialSharpe",
+    "DrawdownPenalty",
+    "Environment",
+    "EquityChange",
     "FixedCommission",
     "FixedSlippage",
+    "HoldingPenalty",
+    "IndicatorObserver",
+    "LogReturnsObserver",
     "Market",
     "Metrics",
     "MinimumCommission",
+    "ObserverScheme",
+    "Order",
     "PerShareCommission",
     "PercentageCommission",
+    "PositionObserver",
     "Prices",
     "Proposal",
     "ProposedOrder",
     "Result",
+    "RewardScheme",
     "SalesTax",
+    "Scene",
+    "SellHoldBuy",
     "SettingError",
     "Settings",
     "Signals",
     "Simulation",
     "Slippage",
+    "TieredAction",
     "TradetrialError",
+    "TradingEnv",
+    "TradingVectorEnv",
     "View",
     "VolumeSlippage",
+    "WeightedAction",
     "backtest",
     "load",
     "sample",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # Only the environment's names are left to find, and a run has no use for gymnasium.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(".gym", __name__), name)

@@ -1,0 +1,88 @@
+"""One broker, run through one episode after another."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..asset import Cursor
+from ..broker import Broker
+from ..result import Result
+from ..tables import History
+from . import stepping
+from .stepping import Lane
+
+
+class Now(Cursor):
+    """A cursor that is wherever the broker is."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._bar = broker.reader("bar")
+
+    @property
+    def bar(self) -> int:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self._bar[0]
+
+
+class Episode:
+    """Keeps alive the arrays that its row of memory points to."""
+
+    def __init__(self, broker: Broker, sizes: Sequence[float], adds: bool) -> None:
+        self.broker = broker
+        self.own_costs = callable(broker.settings.commission) or callable(broker.settings.slippage)
+        self.state: Any = np.zeros(1, stepping.EPISODE)
+        self.state["state"], self.state["adds"] = stepping.IDLE, adds
+        self.state["last"] = len(broker.tape.times) - 1
+        self._parts = self.state, np.empty(len(broker.slots), np.int64), np.array(sizes, float)
+        self._begin, self.step = stepping.door("begin"), self._door("step")
+        self.pin(np.empty(stepping.ROW, np.int64))
+
+    def _door(self, name: str) -> Callable[..., Any]:
+        """A compiled function that raises what a user's cost model raised within it."""
+        function = stepping.door(name)
+
+        def checked(*arguments: Any) -> Any:
+            outcome = function(*arguments)
+            # The broker holds such an error until its next call, even one that has nothing to do.
+            self.broker.advance(0)
+            return outcome
+
+        return checked if self.own_costs else function
+
+    def pin(self, row: Any = None) -> None:
+        """Write the lane to its row, or to a new one. Needed whenever the logs have grown."""
+        if row is not None:
+            self._row, self.address = row, int(row.ctypes.data)
+        self.lane = Lane(self.broker.ledger, *self._parts)
+        stepping.door("pin")(self.address, self.lane)
+
+    def grow(self) -> None:
+        self.broker.grow()
+        self.pin()
+
+    def begin(self, start: int, max_steps: int | None, state: int = stepping.RUNNING) -> None:
+        self.broker.refused.clear()
+        self._begin(self.address, start, start + max_steps if max_steps else -1, state)
+        if state == stepping.RUNNING:
+            self.step(self.address, 0, False)
+
+    def wait_at(self, start: int) -> None:
+        """Give the account something to show before the first reset."""
+        self.begin(start, None)
+        self.state["state"] = stepping.IDLE
+
+    def result(self) -> Result:
+        """From a copy of the books, since the next episode writes over them."""
+        live, tape = self.broker, copy.copy(self.broker.tape)
+        tape.first, bar = live.account[["first", "bar"]][0].tolist()
+        broker = Broker(tape, live.settings)
+        broker.account[:], broker.slots[:], broker.refused = (
+            live.account,
+            live.slots,
+            {**live.refused},
+        )
+        logs = "orders", "entries", "trades", "curve"
+        copies = {name: getattr(live.ledger, name).copy() for name in logs}
+        broker.ledger = broker.ledger._replace(**copies)
+        return Result(History(broker, np.arange(len(tape.times)) < bar), "bar")

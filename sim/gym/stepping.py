@@ -1,0 +1,278 @@
+"""An episode in compiled code. All the trading is done by the broker's own functions.
+
+Handing numba a ledger costs more than a step does. So each episode is written once into a row of
+memory, in numba's own layout, and the doors take that row's address.
+"""
+
+import functools
+import hashlib
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import extending
+from numba.core import cgutils
+
+from ..kernel import clock, entry
+from ..kernel import records as r
+from ..kernel.book import end, exit_order, new_order, submit
+from ..kernel.fills import fill
+from ..kernel.jit import OPTIONS, compiled, inlined
+from ..market import CLOSE
+
+_numba: Any = numba
+_extending: Any = extending
+_cgutils: Any = cgutils
+
+RUNNING, TERMINATED, TRUNCATED, FRESH, IDLE, BAD_ACTION, NO_ROOM = 0, 1, 2, 4, 8, 16, 32
+"""How an episode stands. `FRESH` is a vector's copy that ignores its next action."""
+
+LEAST_LEFT = 0.001
+"""A short can lose more than its stake, which has no logarithm. It counts as losing 99.9%."""
+
+ROW = 128
+"""The 64-bit words set aside for one lane."""
+
+EPISODE = np.dtype(
+    [(name, "i8") for name in ("state", "last", "limit", "trades", "adds", "forgets")], align=True
+)
+
+
+class Lane(NamedTuple):
+    ledger: r.Ledger
+    episode: Any
+    """One `EPISODE`. It ends on bar `last` or `limit`, and has seen `trades` trades so far."""
+    open_trades: Any
+    """Each symbol's open trade after the last step."""
+    sizes: Any
+    """For each action, the units to hold, or with `adds` to trade. NaN does nothing."""
+
+
+def _array(dtype: Any, dimensions: int = 1) -> Any:
+    return _numba.types.Array(_numba.from_dtype(np.dtype(dtype)), dimensions, "C")
+
+
+_LEDGER = entry._signatures()[0]  # pyright: ignore[reportPrivateUsage]
+_LANE = _numba.types.NamedTuple([_LEDGER, _array(EPISODE), _array(np.int64), _array(float)], Lane)
+
+
+@_extending.intrinsic
+def _write(_: Any, address: Any, lane: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        kind = context.get_value_type(_LANE)
+        if context.get_abi_sizeof(kind) > 8 * ROW:
+            raise MemoryError("A lane has outgrown ROW.")
+        builder.store(arguments[1], builder.inttoptr(arguments[0], kind.as_pointer()))
+
+    return _numba.void(_numba.int64, _LANE), generate
+
+
+@_extending.intrinsic
+def _read(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        kind = context.get_value_type(_LANE)
+        return builder.load(builder.inttoptr(arguments[0], kind.as_pointer()))
+
+    return _LANE(_numba.int64), generate
+
+
+@_extending.intrinsic
+def _copy(_: Any, target: Any, source: Any, size: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        ends = [builder.inttoptr(each, _cgutils.voidptr_t) for each in arguments[:2]]
+        _cgutils.raw_memcpy(builder, *ends, arguments[2], 1)
+
+    return _numba.void(_numba.int64, _numba.int64, _numba.int64), generate
+
+
+@inlined
+def _begin(lane: Lane, start: int, limit: int, state: int) -> None:
+    """Stand before bar `start`. A step with no orders then reaches its close."""
+    ledger, episode = lane.ledger, lane.episode[0]
+    account = ledger.account[0]
+    account.first = start
+    clock.reset(ledger)
+    while ledger.events[account.next_event].bar < start:
+        event = ledger.events[account.next_event]
+        ledger.slots[event.symbol].delisted |= event.kind == r.DELIST
+        account.next_event += 1
+    account.event_bar = ledger.events[account.next_event].bar
+    for symbol in range(len(ledger.slots)):
+        lane.open_trades[symbol] = r.NONE
+    episode.state, episode.limit, episode.trades = state, limit, 0
+
+
+@inlined
+def _order(lane: Lane, symbol: int, size: float) -> None:
+    """Place what `SizedAction.get_orders` asks for."""
+    ledger = lane.ledger
+    account, slot = ledger.account[0], ledger.slots[symbol]
+    if math.isnan(size) or math.isnan(ledger.bars[symbol, CLOSE, account.bar]):
+        return
+    decision = account.bar - account.first
+    if slot.head != r.NONE:
+        submit(ledger, new_order(ledger, symbol, r.CANCEL, decision))
+    if not lane.episode[0].adds:
+        size -= slot.held
+    if size != 0:
+        shrinks = size * slot.held < 0 and (abs(size) <= abs(slot.held) or not account.shorts)
+        entering, leaving = (r.BUY, r.COVER) if size > 0 else (r.SHORT, r.SELL)
+        number = new_order(ledger, symbol, leaving if shrinks else entering, decision)
+        ledger.orders[number].basis, ledger.orders[number].size = r.SHARES, abs(size)
+        submit(ledger, number)
+
+
+@compiled
+def _close_out(ledger: r.Ledger) -> None:
+    """Close every position at its latest price, with the usual costs."""
+    clock.finish(ledger)
+    for symbol in range(len(ledger.slots)):
+        slot = ledger.slots[symbol]
+        if slot.held != 0:
+            number = exit_order(ledger, symbol, r.AGENT, r.NONE)
+            fill(ledger, number, -slot.held, slot.price)
+            end(ledger, number, r.DONE)
+    clock.settle(ledger)
+
+
+@inlined
+def _log_return(trade: Any) -> float:
+    if trade.exit_bar == r.NONE:
+        return 0.0
+    return math.log(max(1 + trade.pnl / trade.opened_value, LEAST_LEFT))
+
+
+@inlined
+def _has_room(ledger: r.Ledger) -> bool:
+    """For a step's orders, its bar and the close of the episode, so that none stops halfway."""
+    account = ledger.account[0]
+    most = 12 * account.working + 48 * len(ledger.slots)
+    return max(account.orders, account.entries) + most <= len(ledger.orders)
+
+
+@inlined
+def _move(lane: Lane) -> float:
+    """Go to the next close, and give the log return of the trades closed since the last step."""
+    ledger, episode = lane.ledger, lane.episode[0]
+    account = ledger.account[0]
+    clock.advance(ledger, account.bar + 1)
+    over = account.bar == episode.last or account.equity <= 0
+    episode.state = TERMINATED * over + TRUNCATED * (account.bar == episode.limit)
+    if episode.state:
+        _close_out(ledger)
+    gained, busy = 0.0, account.working > 0
+    for number in range(episode.trades, account.trades):
+        gained += _log_return(ledger.trades[number])
+    for symbol in range(len(ledger.slots)):
+        before, now = lane.open_trades[symbol], ledger.slots[symbol].trade
+        if before != now and before != r.NONE:
+            gained += _log_return(ledger.trades[before])
+        lane.open_trades[symbol] = now
+        busy |= now != r.NONE
+    if episode.forgets and not busy:
+        # Nothing refers to the logs now, and reusing their first rows keeps them in the cache.
+        account.orders = account.entries = account.trades = 0
+    episode.trades = account.trades
+    return gained
+
+
+@inlined
+def _settle(ledger: r.Ledger) -> None:
+    if ledger.account[0].fill_at_close and ledger.account[0].working:
+        clock.settle(ledger)
+
+
+@inlined
+def _step(lane: Lane, action: int, acts: bool) -> tuple[int, float, int, float, float]:
+    ledger, state, gained = lane.ledger, IDLE, 0.0
+    if lane.episode[0].state == RUNNING:
+        if acts and not 0 <= action < len(lane.sizes):
+            state = BAD_ACTION
+        elif not _has_room(ledger):
+            state = NO_ROOM
+        else:
+            if acts:
+                _order(lane, 0, lane.sizes[action])
+                _settle(ledger)
+            gained = _move(lane)
+            state = lane.episode[0].state
+    return state, gained, ledger.account[0].bar, ledger.account[0].equity, ledger.slots[0].held
+
+
+@inlined
+def _step_all(address: int, actions: Any, table: Any, seen: Any, out: Any, ends: Any) -> int:
+    """Step every lane, or none if an action is bad, and give all their states in one.
+
+    The rows of `out` are the reward, the equity, the bar and each symbol's position.
+    """
+    lanes, first = ends.shape[1], _read(address)
+    symbols, width, states = len(first.open_trades), seen.shape[1] * seen.shape[2], 0
+    for index in range(len(actions)):
+        if not 0 <= actions[index] < len(first.sizes):
+            return BAD_ACTION
+    for index in range(lanes):
+        lane = _read(address + 8 * ROW * index)
+        ledger, episode = lane.ledger, lane.episode[0]
+        if episode.state != FRESH:
+            for symbol in range(symbols):
+                _order(lane, symbol, lane.sizes[actions[index * symbols + symbol]])
+            _settle(ledger)
+        out[0, index] = _move(lane)
+        ends[0, index], ends[1, index] = episode.state & TERMINATED, episode.state & TRUNCATED
+        states |= episode.state | NO_ROOM * (not _has_room(ledger))
+        out[1, index], out[2, index] = ledger.account[0].equity, ledger.account[0].bar
+        for symbol in range(symbols):
+            out[3 + symbol, index] = ledger.slots[symbol].held
+        start = (ledger.account[0].bar + 1) * seen.shape[2] - width
+        _copy(
+            np.int64(seen.ctypes.data) + 4 * width * index,
+            np.int64(table.ctypes.data) + 4 * start,
+            4 * width,
+        )
+    return states
+
+
+def _doors(version: str) -> dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]:
+    # As in the kernel, naming `version` ties numba's cache to all the source that is compiled.
+    def pin(address: int, lane: Lane) -> None:
+        _ = version
+        _write(address, lane)
+
+    def begin(address: int, start: int, limit: int, state: int) -> None:
+        _ = version
+        _begin(_read(address), start, limit, state)
+
+    def step(address: int, action: int, acts: bool) -> tuple[int, float, int, float, float]:
+        _ = version
+        return _step(_read(address), action, acts)
+
+    def step_all(address: int, actions: Any, table: Any, seen: Any, out: Any, ends: Any) -> int:
+        _ = version
+        return _step_all(address, actions, table, seen, out, ends)
+
+    integer = _numba.int64
+    inputs = _array(np.int64), _array(np.float32)
+    outputs = _array(np.float32, 3), _array(float, 2), _array(bool, 2)
+    return {
+        "pin": (pin, (_LANE,)),
+        "begin": (begin, (integer, integer, integer)),
+        "step": (step, (integer, _numba.boolean)),
+        "step_all": (step_all, (*inputs, *outputs)),
+    }
+
+
+@functools.cache
+def _compile(name: str) -> tuple[Any, Callable[..., Any]]:
+    files = [*sorted(Path(clock.__file__).parent.glob("*.py")), Path(__file__)]
+    version = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    function, arguments = _doors(version)[name]
+    dispatcher = _numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    return dispatcher, dispatcher.compile((_numba.int64, *arguments))
+
+
+def door(name: str) -> Callable[..., Any]:
+    """A compiled function that checks no types: pass exactly those that `_doors` declares."""
+    return _compile(name)[1]

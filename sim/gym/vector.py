@@ -1,0 +1,95 @@
+"""Many copies of the environment, stepped together."""
+
+# This module and `env` are two halves of one thing.
+# pyright: reportPrivateUsage=false
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import SyncVectorEnv
+
+from ..errors import DataError
+from . import stepping
+from .env import NO_STEP, TradingEnv
+from .schemes import bad_action, whole
+from .stepping import BAD_ACTION, FRESH, NO_ROOM
+
+_INTEGERS = np.dtype(np.int64)
+
+
+class TradingVectorEnv(SyncVectorEnv):
+    """`num_envs` of `TradingEnv(data, **options)`, on one set of prices. A copy whose episode has
+    ended is reset by the next step.
+
+    With the stock sized actions, observer and reward, one compiled call steps them all.
+    """
+
+    def __init__(self, data: Any, num_envs: int = 1, **options: Any) -> None:
+        count = whole("num_envs", num_envs)
+        first = TradingEnv(data, **options)
+        self._copies = [first._twin() for _ in range(count)]
+        super().__init__([lambda env=env: env for env in self._copies])
+        # Frames are drawn from the logs, and a cost model's error is raised by its own broker.
+        self._compiled = first._compiled and not (first.render_mode or first._episode.own_costs)
+        self._begun, self._ended = False, list[int]()
+        if self._compiled:
+            self._prepare(first)
+
+    def _prepare(self, first: TradingEnv) -> None:
+        self._rows = np.empty((self.num_envs, stepping.ROW), np.int64)
+        for env, row in zip(self._copies, self._rows, strict=True):
+            env._episode.state["forgets"] = True
+            env._episode.pin(row)
+        self._address, self._step_all = int(self._rows.ctypes.data), stepping.door("step_all")
+        table, self._factors = first._board.table(first.observer_scheme.names)
+        self._table, self._symbols = table.ravel(), len(first.symbols)
+        self._seen, self._given = self.observation_space.shape, self.action_space.shape
+        self._out, self._ends = (3 + self._symbols, self.num_envs), (2, self.num_envs)
+        self._everyone = np.ones(self.num_envs, bool)
+        self._everyone.flags.writeable = False
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        chosen = (options or {}).get("reset_mask")
+        if self._copies[0]._first == self._copies[0]._last:
+            raise DataError(NO_STEP)
+        seen, info = super().reset(seed=seed, options=options)
+        self._begun |= chosen is None
+        self._ended = [each for each in self._ended if chosen is not None and not chosen[each]]
+        return (seen if chosen is None or not self._compiled else self._observe()), info
+
+    def _observe(self) -> Any:
+        return np.stack([env._observe() for env in self._copies])
+
+    def step(self, actions: Any) -> Any:
+        if not self._begun:
+            raise gymnasium.error.ResetNeeded("No episode is under way: call reset() first.")
+        if not self._compiled:
+            return super().step(actions)
+        chosen = np.ascontiguousarray(actions)
+        if chosen.dtype is not _INTEGERS and chosen.dtype.kind in "iu":
+            chosen = chosen.astype(_INTEGERS)
+        elif chosen.dtype is not _INTEGERS:
+            raise bad_action(actions, self.action_space)
+        if chosen.shape != self._given:
+            raise bad_action(actions, self.action_space)
+        while self._ended:
+            self._copies[self._ended.pop()]._begin(FRESH)
+        seen, out = np.empty(self._seen, np.float32), np.empty(self._out)
+        ends = np.empty(self._ends, bool)
+        flat = chosen if self._symbols == 1 else chosen.ravel()
+        if states := self._step_all(self._address, flat, self._table, seen, out, ends):
+            self._attend(states, actions, ends)
+        if self._factors is not None:
+            seen *= self._factors[out[2].astype(int), None]
+        held, everyone = out[3] if self._symbols == 1 else out[3:].T, self._everyone
+        info = {"equity": out[1], "_equity": everyone, "position": held, "_position": everyone}
+        return seen, out[0], ends[0], ends[1], info
+
+    def _attend(self, states: int, actions: Any, ends: Any) -> None:
+        if states == BAD_ACTION:
+            raise bad_action(actions, self.action_space)
+        self._ended = np.flatnonzero(ends[0] | ends[1]).tolist()
+        if states & NO_ROOM:
+            for env in self._copies:
+                env._episode.grow()
