@@ -10,12 +10,22 @@ from .results import Run, delete, open_run, runs
 from .running import Estimate, RunStopped, dry_run, execute, run
 from .starting import init
 from .store import Record, Store, StoreError, export, sql
+from .suites import (
+    Evaluation,
+    SuiteStopped,
+    compare,
+    dry_run_suite,
+    evaluate,
+    list_suites,
+    open_suite,
+)
 from .sweeps import Sweep, sweep
 from .tracing import DecisionTrace, trace
 
 __all__ = [
     "DecisionTrace",
     "Estimate",
+    "Evaluation",
     "Optimization",
     "Plan",
     "Progress",
@@ -25,15 +35,21 @@ __all__ = [
     "RunStopped",
     "Store",
     "StoreError",
+    "SuiteStopped",
     "Sweep",
+    "compare",
     "decide",
     "delete",
     "demo",
     "dry_run",
+    "dry_run_suite",
+    "evaluate",
     "execute",
     "export",
     "init",
+    "list_suites",
     "open_run",
+    "open_suite",
     "optimize",
     "plan",
     "replay",

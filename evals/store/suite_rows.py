@@ -1,0 +1,167 @@
+"""What the store keeps of a suite. Each class is a row of one table. Ratios are fractions."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+SuiteStatus = Literal["running", "ok", "incomplete", "interrupted"]
+Role = Literal["agent", "control", "reworded"]
+MemberStatus = Literal["pending", "running", "ok", "failed", "interrupted", "error"]
+
+
+@dataclass(frozen=True)
+class SuiteRecord:
+    """A row of `suites`."""
+
+    suite_id: str
+    name: str
+    status: SuiteStatus
+    """`incomplete` has come to its end with some runs that are not `ok`."""
+    data: str
+    """The symbols, the span and where the prices came from."""
+    spec: str
+    """The suite's keys as JSON, with those that the command replaced."""
+    alpha: float
+    runs_due: int
+    runs_done: int
+    stored_at: datetime
+    """In UTC."""
+    description: str | None = None
+    passed: bool | None = None
+    """Whether every run is `ok` and every threshold is met. None until the end."""
+    model_calls: int = 0
+    """The replies that the latest command asked for."""
+    cost_usd: float | None = 0.0
+    """What the suite's runs have paid, over all commands. None if a price is unknown."""
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """A row of `suite_runs`. One that is `pending` or `error` may not be among the `runs`."""
+
+    run_id: str | None
+    """None for a run that was never stored, as the controls of `compare` are not."""
+    name: str
+    """Its row of the leaderboard."""
+    role: Role
+    market: str
+    period: str
+    repeat: int = 0
+    status: MemberStatus = "pending"
+    """`failed` is a result, such as too many unusable replies. `error` left no result."""
+    message: str | None = None
+    before_cutoff: bool = False
+    """The model may remember these prices: the run was not fully masked, and starts by the
+    model's stated cut-off."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A row of `leaderboard`: an agent with one model and one variant, or a control.
+
+    Performance is of the `ok` runs alone. Counts, tokens and dollars are of all its runs.
+    """
+
+    rank: int | None
+    """By Sharpe ratio. None without one, or without an `ok` run in every market and period."""
+    name: str
+    role: Role
+    agent: str
+    model: str | None = None
+    scripted: bool = False
+    """The model is a test double, and no LLM."""
+    variant: str | None = None
+    verdict: Literal["better", "worse", "cannot_tell", "never_traded", "failed"] | None = None
+    sentence: str | None = None
+    p_better: float | None = None
+    p_worse: float | None = None
+    more_days: int | None = None
+    tied_for_best: bool = False
+    runs: int = 0
+    ok_runs: int = 0
+    days: int = 0
+    total_return: float | None = None
+    total_return_low: float | None = None
+    total_return_high: float | None = None
+    annual_return: float | None = None
+    sharpe: float | None = None
+    sharpe_low: float | None = None
+    sharpe_high: float | None = None
+    max_drawdown: float | None = None
+    max_drawdown_low: float | None = None
+    max_drawdown_high: float | None = None
+    net_return: float | None = None
+    """The total return less the price of the replies, whichever run paid for them."""
+    exposure: float | None = None
+    turnover: float | None = None
+    timing_sharpe: float | None = None
+    """Of its random timing, as are the next two."""
+    timing_exposure: float | None = None
+    timing_turnover: float | None = None
+    every: str | None = None
+    rulebook: str | None = None
+    masking: str | None = None
+    data: str | None = None
+    cutoff: str | None = None
+    before_cutoff: bool = False
+    decisions: int = 0
+    errors: int = 0
+    error_rate: float | None = None
+    vetoes: int = 0
+    tunes: int = 0
+    repeat_agreement: float | None = None
+    """The share of decisions after which two repeats were on the same side: long, flat or short."""
+    reword_agreement: float | None = None
+    twin: str | None = None
+    twin_agreement: float | None = None
+    twin_kappa: float | None = None
+    """Cohen's kappa: 0 is the agreement of chance, and 1 is full agreement."""
+    forecasts: int = 0
+    """Proposed orders that came with a confidence."""
+    confidence: float | None = None
+    hit_rate: float | None = None
+    """The share of those orders whose way the price had gone by the next decision."""
+    brier: float | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    latency: float | None = None
+    """Mean seconds a reply."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A row of `comparisons`: one Sharpe ratio less another, on the days that both have."""
+
+    kind: Literal["control", "pair"]
+    """An agent against one of its controls, or against another agent."""
+    first: str
+    second: str
+    difference: float
+    low: float | None
+    high: float | None
+    days: int
+    p_value: float
+    """Two-sided. For a pair it is corrected over all pairs, and for a control it is not."""
+    winner: str | None = None
+    """Of a pair that the data can tell apart."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """A row of `thresholds`."""
+
+    name: str
+    figure: str
+    wanted: str
+    found: str
+    met: bool
+
+
+SUITE_ROWS: dict[str, type] = {
+    "suites": SuiteRecord,
+    "suite_runs": SuiteRun,
+    "leaderboard": Standing,
+    "comparisons": Comparison,
+    "thresholds": Check,
+}

@@ -1,0 +1,60 @@
+"""What a run held on each bar, worked out from its fills."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...sim.market import CLOSE, Floats
+from ...sim.tape import Tape
+
+
+@dataclass(frozen=True)
+class Positions:
+    weights: Floats
+    """`[symbol, bar]`: the signed share of equity at each close."""
+    moves: list[tuple[int, int, float]]
+    """For each fill: its bar, its symbol, and the signed weight that it left, at its own price."""
+
+
+def positions(run: Any, tape: Tape) -> Positions:
+    equity: Floats = run.equity["equity"].to_numpy(float)
+    symbols, span = tape.market.symbols, slice(tape.first, tape.first + len(equity))
+    fills: pd.DataFrame = run.fills
+    shape = len(symbols), len(equity)
+    if fills.empty:
+        return Positions(np.zeros(shape), [])
+    # Counted in shares of the first bar, so that a split changes no holding.
+    splits = (
+        np.ones(shape) if tape.market.splits is None else tape.market.splits[:, span].cumprod(1)
+    )
+    closes = np.nan_to_num(_carried(tape.bars[:, CLOSE, span] * splits))
+    bars = tape.times[span].searchsorted(fills["time"].to_numpy("datetime64[us]"))
+    rows = pd.Index(symbols).get_indexer(pd.Index(fills["symbol"]))
+    factors = splits[rows, bars]
+    signs = np.where(fills["side"] == "buy", 1, -1)
+    traded = pd.Series(fills["shares"].to_numpy(float) * signs / factors)
+    trade_ids = fills["trade_id"].to_numpy(int)
+    held: Floats = traded.groupby(trade_ids).cumsum().to_numpy(float, copy=True)
+    # A split pays out the fraction of a share, so a closed trade's fills need not sum to zero.
+    exits = run.trades["exit_time"].to_numpy("datetime64[us]")[trade_ids]
+    held[~pd.Index(trade_ids).duplicated("last") & (exits == tape.times[span][bars])] = 0
+    prices = fills["price"].to_numpy(float) * factors
+    last = ~pd.Index(bars * len(symbols) + rows).duplicated("last")
+    shares = np.full(shape, np.nan)
+    shares[rows[last], bars[last]] = held[last]
+    since_fill = (held * (closes[rows, bars] - prices))[last]
+    at_fills = equity - np.bincount(bars[last], since_fill, len(equity))
+    weights = _over(np.nan_to_num(_carried(shares)) * closes, equity)
+    left = _over(held * prices, at_fills[bars])
+    return Positions(weights, list(zip(bars.tolist(), rows.tolist(), left.tolist(), strict=True)))
+
+
+def _carried(values: Floats) -> Floats:
+    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(values.shape[1])), 1)
+    return np.take_along_axis(values, latest, 1)
+
+
+def _over(values: Floats, equity: Floats) -> Floats:
+    return values / np.where(equity > 0, equity, np.inf)

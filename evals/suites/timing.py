@@ -1,0 +1,98 @@
+"""Random timing: an agent's own positions, moved to other days and traded by the same broker."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...sim.broker import Broker
+from ...sim.kernel.measure import MEASURES
+from ...sim.kernel.records import EQUITY
+from ...sim.market import Floats
+from ...sim.proposals import ProposedOrder
+from ..stats.tracks import bar_returns
+from .positions import Positions
+
+Targets = dict[int, dict[int, float]]
+"""By the bar of the decision, each symbol's signed weight."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    returns: Floats
+    """`[shift, bar]`."""
+    exposure: float
+    turnover: float
+
+
+def shifts_for(runs_a_day: int) -> int:
+    """How many shifts each run needs, so that a day's average is over a dozen or more."""
+    return max(2, -(-12 // runs_a_day))
+
+
+def offsets(bars: int, count: int, seed: tuple[int, ...]) -> list[int]:
+    """One from each equal part of the middle half of the span.
+
+    A small shift would keep the agent's timing. A nearly whole one would put each position just
+    before the prices that it was a reaction to, which is foresight.
+    """
+    places = (np.arange(count) + np.random.default_rng(seed).random(count)) / count
+    return (bars * (0.25 + places / 2)).astype(int).tolist()
+
+
+def returns_from_cash(levels: Floats, cash: float) -> Floats:
+    """A fill at the first close has paid its costs by the first mark, and they must count."""
+    return bar_returns(np.append(cash, levels[1:]))
+
+
+def random_timing(held: Positions, broker: Broker, count: int, seed: tuple[int, ...]) -> Timing:
+    """Rotate the positions round the span by `count` offsets, and trade each on `broker`."""
+    bars, lag = held.weights.shape[1], int(broker.settings.fill == "open")
+    slots, first = max(1, bars - lag), broker.tape.first
+    targets = _targets(held, lag, slots)
+    returns, measures = np.empty((count, bars - 1)), np.empty((count, len(MEASURES)))
+    for row, offset in enumerate(offsets(slots, count, seed)):
+        shifted = {(slot + offset) % slots: each for slot, each in targets.items()}
+        opening = held.weights[:, min(-offset % slots + lag, bars - 1)]
+        shifted[0] = dict(enumerate(opening.tolist())) | shifted.get(0, {})
+        broker.reset()
+        for slot in sorted(shifted):
+            broker.advance(first + slot)
+            broker.place(_orders(broker, shifted[slot]))
+        broker.advance(first + bars - 1)
+        broker.finish(measures[row])
+        returns[row] = returns_from_cash(broker.ledger.curve[EQUITY, :bars], broker.settings.cash)
+    exposure, turnover = (measures[:, MEASURES.index(name)] for name in ("exposure", "turnover"))
+    return Timing(returns, float(exposure.mean()), float(turnover.mean()))
+
+
+def _targets(held: Positions, lag: int, slots: int) -> Targets:
+    # The agent began with nothing, so where its end meets its start the book is set anew.
+    targets: Targets = {0: dict.fromkeys(range(len(held.weights)), 0.0)}
+    previous: dict[int, int] = {}
+    for bar, symbol, weight in held.moves:
+        slot = max(0, bar - lag)
+        # A position that was stopped out on its first bar was still held, and paid for.
+        if previous.get(symbol) == bar and slot + 1 < slots:
+            slot += 1
+        previous[symbol] = bar
+        targets.setdefault(slot, {})[symbol] = weight
+    return targets
+
+
+def _orders(broker: Broker, targets: dict[int, float]) -> list[ProposedOrder]:
+    equity = float(broker.account["equity"][0])
+    if equity <= 0:
+        return []
+    now = np.nan_to_num(broker.slots["held"] * broker.slots["price"]) / equity
+    orders: list[ProposedOrder] = []
+    for index, weight in targets.items():
+        symbol, have = broker.tape.market.symbols[index], float(now[index])
+        if not weight:
+            # With nothing held, an entry may still be waiting for the symbol to trade.
+            action = "sell" if have > 0 else "cover" if have else "cancel"
+            orders.append(ProposedOrder(symbol, action))
+        elif weight > 0:
+            orders.append(ProposedOrder(symbol, "buy" if weight > have else "sell", weight))
+        else:
+            orders.append(ProposedOrder(symbol, "short" if weight < have else "cover", -weight))
+    return orders
