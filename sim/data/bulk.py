@@ -1,106 +1,66 @@
-"""Large, regular text files: pandas parses them in pieces, on every core."""
+"""Large, regular text files, which pandas parses on every core once it is told their types."""
 
-import io
-import os
 import re
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from .names import SYMBOL, roles, vocabulary
-from .stamps import NAIVE_ISO
+from .stamps import NAIVE_ISO, Times
 from .table import Column, Table, texts
 
-PIECE = 4 * 2**20
-
-_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|null|NaN|")
+_MISSING = ["", "null", "NaN"]
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|" + "|".join(_MISSING))
 _SYMBOL = vocabulary(symbol=SYMBOL)
 
 
 def read_bulk(path: Path, head: Table, skip: int) -> Table | None:
     """The table whose first rows are `head`, or None if later ones are of other types."""
     codes = roles(head.names, _SYMBOL).get("symbol", [])
-    cells = [texts(column) for column in head.columns]
-    dates = [at for at, own in enumerate(cells) if all(map(NAIVE_ISO.fullmatch, own))]
-    types = {
-        at: np.float64 if at not in codes and all(map(_NUMBER.fullmatch, own)) else object
-        for at, own in enumerate(cells)
-        if at not in dates
-    }
-    form: dict[str, Any] = {
-        "sep": head.delimiter,
-        "header": None,
-        "dtype": types,
-        "low_memory": False,
-    }
-    form |= {"parse_dates": dates, "date_format": "ISO8601", "skip_blank_lines": False}
-    missing = {at: ["", "null", "NaN"] for at in range(len(cells)) if types.get(at) is not object}
-
-    def parse(span: tuple[int, int]) -> list[NDArray[Any]]:
-        with path.open("rb") as file:
-            file.seek(span[0])
-            piece = file.read(span[1] - span[0])
-        if piece.count(head.delimiter.encode(), piece.rfind(b"\n") + 1) not in (0, len(cells) - 1):
-            raise ValueError("The last line breaks off.")
-        try:
-            # Looking for missing values costs a tenth of the time, and most pieces have none.
-            frame = _read(piece, form | {"na_filter": False})
-        except ValueError:
-            frame = _read(piece, form | {"na_values": missing, "keep_default_na": False})
-        columns = [values.to_numpy() for _, values in frame.items()]
-        if len(columns) != len(cells) or any(columns[at].dtype.kind != "M" for at in dates):
-            raise ValueError("The piece has other columns than the head.")
-        return columns
-
-    cuts = _cuts(path, skip)
+    types = {at: "O" if at in codes else _type(texts(own)) for at, own in enumerate(head.columns)}
+    form = {"sep": head.delimiter, "header": None, "skiprows": skip, "dtype": types}
+    form |= {"skip_blank_lines": False, "keep_default_na": False}
+    missing = {at: _MISSING for at, kind in types.items() if kind == "f8"}
     try:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            columns = _joined(pool.map(parse, pairwise(cuts)), len(cuts) - 1)
+        try:
+            # Looking for missing values costs a tenth of the time, and most files have none.
+            frame = _read(path, **form, na_filter=False)
+        except ValueError:
+            frame = _read(path, **form, na_values=missing)
+        columns: list[Column] = [
+            _times(values.to_numpy(kind)) if kind.startswith("S") else values.to_numpy()
+            for (_, values), kind in zip(frame.items(), types.values(), strict=True)
+        ]
     except (ValueError, LookupError):
         return None
-    origin = replace(head.origin, numbers=np.arange(skip + 1, skip + 1 + len(columns[0])))
+    if _last_line(path).count(head.delimiter.encode()) not in (0, len(types) - 1):
+        return None
+    origin = replace(head.origin, numbers=np.arange(skip + 1, skip + 1 + len(frame)))
     return replace(head, origin=origin, columns=columns)
 
 
-def _read(piece: bytes, form: dict[str, Any]) -> pd.DataFrame:
-    return cast(pd.DataFrame, pd.read_csv(io.BytesIO(piece), **form))
+def _type(cells: list[str]) -> str:
+    if all(map(_NUMBER.fullmatch, cells)):
+        return "f8"
+    # Times are read as bytes, since pandas uses only one core when it parses them itself.
+    return f"S{max(map(len, cells)) + 1}" if all(map(NAIVE_ISO.fullmatch, cells)) else "O"
 
 
-def _joined(pieces: Iterator[list[NDArray[Any]]], count: int) -> list[Column]:
-    """Each column end to end. A piece is copied as it comes, so that its memory is used again."""
-    whole: list[NDArray[Any]] = []
-    rows = 0
-    for done, piece in enumerate(pieces):
-        end = rows + len(piece[0])
-        if not whole or end > len(whole[0]):
-            room = rows + (count - done) * len(piece[0]) * 5 // 4
-            earlier, whole = whole, [np.empty(room, part.dtype) for part in piece]
-            for column, kept in zip(whole, earlier, strict=False):
-                column[:rows] = kept[:rows]
-        for column, part in zip(whole, piece, strict=True):
-            column[rows:end] = part
-        rows = end
-    if not whole:
-        raise ValueError("There are no rows.")
-    return [column[:rows] for column in whole]
+def _read(path: Path, **form: Any) -> pd.DataFrame:
+    return cast(pd.DataFrame, pd.read_csv(path, **form))
 
 
-def _cuts(path: Path, skip: int) -> list[int]:
-    """Offsets of line starts, from the first line of data to the end of the file."""
-    size = path.stat().st_size
+def _times(cells: Any) -> Times:
+    if np.ascontiguousarray(cells).view(np.uint8)[cells.itemsize - 1 :: cells.itemsize].any():
+        raise ValueError("A time is longer than those of the first rows, so it was cut.")
+    return cells.astype("datetime64[us]")
+
+
+def _last_line(path: Path) -> bytes:
+    """What follows the last line break."""
     with path.open("rb") as file:
-        for _ in range(skip):
-            file.readline()
-        cuts = [file.tell()]
-        while cuts[-1] < size:
-            file.seek(cuts[-1] + PIECE)
-            file.readline()
-            cuts.append(min(file.tell(), size))
-    return cuts
+        file.seek(max(path.stat().st_size - 2**20, 0))
+        return file.read().rpartition(b"\n")[2]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tradetrial.sim.data import bulk, files, load
+from tradetrial.sim.data import files, load
 from tradetrial.sim.errors import DataError, SettingError
 
 CLEAN = """date,open,high,low,close,volume
@@ -162,10 +162,9 @@ def test_each_sheet_of_prices_is_a_symbol(bars, tmp_path):
 
 @pytest.fixture
 def large(monkeypatch):
-    """Take every file for a large one, of many pieces."""
+    """Take every file for a large one."""
     monkeypatch.setattr(files, "BULK", 0)
     monkeypatch.setattr(files, "HEAD_ROWS", 10)
-    monkeypatch.setattr(bulk, "PIECE", 300)
 
 
 @pytest.mark.parametrize("late", ["", "null", "$1500"])
@@ -227,3 +226,10 @@ def test_any_text_loads_as_sound_bars_or_is_refused_in_one_line(tmp_path_factory
         prices, message = np.ones(1), str(error)
     assert "\n" not in message
     assert (prices[~np.isnan(prices)] > 0).all()
+
+
+@pytest.mark.usefixtures("large")
+def test_a_time_late_in_a_large_file_is_not_cut_to_the_length_of_the_first(bars, read):
+    hourly = bars.set_axis(pd.date_range("2024-01-01", periods=80, freq="h"))
+    text = hourly.to_csv(date_format="%Y-%m-%d %H:%M").replace("04 07:00,", "04 07:00:30,")
+    assert read(text).times[-1] == np.datetime64("2024-01-04T07:00:30")
