@@ -1,5 +1,6 @@
 """The `tradetrial` command."""
 
+import gc
 import io
 import signal
 import sys
@@ -12,7 +13,10 @@ import typer
 from .commands.data import data
 from .commands.delete import delete
 from .commands.demo import demo
+from .commands.eval import eval
 from .commands.export import export
+from .commands.init import init
+from .commands.optimize import optimize
 from .commands.replay import replay
 from .commands.run import run
 from .commands.runs import runs
@@ -23,8 +27,11 @@ from .output import note
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     demo,
+    init,
     run,
+    eval,
     sweep,
+    optimize,
     data,
     trace,
     runs,
@@ -102,4 +109,9 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     # A job scheduler's request to stop is taken as Ctrl-C is: the partial run is stored.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(invoke(sys.argv[1:]))
+    # Imports make many objects and no garbage. Searching them for cycles, as they load and again
+    # at exit, would take a quarter of a short command's time.
+    gc.set_threshold(500_000)
+    status = invoke(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -88,9 +88,7 @@ def _conversation(
         elif full:
             lines = [f"[{each.get('role')}]\n{_content(each)}\n" for each in messages]
         else:
-            hidden = (
-                f"(After {len(messages) - 1} messages of instructions and examples: see --full)"
-            )
+            hidden = "(After its instructions, which --full shows)"
             lines = [*([hidden] if len(messages) > 1 else []), *map(_content, messages[-1:])]
         yield f"What {call.node} saw", lines
         yield f"What {call.node} said ({_price(call)})", _reply(call)
@@ -186,8 +184,8 @@ def _trade(trade: "Row") -> str:
     gain = f"{figure(trade['pnl'], '+,.2f')} ({figure(trade['return_pct'], '+.2%')})"
     if trade["exit_time"] is None:
         return f"{opened}, still open at the end: {gain}"
-    closer = str(trade["exit_reason"]).replace("_", " ")
-    return f"{opened} to {moment(trade['exit_time'])}, closed by {closer}: {gain}"
+    closer = trade["exit_note"] or str(trade["exit_reason"]).replace("_", " ")
+    return f"{opened} to {moment(trade['exit_time'])}: {gain}\nClosed by {closer}"
 
 
 def _clipped(text: str) -> str:

@@ -68,12 +68,17 @@ def console(*, stderr: bool = False) -> "Console":
 
 def show(*parts: "RenderableType") -> None:
     """Print text and tables on stdout. Text is not wrapped, so that commands can be copied."""
+    from rich.text import Text
+
     terminal = console()
     for part in parts:
         if isinstance(part, str):
             terminal.print(plain(part), soft_wrap=True)
-        else:
-            terminal.print(part)
+            continue
+        for segments in terminal.render_lines(part, pad=False):
+            line = Text.assemble(*((each.text, each.style or "") for each in segments))
+            line.rstrip()
+            terminal.print(line, soft_wrap=True)
 
 
 def note(message: object) -> None:

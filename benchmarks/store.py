@@ -3,7 +3,9 @@
 Run it with: python benchmarks/store.py
 """
 
+import compileall
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -54,7 +56,15 @@ def medians(sides, clock=time.perf_counter):
     return [statistics.median(taken) for taken in times]
 
 
+def child_time():
+    """CPU time, which other work on the machine disturbs less. Windows does not report it."""
+    return sum(os.times()[2:4]) or time.perf_counter()
+
+
 def cold_run(folder):
+    # An installed package has its bytecode, as the peer does. An editable one may not.
+    for layer in ("sim", "tools", "agents", "graphs", "evals", "app"):
+        compileall.compile_dir(Path(evals.__file__).parents[1] / layer, quiet=1)
     file = folder / "prices.csv"
     market = synthetic(bars=5_000)
     market.frame(market.symbols[0]).to_csv(file)
@@ -72,7 +82,9 @@ def cold_run(folder):
         return float(python("-c", PEER, file))
 
     assert abs(ours("warm") - theirs(0)) < 0.01
-    peer, new, again = medians([theirs, lambda n: ours(f"new{n}"), lambda _: ours("warm")])
+    peer, new, again = medians(
+        [theirs, lambda n: ours(f"new{n}"), lambda _: ours("warm")], child_time
+    )
     print(f"Cold rule run, 5,000 bars: backtesting.py {peer:.2f} s")
     print(f"  into a new store: {new:.2f} s ({peer / new:.2f}x)")
     print(f"  the same run again: {again:.2f} s ({peer / again:.2f}x)")

@@ -11,8 +11,7 @@ from .journal import FileJournal
 from .planning import Plan, plan
 from .results import Run, StoreLike
 from .store import Record, Store, StoreError
-
-RESUME = "Run the same command to resume."
+from .store.record import RESUME
 
 
 class RunStopped(KeyboardInterrupt):

@@ -43,7 +43,8 @@ class DecisionTrace:
     orders: list[Row]
     fills: list[Row]
     trades: list[Row]
-    """The round trips that its fills opened, added to or closed, as they ended."""
+    """The round trips that its fills opened, added to or closed, as they ended. `exit_note` says
+    why, where one was closed between decisions, as by a halt."""
 
 
 def trace(
@@ -84,7 +85,7 @@ def trace(
         rulings=[RulingRow(**row) for row in part("rulings")],
         orders=part("orders"),
         fills=fills,
-        trades=_rows(trades),
+        trades=[row | {"exit_note": _exit_note(found, row)} for row in _rows(trades)],
     )
 
 
@@ -108,6 +109,13 @@ def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:
         span = f"{times.iloc[0]:%Y-%m-%d} to {run.record.last_bar:%Y-%m-%d}"
         raise SettingError(f"{at} is outside run {run.run_id}, which goes from {span}.")
     return min(int((times < start).sum()), int((times <= end).sum()) - 1)
+
+
+def _exit_note(run: Run, trade: Row) -> str | None:
+    if trade["exit_reason"] != "agent":
+        return None
+    closing = _rows(run.table("fills", trade_id=trade["trade_id"]))[-1]
+    return _rows(run.table("orders", order_id=closing["order_id"]))[0]["note"]
 
 
 def _rows(table: pd.DataFrame) -> list[Row]:

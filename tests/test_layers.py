@@ -12,14 +12,15 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = ["sim", "tools", "agents", "graphs", "evals", "app"]
 MODEL_LIBRARIES = {"langchain_core", "langchain_openai", "langgraph", "openai", "xllamacpp"}
 KNOWS_NOTHING_OF = {
-    "sim": MODEL_LIBRARIES | {"duckdb"},
+    # It reads users' Parquet files with DuckDB.
+    "sim": MODEL_LIBRARIES,
     "tools": MODEL_LIBRARIES | {"duckdb"},
     "agents": {"duckdb"},
     "graphs": {"duckdb"},
     "evals": {"rich", "typer", "fastapi"},
 }
 NOT_FOR_RULES = MODEL_LIBRARIES | {"plotly", "yfinance", "huggingface_hub", "genai_prices"}
-HEAVY = NOT_FOR_RULES | {"numpy", "pandas", "numba", "duckdb", "talib", "pydantic", "jinja2"}
+HEAVY = NOT_FOR_RULES | {"numpy", "pandas", "numba", "duckdb", "talib", "scipy", "jinja2"}
 
 
 def imports(layer):

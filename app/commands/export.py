@@ -10,22 +10,28 @@ from ..output import JsonFlag, print_json, show, table
 
 
 def export(
-    runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN]...", help="By default, every run.")
+    path: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[PATH]", help="The file or folder. [default: export.duckdb, export]"
+        ),
     ] = None,
-    out: Annotated[
-        Path | None, flag("PATH", "A DuckDB file, or a folder. [default: export.duckdb or export]")
+    out: Annotated[Path | None, flag("PATH", "Another way to give PATH.")] = None,
+    run: Annotated[
+        list[str] | None, flag("RUN", "Only this run. Repeatable.", None, "--run")
     ] = None,
     format: Annotated[str | None, flag("KIND", "duckdb, parquet or csv. [default: duckdb]")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files.")] = False,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:
-    """Write runs out as one DuckDB file, or as Parquet or CSV files."""
+    """Write runs out as a DuckDB file, or as Parquet or CSV files."""
     from ... import evals
 
-    out = out or Path("export.duckdb" if format in (None, "duckdb") else "export")
-    rows = evals.export(out, runs or (), format=format, overwrite=overwrite, store=store)
+    if path and out:
+        raise typer.BadParameter(f"give one path. To export one run, write --run {path}.")
+    out = path or out or Path("export.duckdb" if format in (None, "duckdb") else "export")
+    rows = evals.export(out, run or (), format=format, overwrite=overwrite, store=store)
     if json:
         print_json({"path": out, "rows": rows})
     else:

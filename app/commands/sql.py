@@ -9,6 +9,7 @@ from ..flags import DEFAULT_STORE, StoreFlag
 from ..output import JsonFlag, console, jsonable, moment, note, print_json, show, table
 
 _NARROWEST_COLUMN = 13
+_LONGEST_CELL = 200
 
 
 def sql(
@@ -28,7 +29,8 @@ def sql(
         return
     headers = list(answer.columns)
     rows = [
-        [_cell(each) for each in row.values()] for row in answer.head(max_rows).to_dict("records")
+        [_cell(each, len(answer) > 1) for each in row.values()]
+        for row in answer.head(max_rows).to_dict("records")
     ]
     if rows and len(headers) * _NARROWEST_COLUMN > console().width and _too_wide(headers, rows):
         for row in rows:
@@ -40,13 +42,16 @@ def sql(
         note(f"{max_rows:,} of {len(answer):,} rows. Pass --max-rows or --json for more.")
 
 
-def _cell(value: object) -> str | None:
+def _cell(value: object, brief: bool) -> str | None:
     known = jsonable(value)
     if known is None:
         return None
     if isinstance(value, date):
         return moment(value)
-    return f"{known:.10g}" if isinstance(known, float) else str(known)
+    text = f"{known:.10g}" if isinstance(known, float) else str(known)
+    if brief and len(text) > _LONGEST_CELL:
+        return f"{text[:_LONGEST_CELL]}... ({len(text):,} characters)"
+    return text
 
 
 def _too_wide(headers: list[str], rows: list[list[str | None]]) -> bool:

@@ -22,6 +22,7 @@ from filelock import FileLock, Timeout
 from ...sim.data.tables import from_tables, to_tables
 from ...sim.errors import unknown
 from ...sim.market import Market
+from ..journal import JOURNAL, FileJournal
 from . import files, parquet, views
 from .files import StoreError
 from .record import Record
@@ -177,7 +178,7 @@ class Store:
     def discard(self, record: Record, *, keep_replies: bool = False) -> None:
         """Erase a run, and its market if no other run uses it. The caller holds the run."""
         folder = self.root / record.run_id
-        journal = folder / "journal.jsonl"
+        journal = folder / JOURNAL
         if keep_replies and journal.exists() and journal.stat().st_size:
             files.remove(folder / "tables", self._own)
             (folder / "spec.json").unlink(missing_ok=True)
@@ -259,6 +260,5 @@ class Store:
         if flag.exists():
             record = self.record(run_id)
             if record and record.status == "running":
-                message = "The run was stopped before it could store its tables."
-                self.update(record.model_copy(update={"status": "interrupted", "message": message}))
+                self.update(record.killed(FileJournal(self, run_id).entries()))
             flag.unlink(missing_ok=True)

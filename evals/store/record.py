@@ -1,10 +1,15 @@
 """One run's row in the `runs` table."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
+
+from ...agents.journal import Entry
+
+RESUME = "Run the same command to resume."
 
 RunStatus = Literal["running", "ok", "failed", "interrupted"]
 
@@ -61,6 +66,21 @@ class Record(BaseModel, frozen=True):
         for name, value in self:
             row |= self.metrics if name == "metrics" else {name: value}
         return row
+
+    def killed(self, replies: Sequence[Entry]) -> Self:
+        """The record of a run that never wrote its end, with the spending in its journal."""
+        paid = [reply for reply in replies if not reply.copied]
+        costs = [reply.cost_usd for reply in paid if reply.cost_usd is not None]
+        changes = {
+            "status": "interrupted",
+            "message": f"It was stopped before it could store its tables. {RESUME}",
+            "model_calls": len(paid),
+            "cached_calls": len(replies) - len(paid),
+            "input_tokens": sum(reply.input_tokens or 0 for reply in paid),
+            "output_tokens": sum(reply.output_tokens or 0 for reply in paid),
+            "cost_usd": sum(costs, 0.0) if len(costs) == len(paid) else None,
+        }
+        return self.model_copy(update=changes)
 
     def to_json(self) -> str:
         return json.dumps(self.model_dump(), default=datetime.isoformat, indent=1)

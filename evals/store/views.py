@@ -42,20 +42,23 @@ def rebuild(root: Path) -> None:
         template.parent.mkdir(parents=True, exist_ok=True)
         with staged(template) as draft, database() as connection:
             connection.execute(f"COPY ({nulls(columns)}) TO {literal(draft)} (FORMAT parquet)")
-    with staged(root / DATABASE) as draft, database(shared=False) as connection:
+    with staged(root / DATABASE) as draft, database() as connection:
         # Starting from the old file keeps any tables and views that its user added.
         with suppress(FileNotFoundError, PermissionError):
             shutil.copyfile(root / DATABASE, draft)
+        alias, inherited = identifier(draft.name), draft.exists()
         try:
-            connection.execute(f"ATTACH {literal(draft)} AS store ({OLDEST_READER}); USE store")
+            connection.execute(f"ATTACH {literal(draft)} AS {alias} ({OLDEST_READER})")
         except Exception as error:
-            if not draft.exists():
+            if not inherited:
                 raise
             raise StoreError(
                 f"{root / DATABASE} cannot be opened. Delete it: the runs are not in it."
             ) from error
-        create(connection, root)
-        connection.execute("USE memory; DETACH store")
+        try:
+            create(connection.execute(f"USE {alias}"), root)
+        finally:
+            connection.execute(f"USE memory; DETACH {alias}")
 
 
 def _place(view: str, owner: str) -> str:

@@ -211,7 +211,7 @@ def test_runs_are_listed_exported_and_deleted(shell, server, tmp_path):
     assert [run["agent"] for run in shell("runs --json").json] == ["hybrid", "sma_cross"]
     assert shell("export --json").json["rows"]["runs"] == 2
     assert "--overwrite" in shell("export").err
-    assert shell("export base --format csv --json").json["rows"]["runs"] == 1
+    assert shell("export --run base --format csv --json").json["rows"]["runs"] == 1
     assert (tmp_path / "export" / "fills.csv").exists()
     assert "--yes" in shell("delete latest base").err
     assert len(shell("delete latest base --yes --json").json["deleted"]) == 2
@@ -225,6 +225,8 @@ def test_a_wide_answer_fits_the_terminal_and_a_long_one_says_that_it_is_cut(shel
     assert max(map(len, wide.splitlines())) <= 80
     assert "100 of 250 rows" in shell("sql 'SELECT time FROM equity'").err
     assert len(shell("sql 'FROM equity' --json").json) == 250
+    assert shell("sql", "SELECT repeat('z', 900) AS a FROM range(2)").out.count("z") == 400
+    assert shell("sql", "SELECT repeat('z', 900) AS a").out.count("z") == 900
 
 
 def test_the_demo_compares_three_agents_and_draws_them(shell, server, tmp_path):
@@ -265,7 +267,8 @@ def test_a_stopped_command_shows_as_interrupted_and_the_same_one_resumes(shell, 
             out, err = process.communicate(timeout=60)
         finally:
             process.kill()
-    assert shell("sql 'SELECT status FROM runs' --json").json == [{"status": "interrupted"}]
+    listed = shell("sql 'SELECT status, input_tokens FROM runs' --json").json
+    assert listed == [{"status": "interrupted", "input_tokens": 4_000}]
     if stop != "SIGKILL":
         assert (process.returncode, json.loads(out)["decisions"]) == (130, 3)
         assert "same command" in err
