@@ -17,7 +17,7 @@ from .costs import (
     Slippage,
     VolumeSlippage,
 )
-from .data import load, sample
+from .data import ReadOptions, examine, load, sample, synthetic, yahoo
 from .errors import AgentError, DataError, SettingError, TradetrialError
 from .indicators import Prices
 from .market import Market
@@ -88,6 +88,7 @@ __all__ = [
     "Prices",
     "Proposal",
     "ProposedOrder",
+    "ReadOptions",
     "Result",
     "RewardScheme",
     "SalesTax",
@@ -106,8 +107,11 @@ __all__ = [
     "VolumeSlippage",
     "WeightedAction",
     "backtest",
+    "examine",
     "load",
     "sample",
+    "synthetic",
+    "yahoo",
 ]
 
 

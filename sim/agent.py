@@ -1,17 +1,21 @@
 """What counts as an agent."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields, replace
+from typing import Any, Protocol, cast
 
 from .errors import AgentError
 from .proposals import Decision, Proposal, ProposedOrder
 from .signals import SignalStrategy, propose
 from .view import View
 
-Answer = Proposal | Decision | ProposedOrder | Sequence[ProposedOrder] | None
+Answer = Proposal | Decision | ProposedOrder | Iterable[ProposedOrder] | None
 """None, like an empty proposal, holds."""
 
 Decide = Callable[[View], Answer]
+
+_FIELDS = operator.attrgetter(*[each.name for each in fields(ProposedOrder)])
 
 
 class Trader(Protocol):
@@ -44,16 +48,28 @@ def decider(agent: Any) -> Decide:
     )
 
 
+def _copies(orders: Any) -> list[ProposedOrder]:
+    if orders is None or isinstance(orders, ProposedOrder):
+        orders = [orders] if orders else []
+    elif not isinstance(orders, list | tuple | Iterator):
+        raise AgentError(
+            "An agent must return a Proposal, one or more orders, or None,"
+            f" not {repr(orders)[:40]}."
+        )
+    copies: list[ProposedOrder] = []
+    for order in cast(Any, orders):
+        if not isinstance(order, ProposedOrder):
+            raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
+        copies.append(ProposedOrder(*_FIELDS(order)))
+    return copies
+
+
 def as_proposal(answer: Any) -> Proposal:
-    if isinstance(answer, Proposal):
-        return answer
-    if answer is None or isinstance(answer, ProposedOrder):
-        return Proposal([answer] if answer else [])
-    if isinstance(answer, list | tuple):
-        return Proposal(list[Any](answer))  # pyright: ignore[reportUnknownArgumentType]
-    raise AgentError(
-        f"An agent must return a Proposal, one or more orders, or None, not {repr(answer)[:40]}."
-    )
+    """An answer as a proposal of its own, which stays as it is if the agent reuses its objects."""
+    if not isinstance(answer, Proposal):
+        return Proposal(_copies(answer))
+    parameters = answer.parameters and dict(answer.parameters)
+    return replace(answer, orders=_copies(answer.orders), parameters=parameters)
 
 
 def as_decision(answer: Any) -> Decision:

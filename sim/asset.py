@@ -9,7 +9,7 @@ import pandas as pd
 
 from .broker import Broker
 from .errors import SettingError, unknown
-from .indicators import describe
+from .indicators import Prices, describe
 from .kernel import records as r
 from .market import CLOSE, FIELDS, HIGH, LOW, OPEN, VOLUME, Floats
 from .proposals import ProposedOrder
@@ -122,16 +122,15 @@ class Asset:
 
     def indicator(self, name: str, *values: float, ago: int = 0, **parameters: float) -> float:
         """The first output of any TA-Lib indicator, now or `ago` bars back."""
-        series = self._prices.indicator(name, *values, **parameters)
-        return self._at(series, ago, describe(name).in_price_units)
+        return self._at(self._today().indicator(name, *values, **parameters), ago)
 
     def outputs(
         self, name: str, *values: float, ago: int = 0, **parameters: float
     ) -> dict[str, float]:
         """Every output of a TA-Lib indicator, by name."""
-        indicator, outputs = describe(name), self._prices.outputs(name, *values, **parameters)
-        pairs = zip(indicator.outputs, outputs, strict=True)
-        return {key: self._at(series, ago, indicator.in_price_units) for key, series in pairs}
+        outputs = self._today().outputs(name, *values, **parameters)
+        pairs = zip(describe(name).outputs, outputs, strict=True)
+        return {key: self._at(series, ago) for key, series in pairs}
 
     def change(self, bars: int = 1) -> float:
         """The return over the last `bars` bars, dividends included."""
@@ -154,14 +153,16 @@ class Asset:
 
     def closes(self, bars: int) -> Floats:
         """The last `bars` closes, oldest first; fewer if there have not been as many."""
-        return self._prices.close[self._window(bars)] / self._unit()
+        return self._today().close[self._window(bars)].copy()
 
     def history(self, bars: int) -> pd.DataFrame:
         """The last `bars` bars. The index is the time or, when masked, the bar's number."""
         window, own, tape = self._window(bars), self._series.own, self._broker.tape
-        table = {name: getattr(self._prices, name)[window] / self._unit() for name in FIELDS}
-        table["volume"] = self._prices.volume[window] * self._unit(volume=True)
-        where: Any = np.arange(window.start, window.stop) if isinstance(own, slice) else own[window]
+        table = {name: getattr(self._today(), name)[window].copy() for name in FIELDS}
+        if isinstance(own, slice):
+            where = np.arange(self.bars - len(table["close"]), self.bars)
+        else:
+            where = own[window]
         if self._masked:
             return pd.DataFrame(table, pd.Index(where - tape.first, name="bar"))
         return pd.DataFrame(table, pd.DatetimeIndex(tape.times[where], name="time"))
@@ -169,7 +170,7 @@ class Asset:
     @property
     def scale(self) -> float:
         """The price shown for each unit of the real price: 1, unless masked."""
-        return self.price / float(self._broker.slots["price"][self._index]) if self._masked else 1.0
+        return self.price / self._real(CLOSE) if self._masked and self.bars else 1.0
 
     @property
     def shares(self) -> float:
@@ -218,7 +219,7 @@ class Asset:
             if sizes[r.SHARES] is not None:
                 sizes[r.SHARES] = (_or_none(order["left"]) or float(order["size"])) / scale
             levels = _or_none(order["limit"] * scale), _or_none(order["stop"] * scale)
-            found.append(WorkingOrder(r.ACTIONS[order["action"]], *levels, *sizes[1:]))
+            found.append(WorkingOrder(r.ACTIONS[int(order["action"])], *levels, *sizes[1:]))
             number = order["next"]
         return found
 
@@ -254,21 +255,22 @@ class Asset:
         known[period] = self._series.on_calendar(values).data
         return known[period][self._cursor.bar]
 
-    def _unit(self, *, volume: bool = False) -> float:
-        if self._units is None or self._series.splits is None or not self.bars:
-            return 1.0
-        return float((self._series.splits if volume else self._units)[self.bars - 1])
+    def _today(self) -> Prices:
+        return self._prices if self._units is None else self._series.restated(self.bars - 1)
 
-    def _at(self, values: Floats, ago: int, in_price_units: bool = False) -> float:
+    def _at(self, values: Floats, ago: int) -> float:
         if ago < 0:
             raise SettingError(f"Cannot look {-ago} bars ahead: count bars back from now.")
         if ago >= self.bars:
             return math.nan
-        return float(values[self.bars - 1 - ago]) / (self._unit() if in_price_units else 1.0)
+        return float(values[self.bars - 1 - ago])
 
     def _field(self, field: int) -> float:
         if self._masked or not self.bars:
             return self._at(getattr(self._prices, FIELDS[field]), 0)
+        return self._real(field)
+
+    def _real(self, field: int) -> float:
         own = self._series.own
         bar = self._cursor.bar if isinstance(own, slice) else own[self.bars - 1]
         return float(self._broker.tape.bars[self._index, field, bar])

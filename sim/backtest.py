@@ -13,7 +13,7 @@ from .agent import Agent, as_decision, decider
 from .asset import Cursor
 from .broker import Broker
 from .data import load
-from .errors import SettingError
+from .errors import AgentError, SettingError
 from .market import Market
 from .result import Result
 from .settings import Every, Settings
@@ -33,9 +33,12 @@ class Simulation:
         self.tape = Tape(market, settings)
         self.market = self.tape.market
         """The market without the bars that the run may not use."""
-        self.broker = Broker(self.tape, settings)
-        self._history = History(self.broker, np.zeros(len(self.tape.times), bool))
         self._every: Every = "bar"
+        self._open_account()
+
+    def _open_account(self) -> None:
+        self.broker = Broker(self.tape, self.settings)
+        self._history = History(self.broker, np.zeros(len(self.tape.times), bool))
 
     def schedule(self, agent: Any) -> tuple[NDArray[np.bool_], int]:
         """The bars on which `agent` may decide, and the run's last bar."""
@@ -55,8 +58,11 @@ class Simulation:
         due, last = self.schedule(agent)
         if self._every == "signal" and not hasattr(agent, "triggered"):
             raise SettingError("every='signal' needs an agent with a triggered(view) method.")
+        if self._history.span.stop > self.tape.first:
+            # An earlier run's result still reads its own broker.
+            self._open_account()
         self._history.decided = due
-        per_bar = any(hasattr(agent, name) for name in ("decide", "on_bar", "triggered"))
+        per_bar = self._every == "signal" or hasattr(agent, "decide") or hasattr(agent, "on_bar")
         if hasattr(agent, "signals") and not per_bar:
             self._history.signals = signals.compute(subject, self.tape)
             signals.trade(self.broker, self._history.signals, due, last)
@@ -67,7 +73,7 @@ class Simulation:
     def _loop(self, agent: Any, decide: Any, last: int, progress: Progress | None) -> None:
         broker, history, first = self.broker, self._history, self.tape.first
         cursor = Cursor(first)
-        view, advance, ledger = View(broker, cursor), broker.door("advance"), broker.ledger
+        view, advance = View(broker, cursor), broker.door("advance")
         on_bar = getattr(agent, "on_bar", None)
         due: Any = history.decided.data
         if progress is not None:
@@ -77,16 +83,15 @@ class Simulation:
         bar = first
         try:
             for bar in range(first, last + 1):
-                if not advance(ledger, bar):
+                if not advance(broker.ledger, bar):
                     broker.advance(bar)
-                    ledger = broker.ledger
                 cursor.bar = bar
                 if on_bar is not None and (answer := on_bar(view)) is not None:
                     history.act(as_decision(answer), None)
-                    ledger = broker.ledger
                 if due[bar] and (answer := decide(view)) is not None:
+                    if type(answer) is list and not answer:
+                        continue
                     history.act(as_decision(answer), bar - first)
-                    ledger = broker.ledger
         except _LimitReached:
             history.decided[bar:] = False
         except BaseException:
@@ -133,7 +138,13 @@ def _reporting(decide: Any, progress: Progress, total: int) -> Callable[[View], 
 
 def fresh(agent: Any) -> Any:
     """A copy of an agent, so that no run sees what an earlier one left in it."""
-    return agent if inspect.isfunction(agent) else copy.deepcopy(agent)
+    try:
+        return agent if inspect.isfunction(agent) else copy.deepcopy(agent)
+    except TypeError as error:
+        raise AgentError(
+            f"Each run takes a copy of the agent, and a {type(agent).__name__} cannot be copied:"
+            f" {error}. Open files, locks and clients on first use, or define __deepcopy__."
+        ) from None
 
 
 def backtest(agent: Agent, data: Any, *, benchmark: Any = None, **settings: Any) -> Result:

@@ -1,18 +1,21 @@
 """The broker as Python sees it: sets the kernel up, hands it orders and grows its logs."""
 
 import ctypes
+import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from .costs import Commission, Slippage
-from .errors import AgentError, unknown
+from .errors import AgentError, SettingError, unknown
 from .kernel import records as r
 from .kernel.entry import door
 from .kernel.measure import MEASURES
-from .market import Floats
+from .market import CLOSE, VOLUME, Floats
 from .proposals import ProposedOrder
 from .settings import Settings
 from .tape import Tape
@@ -21,7 +24,29 @@ from .validity import BRACKETS, EXITS, TRIGGERS, fault
 _ACTIONS = {name: code for code, name in enumerate(r.ACTIONS)}
 _HOOK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, ctypes.c_double, ctypes.c_double)
 _NOTHING = (math.nan,) * 9
-_NO_BENCHMARK = np.empty(0)
+_TERMS = operator.attrgetter(*[each.name for each in fields(ProposedOrder)[1:]])
+
+
+# Strategies give the same terms again and again, and checking them costs more than trading on them.
+@functools.lru_cache(maxsize=256, typed=True)
+def _encode(*terms: Any) -> tuple[tuple[int, ...], tuple[float, ...]] | None:
+    """An order's terms as the kernel takes them, or None if they make no sense."""
+    order = ProposedOrder("", *terms)
+    if fault(order):
+        return None
+    action = _ACTIONS[order.action]
+    if action == r.CANCEL:
+        return (action, r.WHOLE, r.NONE), _NOTHING
+    basis, size = r.WHOLE, math.nan
+    if order.weight is not None:
+        basis, size = r.WEIGHT, order.weight
+    elif order.cash_fraction is not None:
+        basis, size = r.CASH_FRACTION, order.cash_fraction
+    elif order.shares is not None:
+        basis, size = r.SHARES, order.shares
+    names = TRIGGERS if order.action in EXITS else TRIGGERS + BRACKETS
+    numbers = (float(size), *[float(getattr(order, name) or math.nan) for name in names])
+    return (action, basis, int(order.expires or r.NONE)), numbers + _NOTHING[len(numbers) :]
 
 
 class Broker:
@@ -34,21 +59,27 @@ class Broker:
         self._symbols = {symbol: index for index, symbol in enumerate(tape.market.symbols)}
         self._hooks: list[Any] = []
         self._hook_error: BaseException | None = None
+        self._at_close = settings.fill == "close"
         self._configure()
         self._placed, self._working = self.reader("orders"), self.reader("working")
         self._entries = self.reader("entries")
-        size = 256 + 64 * len(self.slots)
+        # Room for an order every 16 bars. Memory costs nothing until it is written to.
+        size = 256 + len(self.slots) * (64 + min(len(tape.times) - tape.first, 2**20) // 16)
         logs = np.empty(size, r.ORDER), np.empty(size, r.ENTRY), np.empty(size, r.TRADE)
         curve = np.empty((3, len(tape.times) - tape.first))
         self.ledger = r.Ledger(self.account, self.slots, *logs, tape.events, tape.bars, curve)
-        self._place: Callable[..., None] | None = None
+        self._doors: dict[str, Callable[..., Any]] = {}
+        levels = tape.benchmark
+        self._benchmark = np.empty(0) if levels is None else levels[tape.first :]
         self.reset()
 
     def _configure(self) -> None:
         settings, account = self.settings, self.account[0]
+        if settings.volume_cap or getattr(settings.slippage, "impact", 0):
+            self._require_volume()
         self.slots["lot"] = self.tape.lots(settings)
         account["first"], account["opening_cash"] = self.tape.first, settings.cash
-        account["fill_at_close"] = settings.fill == "close"
+        account["fill_at_close"] = self._at_close
         account["volume_cap"] = settings.volume_cap or 0
         account["shorts"], account["leverage"] = settings.shorts, settings.leverage
         if settings.shorts or settings.leverage > 1:
@@ -68,6 +99,14 @@ class Broker:
         else:
             account["slippage_hook"] = self._hook("slippage", slippage, 3, 1)
 
+    def _require_volume(self) -> None:
+        for symbol, bars in zip(self._symbols, self.tape.bars, strict=True):
+            if (bars[CLOSE] > 0).any() and not (bars[VOLUME] > 0).any():
+                raise SettingError(
+                    f"The data gives no volume for {symbol}, so neither volume_cap nor slippage by"
+                    " volume can apply. Add a volume column or drop the setting."
+                )
+
     def _hook(self, name: str, model: Callable[..., float], arguments: int, most: float) -> Any:
         def call(*values: float) -> float:
             # An exception cannot cross compiled code, so it waits here until that has returned.
@@ -84,15 +123,19 @@ class Broker:
 
     def door(self, name: str) -> Callable[..., Any]:
         """A kernel function that raises what a user's cost model raised within it."""
-        function = door(name)
+        if name not in self._doors:
+            self._doors[name] = self._checked(door(name)) if self._hooks else door(name)
+        return self._doors[name]
 
+    def _checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def checked(*arguments: Any) -> Any:
             result = function(*arguments)
             if self._hook_error is not None:
-                raise self._hook_error
+                error, self._hook_error = self._hook_error, None
+                raise error
             return result
 
-        return checked if self._hooks else function
+        return checked
 
     def reader(self, field: str) -> Any:
         """A live view of one field of the account, read as `[0]`. It is the quickest way in."""
@@ -100,7 +143,7 @@ class Broker:
 
     def reset(self) -> None:
         self.refused.clear()
-        door("reset")(self.ledger)
+        self.door("reset")(self.ledger)
 
     def grow(self) -> None:
         """Double the logs. `ledger` is a new value afterwards."""
@@ -121,45 +164,31 @@ class Broker:
         needed = used + 4 * (self._working[0] + len(orders) + len(self.slots))
         while needed > len(self.ledger.orders):
             self.grow()
-        place = self._place = self._place or door("place")
+        place, ledger = self.door("place"), self.ledger
         for order in orders:
             if not isinstance(order, ProposedOrder):  # pyright: ignore[reportUnnecessaryIsInstance]
                 raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
             if order.action == "hold":
                 continue
-            if reason := self.fault(order):
-                self.refused[self._placed[0]] = order, reason
-                place(self.ledger, (r.NONE, r.HOLD, decision, r.WHOLE, r.NONE), _NOTHING)
+            try:
+                symbol, encoded = self._symbols[order.symbol], _encode(*_TERMS(order))
+            except (KeyError, TypeError):  # An unknown symbol, or a value that is no number.
+                symbol, encoded = r.NONE, None
+            if encoded is None:
+                self.refused[self._placed[0]] = order, self.fault(order) or "it cannot be read"
+                place(ledger, r.NONE, decision, (r.HOLD, r.WHOLE, r.NONE), _NOTHING)
             else:
-                place(self.ledger, *self._encode(order, decision))
-        if self.settings.fill == "close":
-            self.door("settle")(self.ledger)
+                place(ledger, symbol, decision, *encoded)
+        if self._at_close:
+            self.door("settle")(ledger)
 
     def fault(self, order: ProposedOrder) -> str | None:
         if not isinstance(order.symbol, str) or order.symbol not in self._symbols:  # pyright: ignore[reportUnnecessaryIsInstance]
             return unknown("symbol", str(order.symbol)[:30], self._symbols)
         return fault(order)
 
-    def _encode(self, order: ProposedOrder, decision: int) -> tuple[Any, Any]:
-        symbol, action = self._symbols[order.symbol], _ACTIONS[order.action]
-        if action == r.CANCEL:
-            return (symbol, action, decision, r.WHOLE, r.NONE), _NOTHING
-        basis, size = r.WHOLE, math.nan
-        if order.weight is not None:
-            basis, size = r.WEIGHT, order.weight
-        elif order.cash_fraction is not None:
-            basis, size = r.CASH_FRACTION, order.cash_fraction
-        elif order.shares is not None:
-            basis, size = r.SHARES, order.shares
-        names = TRIGGERS if order.action in EXITS else TRIGGERS + BRACKETS
-        numbers = (float(size), *[float(getattr(order, name) or math.nan) for name in names])
-        codes = symbol, action, decision, basis, int(order.expires or r.NONE)
-        return codes, numbers + _NOTHING[len(numbers) :]
-
     def finish(self, out: Floats | None = None) -> Floats:
         """Let the working orders expire, and give the run's `MEASURES`."""
         out = np.empty(len(MEASURES)) if out is None else out
-        levels = self.tape.benchmark
-        levels = _NO_BENCHMARK if levels is None else levels[self.tape.first :]
-        door("finish")(self.ledger, self.tape.bars_a_year, levels, out)
+        self.door("finish")(self.ledger, self.tape.bars_a_year, self._benchmark, out)
         return out

@@ -7,8 +7,6 @@ from .settings import Every
 
 Times = NDArray[np.datetime64]
 
-# Enough bars to show any calendar's pattern, at a cost that does not grow with the data.
-_SAMPLE = 30_000
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 
@@ -17,22 +15,47 @@ def _days(times: Times) -> NDArray[np.int64]:
     return times.view(np.int64) // _MICROSECONDS_A_DAY + 3
 
 
+def _sessions(times: Times) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """The days that have bars, and how many each has."""
+    ends = _days(times[[0, -1]]) if len(times) else (0, 0)
+    if len(times) <= 4 * (ends[1] - ends[0]):
+        days = _days(times)
+        starts = np.flatnonzero(np.diff(days, prepend=ends[0] - 1))
+        return days[starts], np.diff(starts, append=len(days))
+    # With many bars to a day, finding each midnight is quicker than reading each bar.
+    midnights = (np.arange(ends[0], ends[1] + 2) - 3) * _MICROSECONDS_A_DAY
+    counts = np.diff(times.view(np.int64).searchsorted(midnights))
+    return np.flatnonzero(counts) + ends[0], counts[counts > 0]
+
+
+def typical(times: Times, first: int) -> Times:
+    """The bars that show a run's calendar: its own and, if it is short, some of those before."""
+    month = int(times.searchsorted(np.datetime64(times[-1], "us") - np.timedelta64(30, "D")))
+    return times[max(0, min(first, month, len(times) - 30)) :]
+
+
 def trades_every_day(times: Times) -> bool:
-    days = _days(times[:_SAMPLE])
-    counts = np.bincount(days[np.diff(days, prepend=days[:1] - 1) > 0] % 7, minlength=7)
-    return bool(counts.min() > counts.max() / 2 or (counts.max() == 1 and counts[5:].all()))
+    return _all_week(_sessions(times)[0])
+
+
+def _all_week(days: NDArray[np.int64]) -> bool:
+    counts = np.bincount(days % 7, minlength=7)
+    # Under a week of bars cannot show every weekday, but it can show a whole weekend.
+    return bool(counts[5:].all() and (counts.max() == 1 or counts.min() >= counts.max() / 2))
 
 
 def bars_a_year(times: Times) -> float:
     """252 or 365 days of the usual number of bars, or else 52 weeks, 12 months and so on."""
-    steps = np.diff(_days(times[:_SAMPLE]))
-    starts = np.flatnonzero(steps)
-    if len(starts) and len(starts) == len(steps) and (gap := float(np.median(steps))) > 5:
-        return float(max(1, round(365.25 / gap)))
+    days, counts = _sessions(times)
+    gaps = np.diff(days)
+    if len(gaps) and counts.max() == 1:
+        if (usual := float(np.median(gaps))) > 5:
+            return float(max(1, round(365.25 / usual)))
+        if len(gaps) > 2 and gaps.min() > 1:
+            return float(round(365.25 / gaps.mean()))
     # The first and last days may be partial, so whole days are counted where there are any.
-    edges = np.concatenate([np.array([-1]), starts, np.array([len(steps)])])
-    a_day = np.diff(starts) if len(starts) > 1 else np.diff(edges).max()
-    return float(np.median(a_day)) * (365 if trades_every_day(times) else 252)
+    a_day = np.median(counts[1:-1]) if len(counts) > 2 else counts.max()
+    return float(a_day) * (365 if _all_week(days) else 252)
 
 
 def schedule(times: Times, first: int, every: Every) -> NDArray[np.bool_]:

@@ -2,12 +2,15 @@
 
 import html
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Protocol
 
 import pandas as pd
 from plotly import graph_objects as go
 
 from .market import Market
+from .settings import Settings
+from .tape import Tape
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F7F7F")
@@ -49,6 +52,9 @@ def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.F
     figure: Any = go.Figure()
     figure.set_subplots(3, 1, shared_xaxes=True, row_heights=[9, 7, 4], vertical_spacing=0.04)
     times = equity["time"]
+    if market.adjustments is not None and len(times):
+        # The fills were made at prices scaled from the run's first bar.
+        market = replace(market, bars=Tape(market, Settings.of(start=times.min())).bars)
     counts = fills["symbol"].value_counts()
     symbols = sorted(market.symbols, key=lambda each: -counts.get(each, 0))[:_MOST_SYMBOLS]
     for symbol, colour in zip(symbols, COLOURS[::-1], strict=False):

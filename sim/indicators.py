@@ -13,11 +13,6 @@ from .market import CLOSE, FIELDS, HIGH, LOW, OPEN, VOLUME, Floats
 
 _talib: Any = talib
 
-# TA-Lib marks an indicator that is drawn on the price axis. These others are in price units too.
-_PRICE_DIFFERENCES = frozenset(
-    "APO ATR AVGDEV LINEARREG_SLOPE MACD MACDEXT MACDFIX MINUS_DM MOM PLUS_DM STDDEV TRANGE".split()  # noqa: SIM905
-)
-
 
 class Indicator(NamedTuple):
     name: str
@@ -25,6 +20,17 @@ class Indicator(NamedTuple):
     parameters: Mapping[str, float]
     outputs: tuple[str, ...]
     in_price_units: bool
+    """Whether its value depends on the level of prices or volume, and not only on their moves."""
+
+
+def _follows_level(name: str, fields: tuple[int, ...]) -> bool:
+    """Try the indicator on made-up bars, and on the same at four times the level."""
+    close = 0.1 + 0.01 * np.sin(np.arange(400.0) ** 1.5)
+    start = np.roll(close, 1)
+    high, low = np.maximum(start, close) * 1.01, np.minimum(start, close) * 0.98
+    bars = np.array([start, high, low, close, close**2])[list(fields)]
+    function = getattr(_talib, name)
+    return not np.allclose(function(*bars), function(*bars * 4), atol=0, equal_nan=True)
 
 
 @functools.cache
@@ -39,13 +45,13 @@ def describe(name: str) -> Indicator:
     inputs = [field for group in series for field in group]
     if not set(inputs) <= set(FIELDS):
         raise SettingError(f"The indicator {name} needs a series other than prices and volume.")
-    overlay = "Output scale same as input" in (info["function_flags"] or ())
+    fields = tuple(FIELDS.index(field) for field in inputs)
     return Indicator(
         info["name"],
-        tuple(FIELDS.index(field) for field in inputs),
+        fields,
         dict(info["parameters"]),
         tuple(info["output_names"]),
-        overlay or info["name"] in _PRICE_DIFFERENCES,
+        _follows_level(info["name"], fields),
     )
 
 
@@ -73,10 +79,11 @@ class Prices:
     def __len__(self) -> int:
         return len(self.close)
 
-    def head(self, bars: int) -> "Prices":
-        """The first `bars` bars alone."""
-        features = {name: values[:bars] for name, values in self.features.items()}
-        return Prices(self.symbol, self.symbols, self._bars[:, :bars], features, self.first)
+    def head(self, bars: int, *, copy: bool = False) -> "Prices":
+        """The first `bars` bars alone. A copy has no tie to the memory that holds the others."""
+        take: Any = np.array if copy else np.asarray
+        features = {name: take(values[:bars]) for name, values in self.features.items()}
+        return Prices(self.symbol, self.symbols, take(self._bars[:, :bars]), features, self.first)
 
     def outputs(self, name: str, *values: float, **parameters: float) -> tuple[Floats, ...]:
         """Every output of a TA-Lib indicator. Values are NaN until it has enough bars."""

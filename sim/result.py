@@ -36,7 +36,8 @@ class Result:
         """Why the figures say nothing about the agent, or None if they do."""
         metrics = self.metrics
         if metrics.errors > MOST_ERRORS * metrics.decisions:
-            first = next(each.error for each in self._history.answers.values() if each.error)
+            answers = self._history.answers.values()
+            first = next(each.error for each in answers if each.status == "error")
             return (
                 f"{metrics.errors} of {metrics.decisions} decisions were errors. The first: {first}"
             )

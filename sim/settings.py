@@ -93,6 +93,11 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             raise ValueError(f"start {self.start} is after end {self.end}")
         if self.fractional and self.lot:
             raise ValueError("give fractional or lot, not both")
+        if (self.maintenance or 0) * self.leverage > 1:
+            raise ValueError(
+                f"with leverage {self.leverage:g}, maintenance must be at most"
+                f" {1 / self.leverage:g}, or a full position is liquidated at once"
+            )
         return self
 
     @classmethod

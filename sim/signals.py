@@ -82,6 +82,8 @@ def _ask(strategy: SignalStrategy, prices: Prices) -> Signals:
     signals: Any = strategy.signals(prices)
     if not isinstance(signals, Signals):
         raise AgentError(f"signals() must return Signals, not {type(signals).__name__}.")
+    if signals.side not in ("long", "short"):
+        raise AgentError(f"Signals.side must be 'long' or 'short', not {signals.side!r}.")
     signals.entries = _flags(signals.entries, prices, "entries")
     signals.exits = _flags(signals.exits, prices, "exits")
     if signals.weight is None and signals.cash_fraction is None and signals.shares is None:
@@ -105,9 +107,26 @@ def _refuse_look_ahead(strategy: SignalStrategy, prices: Prices, whole: Signals)
             )
 
 
+def built_in(strategy: SignalStrategy) -> bool:
+    return type(strategy).__module__.startswith("tradetrial.")
+
+
+def as_of(strategy: SignalStrategy, tape: Tape, bar: int) -> list[Signals]:
+    """Each symbol's signals on one bar, from a copy of the prices up to it."""
+    found: list[Signals] = []
+    for index in range(len(tape.bars)):
+        series = tape.series(index)
+        if series.present[bar]:
+            past = series.prices.head(int(series.position[bar]) + 1, copy=True)
+            found.append(_ask(strategy, past).at(-1))
+        else:
+            found.append(Signals(False))
+    return found
+
+
 def compute(strategy: SignalStrategy, tape: Tape, *, check: bool = True) -> list[Signals]:
     """Each symbol's signals on the run's calendar. They are off where it has no bar."""
-    check = check and not type(strategy).__module__.startswith("tradetrial.")
+    check = check and not built_in(strategy)
     found: list[Signals] = []
     for index in range(len(tape.bars)):
         series = tape.series(index)
@@ -137,7 +156,7 @@ def propose(strategy: SignalStrategy, view: View) -> Proposal | None:
     """What an array strategy asks for on this bar, for a gate or a graph to take further."""
     orders: list[ProposedOrder] = []
     reasons: list[str] = []
-    for asset, now in view.signals(strategy):
+    for asset, now in view._scheduled(strategy):  # pyright: ignore[reportPrivateUsage]
         if signal_side(asset.shares, 1 if now.side == "long" else -1, now.entries, now.exits):
             orders.append(now.exit(asset.symbol) if asset.shares else now.entry(asset.symbol))
             reasons.append(f"{asset.symbol}: {now.why_exit if asset.shares else now.why_enter}.")

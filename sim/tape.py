@@ -20,6 +20,10 @@ from .settings import Settings
 DELISTED_AFTER_DAYS, DELISTED_AFTER_BARS = 10, 3
 
 
+def _no_overlap(benchmark: Market) -> DataError:
+    return DataError(f"The benchmark {benchmark.symbols[0]} has no bars in the span of the run.")
+
+
 def cut(market: Market, settings: Settings) -> tuple[Market, int]:
     """The market without what a run may not use, and the index of the run's first bar in it."""
     start, end = settings.span()
@@ -30,6 +34,8 @@ def cut(market: Market, settings: Settings) -> tuple[Market, int]:
         have = " to ".join(str(pd.Timestamp(time).date()) for time in times[[0, -1]])
         span = f"{settings.start or 'the start'} to {settings.end or 'the end'}"
         raise DataError(f"There are no bars from {span}: the data runs from {have}.")
+    if market.benchmark and market.benchmark.times[0] > times[stop - 1]:
+        raise _no_overlap(market.benchmark)
     if stop < len(times) or market.feeds or market.benchmark:
         market = market.until(times[stop - 1])
     skip = 0 if settings.warmup is None else max(0, first - settings.warmup)
@@ -74,6 +80,7 @@ class Series:
         market = tape.market
         features = {name: each[index, self.own].copy() for name, each in market.features.items()}
         self.prices = Prices(market.symbols[index], len(market.symbols), bars, features, first)
+        self._restated = (1.0, 1.0), self.prices
 
     def _factors(self, closes: Floats) -> tuple[Floats, Floats] | tuple[None, None]:
         market = self._tape.market
@@ -87,6 +94,17 @@ class Series:
             paid = market.dividends[self._index, self.own]
             units = ratios * (1 + paid / closes).cumprod()
         return ratios / ratios[self.anchor], units / units[self.anchor]
+
+    def restated(self, bar: int) -> Prices:
+        """The same series in the units of one of its own bars."""
+        if self.units is None or self.splits is None or bar < 0:
+            return self.prices
+        units = float(self.units[bar]), float(self.splits[bar])
+        if units != self._restated[0]:
+            own, scale = self.prices, np.array([*[1 / units[0]] * VOLUME, units[1]])
+            bars = self.bars * scale[:, None]
+            self._restated = units, Prices(own.symbol, own.symbols, bars, own.features, own.first)
+        return self._restated[1]
 
     @cached_property
     def rebased(self) -> Prices:
@@ -136,16 +154,17 @@ class Tape:
 
     @cached_property
     def bars_a_year(self) -> float:
-        return calendar.bars_a_year(self.times)
+        return calendar.bars_a_year(calendar.typical(self.times, self.first))
 
     def lots(self, settings: Settings) -> float | Sequence[float]:
         """The step in which each symbol trades; 0 for fractions."""
         if settings.lot or settings.fractional is not None:
             return settings.lot or float(not settings.fractional)
-        if not calendar.trades_every_day(self.times):
-            return 1.0
-        own = (self.times[self.series(index).own] for index in range(len(self.bars)))
-        return [float(not calendar.trades_every_day(times)) for times in own]
+        usual, every = calendar.trades_every_day(self.times), range(len(self.bars))
+        return [
+            float(not (usual if own.complete else calendar.trades_every_day(self.times[own.own])))
+            for own in map(self.series, every)
+        ]
 
     @cached_property
     def events(self) -> NDArray[np.void]:
@@ -176,7 +195,7 @@ class Tape:
         if market.intraday != self.market.intraday:
             raise DataError(f"The benchmark {name} and the prices must both be daily or intraday.")
         if not len(market.times) or market.times[-1] < self.times[self.first]:
-            raise DataError(f"The benchmark {name} has no bars in the span of the run.")
+            raise _no_overlap(market)
         series = Tape(market, Settings()).series(0)
         latest = market.times.searchsorted(self.times, "right") - 1
         levels = np.append(series.on_calendar(series.prices.close), np.nan)[latest]

@@ -133,15 +133,16 @@ class View:
             if entry["kind"] == r.FILL:
                 order, trade = ledger.orders[entry["order"]], ledger.trades[entry["trade"]]
                 asset = self._by_symbol[self._names[entry["symbol"]]]
+                last = trade["exit_order"] == entry["order"] and trade["exit_bar"] == entry["bar"]
                 found.append(
                     Fill(
                         int(entry["bar"]) - first,
                         asset.symbol,
                         float(entry["shares"]) / asset.scale,
                         float(abs(entry["shares"]) * entry["price"]),
-                        r.ORIGINS[order["origin"]],
+                        r.ORIGINS[int(order["origin"])],
                         None if order["decision"] == r.NONE else int(order["decision"]),
-                        bool(trade["exit_order"] == entry["order"] != trade["entry_order"]),
+                        bool(last and entry["shares"] * trade["side"] < 0),
                     )
                 )
         return found[::-1]
@@ -152,6 +153,16 @@ class View:
 
     def signals(self, strategy: "SignalStrategy") -> list[tuple[Asset, "Signals"]]:
         """What an array strategy says of each symbol on this bar: its signals, as booleans."""
+        from .signals import as_of, built_in
+
+        if built_in(strategy):
+            return self._scheduled(strategy)
+        # An agent's own strategy is shown no later bar, or it could hand those to the agent.
+        now = as_of(strategy, self._tape, self._cursor.bar)
+        return list(zip(self._by_symbol.values(), now, strict=True))
+
+    def _scheduled(self, strategy: "SignalStrategy") -> list[tuple[Asset, "Signals"]]:
+        """The same, from signals that are computed once for the run and checked for look-ahead."""
         from .signals import compute
 
         if id(strategy) not in self._signals:

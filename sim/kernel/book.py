@@ -14,6 +14,11 @@ def direction(order: Any) -> float:
 
 
 @inlined
+def opens(order: Any) -> bool:
+    return order.action == r.BUY or order.action == r.SHORT
+
+
+@inlined
 def is_market(order: Any) -> bool:
     return math.isnan(order.limit) and math.isnan(order.stop) and math.isnan(order.trail)
 
@@ -132,8 +137,8 @@ def _is_target(order: Any) -> bool:
 @inlined
 def _replaces(order: Any, earlier: Any) -> bool:
     # An exit and an entry in one proposal are two steps, and neither replaces the other.
-    two_steps = earlier.bar == order.bar and direction(earlier) != direction(order)
-    return _is_target(order) and _is_target(earlier) and not two_steps
+    again = earlier.bar < order.bar or earlier.action == order.action
+    return again and _is_target(order) and _is_target(earlier)
 
 
 @compiled
@@ -141,23 +146,27 @@ def submit(ledger: Ledger, number: int) -> None:
     """Take an agent's order: act on it now if it trades nothing, or else set it working."""
     order = ledger.orders[number]
     slot = ledger.slots[order.symbol]
+    enter(ledger, number)
+    order.best = slot.price
+    reason = NONE
+    if order.action == r.CANCEL:
+        reason = r.DONE
+    elif slot.delisted:
+        reason = r.DELISTED
+    elif order.action == r.SHORT and not ledger.account[0].shorts:
+        reason = r.NO_SHORTS
+    elif order.action == r.PROTECT:
+        reason = r.NOT_HELD
+        if slot.held != 0:
+            reason = r.DONE
+            arm(ledger, number, slot.last_entry)
     other = slot.head
-    while other != NONE:
+    while other != number:
         earlier = ledger.orders[other]
         if order.action == r.CANCEL and earlier.origin == r.AGENT:
             end(ledger, other, r.WITHDRAWN)
-        elif order.action <= r.SHORT and _replaces(order, earlier):
+        elif reason == NONE and _replaces(order, earlier):
             end(ledger, other, r.REPLACED)
         other = earlier.next
-    enter(ledger, number)
-    order.best = slot.price
-    if order.action == r.CANCEL:
-        end(ledger, number, r.DONE)
-    elif slot.delisted:
-        end(ledger, number, r.DELISTED)
-    elif order.action == r.SHORT and not ledger.account[0].shorts:
-        end(ledger, number, r.NO_SHORTS)
-    elif order.action == r.PROTECT:
-        if slot.held != 0:
-            arm(ledger, number, slot.last_entry)
-        end(ledger, number, r.DONE if slot.held != 0 else r.NOT_HELD)
+    if reason != NONE:
+        end(ledger, number, reason)

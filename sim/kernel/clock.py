@@ -8,8 +8,9 @@ from . import records as r
 from .book import end_all, exit_order, new_order, submit
 from .events import apply_events
 from .fills import post
-from .jit import compiled, inlined
-from .matching import cross, match
+from .jit import compiled, inlined, pasted
+from .matching import cross, match, revalue
+from .pricing import buying_power
 from .records import NONE, Ledger
 
 
@@ -25,18 +26,10 @@ def has_room(ledger: Ledger) -> bool:
 @inlined
 def _mark(ledger: Ledger) -> None:
     account = ledger.account[0]
-    t, net, gross = account.bar, 0.0, 0.0
-    for symbol in range(len(ledger.slots)):
-        slot, close = ledger.slots[symbol], ledger.bars[symbol, CLOSE, t]
-        if close > 0:
-            slot.price = close
-        if slot.held != 0:
-            net += slot.held * slot.price
-            gross += abs(slot.held) * slot.price
-    account.equity, account.gross = account.cash + net, gross
-    ledger.curve[r.EQUITY, t - account.first] = account.equity
-    ledger.curve[r.CASH, t - account.first] = account.cash
-    ledger.curve[r.GROSS, t - account.first] = gross
+    revalue(ledger, CLOSE)
+    t = account.bar - account.first
+    ledger.curve[r.EQUITY, t], ledger.curve[r.CASH, t] = account.equity, account.cash
+    ledger.curve[r.GROSS, t] = account.gross
 
 
 @compiled
@@ -79,7 +72,7 @@ def _before_close(ledger: Ledger) -> None:
         match(ledger)
 
 
-@inlined
+@pasted
 def _step(ledger: Ledger) -> None:
     account = ledger.account[0]
     account.bar += 1
@@ -94,11 +87,13 @@ def _step(ledger: Ledger) -> None:
 @compiled
 def settle(ledger: Ledger) -> None:
     """Fill new orders at the close on which they were decided."""
-    cross(ledger, CLOSE, ledger.account[0].equity)
+    account = ledger.account[0]
+    account.power = buying_power(account)
+    cross(ledger, True)
     _mark(ledger)
 
 
-@inlined
+@pasted
 def advance(ledger: Ledger, until: int) -> bool:
     """Run to the close of bar `until`. False asks for longer logs and another call."""
     while ledger.account[0].bar < until:
@@ -132,7 +127,7 @@ def _place_signal(ledger: Ledger, symbol: int, side: float, plan: Any) -> None:
     submit(ledger, number)
 
 
-@compiled
+@pasted
 def follow(ledger: Ledger, until: int, due: Any, entries: Any, exits: Any, plans: Any) -> bool:
     """As `advance`, trading on `[symbol, time]` signals. `plans` has a row for each symbol: side,
     basis, size, stop-loss, take-profit and trailing stop."""
@@ -158,16 +153,17 @@ def reset(ledger: Ledger) -> None:
     """Return to the state before the first bar. The settings stay."""
     account = ledger.account[0]
     account.cash = account.equity = account.opening_cash
-    account.gross = account.reserved = account.traded = account.costs = 0.0
+    account.gross = account.traded = account.costs = 0.0
     account.orders = account.entries = account.trades = account.working = account.guarded = 0
-    account.bar, account.next_event, account.event_bar = account.first - 1, 0, ledger.events[0].bar
+    account.bar, account.next_event = account.first - 1, 0
+    account.event_bar = ledger.events[0].bar
     for symbol in range(len(ledger.slots)):
         slot = ledger.slots[symbol]
         slot.held, slot.volume_left = 0.0, math.inf
-        slot.price = slot.last_entry = slot.since = math.nan
+        slot.price = slot.last_entry = math.nan
         slot.stop = slot.target = slot.trail = slot.best = math.nan
         slot.head = slot.trade = slot.stop_order = slot.target_order = slot.trail_order = NONE
-        slot.entered_within = slot.delisted = 0
+        slot.delisted = 0
 
 
 @compiled

@@ -4,8 +4,10 @@ Each has one signature and is called through its entry point, which skips numba'
 most of its overhead. A caller must therefore pass exactly the types that are declared here.
 """
 
+import contextlib
 import functools
 import hashlib
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +15,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core import event
 
 from . import clock
 from . import records as r
@@ -36,9 +39,9 @@ def _doors(version: str) -> dict[str, tuple[Callable[..., Any], tuple[Any, ...]]
         _ = version
         return clock.advance(ledger, until)
 
-    def place(ledger: Ledger, codes: Any, numbers: Any) -> None:
+    def place(ledger: Ledger, symbol: int, decision: int, codes: Any, numbers: Any) -> None:
         _ = version
-        symbol, action, decision, basis, expires = codes
+        action, basis, expires = codes
         number = new_order(ledger, symbol, action, decision)
         order = ledger.orders[number]
         order.basis, order.expires = basis, expires
@@ -71,7 +74,7 @@ def _doors(version: str) -> dict[str, tuple[Callable[..., Any], tuple[Any, ...]]
     flags = _array(bool, 2)
     return {
         "advance": (advance, (integer,)),
-        "place": (place, (tuple_of(integer, 5), tuple_of(number, 9))),
+        "place": (place, (integer, integer, tuple_of(integer, 3), tuple_of(number, 9))),
         "settle": (settle, ()),
         "reset": (reset, ()),
         "finish": (finish, (number, _array(float), _array(float))),
@@ -87,14 +90,41 @@ def _signatures() -> tuple[Any, dict[str, tuple[Callable[..., Any], tuple[Any, .
     return ledger, _doors(hashlib.sha256(sources).hexdigest())
 
 
+class _Notice(event.Listener):
+    """numba reports a compilation only when its cache on disk has missed."""
+
+    given = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.given:
+            self.given = True
+            print("Compiling the simulator. Later runs will start at once.", file=sys.stderr)
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+_notice = _Notice()
+
+
+def build(
+    function: Callable[..., Any], signature: tuple[Any, ...], *, nogil: bool = False
+) -> tuple[Any, Callable[..., Any]]:
+    """A function's dispatcher, which must be kept alive, and its entry point."""
+    dispatcher = _numba.njit(**OPTIONS, nogil=nogil, no_cfunc_wrapper=True)(function)
+    # Where no folder can be written to, each process compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        dispatcher.enable_caching()
+    with event.install_listener("numba:compile", _notice):
+        return dispatcher, dispatcher.compile(signature)
+
+
 @functools.cache
 def _compile(name: str) -> tuple[Any, Callable[..., Any]]:
     ledger, doors = _signatures()
     function, arguments = doors[name]
     # Only the long calls give up the GIL: for the short ones that would cost more than the work.
-    options = OPTIONS | {"nogil": name in ("follow", "finish"), "no_cfunc_wrapper": True}
-    dispatcher = _numba.njit(cache=True, **options)(function)
-    return dispatcher, dispatcher.compile((ledger, *arguments))
+    return build(function, (ledger, *arguments), nogil=name in ("follow", "finish"))
 
 
 def door(name: str) -> Callable[..., Any]:

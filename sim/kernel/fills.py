@@ -5,7 +5,7 @@ import math
 from . import records as r
 from .book import arm, direction, disarm, end
 from .jit import compiled
-from .pricing import TOLERANCE, affordable, buying_power, commission, fill_price, whole_lots
+from .pricing import DUST, TOLERANCE, affordable, commission, fill_price, whole_lots
 from .records import NONE, Ledger
 
 
@@ -51,11 +51,12 @@ def _open_trade(ledger: Ledger, symbol: int, order: int, shares: float) -> None:
 @compiled
 def fill(ledger: Ledger, number: int, shares: float, quote: float) -> None:
     """Trade signed `shares`, which never take a position through zero."""
-    account, order = ledger.account[0], ledger.orders[number]
+    account = ledger.account[0]
+    order = ledger.orders[number]
     slot = ledger.slots[order.symbol]
     price, fee = quote, 0.0
     if order.origin != r.DELISTING:
-        if order.origin != r.TAKE_PROFIT or order.filled > 0:
+        if order.origin != r.TAKE_PROFIT or order.bar < account.bar:
             price = fill_price(ledger, number, shares, quote)
         fee = commission(account, shares, price)
     cash = -shares * price - fee
@@ -74,7 +75,13 @@ def fill(ledger: Ledger, number: int, shares: float, quote: float) -> None:
     order.filled += size
     slot.volume_left -= size
     slot.held += shares
-    if trade.side * shares > 0:
+    adds = trade.side * shares > 0
+    if account.margin:
+        worth = shares * (quote if adds else slot.price)
+        account.power += account.leverage * (cash + worth) - trade.side * worth
+    else:
+        account.power += cash
+    if adds:
         trade.opened += size
         trade.opened_value += size * price
         slot.last_entry = price
@@ -99,8 +106,11 @@ def _trade(ledger: Ledger, number: int, shares: float, quote: float) -> float:
 
 
 @compiled
-def reduce(ledger: Ledger, number: int, quote: float, equity: float) -> None:
-    """Trade the part of an order that shrinks a position. An entry's rest is for `increase`."""
+def reduce(ledger: Ledger, number: int, quote: float, most: float) -> None:
+    """Trade up to `most` shares of the part of an order that shrinks a position.
+
+    The rest of an entry that turns a position round is for `increase`.
+    """
     order = ledger.orders[number]
     slot = ledger.slots[order.symbol]
     held = -direction(order) * slot.held
@@ -115,12 +125,13 @@ def reduce(ledger: Ledger, number: int, quote: float, equity: float) -> None:
             order.left = order.size if order.size >= held else whole_lots(order.size, slot.lot)
         wanted = order.left
     elif order.basis == r.WEIGHT and exits:
-        wanted = held - whole_lots(order.size * max(equity, 0.0) / quote, slot.lot)
+        kept = order.size * max(ledger.account[0].equity, 0.0)
+        wanted = held - whole_lots(kept / quote, slot.lot)
     if wanted <= held * TOLERANCE:
         reason = r.ROUNDS_TO_ZERO if order.basis == r.SHARES else r.ALREADY_THERE
         end(ledger, number, r.DONE if order.filled > 0 else reason)
         return
-    traded = _trade(ledger, number, min(wanted, held), quote)
+    traded = _trade(ledger, number, min(wanted, held, most), quote)
     order.left -= traded
     if traded < min(wanted, held):
         return
@@ -132,25 +143,25 @@ def reduce(ledger: Ledger, number: int, quote: float, equity: float) -> None:
 
 
 @compiled
-def shortfall(ledger: Ledger, number: int, quote: float, equity: float) -> float:
+def shortfall(ledger: Ledger, number: int, quote: float) -> float:
     """The money that would take a position up to an order's weight."""
     order = ledger.orders[number]
-    return order.size * equity - abs(ledger.slots[order.symbol].held) * quote
+    return order.size * ledger.account[0].equity - abs(ledger.slots[order.symbol].held) * quote
 
 
 @compiled
-def increase(ledger: Ledger, number: int, quote: float, equity: float, scale: float) -> None:
+def increase(ledger: Ledger, number: int, quote: float, scale: float) -> None:
     """Open or add to a position. `scale` is the share of all weight orders that cash can meet."""
+    account = ledger.account[0]
     order = ledger.orders[number]
     slot, side = ledger.slots[order.symbol], direction(order)
     if side * slot.held < 0:
         return
-    power = buying_power(ledger)
+    power = account.power
     if order.basis == r.WEIGHT:
-        budget = shortfall(ledger, number, quote, equity)
-        if budget <= 0:
-            reason = r.ALREADY_THERE if equity > 0 else r.NO_CASH
-            end(ledger, number, r.DONE if order.filled > 0 else reason)
+        budget = shortfall(ledger, number, quote)
+        if account.equity > 0 and budget <= DUST * account.equity:
+            end(ledger, number, r.DONE if order.filled > 0 else r.ALREADY_THERE)
             return
         wanted = affordable(ledger, number, side, quote, budget)
         power = min(power, budget * scale)
@@ -162,8 +173,8 @@ def increase(ledger: Ledger, number: int, quote: float, equity: float, scale: fl
         wanted = order.size
     wanted = whole_lots(wanted, slot.lot)
     if wanted == 0:
-        reason = r.ROUNDS_TO_ZERO if power > 0 else r.NO_CASH
-        end(ledger, number, r.DONE if order.filled > 0 else reason)
+        reason = r.DONE if order.filled > 0 else r.ROUNDS_TO_ZERO
+        end(ledger, number, reason if power > DUST * abs(account.equity) else r.NO_CASH)
         return
     possible = min(wanted, affordable(ledger, number, side, quote, power))
     traded = _trade(ledger, number, possible, quote)

@@ -26,6 +26,15 @@ def inlined(function: F) -> F:
     return _numba.njit(**_INTERNAL, forceinline=True)(function)
 
 
+def pasted(function: F) -> F:
+    """Compile a function only as part of its caller.
+
+    numba optimises all that a function calls once more for that function, so a thin layer over the
+    whole broker would cost as much to compile as the broker.
+    """
+    return _numba.njit(**_INTERNAL, inline="always")(function)
+
+
 def _call_hook(_: Any, address: Any, shares: Any, price: Any, volume: Any) -> tuple[Any, Any]:
     from llvmlite import ir
 

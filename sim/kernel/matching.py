@@ -5,11 +5,13 @@ from typing import Any
 
 from ..market import CLOSE, HIGH, LOW, OPEN
 from . import records as r
-from .book import direction, disarm, end, exit_order, is_guarded
+from .book import direction, disarm, end, exit_order, is_guarded, opens
 from .fills import increase, reduce, shortfall
-from .jit import compiled, inlined
-from .pricing import TOLERANCE, buying_power, holdings
+from .jit import compiled, inlined, pasted
+from .pricing import TOLERANCE, buying_power
 from .records import NONE, Ledger
+
+_EXITS, _NEEDS, _WEIGHTS, _OTHERS = range(4)
 
 
 @inlined
@@ -55,20 +57,32 @@ def _stop_level(slot: Any) -> tuple[float, int]:
 @compiled
 def _stop_out(ledger: Ledger, symbol: int, origin: int, quote: float) -> None:
     slot = ledger.slots[symbol]
+    number = slot.head
+    while number != NONE:
+        order = ledger.orders[number]
+        if order.filled > 0 and opens(order) and direction(order) * slot.held > 0:
+            end(ledger, number, r.STOPPED_OUT)
+        number = order.next
     parent = slot.target_order
     if origin != r.TAKE_PROFIT:
         parent = slot.stop_order if origin == r.STOP_LOSS else slot.trail_order
     number = exit_order(ledger, symbol, origin, parent)
-    ledger.orders[number].tried = ledger.account[0].bar
+    order = ledger.orders[number]
+    order.tried = ledger.account[0].bar
+    if origin == r.TAKE_PROFIT:
+        order.take_profit_price = slot.target
+    else:
+        order.stop_loss_price = _stop_level(slot)[0]
     disarm(ledger, symbol)
-    reduce(ledger, number, quote, 0.0)
+    reduce(ledger, number, quote, math.inf)
 
 
 @inlined
 def _stops_at_open(ledger: Ledger, symbol: int) -> None:
-    slot, t = ledger.slots[symbol], ledger.account[0].bar
+    account = ledger.account[0]
+    slot = ledger.slots[symbol]
     start, long = slot.price, slot.held > 0
-    low, high = ledger.bars[symbol, LOW, t], ledger.bars[symbol, HIGH, t]
+    low, high = ledger.bars[symbol, LOW, account.bar], ledger.bars[symbol, HIGH, account.bar]
     level, origin = _stop_level(slot)
     if _touch(level, long, start, start, start) > 0:
         _stop_out(ledger, symbol, origin, start)
@@ -80,35 +94,32 @@ def _stops_at_open(ledger: Ledger, symbol: int) -> None:
 
 
 @compiled
-def cross(ledger: Ledger, field: int, equity: float) -> None:
-    """Trade all that can trade at the open or the close: exits, weights, then other entries."""
-    t, need, scale = ledger.account[0].bar, 0.0, 1.0
-    for phase in range(3):
-        if ledger.account[0].working == 0:
-            return
-        if phase == 1:
-            if need == 0:
-                continue
-            scale = min(1.0, buying_power(ledger) / need)
-        for symbol in range(len(ledger.slots)):
+def cross(ledger: Ledger, at_close: bool) -> None:
+    """Trade all that can trade at the open, or all that was just ordered at the close."""
+    account = ledger.account[0]
+    t, need, scale, weights, others = account.bar, 0.0, 1.0, False, False
+    for phase in range(_OTHERS + 1):
+        if phase == _WEIGHTS and need > 0:
+            scale = min(1.0, account.power / need)
+        wanted = phase == _EXITS or (others if phase == _OTHERS else weights)
+        for symbol in range(len(ledger.slots) if wanted else 0):
             number = ledger.slots[symbol].head
             while number != NONE:
-                order, quote = ledger.orders[number], ledger.bars[symbol, field, t]
-                if _quote(order, quote, quote, quote) > 0 and _trigger(order, quote):
-                    order.tried = t
-                    if phase == 0:
-                        reduce(ledger, number, quote, equity)
-                        adds = direction(order) * ledger.slots[symbol].held >= 0
-                        if adds and order.status == r.WORKING and order.basis == r.WEIGHT:
-                            need += max(0.0, shortfall(ledger, number, quote, equity))
-                    elif (phase == 1) == (order.basis == r.WEIGHT) and _opens(order):
-                        increase(ledger, number, quote, equity, scale)
+                order = ledger.orders[number]
+                quote = ledger.bars[symbol, CLOSE if at_close else OPEN, t]
+                due = not at_close or (order.bar == t and order.origin == r.AGENT)
+                if due and _quote(order, quote, quote, quote) > 0 and _trigger(order, quote):
+                    order.tried, weighs = t, order.basis == r.WEIGHT
+                    if phase == _EXITS:
+                        reduce(ledger, number, quote, math.inf)
+                        if opens(order):
+                            weights, others = weights or weighs, others or not weighs
+                    elif opens(order) and direction(order) * ledger.slots[symbol].held >= 0:
+                        if phase == _NEEDS and weighs:
+                            need += max(0.0, shortfall(ledger, number, quote))
+                        elif phase == (_WEIGHTS if weighs else _OTHERS):
+                            increase(ledger, number, quote, scale)
                 number = order.next
-
-
-@inlined
-def _opens(order: Any) -> bool:
-    return order.action == r.BUY or order.action == r.SHORT
 
 
 @inlined
@@ -119,55 +130,57 @@ def _rank(quote: float, start: float, long: bool) -> float:
 
 
 @compiled
-def _within(ledger: Ledger, symbol: int, equity: float) -> None:
+def _within(ledger: Ledger, symbol: int) -> None:
     """Trade one symbol's resting orders and stops between the open and the close."""
     slot, t = ledger.slots[symbol], ledger.account[0].bar
     start, close = ledger.bars[symbol, OPEN, t], ledger.bars[symbol, CLOSE, t]
     low, high = ledger.bars[symbol, LOW, t], ledger.bars[symbol, HIGH, t]
+    # `since` is the open or the latest entry's price, and `older` the shares held since the open.
+    since, by_limit, older = start, False, abs(slot.held)
     while True:
         long = slot.held >= 0
-        # After an entry within the bar, its best price may already have passed. Only a move as
+        # After an entry at a limit, the bar's best price may already have passed. Only a move as
         # far as the close is certain to have followed.
-        gain_low = min(close, slot.since) if slot.entered_within and not long else low
-        gain_high = max(close, slot.since) if slot.entered_within and long else high
-        first, chosen, origin, quote = math.inf, NONE, NONE, math.nan
+        gain_low = min(close, since) if by_limit and not long else low
+        gain_high = max(close, since) if by_limit and long else high
+        first, chosen, origin, quote, most = math.inf, NONE, NONE, math.nan, math.inf
         if is_guarded(slot):
             level, kind = _stop_level(slot)
-            price = _touch(level, long, slot.since, low, high)
+            price = _touch(level, long, since, low, high)
             if math.isnan(price):
                 kind = r.TAKE_PROFIT
-                price = _touch(slot.target, not long, slot.since, gain_low, gain_high)
+                price = _touch(slot.target, not long, since, gain_low, gain_high)
             if price > 0:
                 first, origin, quote = _rank(price, start, long), kind, price
         number = slot.head
         while number != NONE:
             order = ledger.orders[number]
             if order.tried != t:
-                if _opens(order):
-                    price = _quote(order, start, low, high)
-                else:
-                    price = _quote(order, slot.since, gain_low, gain_high)
-                if price > 0 and _rank(price, start, long) < first:
-                    first, chosen, quote = _rank(price, start, long), number, price
+                price, cap = _quote(order, start, low, high), math.inf
+                if price > 0 and not opens(order):
+                    proven = _quote(order, since, gain_low, gain_high)
+                    price, cap = (proven, math.inf) if proven > 0 else (price, older)
+                if price > 0 and cap > 0 and _rank(price, start, long) < first:
+                    first, chosen, quote, most = _rank(price, start, long), number, price, cap
             number = order.next
         if chosen != NONE:
             order = ledger.orders[chosen]
             order.tried, held = t, slot.held
             if _trigger(order, quote):
-                reduce(ledger, chosen, quote, equity)
-                if order.status == r.WORKING and _opens(order):
-                    slot.price = quote
-                    increase(ledger, chosen, quote, equity, 1.0)
+                reduce(ledger, chosen, quote, most)
+                older = max(0.0, older - abs(held - slot.held))
+                if order.status == r.WORKING and opens(order):
+                    increase(ledger, chosen, quote, 1.0)
             if slot.held != held and slot.held * direction(order) > 0:
                 # A stop entry is made on the way to the bar's best price, which is still ahead.
-                slot.since, slot.entered_within = quote, order.limit > 0
+                since, by_limit = quote, order.limit > 0
         elif origin != NONE:
             _stop_out(ledger, symbol, origin, quote)
+            older = 0.0
         else:
             break
     if slot.trail > 0:
         slot.best = max(slot.best, gain_high) if slot.held > 0 else min(slot.best, gain_low)
-    slot.price = start
 
 
 @compiled
@@ -185,27 +198,38 @@ def _age(ledger: Ledger, symbol: int) -> None:
         number = order.next
 
 
-@compiled
+@inlined
+def revalue(ledger: Ledger, field: int) -> None:
+    """Value the account at the open or the close. A symbol with no bar keeps its last price."""
+    account = ledger.account[0]
+    net = gross = 0.0
+    for symbol in range(len(ledger.slots)):
+        slot, price = ledger.slots[symbol], ledger.bars[symbol, field, account.bar]
+        if price > 0:
+            slot.price = price
+        if slot.held != 0:
+            net += slot.held * slot.price
+            gross += abs(slot.held) * slot.price
+    account.equity, account.gross = account.cash + net, gross
+
+
+@pasted
 def match(ledger: Ledger) -> None:
     """Run the working orders and the stops through the current bar."""
     account = ledger.account[0]
-    t = account.bar
-    for symbol in range(len(ledger.slots)):
-        slot, start = ledger.slots[symbol], ledger.bars[symbol, OPEN, t]
-        if start > 0:
-            slot.price, slot.since, slot.entered_within = start, start, 0
-    equity = account.cash + holdings(ledger)[0]
+    revalue(ledger, OPEN)
+    account.power = buying_power(account)
     for symbol in range(len(ledger.slots) if account.guarded else 0):
-        if is_guarded(ledger.slots[symbol]) and ledger.bars[symbol, OPEN, t] > 0:
+        if is_guarded(ledger.slots[symbol]) and ledger.bars[symbol, OPEN, account.bar] > 0:
             _stops_at_open(ledger, symbol)
-    cross(ledger, OPEN, equity)
+    if account.working:
+        cross(ledger, False)
     for symbol in range(len(ledger.slots) if account.guarded or account.working else 0):
         slot = ledger.slots[symbol]
-        if (slot.head != NONE or is_guarded(slot)) and ledger.bars[symbol, OPEN, t] > 0:
-            before = buying_power(ledger) if account.working else math.inf
-            _within(ledger, symbol, equity)
-            if account.working:
-                account.reserved += max(0.0, buying_power(ledger) - before)
+        if (slot.head != NONE or is_guarded(slot)) and ledger.bars[symbol, OPEN, account.bar] > 0:
+            power = account.power
+            _within(ledger, symbol)
+            # Another symbol's entry may have come before this one's sale, so it cannot spend that.
+            account.power = min(account.power, power)
         if slot.head != NONE:
             _age(ledger, symbol)
-    account.reserved = 0.0

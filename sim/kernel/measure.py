@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from . import records as r
-from .jit import compiled, inlined
+from .jit import compiled, inlined, pasted
 from .records import NONE, Ledger
 
 MEASURES = (
@@ -68,7 +68,7 @@ def _against(equity: Any, benchmark: Any, bars: int) -> tuple[float, float]:
     return (y - beta * x) / count, beta
 
 
-@compiled
+@pasted
 def measure(ledger: Ledger, bars_a_year: float, benchmark: Any, out: Any) -> None:
     """Write `MEASURES` to `out`. `benchmark` is its level on each bar of the run, or empty."""
     account, equity = ledger.account[0], ledger.curve[r.EQUITY]
@@ -116,7 +116,7 @@ def measure(ledger: Ledger, bars_a_year: float, benchmark: Any, out: Any) -> Non
         exposure / bars,
         _ratio(account.traded, years * capital / bars, 0.0),
         account.costs,
-        _ratio(wins, closed, 0.0),
+        _ratio(float(wins), float(closed), 0.0),
         _ratio(gains, losses, 0.0),
         alpha * bars_a_year,
         beta,

@@ -11,6 +11,8 @@ from .records import Ledger
 
 # Sums that are equal on paper differ in their last bits, and must not lose a share to that.
 TOLERANCE = 1e-12
+# What is left of a sum after it has all been spent must not buy a speck of a share.
+DUST = 1e-10
 _BISECTIONS = 60
 
 
@@ -22,13 +24,14 @@ def whole_lots(shares: float, lot: float) -> float:
 @inlined
 def slips(order: Any) -> bool:
     """Market and stop orders slip. A plain limit order fills at its price or not at all."""
-    return math.isnan(order.limit) or order.stop > 0
+    return math.isnan(order.limit) or order.stop > 0 or order.trail > 0
 
 
 @compiled
 def fill_price(ledger: Ledger, number: int, shares: float, quote: float) -> float:
     """The price of trading signed `shares` when the market stands at `quote`."""
-    account, order = ledger.account[0], ledger.orders[number]
+    account = ledger.account[0]
+    order = ledger.orders[number]
     if not slips(order):
         return quote
     volume = ledger.bars[order.symbol, VOLUME, account.bar]
@@ -62,9 +65,10 @@ def outlay(ledger: Ledger, number: int, shares: float, quote: float) -> float:
 @compiled
 def affordable(ledger: Ledger, number: int, side: float, quote: float, budget: float) -> float:
     """The largest entry whose outlay fits in `budget`."""
-    if not budget > 0:
+    account = ledger.account[0]
+    if not budget > DUST * abs(account.equity):
         return 0.0
-    account, order = ledger.account[0], ledger.orders[number]
+    order = ledger.orders[number]
     lot = ledger.slots[order.symbol].lot
     bends = account.fixed > 0 or account.minimum > 0 or account.impact > 0
     if not (bends or account.commission_hook or account.slippage_hook):
@@ -83,21 +87,6 @@ def affordable(ledger: Ledger, number: int, side: float, quote: float, budget: f
 
 
 @inlined
-def holdings(ledger: Ledger) -> tuple[float, float]:
-    """The net and the gross value of all positions at their latest prices."""
-    net = gross = 0.0
-    for symbol in range(len(ledger.slots)):
-        slot = ledger.slots[symbol]
-        if slot.held != 0:
-            net += slot.held * slot.price
-            gross += abs(slot.held) * slot.price
-    return net, gross
-
-
-@compiled
-def buying_power(ledger: Ledger) -> float:
-    account = ledger.account[0]
-    if not account.margin:
-        return account.cash - account.reserved
-    net, gross = holdings(ledger)
-    return account.leverage * (account.cash + net) - gross - account.reserved
+def buying_power(account: Any) -> float:
+    """What entries may spend, by the account's latest valuation."""
+    return account.leverage * account.equity - account.gross if account.margin else account.cash

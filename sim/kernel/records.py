@@ -32,6 +32,7 @@ REASONS = (
     "a split left less than one lot",
     "the symbol was delisted",
     "the account was liquidated",
+    "a stop or target closed the position that it was building",
 )
 (
     DONE,
@@ -48,7 +49,8 @@ REASONS = (
     SPLIT_AWAY,
     DELISTED,
     LIQUIDATED,
-) = range(14)
+    STOPPED_OUT,
+) = range(15)
 
 ENTRIES = ("fill", "dividend", "borrow_fee", "interest", "cash_in_lieu")
 FILL, DIVIDEND, BORROW_FEE, INTEREST, CASH_IN_LIEU = range(5)
@@ -64,17 +66,16 @@ def _record(floats: str, integers: str) -> np.dtype[np.void]:
 
 
 ACCOUNT = _record(
-    # `reserved` is cash from other symbols' sales within the bar, which may have come too late.
-    floats="""cash equity gross reserved opening_cash traded costs
+    # `power` is what entries may still spend within the bar.
+    floats="""cash equity gross power opening_cash traded costs
         rate per_share fixed minimum sales_tax slippage impact volume_cap
         leverage maintenance borrow_fee interest""",
     integers="""bar first orders entries trades working guarded next_event event_bar
         fill_at_close shorts margin commission_hook slippage_hook""",
 )
 SLOT = _record(
-    # `since` is the price from which this bar's stops are watched: its open, or a later entry.
-    floats="held price lot last_entry stop target trail best since volume_left",
-    integers="head trade stop_order target_order trail_order entered_within delisted",
+    floats="held price lot last_entry stop target trail best volume_left",
+    integers="head trade stop_order target_order trail_order delisted",
 )
 ORDER = _record(
     # `left` is the shares still to trade, once the order has been sized.
