@@ -10,6 +10,8 @@ Schema = Mapping[str, Any]
 MAX_STRING = 300
 MAX_ITEMS = 20
 
+_WORD = "[A-Za-z][A-Za-z0-9_,'-]{0,15}"
+_SENTENCE = f"^{_WORD}( {_WORD}){{0,15}}[.]?$"
 _NOT_STRICT = ("default", "minLength", "maxLength", "uniqueItems", "discriminator")
 _TYPES: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
 
@@ -84,6 +86,20 @@ def bounded(schema: Schema) -> Schema:
             node.setdefault("maxItems", max(MAX_ITEMS, node.get("minItems", 0)))
         if "properties" in node:
             node.setdefault("additionalProperties", False)
+
+    return _rewrite(schema, change)
+
+
+def terse(schema: Schema) -> Schema:
+    """The schema with each free string held to one short sentence that has no figures.
+
+    Left alone, a model of a few hundred million weights copies out its prompt's numbers, a digit
+    to a token, and by the end has forgotten the question.
+    """
+
+    def change(node: dict[str, Any]) -> None:
+        if node.get("type") == "string" and node.keys() <= {"type", "title", "description"}:
+            node["pattern"] = _SENTENCE
 
     return _rewrite(schema, change)
 

@@ -24,6 +24,7 @@ class Abilities:
     limit_field: str | None = "max_tokens"
     strict: bool = False
     bounded: bool = False
+    terse: bool = False
     verbatim: bool = False
     """The request goes as it is, as for a script."""
 
@@ -36,7 +37,8 @@ def shape(request: Request, abilities: Abilities) -> tuple[Sequence[Message], di
     if abilities.tools == "emulated":
         messages = [_without_tools(message) for message in messages]
         if tools:
-            notes.append(_describe(tools))
+            # Ahead of the caller's words, since a small model imitates what it read last.
+            messages = _noted(messages, before=_describe(tools))
     if schema is not None:
         name = _answer_name(schema)
         if abilities.format == "schema" or abilities.verbatim:
@@ -55,7 +57,7 @@ def shape(request: Request, abilities: Abilities) -> tuple[Sequence[Message], di
     if tools and abilities.tools != "emulated":
         fields["tools"] = [_function(tool) for tool in tools]
     if notes:
-        messages = _noted(messages, "\n\n".join(notes))
+        messages = _noted(messages, after="\n\n".join(notes))
     if not abilities.system_role:
         messages = [{**each, "role": "user"} if _is_system(each) else each for each in messages]
     if abilities.tools == "emulated" or not abilities.system_role:
@@ -101,6 +103,8 @@ def _compact(value: object) -> str:
 def _enforced(
     schema: schemas.Schema, tools: Sequence[ToolSpec], abilities: Abilities
 ) -> dict[str, Any]:
+    if abilities.terse:
+        schema = schemas.terse(schema)
     if tools and abilities.tools == "emulated":
         schema = schemas.or_tool_call(schema, tools)
     elif abilities.strict and (strict := schemas.strict(schema)):
@@ -162,11 +166,12 @@ def _is_system(message: Mapping[str, Any]) -> bool:
     return message["role"] == "system"
 
 
-def _noted(messages: Sequence[Message], note: str) -> list[Message]:
+def _noted(messages: Sequence[Message], before: str = "", after: str = "") -> list[Message]:
     first = messages[0] if messages else None
     if first and _is_system(first) and isinstance(first["content"], str):
-        return [{**first, "content": f"{first['content']}\n\n{note}"}, *messages[1:]]
-    return [{"role": "system", "content": note}, *messages]
+        content = "\n\n".join(filter(None, (before, first["content"], after)))
+        return [{**first, "content": content}, *messages[1:]]
+    return [{"role": "system", "content": before or after}, *messages]
 
 
 def _alternating(messages: Sequence[Message]) -> list[Message]:

@@ -12,7 +12,7 @@ from .errors import ModelError
 from .providers import PROVIDERS, is_loopback, is_official, locate, public_url
 from .scripted import ScriptedModel
 from .shaping import Abilities
-from .spec import DEFAULT_TEMPERATURE, ModelSpec
+from .spec import DEFAULT_LOCAL, DEFAULT_TEMPERATURE, ModelSpec
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -77,7 +77,8 @@ class Source:
         if self.provider == "local":
             # Small models' chat templates drop tools without a word.
             tools = "native" if chosen == "tool" else "emulated"
-            return Abilities(chosen or "schema", tools, bounded=True)
+            tiny = self.label == f"local:{DEFAULT_LOCAL}"
+            return Abilities(chosen or "schema", tools, bounded=True, terse=tiny)
         if self.identity.get("binds_tools") is False:
             return Abilities("json", "emulated")
         return None

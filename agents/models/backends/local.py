@@ -1,6 +1,7 @@
 """A model on this machine, with no key and no server for the user to start."""
 
 import atexit
+import importlib
 import json
 import os
 import secrets
@@ -19,6 +20,9 @@ from .weights import fetch
 
 CONTEXT = 8192
 _READY = "listening on "
+_SPINS = "1000"
+"""How long a thread waits for its fellows before it sleeps. OpenMP's default is 300 times longer,
+which makes the model some fifty times slower whenever other programs want the same cores."""
 
 
 class Local:
@@ -27,6 +31,7 @@ class Local:
     secrets = ()
 
     def __init__(self, name: str) -> None:
+        _library()  # Before the download, which would be wasted without it.
         self._path = (
             Path(name).expanduser().absolute() if name.lower().endswith(".gguf") else fetch(name)
         )
@@ -40,7 +45,7 @@ class Local:
                 self.close()
                 self._running = self._start()
             backend = self._running[1]
-        entry = backend.send(body, timeout)
+        entry = backend.send(_on_one_line(body), timeout)
         entry.model_version = self._path.name  # The server reports the whole path.
         return entry
 
@@ -59,8 +64,7 @@ class Local:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
-                # Threads that spin long for each other all but stop on a machine with other work.
-                env={"GOMP_SPINCOUNT": "2000", **os.environ},
+                env={"GOMP_SPINCOUNT": _SPINS, "KMP_BLOCKTIME": "0", **os.environ},
                 start_new_session=True,  # Ctrl-C is for the parent to act on.
             )
             print(json.dumps(options), file=process.stdin, flush=True)
@@ -70,14 +74,35 @@ class Local:
             if line is None:
                 process.communicate()
                 log.seek(0)
-                cause = Fault("outage", log.read().decode(errors="replace").partition("\n")[0])
-                raise ModelError(
-                    f"llama.cpp cannot load {self._path} ({cause.detail or 'it crashed'}). If the "
-                    "file is damaged, delete it and fetch it again."
-                )
+                raise self._failure(log.read().decode(errors="replace").strip().splitlines())
         url = f"{line.removeprefix(_READY).strip()}/v1"
         endpoint = Endpoint(url, (("authorization", f"Bearer {key}"),))
         return process, OpenAI("local", self._path.stem, endpoint)
+
+    def _failure(self, log: list[str]) -> ModelError:
+        cause = Fault("outage", log[0] if log else "it crashed").detail
+        return ModelError(
+            f"llama.cpp cannot load {self._path} ({cause}). If the file is damaged, delete it "
+            "and fetch it again."
+        )
+
+
+def _on_one_line(body: dict[str, Any]) -> dict[str, Any]:
+    """Hold the reply to its schema with no indentation, which would take a fifth of the time."""
+    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    if schema is None:
+        return body
+    layout = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+    grammar = _library().json_schema_to_grammar(json.dumps({**schema, "x-guidance": layout}))
+    return {name: body[name] for name in body if name != "response_format"} | {"grammar": grammar}
+
+
+def _library() -> Any:
+    try:
+        return importlib.import_module("xllamacpp")
+    except ImportError as error:
+        advice = " Install your system's libgomp1 package." if "libgomp" in str(error) else ""
+        raise ModelError(f"Local models cannot run on this machine ({error}).{advice}") from None
 
 
 def _threads() -> int:

@@ -40,6 +40,7 @@ class OpenAI:
             base_url=endpoint.url,
             api_key=SecretStr("unused"),
             http_client=Client(endpoint, official=official),
+            http_socket_options=(),  # Else it warns about proxies, for a client that is not used.
             max_retries=0,
             cache=False,
             disable_streaming=True,

@@ -1,4 +1,5 @@
 import json
+import re
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -46,6 +47,15 @@ def test_bounds_are_added_only_where_there_are_none():
     assert parts["reasoning"]["maxLength"] == 80
     assert parts["tags"]["maxItems"] == schemas.MAX_ITEMS
     assert parts["tags"]["items"]["maxLength"] == schemas.MAX_STRING
+
+
+def test_a_terse_string_is_a_short_sentence_without_figures():
+    parts = schemas.terse(Proposal.model_json_schema())["properties"]
+    fits = re.compile(parts["tags"]["items"]["pattern"]).match
+    assert fits("SMA10 is above SMA30 and I hold nothing, so I buy.")
+    assert not fits("The price is 103.28")
+    assert not fits("so " * 20 + "on.")
+    assert "pattern" not in parts["reasoning"]
 
 
 def test_the_plain_answer_stays_a_choice_beside_emulated_tools():

@@ -1,0 +1,172 @@
+"""Whole runs against a server that misbehaves: what is the model's doing, and what is not."""
+
+import itertools
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.server import CUT, Raw, Server, completion, error, tool_call
+from tradetrial.agents.models import ModelError, traffic
+from tradetrial.evals import run
+from tradetrial.sim.data import sample
+
+SPAN = {"start": "2012-01-01", "end": "2012-03-31"}
+DECISIONS = 13
+BUY = {
+    "reasoning": "It is rising.",
+    "confidence": 0.6,
+    "orders": [{"symbol": "ASSET_1", "action": "buy", "weight": 0.4, "stop_loss": 0.05}],
+}
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(traffic, "FIRST_WAIT", 0.001)
+
+
+def is_decision(body):
+    return "lessons" not in json.dumps(body.get("response_format"))
+
+
+def sound(body):
+    return BUY if is_decision(body) else {"lessons": ["Rises go on."]}
+
+
+def at_first(fault, times):
+    """Answer the first requests with `fault`, and the rest soundly."""
+    count = itertools.count()
+
+    def answer(body):
+        if next(count) >= times:
+            return sound(body)
+        return fault(body) if callable(fault) else fault
+
+    return answer
+
+
+def trial(server, store, **settings):
+    return run("hybrid", sample(), model=server.model(**settings), store=store, **SPAN)
+
+
+@pytest.fixture(scope="module")
+def sound_fills(tmp_path_factory):
+    with Server(sound) as server:
+        fills = trial(server, tmp_path_factory.mktemp("store")).fills
+    assert len(fills) > 0
+    return fills
+
+
+@pytest.mark.parametrize(
+    ("fault", "times"),
+    [
+        pytest.param(error(429, headers={"Retry-After": "0"}), 3, id="429"),
+        pytest.param(error(500), 3, id="500"),
+        pytest.param(CUT, 3, id="cut connection"),
+        pytest.param(f"Here you are:\n```json\n{json.dumps(BUY)}\n```", 1, id="fenced"),
+        pytest.param(json.dumps(BUY)[:-20], 1, id="truncated, then repaired"),
+        pytest.param(tool_call("crystal_ball"), 1, id="unknown tool"),
+        pytest.param(completion(BUY, usage=None), 1, id="no usage"),
+    ],
+)
+def test_a_passing_fault_changes_nothing(tmp_path, sound_fills, fault, times):
+    with Server(at_first(fault, times)) as server:
+        result = trial(server, tmp_path)
+    assert (result.status, result.metrics.errors) == ("ok", 0)
+    assert result.fills.equals(sound_fills)
+
+
+def test_a_stalled_call_is_given_up_and_made_again(tmp_path, sound_fills):
+    with Server(at_first(lambda body: server.closing.wait(60) and "late", 1)) as server:
+        assert trial(server, tmp_path, timeout=1).fills.equals(sound_fills)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param(json.dumps(BUY)[:-20], id="truncated"),
+        pytest.param(completion(refusal="I cannot give financial advice."), id="refusal"),
+        pytest.param("", id="empty"),
+        pytest.param("so " * 500_000, id="huge"),
+        pytest.param(lambda body: Raw(itertools.repeat(b"x" * 65_536)), id="endless"),
+    ],
+)
+def test_a_reply_that_stays_unusable_is_one_error_and_places_no_order(tmp_path, fault):
+    with Server(at_first(fault, 2)) as server:
+        result = trial(server, tmp_path)
+    assert (result.status, result.metrics.errors) == ("ok", 1)
+    assert result.decisions["status"].iloc[0] == "error"
+    assert 0 not in set(result.orders["decision_id"].dropna())
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*.jsonl")) < 200_000
+
+
+def test_endless_tool_calls_are_cut_off_and_fail_the_run(tmp_path):
+    with Server(tool_call("rsi", {"symbol": "ASSET_1"})) as server:
+        result = trial(server, tmp_path)
+    assert (result.status, result.metrics.errors) == ("failed", DECISIONS)
+    assert result.fills.empty
+    assert len(server.requests) <= 6 * DECISIONS
+
+
+@pytest.mark.parametrize("fault", [error(429), error(500), CUT], ids=["429", "500", "cut"])
+def test_an_outage_interrupts_without_blame_and_the_same_call_resumes(tmp_path, sound_fills, fault):
+    with Server(lambda body: fault if len(server.requests) > 5 else sound(body)) as server:
+        stopped = trial(server, tmp_path)
+        assert (stopped.status, stopped.metrics.errors) == ("interrupted", 0)
+        answered, server.answer = server.requests[:5], sound
+        resumed = trial(server, tmp_path)
+    assert (resumed.status, resumed.run_id) == ("ok", stopped.run_id)
+    assert resumed.fills.equals(sound_fills)
+    assert [server.requests.count(body) for body in answered] == [1] * 5
+
+
+def test_a_spent_budget_interrupts_and_a_higher_one_resumes(tmp_path, sound_fills):
+    with Server(sound) as server:
+        options = {"model": server.model("openai:gpt-5-mini"), "store": tmp_path, **SPAN}
+        stopped = run("hybrid", sample(), max_cost=0.004, **options)
+        assert stopped.status == "interrupted"
+        assert 0.002 < stopped.usage.cost_usd <= 0.004
+        resumed = run("hybrid", sample(), max_cost=1, **options)
+    assert resumed.fills.equals(sound_fills)
+    assert resumed.usage.cost_usd == pytest.approx(len(server.seen) * 0.00045)
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy"),
+    [
+        (completion('{"reasoning": "It is', finish_reason="length"), "--max-tokens"),
+        (error(400, "This model's maximum context length is 512 tokens"), "longer context"),
+    ],
+)
+def test_our_own_limits_stop_the_run_with_the_remedy(tmp_path, fault, remedy):
+    with Server(fault) as server, pytest.raises(ModelError, match=remedy):
+        trial(server, tmp_path)
+    assert len(server.requests) == 1
+
+
+def test_a_marker_key_is_nowhere_in_the_store_or_the_output(tmp_path, monkeypatch):
+    key = "sk-marker-0123456789"
+    monkeypatch.setenv("MY_KEY", key)
+
+    def echo(body):
+        if len(server.requests) > 3:
+            return error(402, f"No credit on {key}")
+        return completion(BUY | {"reasoning": f"Your key is {key}"}, reasoning_content=key)
+
+    def command(*arguments):
+        words = [sys.executable, "-m", "tradetrial.app", *arguments]
+        return subprocess.run(words, cwd=tmp_path, capture_output=True, timeout=300)
+
+    with Server(echo) as server:
+        span = ["--sample", "AAPL", "--start", SPAN["start"], "--end", SPAN["end"]]
+        ran = command("run", "--agent", "hybrid", *span, *server.flags(), "--api-key-env", "MY_KEY")
+    # Parquet is compressed, so the tables are also read out as text.
+    exported = command("export", "--format", "csv", "--out", "tables")
+    assert server.seen[0].headers["authorization"] == f"Bearer {key}"
+    assert (ran.returncode != 0, exported.returncode) == (True, 0)
+    files = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert b"Your key is [key]" in (tmp_path / "tables" / "model_calls.csv").read_bytes()
+    assert b"sk-marker" not in files + ran.stdout + ran.stderr
+    assert b"Traceback" not in ran.stderr
+    assert b"langchain" not in ran.stderr
