@@ -41,20 +41,22 @@ def part(cls: type[T]) -> type[T]:
 
 def build(make: Callable[..., T], *values: Any, **settings: Any) -> T:
     """Call `make`, and turn a bad value or an unknown key into one line that names it."""
-    known = inspect.signature(make).parameters
-    open_ended = any(each.kind is each.VAR_KEYWORD for each in known.values())
-    for key in () if open_ended else settings.keys() - known.keys():
+    # A part has no signature until pydantic has built its first instance.
+    if dataclasses.is_dataclass(cast(Any, make)):
+        known = [each.name for each in dataclasses.fields(cast(Any, make)) if each.init]
+    else:
+        taken = inspect.signature(make).parameters.values()
+        known = [each.name for each in taken]
+        known += settings if any(each.kind is each.VAR_KEYWORD for each in taken) else ()
+    for key in sorted(settings.keys() - set(known)):
         raise SettingError(unknown(f"{make.__name__} setting", key, known))
     if len(values) > len(known):
         wanted = ", ".join(known) or "no value"
         raise SettingError(f"{make.__name__} takes {wanted}, and was given {list(values)!r:.60}.")
     try:
-        return make(*values, **settings)
+        # By name, or a bad value would be reported by its place.
+        return make(**dict(zip(known, values, strict=False)), **settings)
     except ValidationError as error:
-        # A value that was given by its place is reported by that number.
-        names = dict(zip(known, values, strict=False))
-        if names and not names.keys() & settings.keys():
-            return build(make, **names, **settings)
         raise invalid(error, known) from None
     except TypeError as error:
         raise explain(error, make.__name__) from error

@@ -138,7 +138,8 @@ def _from_list(source: Any, folder: Path) -> Rulebook:
     found: list[Rule] = []
     for entry in listed(source):
         if isinstance(entry, Mapping):
-            found += [rule for pair in cast(Any, entry).items() for rule in _rules(*pair, folder)]
+            for name, given in cast(Mapping[Any, Any], entry).items():
+                found += _rules(name, given, folder)
         elif isinstance(entry, str):
             # With no space after its colon, YAML takes `MaxWeight:0.5` for one word.
             name, _, given = (entry, "", "") if is_reference(entry) else entry.partition(":")

@@ -77,7 +77,7 @@ def bounds_of(strategy: Any, given: Mapping[str, Bound] | None) -> dict[str, Bou
     usual = {k: Bound(*sorted((v / 2, v * 2))) for k, v in values.items() if v and k != "seed"}
     bounds: dict[str, Bound] = {}
     for key, bound in (usual if given is None else given).items():
-        declared: Any = getattr(type(strategy), "__pydantic_fields__", {}).get(key)
+        declared: Any = getattr(strategy, "__pydantic_fields__", {}).get(key)
         limits: list[Any] = declared.metadata if declared else []
         low = max([bound.low, *(each.ge for each in limits if hasattr(each, "ge"))])
         high = min([bound.high, *(each.le for each in limits if hasattr(each, "le"))])

@@ -216,6 +216,6 @@ def _copy(answer: Any) -> Proposal:
 
 def _messages(holder: Any) -> list[Any]:
     """The messages of a state or an update, whichever key or attribute holds them."""
-    values: Any = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {"": holder})
+    values: Any = holder if type(holder) is dict else getattr(holder, "__dict__", {"": holder})  # pyright: ignore[reportUnknownVariableType]
     lists = (cast(list[Any], each) for each in values.values() if isinstance(each, list))
     return [message for each in lists for message in each]

@@ -1,6 +1,6 @@
 """How much of a run may be asked at once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from ..agents.models import Models
@@ -13,9 +13,10 @@ MOST_AT_ONCE = 64
 def _sources(models: Models | None, own: Iterable[Any]) -> list[Source]:
     saved: Any = models.to_json() if models else {"default": None, "roles": {}}
     given = filter(None, [saved["default"], *saved["roles"].values()])
-    whole = (
-        each for each in own if not isinstance(each, Mapping | None) or "model" in (each or ())
-    )
+    # A mapping that names no model only adjusts the default.
+    whole: list[Any] = [
+        each for each in filter(None, own) if type(each) is not dict or "model" in each
+    ]
     return [*map(Source.from_json, given), *map(resolve, whole)]
 
 

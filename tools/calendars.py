@@ -15,7 +15,8 @@ _LEADS = "|".join(
 DATES = re.compile(
     rf"""(?<![\w.$])(?:
         {_YEAR}[-/.]\d\d?[-/.]\d\d?{_CLOCK} | \d\d?/\d\d?/(?:{_YEAR}|\d\d)
-        | \d\d?[-.]\d\d?[-.]{_YEAR} | {_YEAR}(?:-[01]\d|-?Q[1-4]) | \d\d?-(?i:{_MONTH})-(?:{_YEAR}|\d\d)
+        | \d\d?[-.]\d\d?[-.]{_YEAR} | {_YEAR}(?:-[01]\d|-?Q[1-4])
+        | \d\d?-(?i:{_MONTH})-(?:{_YEAR}|\d\d)
         | {_DAY}\ {_MONTH}\.?(?:,?\ {_YEAR})? | {_MONTH}\.?\ (?:{_YEAR}|{_DAY}(?:,?\ {_YEAR})?)
         | January|February|March|April|June|July|August|September|October|November|December
         | (?:FY|Q[1-4])\ ?(?:{_YEAR}|'?[0-3]\d) | (?={_YEAR})(?:{_LEADS}){_YEAR}(?!%)

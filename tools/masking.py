@@ -125,7 +125,7 @@ class Mask:
         for name, factor in (("shares", scale), *((level, 1 / scale) for level in _LEVELS)):
             value: Any = getattr(order, name)
             # What is no usable number stays as it is, for the gate or the broker to refuse.
-            if isinstance(value, Real) and not isinstance(value, bool) and 0 < value < 1e18:  # pyright: ignore[reportOperatorIssue]
+            if type(value) is not bool and isinstance(value, Real) and 0 < value < 1e18:  # pyright: ignore[reportOperatorIssue]
                 setattr(real, name, float(value) * factor)
         return real
 

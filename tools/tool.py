@@ -43,7 +43,7 @@ class Tool:
         fields: dict[str, Any] = {}
         for each in list(inspect.signature(self.function).parameters.values())[1:]:
             required = each.default is each.empty
-            guess: Any = str if required or each.default is None else type(each.default)
+            guess: Any = str if required or each.default is None else each.default.__class__
             fields[each.name] = hints.get(each.name, guess), ... if required else each.default
         return create_model(self.name, __config__={"extra": "forbid"}, **fields)
 

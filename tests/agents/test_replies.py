@@ -1,0 +1,155 @@
+"""What is unclear is unusable, and never a hold or the opposite trade."""
+
+import contextlib
+import json
+import time
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tradetrial.agents import dip
+from tradetrial.agents.bank import _lessons
+from tradetrial.agents.forms import OrdersForm
+from tradetrial.agents.models import Reply
+from tradetrial.agents.replies import MOST_CHARACTERS, Unusable, text_of
+from tradetrial.agents.speakers import report
+from tradetrial.agents.steering import CommandForm, TuningForm
+
+BUY = '{"reasoning": "Up.", "orders": [{"symbol": "A", "action": "buy", "weight": 0.4}]}'
+
+
+def read(text, symbols=("A",), form=OrdersForm()):  # noqa: B008
+    return form.read(text_of(Reply(text)), SimpleNamespace(symbols=symbols, shorts=True))
+
+
+def trades(text, symbols=("A",)):
+    return [(o.action, o.symbol, o.weight or o.shares) for o in read(text, symbols).orders]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BUY,
+        f"```json\n{BUY}\n```",
+        f"Here is {{my}} answer:\n{BUY}\nGood luck!",
+        f"{BUY}\n{BUY}",
+        '{"Orders": [{"Symbol": "a", "Action": "BUY", "Weight": "40%"}], "confidence": "high"}',
+        '{"action": "buy", "weight": 0.4}',
+    ],
+)
+def test_json_is_found_wherever_it_stands(text):
+    assert trades(text) == [("buy", "A", 0.4)]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Reason: it is cheap.\nAction: BUY(100)", [("buy", "A", 100)]),
+        ("Reason: cheap.\r\nAction: **sell(1,500 shares)**\r\n", [("sell", "A", 1500)]),
+        ("理由：太贵了\n操作：SELL（50）", [("sell", "A", 50)]),  # noqa: RUF001
+        ("Aktion: BUY(7) Grund: billig", [("buy", "A", 7)]),
+        ("BUY(100) because it is cheap", [("buy", "A", 100)]),
+        ("1. SELL(all)", [("sell", "A", None)]),
+        ("HOLD - nothing has changed", []),
+        ("Action: hold\r\nReason: flat", []),
+        ("Reason: BUY(100) would be reckless.\nAction: HOLD", []),
+        ("Reason: HOLD would be timid.\nAction: BUY(5)", [("buy", "A", 5)]),
+    ],
+)
+def test_plain_commands_are_read_under_any_label(text, wanted):
+    assert trades(text) == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Action: BUY(A, 10)\nAction: SELL(B, 5)\nC: HOLD",
+        "Action: BUY(A, 10), SELL(B, 5)",
+        "BUY(A, 10) and SELL(B, 5)",
+        "A: BUY(10); B: SELL(5)",
+    ],
+)
+def test_commands_name_their_symbols(text):
+    assert trades(text, ("A", "B", "C")) == [("buy", "A", 10), ("sell", "B", 5)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        " \n",
+        "I cannot give financial advice.",
+        "I would not buy; sell",
+        "I would not BUY(100)",
+        "BUY(100) would be reckless, so I wait.",
+        "HOLD is not an option, I am selling.",
+        "HOLD? No.",
+        "Action: BUY(100) or HOLD",
+        "Action: BUY(100) / SELL(50) / HOLD",
+        "BUY(100), SELL(50)",
+        "BUY(-5)",
+        "BUY(lots)",
+        BUY[:-3],
+        BUY + BUY.replace("buy", "sell"),
+        BUY.replace('"buy"', '"buy", "action": "sell"'),
+        BUY.replace('"A"', '"AAPL"'),
+        BUY.replace("0.4", "true"),
+        '{"reasoning": "Up."}',
+        '{"orders": null}',
+        '{"reasoning": "e.g.", "example": {"orders": []}, "orders": [{"symbol": "A", "act',
+    ],
+)
+def test_an_unclear_reply_is_unusable(text):
+    with pytest.raises(Unusable):
+        read(text)
+
+
+def test_a_refusal_is_unusable_whatever_else_it_says():
+    with pytest.raises(Unusable, match="refusal"):
+        text_of(Reply("HOLD", refusal="I cannot help with that."))
+
+
+@pytest.mark.parametrize(("written", "meant"), [(0.7, 0.7), (70, 0.7), ("70%", 0.7), (7, None)])
+def test_confidence_is_a_fraction_or_unknown(written, meant):
+    assert read(json.dumps({"orders": [], "confidence": written})).confidence == meant
+
+
+def every_reader(text):
+    for form in OrdersForm(), TuningForm(dip(), {}), CommandForm({"dip": dip()}):
+        with contextlib.suppress(Unusable):
+            json.dumps(read(text, ("A", "B"), form).to_dict(), ensure_ascii=False).encode()
+    with contextlib.suppress(Unusable):
+        "".join(_lessons(text)).encode()
+    report("bull", Reply(text)).encode()
+
+
+WORDS = "orders symbol action weight reasoning confidence parameters strategy regime lessons report"
+LEAVES = st.sampled_from(["A", "buy", "dip", "\ud800", "5%", "", None, True, 10**400]) | st.floats()
+VALUES = st.recursive(
+    LEAVES,
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(WORDS.split()), inner)
+    ),
+    max_leaves=12,
+)
+PIECES = [*'{}[]():,"\n \\', "BUY(", "SELL", "HOLD", "A", "1", "all", '"orders":', "```", BUY]
+
+
+@settings(max_examples=300)
+@given(VALUES.map(json.dumps) | st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_any_reply_is_unusable_or_can_be_stored(text):
+    every_reader(text)
+
+
+UNITS = [*"{[\n :9`", '{"a":', '{"orders":[', '{"a":"', ": ", "HOLD", ":hold ", ":BUY(1)", "\n- "]
+
+
+@pytest.mark.parametrize("unit", [*UNITS, "BUY(A, 1) ", "1,", '{"orders":[]}', ")a"])
+def test_no_reply_takes_long(unit):
+    # Hundreds of times what any takes, and a small part of what a quadratic scan would.
+    started = time.process_time()
+    every_reader(unit * (MOST_CHARACTERS // len(unit)))
+    every_reader(f'{{"orders": [], "reasoning": {unit * 900}')
+    assert time.process_time() - started < 10

@@ -1,0 +1,77 @@
+import json
+
+import pytest
+
+from tradetrial.agents import Rulebook, load_rulebook, rules
+from tradetrial.sim import SettingError
+
+WANTED = Rulebook(rules.LongOnly(), rules.MaxWeight(0.25), rules.StopLoss(0.02, 0.08))
+PLAIN = "- LongOnly\n- MaxWeight: 0.25\n- StopLoss: [0.02, 0.08]\n"
+
+
+def read(tmp_path, content):
+    path = tmp_path / "rules.yaml"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_rulebook(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN,
+        PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
+        PLAIN.encode("utf-16"),
+        "long_only: true\nmax_weight: 25%\nstop_loss: {least: 2%, most: 8%}\nno_leverage: no\n",
+        "rules:\n  - long-only:\n  - MaxWeight:0.25\n  - Stop Loss: 0.02, 0.08\n",
+        '["LongOnly", {"MaxWeight": {"limit": 25e-2}}, {"StopLoss": {"most": 0.08}}]',
+    ],
+)
+def test_a_rulebook_reads_the_same_however_it_is_typed(tmp_path, content):
+    assert read(tmp_path, content) == WANTED
+
+
+def test_symbols_stay_as_they_are_written(tmp_path):
+    [rule] = read(tmp_path, "AllowedSymbols: [ON, NO, 0700, 7203]").rules
+    assert rule.symbols == ("ON", "NO", "0700", "7203")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "lists no rules"),
+        ("rules:\n", "lists no rules"),
+        ("- MaxWieght: 0.5", "Did you mean 'MaxWeight'"),
+        ("- MaxWeight: 50", "MaxWeight: Bad value '50' for limit"),
+        ("- MaxWeight: .nan", "for limit"),
+        ("- MaxWeight", "needs a value for limit"),
+        ("- MaxTurnover: 1,5", "ambiguous"),
+        ("- MaxWeight: [0.5, 0.6]", "takes limit"),
+        ("- StopLoss: {most: 0.01}", "is above most"),
+        ("- StopLoss: {max: 0.1}", "Unknown StopLoss setting 'max'"),
+        ("- IndicatorVeto: {indicator: RSY, above: 70}", "Unknown indicator"),
+        ("MaxWeight: 0.5\nMaxWeight: 0.9", "line 2: this key is given twice"),
+        ("- [LongOnly]", "A rule is called as"),
+        ("- a: [", "line 1"),
+        ("[" * 500, "nests deeper"),
+    ],
+)
+def test_a_bad_rulebook_gets_one_line_with_the_file_and_the_cause(tmp_path, content, words):
+    with pytest.raises(SettingError, match=words) as caught:
+        read(tmp_path, content)
+    assert "rules.yaml" in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_own_rules_are_found_beside_the_rulebook(tmp_path):
+    (tmp_path / "mine.py").write_text("def never(order, view): ...\n")
+    book = read(tmp_path, "- default\n- mine.py:never\n")
+    assert book.rules[:-1] == Rulebook.default().rules
+    assert str(book).endswith(", never")
+    assert book.to_json() is None
+
+
+def test_every_stock_rule_comes_back_from_json():
+    needs = {"AllowedSymbols": [["A"]], "IndicatorVeto": ["RSI", 70]}
+    needs |= {name: [0.5] for name in rules.RULES if name.startswith(("Max", "Cash", "MinConf"))}
+    book = Rulebook(*(make(*needs.get(name, ())) for name, make in rules.RULES.items()))
+    assert load_rulebook(json.loads(json.dumps(book.to_json()))) == book
