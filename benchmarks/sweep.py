@@ -37,15 +37,15 @@ def ours(frame, grid=GRID, workers=None, agent="sma_cross"):
     return sweep(agent, frame, grid, workers=workers, **settings).table[COMPARED].to_numpy()
 
 
-def peer(frame, engine):
+def peer(frame, engine, grid=GRID):
     import vectorbt
 
     vectorbt.settings["engine"] = engine
     closes = frame["close"]
     means = {
-        bars: closes.rolling(bars).mean().to_numpy() for bars in itertools.chain(*GRID.values())
+        bars: closes.rolling(bars).mean().to_numpy() for bars in itertools.chain(*grid.values())
     }
-    gaps = np.array([means[fast] - means[slow] for fast, slow in itertools.product(*GRID.values())])
+    gaps = np.array([means[fast] - means[slow] for fast, slow in itertools.product(*grid.values())])
     # A bar late, since they fill at the next open.
     entries, exits = np.zeros((2, len(frame), len(gaps)), bool)
     entries[1:], exits[1:] = gaps.T[:-1] > 0, gaps.T[:-1] < 0
@@ -84,17 +84,20 @@ def race(rounds=ROUNDS, **sides):
 
 
 def peak_megabytes(side):
-    """Of a new process, imports included."""
+    """Of a new process: with its libraries loaded, after one sweep, and after `ROUNDS`."""
     command = [sys.executable, __file__, "--peak", side]
-    return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return np.array(printed.split(), float)
 
 
 def report_peak(side):
-    {"ours": ours, "large": partial(ours, grid=LARGE_GRID)}.get(side, partial(peer, engine=side))(
-        prices(5_000)
-    )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(peak / (2**20 if sys.platform == "darwin" else 2**10))
+    work = partial(ours if side in ("ours", "large") else partial(peer, engine=side), prices(5_000))
+    grid = LARGE_GRID if side == "large" else GRID
+    for each, rounds in ({"fast": [5, 6], "slow": [30]}, 1), (grid, 1), (grid, ROUNDS - 1):
+        for _ in range(rounds):
+            work(grid=each)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def main():
@@ -112,12 +115,18 @@ def main():
     times = race(one=partial(ours, frame, workers=1), every=partial(ours, frame), **sides)
     best = min(engines, key=lambda engine: times[engine][0])
     (wall, cpu), one, every = times[best], times["one"], times["every"]
-    print(f"1,000 sets, 5,000 bars. vectorbt ({best}): {wall:.2f} s, {peaks[best]:,.0f} MB")
+    print(f"1,000 sets, 5,000 bars. vectorbt ({best}): {wall:.2f} s")
     print(
         f"  1 core: {one[0] * 1e3:.0f} ms, {wall / one[0]:.1f}x ({cpu / one[1]:.1f}x by CPU time)"
     )
     print(f"  {cores} cores: {every[0] * 1e3:.0f} ms, {wall / every[0]:.1f}x")
-    print(f"  memory: {peaks['ours']:,.0f} MB, 1/{peaks[best] / peaks['ours']:.1f} of the peer's")
+    for title, read in {
+        "memory that a sweep adds": lambda peak: peak[1] - peak[0],
+        "peak of the process, one sweep": lambda peak: peak[1],
+        f"peak of the process, {ROUNDS} sweeps": lambda peak: peak[2],
+    }.items():
+        own, theirs = max(read(peaks["ours"]), 1), read(peaks[best])
+        print(f"  {title}: {own:,.0f} MB against {theirs:,.0f} MB, 1/{theirs / own:.1f}")
 
     growth = race(
         usual=partial(ours, frame, workers=1),
@@ -126,7 +135,7 @@ def main():
     )
     for name in ("sets", "bars"):
         print(f"Ten times the {name}: {growth[name][1] / growth['usual'][1]:.1f}x the CPU time")
-    print(f"Ten times the sets: {peaks['large'] / peaks['ours']:.2f}x the memory")
+    print(f"Ten times the sets: {peaks['large'][1] / peaks['ours'][1]:.2f}x the peak memory")
 
     for title, rounds, work in (
         ("10,000 sets in threads", 3, partial(ours, frame, LARGE_GRID)),

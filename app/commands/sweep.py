@@ -167,8 +167,8 @@ def _described(found: "Sweep") -> list[Any]:
         f"In sample, the best of {len(found.table):,} by {metric}:",
         _table(rows, found.parameters, {metric: form} | _FORMS),
         "",
-        f"Deflated Sharpe: {figure(found.deflated_sharpe, '.0%')} confidence that the best is more "
-        "than luck (look for 95%).",
+        f"Deflated Sharpe: {figure(found.deflated_sharpe, '.1%')} confidence that the best "
+        "is truly above 0 (want 95%).",
         f"Probability of overfitting: {figure(found.overfitting, '.0%')} (choosing at random "
         "gives 50%).",
     ]

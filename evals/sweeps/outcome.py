@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,8 @@ def column(parameter: str) -> str:
     return f"set_{parameter}" if parameter in _TAKEN else parameter
 
 
-def parameter_table(sets: Sequence[Parameters | None], names: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame({column(name): [each and each[name] for each in sets] for name in names})
+def parameter_columns(sets: Sequence[Parameters | None], names: Sequence[str]) -> dict[str, Any]:
+    return {column(name): [each and each[name] for each in sets] for name in names}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,11 +56,16 @@ class Sweep:
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row a parameter set, in the grid's order. A failed run has only its counts."""
-        metrics = pd.DataFrame(self.trials.metrics, columns=METRICS).replace(np.inf, np.nan)
-        failures = pd.Series(self.trials.failures, dtype="str", name="failure")
-        metrics.loc[failures.notna(), metrics.columns.difference(_ALWAYS)] = np.nan
-        metrics = metrics.astype(dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(_ALWAYS, "int64"))
-        return pd.concat([parameter_table(self.sets, [*self.sets[0]]), metrics, failures], axis=1)
+        columns = parameter_columns(self.sets, [*self.sets[0]])
+        failures = pd.Series(self.trials.failures, dtype="str")
+        failed = failures.notna().to_numpy()
+        for name, values in zip(METRICS, self.trials.metrics.T, strict=True):
+            if name in _ALWAYS:
+                columns[name] = values.astype(np.int64)
+            else:
+                known = np.where(np.isfinite(values) & ~failed, values, np.nan)
+                columns[name] = pd.array(known, "Int64") if name in COUNTS else known
+        return pd.DataFrame(columns | {"failure": failures})
 
     @cached_property
     def order(self) -> list[int]:
@@ -78,8 +83,8 @@ class Sweep:
 
     @cached_property
     def deflated_sharpe(self) -> float | None:
-        """The confidence that the best set's Sharpe ratio is more than the best of as many tries
-        would reach by luck."""
+        """The confidence that the best set's true Sharpe ratio is above zero, given how many
+        were tried."""
         if (best := self.best_result) is None:
             return None
         sharpes = self.table["sharpe"].dropna().to_numpy(float) / math.sqrt(best.bars_a_year)

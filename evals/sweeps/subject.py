@@ -71,7 +71,7 @@ def _factory(agent: Any) -> Callable[..., Any]:
 
     def bound(**parameters: Any) -> Any:
         inspect.signature(agent).bind(None, **parameters)
-        return functools.update_wrapper(functools.partial(agent, **parameters), agent)
+        return functools.partial(agent, **parameters)
 
     return _with_signature(bound, agent, skip=1)
 

@@ -1,5 +1,6 @@
 """`sweep`: check everything, then run every parameter set."""
 
+import functools
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -16,7 +17,7 @@ from ...sim.tape import cut
 from .choosing import require_metric
 from .folds import plan_folds, walk
 from .grid import Grid, Parameters, Where, covering, expand
-from .outcome import Sweep, parameter_table
+from .outcome import Sweep, parameter_columns
 from .subject import Subject, refuse_models
 from .trials import Job, written
 from .workers import OnProgress, Workers
@@ -74,11 +75,13 @@ def sweep(
         if not folds:
             return found
         result, chosen, table = walk(job, sets, folds, metric, pool)
-    table = pd.concat([parameter_table(chosen, [*sets[0]]), table], axis=1)
+    table = pd.concat([pd.DataFrame(parameter_columns(chosen, [*sets[0]])), table], axis=1)
     return replace(found, out_of_sample=result, folds=table)
 
 
+@functools.cache
 def _cores() -> int:
+    """Those that this process may use, which in a container are fewer than the machine's."""
     from loky import cpu_count
 
     return cpu_count()

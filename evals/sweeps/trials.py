@@ -1,15 +1,16 @@
 """Running parameter sets one after another, and keeping only their figures."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, fields
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...agents.loading import explain
 from ...graphs import prepare
 from ...sim import Market, Metrics, Result, Settings, Simulation, TradetrialError, signals
+from ...sim.kernel.batch import Batch, follow_all
 from ...sim.kernel.measure import MEASURES
 from ...sim.kernel.records import EQUITY
 from ...sim.market import Floats
@@ -19,7 +20,10 @@ from .grid import Parameters
 from .subject import Subject
 
 METRICS = tuple(each.name for each in fields(Metrics))
-_FILLS = MEASURES.index("fills")
+_BATCH_CELLS = 2**18
+"""Sets times symbols times bars: enough to make a call into the kernel last milliseconds."""
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,17 +36,22 @@ class Job:
     sliced: bool = False
     """Whether to keep what the probability of overfitting needs."""
 
+    @property
+    def cells(self) -> int:
+        return len(self.market.symbols) * len(self.market.times)
+
     def run(self, agent: Any, simulation: Simulation | None = None) -> Result:
         """One full run, as `evals.run` would make it."""
         prepared = prepare(agent, rulebook=self.subject.rulebook)
         return prepared.run(simulation or Simulation(self.market, self.settings))
 
     def is_compiled(self, agent: Any) -> bool:
-        """Whether the kernel can run `agent` from the first bar to the last."""
+        """Whether the kernel can run `agent` from the first bar to the last without Python."""
         per_bar = any(hasattr(agent, name) for name in ("decide", "on_bar", "triggered"))
         waits = "signal" in (self.settings.every, getattr(agent, "every", None))
         ungated = self.subject.rulebook is None or not self.subject.rulebook.rules
-        return hasattr(agent, "signals") and ungated and not (per_bar or waits)
+        own_costs = callable(self.settings.commission) or callable(self.settings.slippage)
+        return hasattr(agent, "signals") and ungated and not (per_bar or waits or own_costs)
 
 
 @dataclass(frozen=True)
@@ -65,53 +74,83 @@ class Trials:
 class _Runner:
     """Array strategies share one broker, and the indicators that earlier sets computed."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, sets: Sequence[Parameters]) -> None:
+        self._job, self._sets, self._make = job, sets, job.subject.maker()
         self._shared = Simulation(job.market, job.settings)
-        self._schedules: dict[Any, tuple[NDArray[np.bool_], int, int]] = {}
+        slices = np.zeros((len(sets), 3, SLICES if job.sliced else 0))
+        self.trials = Trials(np.zeros((len(sets), len(METRICS))), [None] * len(sets), slices)
 
-    def run(self, agent: Any, row: Floats) -> tuple[Floats, str | None]:
-        """Fill `row` with the metrics, and give the equity curve and why the run failed."""
-        simulation, failure = self._shared, None
-        if not (self._job.is_compiled(agent) and self._follow(agent, row)):
-            simulation = Simulation(self._job.market, self._job.settings)
-            result = self._job.run(agent, simulation)
-            row[:], failure = np.array(astuple(result.metrics), float), result.failure
-        broker = simulation.broker
-        bars = broker.account["bar"][0] - simulation.tape.first + 1
-        return broker.ledger.curve[EQUITY, :bars], failure
+    def run(self, rows: range) -> None:
+        agents = [(row, self._asked(row, self._make, self._sets[row])) for row in rows]
+        for _, group in itertools.groupby(agents, lambda pair: _kind(pair[1])):
+            alike = dict(group)
+            compiled = self._job.is_compiled(next(iter(alike.values())))
+            for row in self._follow(alike) if compiled else alike:
+                self._asked(row, self._run_in_full, row, alike[row])
 
-    def _follow(self, agent: Any, row: Floats) -> bool:
-        """False if no order filled: it takes a full run to say whether that is a failure."""
-        broker, every = self._shared.broker, getattr(agent, "every", None)
-        if every not in self._schedules:
-            due, last = self._shared.schedule(agent)
-            self._schedules[every] = due, last, int(np.count_nonzero(due))
-        due, last, row[len(MEASURES)] = self._schedules[every]
-        broker.reset()
-        signals.trade(broker, signals.compute(agent, broker.tape), due, last)
-        broker.finish(row[: len(MEASURES)])
-        return row[_FILLS] > 0 or not broker.account["orders"][0]
-
-
-def run_trials(job: Job, sets: Sequence[Parameters]) -> Trials:
-    make, runner = job.subject.maker(), _Runner(job)
-    slices = np.zeros((len(sets), 3, SLICES if job.sliced else 0))
-    trials = Trials(np.zeros((len(sets), len(METRICS))), [], slices)
-    for parameters, row, sums in zip(sets, trials.metrics, slices, strict=True):
+    def _asked(self, row: int, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a user's code, and name the set in any error."""
         try:
-            curve, failure = runner.run(make(parameters), row)
+            return function(*arguments)
         except TradetrialError as error:
-            raise type(error)(f"With {written(parameters)}: {error}") from error
+            raise type(error)(f"With {written(self._sets[row])}: {error}") from error
         except Exception as error:
-            raise explain(error, f"With {written(parameters)}, the agent") from error
-        trials.failures.append(failure)
-        if job.sliced:
+            raise explain(error, f"With {written(self._sets[row])}, the agent") from error
+
+    def _run_in_full(self, row: int, agent: Any) -> None:
+        simulation = Simulation(self._job.market, self._job.settings)
+        result, broker = self._job.run(agent, simulation), simulation.broker
+        self.trials.metrics[row] = np.array(astuple(result.metrics), float)
+        self.trials.failures[row] = result.failure
+        bars = broker.account["bar"][0] - simulation.tape.first + 1
+        self._slice(row, broker.ledger.curve[EQUITY, :bars])
+
+    def _follow(self, agents: dict[int, Any]) -> list[int]:
+        """Gives the rows in which no order filled: only a full run says whether those failed."""
+        broker, tape, rows = self._shared.broker, self._shared.tape, [*agents]
+        due, last = self._shared.schedule(agents[rows[0]])
+        entries, exits = np.empty((2, len(rows), len(tape.bars), len(tape.times)), bool)
+        plans: list[tuple[float, ...]] = []
+        for run, (row, agent) in enumerate(agents.items()):
+            for symbol, own in enumerate(self._asked(row, signals.compute, agent, tape)):
+                entries[run, symbol], exits[run, symbol] = own.entries, own.exits
+                plans.append(own.plan())
+        batch = Batch(
+            entries,
+            exits,
+            np.array(plans, float).reshape(len(rows), len(tape.bars), -1),
+            measures=np.empty((len(rows), len(MEASURES))),
+            orders=np.empty(len(rows), np.int64),
+            curves=np.empty((len(rows), last - tape.first + 1 if self._job.sliced else 0)),
+        )
+        levels = np.empty(0) if tape.benchmark is None else tape.benchmark[tape.first :]
+        done, span = 0, (last, due, tape.bars_a_year, levels)
+        while (done := follow_all(broker.ledger, batch, done, *span)) < len(rows):
+            broker.grow()
+        self.trials.metrics[rows, : len(MEASURES)] = batch.measures
+        self.trials.metrics[rows, METRICS.index("decisions")] = np.count_nonzero(due)
+        for row, curve in zip(rows, batch.curves, strict=True):
+            self._slice(row, curve)
+        unfilled = (batch.measures[:, MEASURES.index("fills")] == 0) & (batch.orders > 0)
+        return list(itertools.compress(rows, unfilled))
+
+    def _slice(self, row: int, curve: Floats) -> None:
+        if self._job.sliced:
             returns = bar_returns(curve)
             edges = slice_edges(len(returns))
             totals = [np.add.reduceat(each, edges[:-1]) for each in (returns, returns**2)]
-            sums[:, : len(edges) - 1] = np.diff(edges), *totals
-    return trials
+            self.trials.slices[row, :, : len(edges) - 1] = np.diff(edges), *totals
+
+
+def _kind(agent: object) -> tuple[type, object]:
+    return type(agent), getattr(agent, "every", None)
+
+
+def run_trials(job: Job, sets: Sequence[Parameters]) -> Trials:
+    runner, size = _Runner(job, sets), max(1, _BATCH_CELLS // job.cells)
+    for start in range(0, len(sets), size):
+        runner.run(range(start, min(start + size, len(sets))))
+    return runner.trials
 
 
 def written(parameters: Parameters) -> str:

@@ -62,7 +62,7 @@ class Workers:
             self.progress(self._done, self.due)
 
     def _parts(self, job: Job, sets: Sequence[Parameters]) -> Iterator[Trials]:
-        most = max(_TASK_SETS, _TASK_CELLS // job.market.bars[:, 0].size)
+        most = max(_TASK_SETS, _TASK_CELLS // job.cells)
         if self.executor is None and _frees_the_gil(job, job.subject.maker()(sets[0])):
             tasks = self.count * math.ceil(len(sets) / most / self.count)
             with ThreadPoolExecutor(self.count) as threads:
@@ -116,6 +116,5 @@ class Workers:
 
 
 def _frees_the_gil(job: Job, agent: Any) -> bool:
-    own_costs = callable(job.settings.commission) or callable(job.settings.slippage)
-    built_in = type(agent).__module__.startswith("tradetrial.")
-    return job.is_compiled(agent) and built_in and not own_costs
+    """A user's own signals are Python's work, and are computed again to check for look-ahead."""
+    return job.is_compiled(agent) and type(agent).__module__.startswith("tradetrial.")
