@@ -20,10 +20,8 @@ _WIDEST_PROSE = 100
 
 def _wrapped(text: str, first: str = "") -> str:
     width = min(console().width, _WIDEST_PROSE)
-    indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
-    return "\n".join(
-        textwrap.TextWrapper(width, *indents.values(), break_on_hyphens=False).wrap(plain(text))
-    )
+    wrapper = textwrap.TextWrapper(width, first, " " * len(first), break_on_hyphens=False)
+    return wrapper.fill(plain(text))
 
 
 def render(evaluation: "Evaluation") -> None:

@@ -1,8 +1,7 @@
 """A suite's markets and periods, loaded and crossed."""
 
 import re
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -29,7 +28,8 @@ def too_many(size: str) -> SettingError:
 def read_cells(keys: Mapping[str, Any]) -> tuple[list[Cell], list[str]]:
     """Each market over each period in which it has prices, and notes on the data."""
     spans = read_periods(keys)
-    given = values.listed(keys.get("markets")) or [{}]
+    shared = picked(keys, MARKET)
+    given = [_market_keys(each, shared) for each in values.listed(keys.get("markets"))] or [shared]
     if len(spans) * len(given) > MOST_RUNS:
         raise too_many(f"{len(given):,} markets in {len(spans):,} periods")
     cells: dict[object, Cell] = {}
@@ -37,11 +37,10 @@ def read_cells(keys: Mapping[str, Any]) -> tuple[list[Cell], list[str]]:
     empty: list[str] = []
     names: dict[object, str] = {}
     taken: set[str] = set()
-    for number, each in enumerate(given):
-        own = _market_keys(each, picked(keys, MARKET))
-        markets = _loader(own, keys.get("each_symbol", False))
+    loader = _Loader(keys.get("each_symbol", False))
+    for number, own in enumerate(given):
         for span in spans:
-            for market, digest in markets(span):
+            for market, digest in loader.markets(own, span):
                 notes |= dict.fromkeys(market.notes)
                 if (key := (number, market.symbols)) not in names:
                     name = "name" in own and not keys.get("each_symbol") and own["name"]
@@ -56,8 +55,12 @@ def read_cells(keys: Mapping[str, Any]) -> tuple[list[Cell], list[str]]:
                 raise too_many(f"over {MOST_RUNS:,} markets and periods")
     if not cells:
         raise DataError(empty[0])
-    more = f" So are {len(empty) - 1} more." if len(empty) > 1 else ""
-    return [*cells.values()], [*(f"{one} That is left out.{more}" for one in empty[:1]), *notes]
+    left_out = [f"Left out: {each}" for each in empty]
+    return [*cells.values()], _few(left_out) + _few([f"In the data: {each}" for each in notes])
+
+
+def _few(notes: list[str]) -> list[str]:
+    return notes if len(notes) <= 3 else [*notes[:2], f"And {len(notes) - 2:,} more like these."]
 
 
 def make_cell(market: Market, span: Span, name: str) -> Cell | None:
@@ -132,29 +135,39 @@ def _market_keys(given: Any, shared: dict[str, Any]) -> dict[str, Any]:
     return shared | own
 
 
-def _loader(keys: Mapping[str, Any], each: bool) -> Callable[[Span], list[tuple[Market, str]]]:
+class _Loader:
+    """Reads each source once, however many markets and periods pick from it."""
+
+    def __init__(self, each_symbol: bool) -> None:
+        self._each_symbol = each_symbol
+        self._read: dict[object, Market] = {}
+        self._picked: dict[object, list[tuple[Market, str]]] = {}
+
+    def markets(self, keys: Mapping[str, Any], span: Span) -> list[tuple[Market, str]]:
+        """Each portfolio with its digest."""
+        own, symbols = bool(keys.keys() & {"data", "sample"}), tuple(keys.get("symbols", ()))
+        source = tuple((key, id(keys[key])) for key in MARKET if key in keys and key != "symbols")
+        # Yahoo is asked for each period as `run` would ask, so that both find the same runs.
+        asked = (source, None, (None, None)) if own else (source, symbols, span)
+        if asked not in self._read:
+            self._read[asked] = _load(keys, *asked[2])
+        if (asked, symbols) not in self._picked:
+            market = self._read[asked]
+            market = market.select(symbols) if own and symbols else market
+            found = map(market.select, market.symbols) if self._each_symbol else [market]
+            self._picked[asked, symbols] = [(one, one.digest()) for one in found]
+        return self._picked[asked, symbols]
+
+
+def _load(keys: Mapping[str, Any], start: str | None, end: str | None) -> Market:
     files = [Path(one) if isinstance(one, str) else one for one in values.listed(keys.get("data"))]
     sources = [*files, *([sample(*keys["sample"])] if keys.get("sample") else [])]
-    symbols, benchmark = keys.get("symbols"), keys.get("benchmark")
-    if not sources and not symbols:
+    if not sources and (keys.keys() & {"data", "sample"} or not keys.get("symbols")):
         raise SettingError(
             "The suite names no prices. Give data: FILE, symbols: AAPL (Yahoo) or sample: AAPL."
         )
-
-    @cache
-    def markets(span: Span) -> list[tuple[Market, str]]:
-        start, end = span
-        market = load(
-            sources or yahoo(symbols or (), start=start, end=end),
-            feeds=keys.get("feed") or None,
-            benchmark=benchmark,
-            start=start,
-            end=end,
-            **picked(keys, READING),
-        )
-        market = market.select(symbols) if sources and symbols else market
-        found = [market.select(symbol) for symbol in market.symbols] if each else [market]
-        return [(one, one.digest()) for one in found]
-
-    # Yahoo is asked for each period as `run` would ask, so that both find the same runs.
-    return (lambda _: markets((None, None))) if sources else markets
+    options = picked(keys, READING)
+    options.update(start=start, end=end)
+    feeds, benchmark = keys.get("feed") or None, keys.get("benchmark")
+    prices = sources or yahoo(keys["symbols"], **options)
+    return load(prices, feeds=feeds, benchmark=benchmark, **options)

@@ -103,6 +103,7 @@ def evaluate(
         keeping.save(store, watch.so_far())
         try:
             scheduler.run(watch.tick)
+            watch.finish()
             evaluation = score(watch.so_far().record, [*tasks], notes)
         except KeyboardInterrupt:
             part = watch.so_far()
@@ -155,6 +156,10 @@ class _Watch:
         record = replace(self._record, **counts, stored_at=_now())
         return Evaluation(record, tuple(each.row() for each in self._members))
 
+    def finish(self) -> None:
+        if self._preloading.is_alive():
+            self._preloading.join()
+
     def tick(self) -> None:
         now = time.monotonic()
         if now - self._reported < _REPORT_SECONDS:
@@ -188,7 +193,7 @@ class Forecast:
         sums: dict[str, Any] = {
             key: None if None in (mine, its) else mine + its for key, mine, its in pairs
         }
-        return Forecast(**sums | {"name": self.name})
+        return replace(Forecast(**sums), name=self.name)
 
 
 def dry_run_suite(suite: SuiteLike, **keys: Any) -> list[Forecast]:

@@ -1,6 +1,6 @@
 """Agents by models by variants, and the controls that each of them needs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -73,8 +73,7 @@ class Lineup:
         _require_known([keys, *variants], plain)
         added: list[tuple[Entry, dict[str, Any], dict[str, Any]]] = []
         for own, agent in zip(agents, plain, strict=True):
-            asks = uses_model(agent)
-            for model in models if asks and models else [None]:
+            for model in self._models_of(agent, models):
                 for variant in variants:
                     changes = _applying(variant, agent)
                     merged = _merged(_applying(picked(keys, RUN), agent), own, changes)
@@ -83,15 +82,24 @@ class Lineup:
                     words = words or said(changes) or None
                     if entry := self._agent(own, agents, merged, model, sampling, words):
                         added.append((entry, own, merged))
-        guarded = [each for each in added if each[0].model] or added
+        # The suite's thresholds are for the models. Rules are listed to be compared with.
+        guarded = [each[0] for each in added if each[0].model] or [each[0] for each in added]
         for entry, own, merged in added:
             self._equip(entry, own, merged)
-            shared = keys.get("thresholds", {}) if (entry, own, merged) in guarded else {}
+            shared: dict[str, Any] = keys.get("thresholds", {}) if entry in guarded else {}
             entry.thresholds = shared | own.get("thresholds", {})
+
+    @staticmethod
+    def _models_of(agent: Any, models: list[Contender]) -> Sequence[Contender | None]:
+        if isinstance(agent, Design) and agent.analyst.model is not None:
+            # The suite's models would not be asked, and must not get its row.
+            return read_models({"models": [agent.analyst.model]})
+        return models if uses_model(agent) and models else [None]
 
     def _way(self, recipe: Recipe, keys: Mapping[str, Any], model: Any = None) -> Way:
         agent, rulebook = recipe.build(self._store)
-        options = picked(keys, SIMULATION) | {"start": self._cell.start, "end": self._cell.end}
+        options = picked(keys, SIMULATION)
+        options.update(start=self._cell.start, end=self._cell.end)
         if uses_model(agent):
             options |= picked(keys, ("mask", "aliases"))
             options |= {"model": model, "roles": read_roles(keys.get("role_model", {}))}
@@ -121,8 +129,6 @@ class Lineup:
         recipe, agent = Recipe(own["agent"], keys["set"], keys.get("rulebook")), label(own["agent"])
         way = self._way(recipe, keys, model and model.with_keys(sampling))
         source = way.plan.model
-        if isinstance(design := way.plan.agent, Design) and design.analyst.model is not None:
-            raise SettingError("In a suite, give an analyst its model with models or role_model.")
         if uses_model(way.plan.agent) and model is None and not way.plan.roles:
             raise SettingError(
                 f"{agent} needs a model. List some under models, or pass --model, such as local."

@@ -1,7 +1,7 @@
 """What a run held on each bar, worked out from its fills."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -30,13 +30,13 @@ def positions(run: Any, tape: Tape) -> Positions:
         np.ones(shape) if tape.market.splits is None else tape.market.splits[:, span].cumprod(1)
     )
     closes = np.nan_to_num(_carried(tape.bars[:, CLOSE, span] * splits))
-    bars = tape.times[span].searchsorted(fills["time"].to_numpy("datetime64[us]"))
+    bars = pd.Index(tape.times[span]).get_indexer(pd.Index(fills["time"]))
     rows = pd.Index(symbols).get_indexer(pd.Index(fills["symbol"]))
     factors = splits[rows, bars]
     signs = np.where(fills["side"] == "buy", 1, -1)
     traded = pd.Series(fills["shares"].to_numpy(float) * signs / factors)
     trade_ids = fills["trade_id"].to_numpy(int)
-    held: Floats = traded.groupby(trade_ids).cumsum().to_numpy(float, copy=True)
+    held = np.array(cast(Any, traded).groupby(trade_ids).cumsum(), float)
     # A split pays out the fraction of a share, so a closed trade's fills need not sum to zero.
     exits = run.trades["exit_time"].to_numpy("datetime64[us]")[trade_ids]
     held[~pd.Index(trade_ids).duplicated("last") & (exits == tape.times[span][bars])] = 0
@@ -52,7 +52,8 @@ def positions(run: Any, tape: Tape) -> Positions:
 
 
 def _carried(values: Floats) -> Floats:
-    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(values.shape[1])), 1)
+    places = np.arange(int(values.shape[1]))
+    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, places), 1)
     return np.take_along_axis(values, latest, 1)
 
 

@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, cast
 
+from ...agents.loading import is_reference
 from ...agents.models import ModelSpec
 from ...agents.models.providers import public_url
 from ...sim.data.files import SUFFIXES
@@ -102,7 +103,9 @@ def _anchored(value: Any, folder: Path, key: str) -> Any:
         return value
     if isinstance(value, dict):
         return {
-            _anchored(name, folder, ""): _anchored(each, folder, _under(key, name))
+            (_anchored(name, folder, "") if is_reference(name) else name): _anchored(
+                each, folder, _under(key, name)
+            )
             for name, each in cast(dict[Any, Any], value).items()
         }
     if isinstance(value, list):

@@ -70,7 +70,9 @@ def label(source: Any) -> str:
 
 def setting_names(agent: Any) -> list[str]:
     if not dataclasses.is_dataclass(agent):
-        return list(inspect.signature(type(agent)).parameters) if hasattr(agent, "decide") else []
+        kind = cast("type[object]", type(agent))
+        coded = hasattr(agent, "decide") or hasattr(agent, "signals")
+        return list(inspect.signature(kind).parameters) if coded else []
     return [each.name for each in dataclasses.fields(agent)]
 
 
@@ -86,7 +88,8 @@ def read_agent(given: Any) -> dict[str, Any]:
     own = read_keys(keys, AGENT, "agent")
     if "agent" not in own:
         raise SettingError("An agent that is written as a mapping needs agent: NAME.")
-    return own | {"agent": read_agent(own["agent"])["agent"]}
+    inner = read_agent(own["agent"])
+    return own | inner | ({"set": inner["set"] | own.get("set", {})} if "set" in inner else {})
 
 
 def said(keys: Mapping[str, Any]) -> str:
@@ -95,7 +98,7 @@ def said(keys: Mapping[str, Any]) -> str:
     def word(value: Any) -> str:
         if isinstance(value, bool) or value is None:
             return str(value).lower()
-        text = str(value) if isinstance(value, str | int | float | list | dict) else label(value)
+        text = str(value) if type(value) in (str, int, float, list, dict) else label(value)
         text = Path(text).name if Path(text).is_absolute() else " ".join(text.split())
         return text if len(text) <= 24 else f"{text[:21]}..."
 
@@ -151,12 +154,11 @@ def _spec(shared: Mapping[str, Any], own: Mapping[str, Any]) -> ModelSpec:
 def read_models(keys: Mapping[str, Any]) -> list[Contender]:
     found: list[tuple[Any, dict[str, Any]]] = []
     for given in values.listed(keys.get("models")):
-        own = read_keys(cast(Any, given), MODEL, "model") if isinstance(given, Mapping) else None
-        own = {"model": given} if own is None else own
-        if isinstance(model := own.get("model"), str | Path | None):
-            model = _spec(
-                picked(keys, SAMPLING), picked(own, SAMPLING) | {"model": model and str(model)}
-            )
+        own: dict[str, Any] = {"model": given}
+        if isinstance(given, Mapping):
+            own = read_keys(cast(Any, given), MODEL, "model")
+        if isinstance(model := own.get("model", ""), str | Path):
+            model = _spec(picked(keys, SAMPLING), picked(own, SAMPLING) | {"model": str(model)})
         found.append((model, own))
     labels = [resolve(model).label for model, _ in found]
     short = Counter(model_name(each) for each in set(labels))

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from ...agents.models import Budget, ModelSpec
 from ...agents.models.providers import PROVIDERS
@@ -21,7 +21,7 @@ from ..journal import FileJournal
 from ..store import Store
 from .entries import Member
 from .observing import Outcome
-from .tasks import SPENT, Task, carry_out, carry_out_packed, faulted
+from .tasks import SPENT, Task, carry_out, carry_out_packed, faulted, import_graphs
 
 MOST_AT_ONCE = 64
 """Runs under way for one server. Each holds its whole trace until it is stored."""
@@ -65,7 +65,7 @@ class Scheduler:
         self._shares: dict[Member, float] = {}
         self._running: dict[Future[Outcome], tuple[Member, _Lane]] = {}
         self._pools: list[Any] = []
-        self._calls = 0
+        self._calls, self._asks = 0, any(task.asks for task in tasks.values())
         self._stopping = threading.Event()
         for task in tasks.values() if self._budget else ():
             # This refuses a model of unknown price, and counts what earlier commands paid.
@@ -74,6 +74,8 @@ class Scheduler:
     def run(self, tick: Callable[[], object]) -> None:
         """Give each member its outcome. `tick` is called, in this thread, as they come."""
         members = list(self._tasks)
+        if self._asks and not self._cluster:
+            import_graphs()
         try:
             while members:
                 self._share_out(members)
@@ -145,7 +147,8 @@ class Scheduler:
             task = _with_share_of_traffic(task, self._cluster.workers)
         elif not _can_leave(task):
             return self._pools[0].submit(self._here, member)
-        arguments = carry_out_packed, task.packed(), self._store.root, self._shares.get(member)
+        graphs, share = self._asks and bool(self._cluster), self._shares.get(member)
+        arguments = carry_out_packed, task.packed(), self._store.root, share, graphs
         try:
             return lane.pool.submit(*arguments)
         except Exception as error:
@@ -235,17 +238,12 @@ def _can_leave(task: Task) -> bool:
 
 def _with_share_of_traffic(task: Task, workers: int) -> Task:
     def shared(model: Any) -> Any:
-        if isinstance(model, Source) and model.spec:
-            spec = ModelSpec.of(model.spec, concurrency=max(1, _ceiling(model) // workers))
-            return replace(model, spec=spec)
-        return model
+        # A role that only changes the default's settings takes its share from that.
+        if model is None or (type(model) is dict and "model" not in model):
+            return cast(Any, model)
+        source = resolve(cast(Any, model))
+        most = max(1, _ceiling(source) // workers)
+        return replace(source, spec=source.spec and ModelSpec.of(source.spec, concurrency=most))
 
-    plan = task.plan
-    # A role that only changes the default's settings takes its share from that.
-    roles = {
-        role: model
-        if isinstance(model, Mapping) and "model" not in model
-        else shared(resolve(model))
-        for role, model in plan.roles.items()
-    }
-    return replace(task, plan=replace(plan, model=shared(plan.model), roles=roles))
+    roles = {role: shared(model) for role, model in task.plan.roles.items()}
+    return replace(task, plan=replace(task.plan, model=shared(task.plan.model), roles=roles))

@@ -169,8 +169,8 @@ def _standing(entry: Entry, field: _Field, alpha: float) -> Standing:
         counts.update(member.outcome.counts)
 
     def condition(name: str) -> str | None:
-        values = (getattr(member.outcome, name) for member in own)
-        return "; ".join(dict.fromkeys(filter(None, values))) or None
+        values: list[str] = [getattr(member.outcome, name) or "" for member in own]
+        return "; ".join(dict.fromkeys(each for each in values if each)) or None
 
     row = Standing(
         rank=None,

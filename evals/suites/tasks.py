@@ -1,5 +1,7 @@
 """One run of a suite: planned here, and carried out in any thread, process or machine."""
 
+import importlib
+import threading
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,6 +28,8 @@ from .recipes import Recipe
 from .timing import shifts_for
 
 SPENT = "Its share of the budget is spent. Raise --max-cost and run the same command to resume."
+
+_importing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -136,9 +140,18 @@ def faulted(error: Exception, task: Task, store: Store) -> Outcome:
     return Outcome("error", message, cost_usd=record.cost_usd if record else 0.0)
 
 
-def carry_out_packed(task: Task, folder: Path, dollars: float | None) -> Outcome:
+def import_graphs() -> None:
+    """Do this before threads start: one of them could meet another's half-imported LangGraph."""
+    with _importing:
+        importlib.import_module("...graphs.nodes", __package__)
+
+
+def carry_out_packed(task: Task, folder: Path, dollars: float | None, graphs: bool) -> Outcome:
+    """`graphs`: some run that this process may get has a model."""
     store = Store(folder, create=True)
     try:
+        if graphs:
+            import_graphs()
         agent, rulebook = task.recipe.build(store)
     except Exception as error:
         return faulted(error, task, store)

@@ -12,8 +12,8 @@ from ...sim.proposals import ProposedOrder
 from ..stats.tracks import bar_returns
 from .positions import Positions
 
-Targets = dict[int, dict[int, float]]
-"""By the bar of the decision, each symbol's signed weight."""
+Targets = dict[int, list[dict[int, float]]]
+"""By the bar of the decision: symbols' signed weights, and any that they took later in that bar."""
 
 
 @dataclass(frozen=True)
@@ -48,16 +48,16 @@ def random_timing(held: Positions, broker: Broker, count: int, seed: tuple[int, 
     """Rotate the positions round the span by `count` offsets, and trade each on `broker`."""
     bars, lag = held.weights.shape[1], int(broker.settings.fill == "open")
     slots, first = max(1, bars - lag), broker.tape.first
-    targets = _targets(held, lag, slots)
+    targets = _targets(held, lag)
     returns, measures = np.empty((count, bars - 1)), np.empty((count, len(MEASURES)))
     for row, offset in enumerate(offsets(slots, count, seed)):
         shifted = {(slot + offset) % slots: each for slot, each in targets.items()}
-        opening = held.weights[:, min(-offset % slots + lag, bars - 1)]
-        shifted[0] = dict(enumerate(opening.tolist())) | shifted.get(0, {})
+        opening: list[float] = held.weights[:, min(-offset % slots + lag, bars - 1)].tolist()
+        at_once, *later = shifted.get(0, [{}])
+        shifted[0] = [dict(enumerate(opening)) | at_once, *later]
         broker.reset()
         for slot in sorted(shifted):
-            broker.advance(first + slot)
-            broker.place(_orders(broker, shifted[slot]))
+            _trade(broker, first + slot, shifted[slot], lag)
         broker.advance(first + bars - 1)
         broker.finish(measures[row])
         returns[row] = returns_from_cash(broker.ledger.curve[EQUITY, :bars], broker.settings.cash)
@@ -65,18 +65,31 @@ def random_timing(held: Positions, broker: Broker, count: int, seed: tuple[int, 
     return Timing(returns, float(exposure.mean()), float(turnover.mean()))
 
 
-def _targets(held: Positions, lag: int, slots: int) -> Targets:
-    # The agent began with nothing, so where its end meets its start the book is set anew.
-    targets: Targets = {0: dict.fromkeys(range(len(held.weights)), 0.0)}
-    previous: dict[int, int] = {}
+def _targets(held: Positions, lag: int) -> Targets:
+    targets: Targets = {0: [{}]}
+    sides: dict[int, float] = {}
     for bar, symbol, weight in held.moves:
-        slot = max(0, bar - lag)
-        # A position that was stopped out on its first bar was still held, and paid for.
-        if previous.get(symbol) == bar and slot + 1 < slots:
-            slot += 1
-        previous[symbol] = bar
-        targets.setdefault(slot, {})[symbol] = weight
+        turns = targets.setdefault(max(0, bar - lag), [])
+        turn = sum(symbol in each for each in turns)
+        # A change of sides is two fills and one order.
+        if turn and not turns[turn - 1][symbol] and weight * sides.get(symbol, 0) < 0:
+            turn -= 1
+        if turn == len(turns):
+            turns.append({})
+        turns[turn][symbol], sides[symbol] = weight, weight or sides.get(symbol, 0)
+    # The agent began with nothing, so where its end meets its start the book is set anew.
+    targets[0][0] = dict.fromkeys(range(len(held.weights)), 0.0) | targets[0][0]
     return targets
+
+
+def _trade(broker: Broker, bar: int, turns: list[dict[int, float]], lag: int) -> None:
+    broker.advance(bar)
+    broker.place(_orders(broker, turns[0]))
+    # A position that was stopped out on its first bar was still paid for. It goes at the close.
+    for weights in turns[1:]:
+        broker.advance(bar + lag)
+        broker.place(_orders(broker, weights))
+        broker.door("settle")(broker.ledger)
 
 
 def _orders(broker: Broker, targets: dict[int, float]) -> list[ProposedOrder]:
