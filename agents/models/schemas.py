@@ -7,11 +7,8 @@ from .exchange import ToolSpec, as_object
 
 Schema = Mapping[str, Any]
 
-MAX_STRING = 300
 MAX_ITEMS = 20
 
-_WORD = "[A-Za-z][A-Za-z0-9_,'-]{0,15}"
-_SENTENCE = f"^{_WORD}( {_WORD}){{0,15}}[.]?$"
 _NOT_STRICT = ("default", "minLength", "maxLength", "uniqueItems", "discriminator")
 _TYPES: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
 
@@ -75,31 +72,17 @@ def strict(schema: Schema) -> tuple[Schema, set[str]] | None:
     return (rewritten, nullable) if possible else None
 
 
-def bounded(schema: Schema) -> Schema:
+def bounded(schema: Schema, characters: int) -> Schema:
     """The schema with an end to every string, list and object, so that a grammar stops rambling."""
 
     def change(node: dict[str, Any]) -> None:
         kinds = node.get("type", ())
         if "string" in kinds and not node.keys() & {"enum", "const", "pattern", "format"}:
-            node.setdefault("maxLength", max(MAX_STRING, node.get("minLength", 0)))
+            node.setdefault("maxLength", max(characters, node.get("minLength", 0)))
         if "array" in kinds:
             node.setdefault("maxItems", max(MAX_ITEMS, node.get("minItems", 0)))
         if "properties" in node:
             node.setdefault("additionalProperties", False)
-
-    return _rewrite(schema, change)
-
-
-def terse(schema: Schema) -> Schema:
-    """The schema with each free string held to one short sentence that has no figures.
-
-    Left alone, a model of a few hundred million weights copies out its prompt's numbers, a digit
-    to a token, and by the end has forgotten the question.
-    """
-
-    def change(node: dict[str, Any]) -> None:
-        if node.get("type") == "string" and node.keys() <= {"type", "title", "description"}:
-            node["pattern"] = _SENTENCE
 
     return _rewrite(schema, change)
 

@@ -23,8 +23,8 @@ class Abilities:
     system_role: bool = True
     limit_field: str | None = "max_tokens"
     strict: bool = False
-    bounded: bool = False
-    terse: bool = False
+    bounded: int | None = None
+    """The characters at which a free string ends."""
     verbatim: bool = False
     """The request goes as it is, as for a script."""
 
@@ -103,13 +103,11 @@ def _compact(value: object) -> str:
 def _enforced(
     schema: schemas.Schema, tools: Sequence[ToolSpec], abilities: Abilities
 ) -> dict[str, Any]:
-    if abilities.terse:
-        schema = schemas.terse(schema)
     if tools and abilities.tools == "emulated":
         schema = schemas.or_tool_call(schema, tools)
     elif abilities.strict and (strict := schemas.strict(schema)):
         return {"schema": strict[0], "strict": True}
-    return {"schema": schemas.bounded(schema) if abilities.bounded else schema}
+    return {"schema": schemas.bounded(schema, abilities.bounded) if abilities.bounded else schema}
 
 
 def _without_added_nulls(text: str, schema: schemas.Schema) -> str:

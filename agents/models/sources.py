@@ -77,8 +77,9 @@ class Source:
         if self.provider == "local":
             # Small models' chat templates drop tools without a word.
             tools = "native" if chosen == "tool" else "emulated"
+            # The smallest go on copying figures out of the prompt, a digit to a token.
             tiny = self.label == f"local:{DEFAULT_LOCAL}"
-            return Abilities(chosen or "schema", tools, bounded=True, terse=tiny)
+            return Abilities(chosen or "schema", tools, bounded=100 if tiny else 300)
         if self.identity.get("binds_tools") is False:
             return Abilities("json", "emulated")
         return None

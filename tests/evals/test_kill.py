@@ -19,13 +19,14 @@ from tradetrial.sim.data import sample
 SPAN = {"start": "2011-01-01", "end": "2012-12-31"}
 KILLS = 20
 
-# Each line on stdin starts the run in a new process, forked so that imports are paid for once.
+# Each line on stdin starts the run in a new process, forked so that warming up is done once.
 LAUNCHER = f"""
 import os, sys
-import genai_prices, langchain_openai, langgraph.graph
-from tradetrial.evals import run
+import langchain_openai
+from tradetrial.evals import dry_run, run
 from tradetrial.sim.data import sample
 
+dry_run("hybrid", sample(), model="openai:gpt-5-mini", start="2012-01-01", end="2012-02-15")
 for line in sys.stdin:
     if (child := os.fork()) == 0:
         print(os.getpid(), flush=True)

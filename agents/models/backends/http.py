@@ -2,8 +2,9 @@
 
 import json
 import math
+import os
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
@@ -30,7 +31,8 @@ _SENT_HEADERS = frozenset(
         "anthropic-beta",
     )
 )
-_ACCOUNT_HEADERS = frozenset(("openai-organization", "openai-project"))
+_ACCOUNT = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+_JSON = {"content-type": "application/json"}
 
 _seconds: ContextVar[float] = ContextVar("tradetrial_timeout")
 
@@ -56,18 +58,32 @@ class Client(httpx2.Client):
             verify=endpoint.url.startswith("https"),  # Loading certificates takes 40 ms.
         )
         self._endpoint = endpoint
-        self._allowed = _SENT_HEADERS | _ACCOUNT_HEADERS if official else _SENT_HEADERS
+        account = {
+            name: os.environ[v] for name, v in _ACCOUNT.items() if official and v in os.environ
+        }
+        self._allowed = _SENT_HEADERS | account.keys()
+        self._plain = [*_JSON.items(), ("user-agent", "tradetrial"), *account.items()]
 
     def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
-        seconds, endpoint = _seconds.get(), self._endpoint
+        """For an SDK's request. It goes as a copy, so that the SDK never holds the credentials."""
         kept = [pair for pair in request.headers.items() if pair[0] in self._allowed]
+        body = self._post(request.url, kept, request.read())
+        return httpx2.Response(200, headers=_JSON, content=json.dumps(body), request=request)
+
+    def post_json(self, url: httpx2.URL, body: dict[str, Any]) -> dict[str, Any]:
+        """The same without an SDK, whose layers take more CPU time than the exchange itself."""
+        return self._post(url, self._plain, json.dumps(body, default=dict).encode())
+
+    def _post(
+        self, url: httpx2.URL, headers: Sequence[tuple[str, str]], content: bytes
+    ) -> dict[str, Any]:
+        seconds, endpoint = _seconds.get(), self._endpoint
         limits = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
-        # A copy, so that the SDK above, and its logs, never hold the credentials.
         outgoing = httpx2.Request(
-            request.method,
-            request.url.copy_merge_params(endpoint.query) if endpoint.query else request.url,
-            headers=[*kept, *endpoint.headers],
-            content=request.read(),
+            "POST",
+            url.copy_merge_params(endpoint.query) if endpoint.query else url,
+            headers=[*headers, *endpoint.headers],
+            content=content,
             extensions={"timeout": limits.as_dict()},
         )
         try:
@@ -78,9 +94,7 @@ class Client(httpx2.Client):
             raise Fault("timeout", f"no reply in {seconds:g} s; --timeout sets that") from None
         except httpx2.HTTPError as error:
             raise Fault("outage", redact(str(error), endpoint.secrets)) from None
-        self._check(response, content)
-        headers = {"content-type": "application/json"}
-        return httpx2.Response(200, headers=headers, content=content, request=request)
+        return self._checked(response, content)
 
     def _exchange(self, request: httpx2.Request, deadline: float) -> tuple[httpx2.Response, bytes]:
         response = super().send(request, stream=True, follow_redirects=False)
@@ -100,7 +114,7 @@ class Client(httpx2.Client):
             response.close()
         return response, bytes(content)
 
-    def _check(self, response: httpx2.Response, content: bytes) -> None:
+    def _checked(self, response: httpx2.Response, content: bytes) -> dict[str, Any]:
         status = response.status_code
         # Gemini wraps an error in a list.
         body = json_object(content if response.is_success else content.strip(b"[] \r\n"))
@@ -108,7 +122,7 @@ class Client(httpx2.Client):
         if response.is_success and not error:
             if body is None:
                 raise Fault("outage", "the reply is not a JSON object; is this an API's base URL?")
-            return
+            return body
         details = as_object(error) or body or {}
         if response.is_success:  # OpenRouter and some proxies send errors under HTTP 200.
             code = str(details.get("code"))

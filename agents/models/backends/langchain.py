@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 from langchain_core import exceptions
+from langchain_core.callbacks import CallbackManager
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langchain_core.messages.tool import invalid_tool_call, tool_call
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables.config import var_child_runnable_config
 from pydantic import SecretStr
 
 from ....sim.errors import TradetrialError
@@ -119,6 +121,12 @@ def to_result(entry: Entry) -> ChatResult:
             "total_tokens": entry.input_tokens + entry.output_tokens,
         }
     return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+def observed() -> bool:
+    """Whether any callback or tracer would see a LangChain call that was made now."""
+    config = var_child_runnable_config.get() or {}
+    return bool(CallbackManager.configure(config.get("callbacks")).handlers)
 
 
 def attempt(call: Callable[[], Entry], secrets: Sequence[str]) -> Entry:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import httpx2
 from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatResult
 
@@ -33,7 +34,7 @@ class _Chat(BaseChatModel):
     def _generate(
         self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
     ) -> ChatResult:
-        return to_result(_read(self.client.post(self.url, json=options["body"]).json()))
+        return to_result(_read(self.client.post_json(httpx2.URL(self.url), options["body"])))
 
 
 class Ollama:

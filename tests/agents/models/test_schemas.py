@@ -1,5 +1,4 @@
 import json
-import re
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -43,19 +42,10 @@ def test_a_null_that_strictness_forced_is_taken_out_again():
 
 
 def test_bounds_are_added_only_where_there_are_none():
-    parts = schemas.bounded(Proposal.model_json_schema())["properties"]
+    parts = schemas.bounded(Proposal.model_json_schema(), 300)["properties"]
     assert parts["reasoning"]["maxLength"] == 80
     assert parts["tags"]["maxItems"] == schemas.MAX_ITEMS
-    assert parts["tags"]["items"]["maxLength"] == schemas.MAX_STRING
-
-
-def test_a_terse_string_is_a_short_sentence_without_figures():
-    parts = schemas.terse(Proposal.model_json_schema())["properties"]
-    fits = re.compile(parts["tags"]["items"]["pattern"]).match
-    assert fits("SMA10 is above SMA30 and I hold nothing, so I buy.")
-    assert not fits("The price is 103.28")
-    assert not fits("so " * 20 + "on.")
-    assert "pattern" not in parts["reasoning"]
+    assert parts["tags"]["items"]["maxLength"] == 300
 
 
 def test_the_plain_answer_stays_a_choice_beside_emulated_tools():
