@@ -3,6 +3,7 @@
 import functools
 import glob
 import os
+import re
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +45,7 @@ def nulls(columns: Columns) -> str:
 
 @contextmanager
 def database(*, shared: bool = True) -> Generator["DuckDBPyConnection"]:
-    """A connection for one thread, whose faults come out as `StoreError`.
+    """A connection for one thread, whose faults come out as `StoreError` or `OSError`.
 
     Starting a database costs more than writing a table, so work that leaves nothing behind in it
     shares one.
@@ -57,6 +58,8 @@ def database(*, shared: bool = True) -> Generator["DuckDBPyConnection"]:
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
+        if code := re.search(r'"errno":"(\d+)"', str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
         # After a blank line, DuckDB repeats the query.
         raise StoreError(" ".join(str(error).partition("\n\n")[0].split())) from error
 

@@ -142,6 +142,20 @@ def test_a_full_disk_leaves_no_part_of_a_run_and_the_same_call_finishes_it(store
     assert rule_run(store).status == "ok"
 
 
+def test_a_write_that_the_system_refuses_is_named_in_its_own_words(store):
+    resource = pytest.importorskip("resource")
+    rule_run(store)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    plan = evals.plan("sma_cross", sample("IBM"))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        run = evals.execute(plan, store=store)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert run.message.startswith(f"Cannot write to {store}: File too large.")
+    assert len(plain(store, "FROM runs")) == len(plain(store, "SELECT DISTINCT market FROM prices"))
+
+
 def test_a_folder_that_holds_other_things_keeps_them(store):
     theirs = store / "tensorboards" / "events.txt"
     theirs.parent.mkdir(parents=True)
