@@ -122,6 +122,7 @@ def test_the_local_model_keeps_to_the_schema_and_to_its_seed(capfd):
         models = Models({"model": "local", "temperature": 2, "seed": seed}, repeat=repeat)
         return json.loads(ask(models, request=request).text)["a"]
 
+    sample(0, 0)  # A cached prompt rounds differently from a fresh one.
     first, other_repeat, other_seed, again = sample(1, 0), sample(1, 1), sample(2, 0), sample(1, 0)
     assert len(first) == 12
     assert first == again
