@@ -15,6 +15,7 @@ Answer = Proposal | Decision | ProposedOrder | Iterable[ProposedOrder] | None
 
 Decide = Callable[[View], Answer]
 
+_SEVERAL = list, tuple, Iterator
 _FIELDS = operator.attrgetter(*[each.name for each in fields(ProposedOrder)])
 
 
@@ -51,13 +52,13 @@ def decider(agent: Any) -> Decide:
 def _copies(orders: Any) -> list[ProposedOrder]:
     if orders is None or isinstance(orders, ProposedOrder):
         orders = [orders] if orders else []
-    elif not isinstance(orders, list | tuple | Iterator):
+    elif not isinstance(orders, _SEVERAL):
         raise AgentError(
             "An agent must return a Proposal, one or more orders, or None,"
             f" not {repr(orders)[:40]}."
         )
     copies: list[ProposedOrder] = []
-    for order in cast(Any, orders):
+    for order in cast("Iterable[object]", orders):
         if not isinstance(order, ProposedOrder):
             raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
         copies.append(ProposedOrder(*_FIELDS(order)))

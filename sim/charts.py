@@ -73,7 +73,8 @@ def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.F
         )
     under = _line(times, -equity["drawdown"], "drawdown", COLOURS[5], width=1)
     figure.add_trace(under.update(fill="tozeroy", showlegend=False), 3, 1)
-    figure.update_yaxes(title="Price", type="log" if len(symbols) > 1 else "linear", row=1)
+    scale = {"type": "log", "minorloglabels": "complete"} if len(symbols) > 1 else {}
+    figure.update_yaxes(title="Price", row=1, **scale)
     figure.update_yaxes(title="Equity", tickformat=",.0f", row=2)
     figure.update_yaxes(title="Drawdown", tickformat=".0%", row=3)
     return _styled(figure.update_layout(height=680))

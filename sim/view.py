@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -56,7 +57,7 @@ class View:
         except KeyError:
             raise SettingError(unknown("symbol", symbol, self.symbols)) from None
 
-    @property
+    @cached_property
     def asset(self) -> Asset:
         """The only symbol of a one-symbol run."""
         if len(self.symbols) > 1:

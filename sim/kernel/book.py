@@ -28,7 +28,7 @@ def is_guarded(slot: Any) -> bool:
     return slot.stop > 0 or slot.target > 0 or slot.trail > 0
 
 
-@compiled
+@inlined
 def new_order(ledger: Ledger, symbol: int, action: int, decision: int) -> int:
     """Add a row for a market order for the whole position. It does not work until `enter`."""
     account = ledger.account[0]
@@ -45,7 +45,7 @@ def new_order(ledger: Ledger, symbol: int, action: int, decision: int) -> int:
     return number
 
 
-@compiled
+@inlined
 def enter(ledger: Ledger, number: int) -> None:
     """Put an order at the end of its symbol's queue."""
     slot = ledger.slots[ledger.orders[number].symbol]
@@ -59,7 +59,7 @@ def enter(ledger: Ledger, number: int) -> None:
     ledger.orders[last].next = number
 
 
-@compiled
+@inlined
 def end(ledger: Ledger, number: int, reason: int) -> None:
     """Take a working order off the book. Its `next` stays, so a walk over the queue can go on."""
     order = ledger.orders[number]
@@ -100,7 +100,7 @@ def exit_order(ledger: Ledger, symbol: int, origin: int, parent: int) -> int:
     return number
 
 
-@compiled
+@inlined
 def arm(ledger: Ledger, number: int, price: float) -> None:
     """Let the stops that an order gives, measured from `price`, replace the position's own."""
     order = ledger.orders[number]
@@ -121,7 +121,7 @@ def arm(ledger: Ledger, number: int, price: float) -> None:
     ledger.account[0].guarded += is_guarded(slot) - was_guarded
 
 
-@compiled
+@inlined
 def disarm(ledger: Ledger, symbol: int) -> None:
     slot = ledger.slots[symbol]
     ledger.account[0].guarded -= is_guarded(slot)

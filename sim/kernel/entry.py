@@ -15,7 +15,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
 from . import clock
 from . import records as r
@@ -25,6 +25,7 @@ from .measure import measure
 from .records import Ledger
 
 _numba: Any = numba
+_caching: Any = caching
 _compiling = threading.Lock()
 
 
@@ -107,6 +108,14 @@ class _Notice(event.Listener):
 _notice = _Notice()
 
 
+class _Cache(_caching.FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would first import all that it can compile, SciPy included. That is a quarter of a
+        # short run's time, and machine code that allocates nothing needs none of it.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def build(
     function: Callable[..., Any], signature: tuple[Any, ...], *, nogil: bool = False
 ) -> tuple[Any, Callable[..., Any]]:
@@ -114,7 +123,7 @@ def build(
     dispatcher = _numba.njit(**OPTIONS, nogil=nogil, no_cfunc_wrapper=True)(function)
     # Where no folder can be written to, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     with event.install_listener("numba:compile", _notice):
         return dispatcher, dispatcher.compile(signature)
 
@@ -129,4 +138,8 @@ def _compile(name: str) -> tuple[Any, Callable[..., Any]]:
 
 def door(name: str) -> Callable[..., Any]:
     with _compiling:
-        return _compile(name)[1]
+        found = _compile(name)[1]
+        # The doors share most of their code, so the others cost little now and much another day.
+        for other in _signatures()[1] if _notice.given else ():
+            _compile(other)
+        return found

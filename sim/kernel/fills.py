@@ -4,12 +4,12 @@ import math
 
 from . import records as r
 from .book import arm, direction, disarm, end
-from .jit import compiled
+from .jit import compiled, inlined
 from .pricing import DUST, TOLERANCE, affordable, commission, fill_price, whole_lots
 from .records import NONE, Ledger
 
 
-@compiled
+@inlined
 def post(ledger: Ledger, kind: int, symbol: int, cash: float) -> int:
     """Move cash, log it, and book it to the symbol's open trade. Cash changes nowhere else."""
     account = ledger.account[0]
@@ -26,7 +26,7 @@ def post(ledger: Ledger, kind: int, symbol: int, cash: float) -> int:
     return number
 
 
-@compiled
+@inlined
 def close_trade(ledger: Ledger, symbol: int, order: int) -> None:
     slot = ledger.slots[symbol]
     trade = ledger.trades[slot.trade]
@@ -35,7 +35,7 @@ def close_trade(ledger: Ledger, symbol: int, order: int) -> None:
     disarm(ledger, symbol)
 
 
-@compiled
+@inlined
 def _open_trade(ledger: Ledger, symbol: int, order: int, shares: float) -> None:
     account = ledger.account[0]
     trade = ledger.trades[account.trades]
@@ -93,7 +93,7 @@ def fill(ledger: Ledger, number: int, shares: float, quote: float) -> None:
             close_trade(ledger, order.symbol, number)
 
 
-@compiled
+@inlined
 def _trade(ledger: Ledger, number: int, shares: float, quote: float) -> float:
     """Trade as many of `shares` as the bar's volume allows, and return how many that was."""
     order = ledger.orders[number]
@@ -142,7 +142,7 @@ def reduce(ledger: Ledger, number: int, quote: float, most: float) -> None:
         end(ledger, number, r.DONE)
 
 
-@compiled
+@inlined
 def shortfall(ledger: Ledger, number: int, quote: float) -> float:
     """The money that would take a position up to an order's weight."""
     order = ledger.orders[number]

@@ -27,7 +27,7 @@ def _waits(order: Any) -> bool:
     return not order.triggered and (order.stop > 0 or order.trail > 0)
 
 
-@compiled
+@inlined
 def _quote(order: Any, start: float, low: float, high: float) -> float:
     """The price at which a move from `start` through `low` and `high` reaches an order, or NaN."""
     side = direction(order)

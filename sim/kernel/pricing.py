@@ -27,7 +27,7 @@ def slips(order: Any) -> bool:
     return math.isnan(order.limit) or order.stop > 0 or order.trail > 0
 
 
-@compiled
+@inlined
 def fill_price(ledger: Ledger, number: int, shares: float, quote: float) -> float:
     """The price of trading signed `shares` when the market stands at `quote`."""
     account = ledger.account[0]
@@ -55,7 +55,7 @@ def commission(account: Any, shares: float, price: float) -> float:
     return max(fee, account.minimum) + (account.sales_tax * value if shares < 0 else 0.0)
 
 
-@compiled
+@inlined
 def outlay(ledger: Ledger, number: int, shares: float, quote: float) -> float:
     """The buying power that an entry of signed `shares` takes, slippage and fees included."""
     price = fill_price(ledger, number, shares, quote)
