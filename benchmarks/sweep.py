@@ -12,9 +12,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-CASH, FEE, ROUNDS = 1e6, 0.001, 7
+CASH, FEE, ROUNDS = 1e6, 0.001, 5
 GRID = {"fast": range(5, 30), "slow": range(30, 70)}
 LARGE_GRID = {"fast": range(5, 105), "slow": range(30, 130)}
+PER_BAR_GRID = {"fast": range(5, 45), "slow": range(30, 130)}
 COMPARED = ["total_return", "sharpe", "max_drawdown"]
 
 
@@ -139,7 +140,7 @@ def main():
 
     for title, rounds, work in (
         ("10,000 sets in threads", 3, partial(ours, frame, LARGE_GRID)),
-        ("10,000 per-bar sets in processes", 1, partial(ours, frame, LARGE_GRID, agent=per_bar)),
+        ("4,000 per-bar sets in processes", 1, partial(ours, frame, PER_BAR_GRID, agent=per_bar)),
     ):
         walls = race(rounds, one=partial(work, workers=1), every=work)
         gain = walls["one"][0] / walls["every"][0]

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.loading import explain
 from ...sim.errors import SettingError
+from ...tools.blame import explain
 
 MOST_SETS = 100_000
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from ...agents.loading import explain
 from ...agents.rulebook import load_rulebook
 from ...sim import SettingError, Settings, TradetrialError
 from ...sim.agent import decider
 from ...sim.data import ReadOptions, load
 from ...sim.tape import cut
+from ...tools.blame import explain
 from .choosing import require_metric
 from .folds import plan_folds, walk
 from .grid import Grid, Parameters, Where, covering, expand

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...agents.loading import explain
 from ...graphs import prepare
 from ...sim import Market, Metrics, Result, Settings, Simulation, TradetrialError, signals
 from ...sim.kernel.batch import Batch, follow_all
 from ...sim.kernel.measure import MEASURES
 from ...sim.kernel.records import EQUITY
 from ...sim.market import Floats
+from ...tools.blame import explain
 from ..stats.overfitting import SLICES, slice_edges
 from ..stats.tracks import bar_returns
 from .grid import Parameters
@@ -47,7 +47,7 @@ class Job:
 
     def is_compiled(self, agent: Any) -> bool:
         """Whether the kernel can run `agent` from the first bar to the last without Python."""
-        per_bar = any(hasattr(agent, name) for name in ("decide", "on_bar", "triggered"))
+        per_bar = hasattr(agent, "decide") or hasattr(agent, "on_bar")
         waits = "signal" in (self.settings.every, getattr(agent, "every", None))
         ungated = self.subject.rulebook is None or not self.subject.rulebook.rules
         own_costs = callable(self.settings.commission) or callable(self.settings.slippage)

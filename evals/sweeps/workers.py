@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ...sim.errors import AgentError
+from ...sim.signals import built_in
 from .grid import Parameters
 from .trials import Job, Trials, run_trials
 
@@ -117,4 +118,4 @@ class Workers:
 
 def _frees_the_gil(job: Job, agent: Any) -> bool:
     """A user's own signals are Python's work, and are computed again to check for look-ahead."""
-    return job.is_compiled(agent) and type(agent).__module__.startswith("tradetrial.")
+    return job.is_compiled(agent) and built_in(agent)

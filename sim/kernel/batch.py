@@ -1,6 +1,5 @@
 """Many runs of array strategies in one call, so that threads seldom need the GIL."""
 
-import functools
 import hashlib
 import threading
 from collections.abc import Callable
@@ -10,12 +9,13 @@ from typing import Any, NamedTuple
 import numba
 
 from . import clock
-from .jit import OPTIONS
+from .entry import build
 from .measure import measure
 from .records import EQUITY, Ledger
 
 _numba: Any = numba
-_creating = threading.Lock()
+_compiling = threading.Lock()
+_compiled: list[Callable[..., int]] = []
 
 
 class Batch(NamedTuple):
@@ -31,8 +31,7 @@ class Batch(NamedTuple):
     """The equity on each bar, or no columns if it is not wanted."""
 
 
-@functools.cache
-def _dispatcher() -> Callable[..., int]:
+def _compile(signature: tuple[Any, ...]) -> Callable[..., int]:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     version = hashlib.sha256(sources).hexdigest()
 
@@ -52,7 +51,7 @@ def _dispatcher() -> Callable[..., int]:
                 batch.curves[run, bar] = ledger.curve[EQUITY, bar]
         return len(batch.plans)
 
-    return _numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(follow_all)
+    return build(follow_all, signature, nogil=True)[0]
 
 
 def follow_all(
@@ -60,6 +59,8 @@ def follow_all(
 ) -> int:
     """Do the runs from `start` on, each to bar `until`, and say how far that got. Short of the
     end, it asks for longer logs and another call. `year` and `levels` are as for `measure`."""
-    with _creating:
-        function = _dispatcher()
-    return function(ledger, batch, start, until, due, year, levels)
+    arguments = ledger, batch, start, until, due, year, levels
+    with _compiling:
+        if not _compiled:
+            _compiled.append(_compile(tuple(map(_numba.typeof, arguments))))
+    return _compiled[0](*arguments)
