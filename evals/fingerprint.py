@@ -259,7 +259,8 @@ def _state(value: object) -> Iterable[object]:
 
 def _is_a(value: object, module: str, name: str) -> bool:
     """`isinstance` without the import: an instance cannot exist before its module is loaded."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+    # Another thread may be halfway through importing it.
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def _is_library(module: str, file: str | None = None) -> bool:

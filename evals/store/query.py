@@ -13,7 +13,7 @@ from . import views
 from .files import StoreError, staged
 from .folder import Store
 from .parquet import OLDEST_READER, database, identifier, literal, pattern
-from .schema import VIEWS
+from .schema import ALL_VIEWS, VIEWS
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -32,7 +32,7 @@ def sql(query: str, *, store: "str | PathLike[str]" = "runs") -> pd.DataFrame:
             raise StoreError("Give one query that only reads, such as SELECT, DESCRIBE or SHOW.")
         # Making a view opens every run's file, so only those that the query names are made.
         words = set(re.findall(r"\w+", query.lower()))
-        views.create(connection, root, [name for name in VIEWS if name in words] or VIEWS)
+        views.create(connection, root, [name for name in ALL_VIEWS if name in words] or ALL_VIEWS)
         connection.execute(
             f"SET allowed_directories = [{literal(root)}, {pattern(root)}];"
             "SET enable_external_access = false"
@@ -74,7 +74,7 @@ def export(
     }
     names[0].parent.mkdir(parents=True, exist_ok=True)
     with database(shared=False) as connection:
-        views.create(connection, opened.root)
+        views.create(connection, opened.root, VIEWS)
         queries: dict[str, str] = {}
         for name in VIEWS:
             key = "market" if name == "prices" else "run_id"

@@ -13,6 +13,7 @@ from ...sim.metrics import Metrics
 from ...sim.tables import TABLES as RESULT_TABLES
 from .parquet import Columns
 from .record import Record
+from .suite_rows import SUITE_ROWS
 
 _SQL = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", datetime: "TIMESTAMP"}
 _PANDAS: dict[str, Any] = {
@@ -49,6 +50,13 @@ VIEWS: dict[str, Columns] = {
     **{name: {"run_id": "VARCHAR", **columns} for name, columns in TABLES.items()},
     "prices": {"market": "VARCHAR", "symbol": "VARCHAR", "time": "TIMESTAMP"}
     | dict.fromkeys(FIELDS, "DOUBLE"),
+}
+
+SUITE_TABLES: dict[str, Columns] = {name: _columns(row) for name, row in SUITE_ROWS.items()}
+"""What a suite holds, without the `suite_id` that each table has in the store."""
+
+ALL_VIEWS: dict[str, Columns] = VIEWS | {
+    name: {"suite_id": "VARCHAR", **columns} for name, columns in SUITE_TABLES.items()
 }
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from .files import StoreError, staged
 from .parquet import OLDEST_READER, database, identifier, literal, nulls, pattern
-from .schema import VIEWS
+from .schema import ALL_VIEWS, SUITE_TABLES
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -22,14 +22,15 @@ OWN = "_store"
 
 def stamp(root: Path) -> str:
     """Changes whenever the views must: they hold the store's absolute path and its columns."""
-    return hashlib.sha256(json.dumps([str(root), VIEWS]).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps([str(root), ALL_VIEWS]).encode()).hexdigest()[:16]
 
 
-def create(connection: "DuckDBPyConnection", root: Path, names: Iterable[str] = VIEWS) -> None:
+def create(connection: "DuckDBPyConnection", root: Path, names: Iterable[str] = ALL_VIEWS) -> None:
     for name in names:
         files = pattern(root, _place(name, "*"))
+        columns = ", ".join(map(identifier, ALL_VIEWS[name]))
         connection.execute(
-            f"CREATE OR REPLACE VIEW {name} AS SELECT {', '.join(map(identifier, VIEWS[name]))} "
+            f"CREATE OR REPLACE VIEW {name} AS SELECT {columns} "
             f"FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)"
         )
 
@@ -37,7 +38,7 @@ def create(connection: "DuckDBPyConnection", root: Path, names: Iterable[str] = 
 def rebuild(root: Path) -> None:
     """Write the database anew and rename it into place, so that no reader's lock is in the way."""
     # A glob that matches nothing is an error, so each view has a file with no rows.
-    for name, columns in VIEWS.items():
+    for name, columns in ALL_VIEWS.items():
         template = root / _place(name, OWN)
         template.parent.mkdir(parents=True, exist_ok=True)
         with staged(template) as draft, database() as connection:
@@ -62,6 +63,8 @@ def rebuild(root: Path) -> None:
 
 
 def _place(view: str, owner: str) -> str:
+    if view in SUITE_TABLES:
+        return f"{OWN}/suites/{owner}/{view}.parquet"
     if view == "prices":
         return f"{OWN}/markets/{owner}/bars.parquet"
     return f"{owner}/tables/{view}.parquet"

@@ -9,10 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..store.schema import _columns, frame  # pyright: ignore[reportPrivateUsage]
-from ..store.suite_rows import SUITE_ROWS, Check, Comparison, Standing, SuiteRecord, SuiteRun
-
-COLUMNS = {name: _columns(row) for name, row in SUITE_ROWS.items()}
+from ..store.schema import SUITE_TABLES, frame
+from ..store.suite_rows import Check, Comparison, Standing, SuiteRecord, SuiteRun
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,7 +67,7 @@ class Evaluation:
             "comparisons": self.comparisons,
             "thresholds": self.checks,
         }[name]
-        return frame([vars(row) for row in rows], COLUMNS[name])
+        return frame([vars(row) for row in rows], SUITE_TABLES[name])
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -90,7 +88,7 @@ class Evaluation:
     def to_csv(self) -> str:
         """The leaderboard. Text that a spreadsheet would run as a formula gets an apostrophe."""
         rows = self.leaderboard.copy()
-        for name, kind in COLUMNS["leaderboard"].items():
+        for name, kind in SUITE_TABLES["leaderboard"].items():
             if kind == "VARCHAR":
                 rows[name] = rows[name].str.replace(_FORMULA, r"'\1", regex=True)
         return rows.to_csv(index=False, lineterminator="\r\n")

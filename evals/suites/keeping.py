@@ -18,9 +18,10 @@ from pydantic import TypeAdapter
 from ...sim.errors import unknown
 from ..results import StoreLike
 from ..store import Store, StoreError, files, parquet
+from ..store.schema import SUITE_TABLES
 from ..store.suite_rows import SuiteRecord
 from ..store.views import OWN
-from .evaluation import COLUMNS, Evaluation
+from .evaluation import Evaluation
 
 _FILE = "suite.json"
 
@@ -47,9 +48,9 @@ def save(store: Store, evaluation: Evaluation, *, only: tuple[str, ...] = ()) ->
     """Write a suite, or `only` some of its tables. The caller holds it."""
     suite_id = evaluation.record.suite_id
     folder = _folder(store) / suite_id
-    for name in only or COLUMNS:
+    for name in only or SUITE_TABLES:
         with files.staged(folder / f"{name}.parquet") as draft:
-            parquet.write(draft, evaluation.table(name), COLUMNS[name], suite_id=suite_id)
+            parquet.write(draft, evaluation.table(name), SUITE_TABLES[name], suite_id=suite_id)
     files.write_text(folder / _FILE, json.dumps(asdict(evaluation), default=datetime.isoformat))
 
 

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from ...sim.errors import SettingError, unknown
+from ..store.schema import SUITE_TABLES
 from ..store.suite_rows import Check, Standing
 from .entries import Entry
-from .evaluation import COLUMNS
 from .values import listed, number
 
-FIGURES = [name for name, kind in COLUMNS["leaderboard"].items() if kind in ("DOUBLE", "BIGINT")]
+FIGURES = [
+    name for name, kind in SUITE_TABLES["leaderboard"].items() if kind in ("DOUBLE", "BIGINT")
+]
 VERDICTS = ("better", "cannot_tell", "worse", "never_traded")
 
 

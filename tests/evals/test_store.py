@@ -12,6 +12,7 @@ import pytest
 from tradetrial import evals
 from tradetrial.evals import StoreError
 from tradetrial.evals.store import VIEWS, parquet
+from tradetrial.evals.store.schema import ALL_VIEWS
 from tradetrial.sim import Proposal, ProposedOrder, sample
 
 YEAR = {"start": "2012-01-01", "end": "2012-12-31"}
@@ -245,7 +246,7 @@ def test_sql_only_reads_and_only_the_store(store, query, monkeypatch):
 
 def test_sql_takes_every_kind_of_question(store):
     rule_run(store)
-    assert set(evals.sql("SHOW TABLES", store=store)["name"]) == set(VIEWS)
+    assert set(evals.sql("SHOW TABLES", store=store)["name"]) == set(ALL_VIEWS)
     assert "price" in set(evals.sql("describe FILLS;", store=store)["column_name"])
     assert list(evals.sql("PIVOT (SELECT side FROM fills) ON side", store=store)) == ["buy", "sell"]
 
