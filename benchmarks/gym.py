@@ -44,9 +44,8 @@ def check(data, peer, sides):
 
 
 def episode(env, actions):
-    started = time.process_time()
     env.reset(seed=0)
-    step = env.step
+    step, started = env.step, time.process_time()
     for action in actions:
         step(action)
     return time.process_time() - started

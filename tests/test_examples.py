@@ -33,7 +33,7 @@ def script(request):
     return answer(weight=0.4) | {"parameters": {"stop_loss": 0.05}}
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [EXAMPLES / name for name in SHOWS], ids=list(SHOWS))
 def test_an_example_runs_and_shows_in_the_trace(path, tmp_path):
     agent, rulebook = (str(path), None) if path.suffix == ".py" else ("hybrid", path)
     model = ScriptedModel(script)

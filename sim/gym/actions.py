@@ -57,7 +57,7 @@ class SizedAction(_EachSymbol):
         )
 
     def _orders(self, choice: Any, asset: Asset) -> Orders | None:
-        if math.isnan(size := self.units[choice]):
+        if math.isnan(size := self.units[int(choice)]):
             return None
         size -= 0 if self.adds else asset.shares
         return [Order(size, asset=asset.symbol)] if size else []
@@ -133,7 +133,7 @@ class WeightedAction(_Weighted):
         return DefaultAction(symbols=self.symbols).action_space
 
     def _orders(self, choice: Any, asset: Asset) -> Orders:
-        side = (1, -1, 0)[choice]
+        side = (1, -1, 0)[int(choice)]
         return [] if asset.shares * side > 0 else self._toward(side, asset)
 
 

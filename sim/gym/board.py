@@ -90,7 +90,7 @@ class Board:
 
     def first_known(self, names: Sequence[str]) -> int:
         """The first bar on which each of these columns has a value for some symbol."""
-        known = ~np.isnan(self.values[:, self.columns(names)]).all(axis=2)
+        known: Any = ~np.isnan(self.values[:, self.columns(names)]).all(axis=2)
         for name, ever in zip(names, known[-1], strict=True):
             if not ever:
                 raise DataError(f"The column {name!r} has no values, so it cannot be observed.")

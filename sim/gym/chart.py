@@ -13,7 +13,7 @@ _FIFTH = 4
 
 
 class Environment:
-    """Walks through the rows of `chart_data`, a DataFrame or a one-symbol market. It never trades."""
+    """Walks through the rows of `chart_data`, a DataFrame or a one-symbol market."""
 
     def __init__(self, chart_data: pd.DataFrame | Market | None = None) -> None:
         self.set_chart_data(chart_data)
@@ -21,7 +21,7 @@ class Environment:
     def set_chart_data(self, chart_data: pd.DataFrame | Market | None) -> None:
         """Take another table, and go back to before its first row."""
         if isinstance(chart_data, Market):
-            if len(chart_data.symbols) > 1:
+            if len(chart_data.symbols) != 1:
                 raise DataError("A chart is one symbol: pass market.select(symbol).")
             chart_data = chart_data.frame(chart_data.symbols[0])
         self.chart_data = chart_data
@@ -45,9 +45,7 @@ class Environment:
         """The current row's close: the column of that name, or else the fifth."""
         if (row := self.observation) is None:
             return None
-        names = [
-            key(str(name[0] if isinstance(name, tuple) else name)) for name in list[Any](row.index)
-        ]
+        names = [key(str(name)) for name in row.index.get_level_values(0)]
         if "close" not in names and len(names) <= _FIFTH:
             raise DataError("The chart has no column named close, and no fifth column.")
         return float(row.iloc[names.index("close") if "close" in names else _FIFTH])

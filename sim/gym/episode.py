@@ -11,7 +11,7 @@ from ..broker import Broker
 from ..result import Result
 from ..tables import History
 from . import stepping
-from .stepping import Lane
+from .lanes import EPISODE, ROW, Lane
 
 
 class Now(Cursor):
@@ -31,12 +31,12 @@ class Episode:
     def __init__(self, broker: Broker, sizes: Sequence[float], adds: bool) -> None:
         self.broker = broker
         self.own_costs = callable(broker.settings.commission) or callable(broker.settings.slippage)
-        self.state: Any = np.zeros(1, stepping.EPISODE)
+        self.state: Any = np.zeros(1, EPISODE)
         self.state["state"], self.state["adds"] = stepping.IDLE, adds
         self.state["last"] = len(broker.tape.times) - 1
         self._parts = self.state, np.empty(len(broker.slots), np.int64), np.array(sizes, float)
         self._begin, self.step = stepping.door("begin"), self._door("step")
-        self.pin(np.empty(stepping.ROW, np.int64))
+        self.pin(np.empty(ROW, np.int64))
 
     def _door(self, name: str) -> Callable[..., Any]:
         """A compiled function that raises what a user's cost model raised within it."""

@@ -99,7 +99,7 @@ class Scene:
 
     @property
     def position(self) -> Position:
-        if len(self.symbols) > 1:
+        if len(self.symbols) != 1:
             raise SettingError("The market has several symbols: use env.positions[symbol].")
         return self._broker.positions[self.symbols[0]]
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -92,11 +92,11 @@ def positive(name: str, value: Any, most: float = 1e15) -> None:
         raise SettingError(f"Bad value {value!r} for {name}: give a number in (0, {most:g}].")
 
 
-def bad_action(action: Any, space: Space[Any]) -> ActionError:
+def bad_action(action: Any, space: Any) -> ActionError:
     return ActionError(f"The action {' '.join(repr(action).split())[:60]} is not in {space}.")
 
 
-def checked_action(action: Any, space: Space[Any]) -> Any:
+def checked_action(action: Any, space: Any) -> Any:
     """The action as its space has it. Networks give one-item arrays, and float64 for float32."""
     try:
         given: Any = np.asarray(action)
@@ -111,7 +111,7 @@ def checked_action(action: Any, space: Space[Any]) -> Any:
             return value
     except (TypeError, ValueError, OverflowError):
         pass
-    raise bad_action(action, space)
+    raise bad_action(action, cast(Any, space))
 
 
 def proposed(orders: Iterable[Order | ProposedOrder] | None, env: Scene) -> list[ProposedOrder]:
@@ -142,7 +142,7 @@ def proposed(orders: Iterable[Order | ProposedOrder] | None, env: Scene) -> list
 def _checked(order: Any, env: Scene) -> tuple[str, float]:
     if not isinstance(order, Order):
         raise ActionError(f"get_orders must return a list of Order, not of {type(order).__name__}.")
-    if order.asset is None and len(env.symbols) > 1:
+    if order.asset is None and len(env.symbols) != 1:
         raise ActionError("The market has several symbols: name one, as in Order(1, asset='A').")
     symbol = env.symbols[0] if order.asset is None else order.asset
     if symbol not in env.positions:

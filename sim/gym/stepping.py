@@ -1,31 +1,25 @@
-"""An episode in compiled code. All the trading is done by the broker's own functions.
-
-Handing numba a ledger costs more than a step does. So each episode is written once into a row of
-memory, in numba's own layout, and the doors take that row's address.
-"""
+"""An episode in compiled code. All the trading is done by the broker's own functions."""
 
 import functools
 import hashlib
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
-from numba import extending
-from numba.core import cgutils
 
-from ..kernel import clock, entry
+from ..kernel import clock
 from ..kernel import records as r
 from ..kernel.book import end, exit_order, new_order, submit
+from ..kernel.entry import build
 from ..kernel.fills import fill
-from ..kernel.jit import OPTIONS, compiled, inlined
+from ..kernel.jit import inlined, pasted
 from ..market import CLOSE
+from .lanes import LANE, ROW, Lane, array, copy_bytes, read, seal, write
 
 _numba: Any = numba
-_extending: Any = extending
-_cgutils: Any = cgutils
 
 RUNNING, TERMINATED, TRUNCATED, FRESH, IDLE, BAD_ACTION, NO_ROOM = 0, 1, 2, 4, 8, 16, 32
 """How an episode stands. `FRESH` is a vector's copy that ignores its next action."""
@@ -33,62 +27,8 @@ RUNNING, TERMINATED, TRUNCATED, FRESH, IDLE, BAD_ACTION, NO_ROOM = 0, 1, 2, 4, 8
 LEAST_LEFT = 0.001
 """A short can lose more than its stake, which has no logarithm. It counts as losing 99.9%."""
 
-ROW = 128
-"""The 64-bit words set aside for one lane."""
 
-EPISODE = np.dtype(
-    [(name, "i8") for name in ("state", "last", "limit", "trades", "adds", "forgets")], align=True
-)
-
-
-class Lane(NamedTuple):
-    ledger: r.Ledger
-    episode: Any
-    """One `EPISODE`. It ends on bar `last` or `limit`, and has seen `trades` trades so far."""
-    open_trades: Any
-    """Each symbol's open trade after the last step."""
-    sizes: Any
-    """For each action, the units to hold, or with `adds` to trade. NaN does nothing."""
-
-
-def _array(dtype: Any, dimensions: int = 1) -> Any:
-    return _numba.types.Array(_numba.from_dtype(np.dtype(dtype)), dimensions, "C")
-
-
-_LEDGER = entry._signatures()[0]  # pyright: ignore[reportPrivateUsage]
-_LANE = _numba.types.NamedTuple([_LEDGER, _array(EPISODE), _array(np.int64), _array(float)], Lane)
-
-
-@_extending.intrinsic
-def _write(_: Any, address: Any, lane: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        kind = context.get_value_type(_LANE)
-        if context.get_abi_sizeof(kind) > 8 * ROW:
-            raise MemoryError("A lane has outgrown ROW.")
-        builder.store(arguments[1], builder.inttoptr(arguments[0], kind.as_pointer()))
-
-    return _numba.void(_numba.int64, _LANE), generate
-
-
-@_extending.intrinsic
-def _read(_: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        kind = context.get_value_type(_LANE)
-        return builder.load(builder.inttoptr(arguments[0], kind.as_pointer()))
-
-    return _LANE(_numba.int64), generate
-
-
-@_extending.intrinsic
-def _copy(_: Any, target: Any, source: Any, size: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        ends = [builder.inttoptr(each, _cgutils.voidptr_t) for each in arguments[:2]]
-        _cgutils.raw_memcpy(builder, *ends, arguments[2], 1)
-
-    return _numba.void(_numba.int64, _numba.int64, _numba.int64), generate
-
-
-@inlined
+@pasted
 def _begin(lane: Lane, start: int, limit: int, state: int) -> None:
     """Stand before bar `start`. A step with no orders then reaches its close."""
     ledger, episode = lane.ledger, lane.episode[0]
@@ -105,7 +45,7 @@ def _begin(lane: Lane, start: int, limit: int, state: int) -> None:
     episode.state, episode.limit, episode.trades = state, limit, 0
 
 
-@inlined
+@pasted
 def _order(lane: Lane, symbol: int, size: float) -> None:
     """Place what `SizedAction.get_orders` asks for."""
     ledger = lane.ledger
@@ -125,7 +65,7 @@ def _order(lane: Lane, symbol: int, size: float) -> None:
         submit(ledger, number)
 
 
-@compiled
+@pasted
 def _close_out(ledger: r.Ledger) -> None:
     """Close every position at its latest price, with the usual costs."""
     clock.finish(ledger)
@@ -153,7 +93,7 @@ def _has_room(ledger: r.Ledger) -> bool:
     return max(account.orders, account.entries) + most <= len(ledger.orders)
 
 
-@inlined
+@pasted
 def _move(lane: Lane) -> float:
     """Go to the next close, and give the log return of the trades closed since the last step."""
     ledger, episode = lane.ledger, lane.episode[0]
@@ -179,13 +119,13 @@ def _move(lane: Lane) -> float:
     return gained
 
 
-@inlined
+@pasted
 def _settle(ledger: r.Ledger) -> None:
     if ledger.account[0].fill_at_close and ledger.account[0].working:
         clock.settle(ledger)
 
 
-@inlined
+@pasted
 def _step(lane: Lane, action: int, acts: bool) -> tuple[int, float, int, float, float]:
     ledger, state, gained = lane.ledger, IDLE, 0.0
     if lane.episode[0].state == RUNNING:
@@ -202,36 +142,35 @@ def _step(lane: Lane, action: int, acts: bool) -> tuple[int, float, int, float, 
     return state, gained, ledger.account[0].bar, ledger.account[0].equity, ledger.slots[0].held
 
 
-@inlined
-def _step_all(address: int, actions: Any, table: Any, seen: Any, out: Any, ends: Any) -> int:
+@pasted
+def _step_all(address: int, actions: Any, seen: int, out: int, ends: int) -> int:
     """Step every lane, or none if an action is bad, and give all their states in one.
 
-    The rows of `out` are the reward, the equity, the bar and each symbol's position.
+    `out` has a row for the reward, the equity and each symbol's position, and `ends` one
+    for terminated and one for truncated. Like `seen`, they come as addresses.
     """
-    lanes, first = ends.shape[1], _read(address)
-    symbols, width, states = len(first.open_trades), seen.shape[1] * seen.shape[2], 0
+    first, states = read(address), 0
+    symbols, shape = len(first.open_trades), first.episode[0]
+    lanes, row, size = len(actions) // symbols, shape.row, shape.row * shape.window
     for index in range(len(actions)):
         if not 0 <= actions[index] < len(first.sizes):
             return BAD_ACTION
     for index in range(lanes):
-        lane = _read(address + 8 * ROW * index)
+        lane = read(address + 8 * ROW * index)
         ledger, episode = lane.ledger, lane.episode[0]
+        account = ledger.account[0]
         if episode.state != FRESH:
             for symbol in range(symbols):
-                _order(lane, symbol, lane.sizes[actions[index * symbols + symbol]])
+                _order(lane, symbol, first.sizes[actions[index * symbols + symbol]])
             _settle(ledger)
-        out[0, index] = _move(lane)
-        ends[0, index], ends[1, index] = episode.state & TERMINATED, episode.state & TRUNCATED
-        states |= episode.state | NO_ROOM * (not _has_room(ledger))
-        out[1, index], out[2, index] = ledger.account[0].equity, ledger.account[0].bar
+        write(out + 8 * index, _move(lane))
+        write(out + 8 * (lanes + index), account.equity)
         for symbol in range(symbols):
-            out[3 + symbol, index] = ledger.slots[symbol].held
-        start = (ledger.account[0].bar + 1) * seen.shape[2] - width
-        _copy(
-            np.int64(seen.ctypes.data) + 4 * width * index,
-            np.int64(table.ctypes.data) + 4 * start,
-            4 * width,
-        )
+            write(out + 8 * ((2 + symbol) * lanes + index), ledger.slots[symbol].held)
+        write(ends + index, np.uint8(episode.state & TERMINATED > 0))
+        write(ends + lanes + index, np.uint8(episode.state & TRUNCATED > 0))
+        copy_bytes(seen + size * index, shape.table + row * (account.bar + 1) - size, size)
+        states |= episode.state | NO_ROOM * (not _has_room(ledger))
     return states
 
 
@@ -239,38 +178,38 @@ def _doors(version: str) -> dict[str, tuple[Callable[..., Any], tuple[Any, ...]]
     # As in the kernel, naming `version` ties numba's cache to all the source that is compiled.
     def pin(address: int, lane: Lane) -> None:
         _ = version
-        _write(address, lane)
+        write(address, lane)
 
     def begin(address: int, start: int, limit: int, state: int) -> None:
         _ = version
-        _begin(_read(address), start, limit, state)
+        _begin(read(address), start, limit, state)
 
     def step(address: int, action: int, acts: bool) -> tuple[int, float, int, float, float]:
         _ = version
-        return _step(_read(address), action, acts)
+        seal()
+        return _step(read(address), action, acts)
 
-    def step_all(address: int, actions: Any, table: Any, seen: Any, out: Any, ends: Any) -> int:
+    def step_all(address: int, actions: Any, seen: int, out: int, ends: int) -> int:
         _ = version
-        return _step_all(address, actions, table, seen, out, ends)
+        seal()
+        return _step_all(address, actions, seen, out, ends)
 
     integer = _numba.int64
-    inputs = _array(np.int64), _array(np.float32)
-    outputs = _array(np.float32, 3), _array(float, 2), _array(bool, 2)
     return {
-        "pin": (pin, (_LANE,)),
+        "pin": (pin, (LANE,)),
         "begin": (begin, (integer, integer, integer)),
         "step": (step, (integer, _numba.boolean)),
-        "step_all": (step_all, (*inputs, *outputs)),
+        "step_all": (step_all, (array(np.int64), integer, integer, integer)),
     }
 
 
 @functools.cache
 def _compile(name: str) -> tuple[Any, Callable[..., Any]]:
     files = [*sorted(Path(clock.__file__).parent.glob("*.py")), Path(__file__)]
+    files.append(files[-1].with_name("lanes.py"))
     version = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
     function, arguments = _doors(version)[name]
-    dispatcher = _numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
-    return dispatcher, dispatcher.compile((_numba.int64, *arguments))
+    return build(function, (_numba.int64, *arguments))
 
 
 def door(name: str) -> Callable[..., Any]:

@@ -3,6 +3,9 @@
 # This module and `env` are two halves of one thing.
 # pyright: reportPrivateUsage=false
 
+import math
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import gymnasium
@@ -12,10 +15,28 @@ from gymnasium.vector import SyncVectorEnv
 from ..errors import DataError
 from . import stepping
 from .env import NO_STEP, TradingEnv
+from .lanes import ROW
 from .schemes import bad_action, whole
 from .stepping import BAD_ACTION, FRESH, NO_ROOM
 
 _INTEGERS = np.dtype(np.int64)
+_BLOCK_BYTES = 100_000
+
+
+def _outputs(seen: tuple[int, ...], symbols: int) -> Iterator[Any]:
+    """New arrays for each step to fill, and then their addresses. Cutting them from a block that
+    serves several steps costs half of what allocating them does."""
+    steps, copies = max(1, _BLOCK_BYTES // (4 * math.prod(seen))), seen[0]
+    while True:
+        windows = np.empty((steps, *seen), np.float32)
+        figures, ends = np.empty((steps, 2 + symbols, copies)), np.empty((steps, 2, copies), bool)
+        held = figures[:, 2] if symbols == 1 else figures[:, 2:].swapaxes(1, 2)
+        at = zip(
+            *(count(each.ctypes.data, each.strides[0]) for each in (windows, figures, ends)),
+            strict=True,
+        )
+        columns = windows, figures[:, 0], figures[:, 1], held, ends[:, 0], ends[:, 1]
+        yield from zip(*columns, at, strict=False)
 
 
 class TradingVectorEnv(SyncVectorEnv):
@@ -26,9 +47,8 @@ class TradingVectorEnv(SyncVectorEnv):
     """
 
     def __init__(self, data: Any, num_envs: int = 1, **options: Any) -> None:
-        count = whole("num_envs", num_envs)
         first = TradingEnv(data, **options)
-        self._copies = [first._twin() for _ in range(count)]
+        self._copies = [first._twin() for _ in range(whole("num_envs", num_envs))]
         super().__init__([lambda env=env: env for env in self._copies])
         # Frames are drawn from the logs, and a cost model's error is raised by its own broker.
         self._compiled = first._compiled and not (first.render_mode or first._episode.own_costs)
@@ -37,17 +57,18 @@ class TradingVectorEnv(SyncVectorEnv):
             self._prepare(first)
 
     def _prepare(self, first: TradingEnv) -> None:
-        self._rows = np.empty((self.num_envs, stepping.ROW), np.int64)
+        observer, self._several = first.observer_scheme, len(first.symbols) > 1
+        self._table, self._factors = first._board.table(observer.names)
+        observed = self._table.ctypes.data, self._table[0].nbytes, observer.size
+        self._rows = np.empty((self.num_envs, ROW), np.int64)
         for env, row in zip(self._copies, self._rows, strict=True):
-            env._episode.state["forgets"] = True
+            env._episode.state[["forgets", "table", "row", "window"]] = True, *observed
             env._episode.pin(row)
         self._address, self._step_all = int(self._rows.ctypes.data), stepping.door("step_all")
-        table, self._factors = first._board.table(first.observer_scheme.names)
-        self._table, self._symbols = table.ravel(), len(first.symbols)
-        self._seen, self._given = self.observation_space.shape, self.action_space.shape
-        self._out, self._ends = (3 + self._symbols, self.num_envs), (2, self.num_envs)
-        self._everyone = np.ones(self.num_envs, bool)
+        self._space: Any = self.action_space
+        self._given, self._everyone = self._space.shape, np.ones(self.num_envs, bool)
         self._everyone.flags.writeable = False
+        self._outputs = _outputs(self.observation_space.shape or (), len(first.symbols))
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         chosen = (options or {}).get("reset_mask")
@@ -70,26 +91,25 @@ class TradingVectorEnv(SyncVectorEnv):
         if chosen.dtype is not _INTEGERS and chosen.dtype.kind in "iu":
             chosen = chosen.astype(_INTEGERS)
         elif chosen.dtype is not _INTEGERS:
-            raise bad_action(actions, self.action_space)
+            raise bad_action(actions, self._space)
         if chosen.shape != self._given:
-            raise bad_action(actions, self.action_space)
+            raise bad_action(actions, self._space)
         while self._ended:
             self._copies[self._ended.pop()]._begin(FRESH)
-        seen, out = np.empty(self._seen, np.float32), np.empty(self._out)
-        ends = np.empty(self._ends, bool)
-        flat = chosen if self._symbols == 1 else chosen.ravel()
-        if states := self._step_all(self._address, flat, self._table, seen, out, ends):
-            self._attend(states, actions, ends)
+        seen, rewards, equity, held, terminated, truncated, at = next(self._outputs)
+        flat = chosen.ravel() if self._several else chosen
+        if states := self._step_all(self._address, flat, *at):
+            self._attend(states, actions, terminated | truncated)
         if self._factors is not None:
-            seen *= self._factors[out[2].astype(int), None]
-        held, everyone = out[3] if self._symbols == 1 else out[3:].T, self._everyone
-        info = {"equity": out[1], "_equity": everyone, "position": held, "_position": everyone}
-        return seen, out[0], ends[0], ends[1], info
+            seen *= self._factors[[env.current_step for env in self._copies], None]
+        everyone = self._everyone
+        info = {"equity": equity, "_equity": everyone, "position": held, "_position": everyone}
+        return seen, rewards, terminated, truncated, info
 
-    def _attend(self, states: int, actions: Any, ends: Any) -> None:
+    def _attend(self, states: int, actions: Any, ended: Any) -> None:
         if states == BAD_ACTION:
-            raise bad_action(actions, self.action_space)
-        self._ended = np.flatnonzero(ends[0] | ends[1]).tolist()
+            raise bad_action(actions, self._space)
+        self._ended = np.flatnonzero(ended).tolist()
         if states & NO_ROOM:
             for env in self._copies:
                 env._episode.grow()
