@@ -13,16 +13,19 @@ import typer
 from .commands.data import data
 from .commands.delete import delete
 from .commands.demo import demo
+from .commands.diff import diff
 from .commands.eval import eval
 from .commands.export import export
 from .commands.init import init
 from .commands.optimize import optimize
 from .commands.replay import replay
+from .commands.report import report
 from .commands.run import run
 from .commands.runs import runs
 from .commands.sql import sql
 from .commands.sweep import sweep
 from .commands.trace import trace
+from .commands.view import view
 from .output import note
 
 COMMANDS: tuple[Callable[..., None], ...] = (
@@ -33,7 +36,10 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     sweep,
     optimize,
     data,
+    view,
+    report,
     trace,
+    diff,
     runs,
     replay,
     sql,

@@ -84,12 +84,12 @@ def _conversation(
         earlier, sent[call.node] = sent.get(call.node, []), messages
         if earlier and messages[: len(earlier)] == earlier:
             fresh = [each for each in messages[len(earlier) :] if each.get("role") == "user"]
-            lines = [_content(each) for each in fresh]
+            lines = [message_text(each) for each in fresh]
         elif full:
-            lines = [f"[{each.get('role')}]\n{_content(each)}\n" for each in messages]
+            lines = [f"[{each.get('role')}]\n{message_text(each)}\n" for each in messages]
         else:
             hidden = "(After its instructions, which --full shows)"
-            lines = [*([hidden] if len(messages) > 1 else []), *map(_content, messages[-1:])]
+            lines = [*([hidden] if len(messages) > 1 else []), *map(message_text, messages[-1:])]
         yield f"What {call.node} saw", lines
         yield f"What {call.node} said ({_price(call)})", _reply(call)
     yield from map(_tool, tools)
@@ -99,7 +99,7 @@ def _tool(use: "ToolUse") -> tuple[str, list[str]]:
     return f"Tool {use.tool}{' failed' if use.error else ''}", [use.arguments, use.result]
 
 
-def _content(message: dict[str, Any]) -> str:
+def message_text(message: dict[str, Any]) -> str:
     content = message.get("content") or message.get("tool_calls") or ""
     return content.strip() if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
 
@@ -122,12 +122,20 @@ def _reply(call: "ModelCall") -> list[str]:
     ]
 
 
+def proposal_lines(proposal: "Row | None") -> list[str]:
+    """What a proposal asks for, a line each."""
+    proposal = proposal or {}
+    lines = [order_terms(order) for order in cast("list[Row]", proposal.get("orders", []))]
+    if proposal.get("strategy"):
+        values = (f"{key} {quantity(key, each)}" for key, each in proposal["parameters"].items())
+        regime = [f"regime {proposal['regime']}"] if proposal.get("regime") else []
+        lines.append(", ".join([*regime, f"strategy {proposal['strategy']}", *values]))
+    return lines
+
+
 def _proposal(proposal: "Row | None") -> list[str]:
     proposal = proposal or {}
-    lines = [_terms(order) for order in cast("list[Row]", proposal.get("orders", []))]
-    if proposal.get("strategy"):
-        lines.append(f"strategy {proposal['strategy']} {json.dumps(proposal['parameters'])}")
-    lines = lines or ["hold"]
+    lines = proposal_lines(proposal) or ["hold"]
     if proposal.get("reasoning"):
         lines.append(f"Why: {proposal['reasoning']}")
     if proposal.get("confidence") is not None:
@@ -135,15 +143,15 @@ def _proposal(proposal: "Row | None") -> list[str]:
     return lines
 
 
-def _value(field: str | None, value: object) -> str:
+def quantity(field: str | None, value: object) -> str:
     if not isinstance(value, int | float):
         return "none" if value is None else str(value)
     return f"{value * 100:.4g}%" if field in _SHARES else f"{value:,.10g}"
 
 
-def _terms(order: "Row") -> str:
+def order_terms(order: "Row") -> str:
     terms = [
-        f"{key.replace('_', ' ')} {_value(key, order[key])}"
+        f"{key.replace('_', ' ')} {quantity(key, order[key])}"
         for key in (*_SHARES, *_LEVELS)
         if order.get(key) is not None
     ]
@@ -155,7 +163,7 @@ def _rulings(rulings: list["RulingRow"]) -> list[str]:
     for ruling in rulings:
         if ruling.verdict != "pass":
             field = ruling.field
-            was, now = _value(field, ruling.from_value), _value(field, ruling.to_value)
+            was, now = quantity(field, ruling.from_value), quantity(field, ruling.to_value)
             change = f" {field} from {was} to {now}"
             verb = {"tune": "tuned", "veto": "vetoed", "halt": "halted"}[ruling.verdict]
             subject = f"{ruling.rule} {verb} {ruling.symbol or 'trading'}{change if field else ''}"
@@ -168,7 +176,7 @@ def _rulings(rulings: list["RulingRow"]) -> list[str]:
 def _order(order: "Row") -> str:
     origin = "" if order["origin"] == "agent" else f" ({order['origin'].replace('_', ' ')})"
     why = f", {order['reason']}" if order["reason"] else ""
-    return f"{_terms(order)}{origin}: {order['status']}{why}"
+    return f"{order_terms(order)}{origin}: {order['status']}{why}"
 
 
 def _fill(fill: "Row") -> str:

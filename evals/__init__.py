@@ -1,6 +1,7 @@
 """Runs, and the store that keeps them."""
 
 from .deciding import decide
+from .diffing import Diff, diff
 from .duel import demo
 from .execution import Progress
 from .optimizing import Optimization, optimize
@@ -24,6 +25,7 @@ from .tracing import DecisionTrace, trace
 
 __all__ = [
     "DecisionTrace",
+    "Diff",
     "Estimate",
     "Evaluation",
     "Optimization",
@@ -41,6 +43,7 @@ __all__ = [
     "decide",
     "delete",
     "demo",
+    "diff",
     "dry_run",
     "dry_run_suite",
     "evaluate",

@@ -63,11 +63,11 @@ def trace(
     if decisions.empty:
         raise StoreError(f"Run {found.run_id} is {found.status}, and has stored no decision.")
     place = _place(found, at, decision_id)
-    [decision] = _rows(decisions.iloc[[place]])
+    [decision] = native_rows(decisions.iloc[[place]])
     times = decisions["time"]
 
     def part(table: str) -> list[Row]:
-        return _rows(found.table(table, decision_id=decision["decision_id"]))
+        return native_rows(found.table(table, decision_id=decision["decision_id"]))
 
     fills = part("fills")
     trades = found.trades[found.trades["trade_id"].isin([fill["trade_id"] for fill in fills])]
@@ -85,7 +85,7 @@ def trace(
         rulings=[RulingRow(**row) for row in part("rulings")],
         orders=part("orders"),
         fills=fills,
-        trades=[row | {"exit_note": _exit_note(found, row)} for row in _rows(trades)],
+        trades=[row | {"exit_note": _exit_note(found, row)} for row in native_rows(trades)],
     )
 
 
@@ -114,11 +114,11 @@ def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:
 def _exit_note(run: Run, trade: Row) -> str | None:
     if trade["exit_reason"] != "agent":
         return None
-    closing = _rows(run.table("fills", trade_id=trade["trade_id"]))[-1]
-    return _rows(run.table("orders", order_id=closing["order_id"]))[0]["note"]
+    closing = native_rows(run.table("fills", trade_id=trade["trade_id"]))[-1]
+    return native_rows(run.table("orders", order_id=closing["order_id"]))[0]["note"]
 
 
-def _rows(table: pd.DataFrame) -> list[Row]:
+def native_rows(table: pd.DataFrame) -> list[Row]:
     def native(value: Any) -> Any:
         if isinstance(value, pd.Timestamp):
             return value.to_pydatetime()

@@ -1,0 +1,1 @@
+"""Plotly figures as plain JSON. A colour is the name of one of the style sheet's variables."""

@@ -1,0 +1,116 @@
+"""Equity over time, and what a result cost."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ....evals.suites import Standing
+from .parts import (
+    SERIES,
+    Figure,
+    Trace,
+    Window,
+    axis,
+    figure,
+    label,
+    line,
+    numbers,
+    outline,
+    time_axis,
+    times,
+    within,
+)
+
+_DASHES = ("dash", "dot", "dashdot", "longdash")
+_MONEY = {"tickformat": ",.0f", "hoverformat": ",.0f"}
+
+
+def equity_figure(
+    runs: Mapping[str, pd.DataFrame],
+    controls: Mapping[str, pd.DataFrame],
+    window: Window = (None, None),
+) -> Figure:
+    """Equity above and drawdown below, from tables like a run's `equity`."""
+    traces: list[Trace] = []
+    for index, (name, whole) in enumerate([*runs.items(), *controls.items()]):
+        curve, colour = whole.iloc[within(whole["time"], window)], SERIES[index % len(SERIES)]
+        own = index < len(runs)
+        style: dict[str, Any] = {"width": 2.2} if own else {"dash": _DASHES[index % 4]}
+        group = {"legendgroup": str(index)}
+        traces.append(line(curve["time"], curve["equity"], name, colour, **style) | group)
+        if own:
+            under = line(curve["time"], -curve["drawdown"], name, colour, axis="y2", width=1)
+            traces.append(under | group | {"fill": "tozeroy", "showlegend": False, "opacity": 0.7})
+        if not index and curve["benchmark"].notna().any():
+            traces.append(
+                line(curve["time"], curve["benchmark"], "benchmark", "--muted", dash="dot")
+            )
+    return figure(
+        traces,
+        340,
+        xaxis=time_axis("y2"),
+        yaxis=axis("Equity", (0.31, 1), **_MONEY),
+        yaxis2=axis("Drawdown", (0, 0.26), tickformat=".1~%", rangemode="nonpositive", nticks=3),
+        hovermode="x unified",
+    )
+
+
+def colours(standings: Sequence[Standing]) -> dict[str, str]:
+    """A colour for each row, the same in every figure. Agents choose before controls."""
+    rows = sorted(standings, key=lambda row: row.role != "agent")
+    return {row.name: SERIES[index % len(SERIES)] for index, row in enumerate(rows)}
+
+
+def spread_figure(
+    repeats: Mapping[str, Sequence[pd.DataFrame]], controls: set[str], colour: Mapping[str, str]
+) -> Figure:
+    """Each row's median equity, in a band from its lowest repeat to its highest."""
+    traces: list[Trace] = []
+    for index, (name, curves) in enumerate(repeats.items()):
+        table = pd.concat([each.set_index("time")["equity"] for each in curves], axis=1, sort=True)
+        middle, group = table.median(axis=1), {"legendgroup": str(index)}
+        own = colour.get(name, SERIES[index % len(SERIES)])
+        if len(curves) > 1:
+            part = table.iloc[outline(middle)]
+            x, low, high = times(part.index), part.min(axis=1), part.max(axis=1)
+            band = {"x": x + x[::-1], "y": numbers(np.concatenate([high, low[::-1]]))}
+            band |= {"mode": "none", "fill": "toself", "fillcolor": own, "opacity": 0.16}
+            traces.append(band | group | {"hoverinfo": "skip", "showlegend": False})
+        style: dict[str, Any] = {"dash": _DASHES[index % 4]} if name in controls else {"width": 2.2}
+        traces.append(line(table.index, middle, name, own, **style) | group)
+    layout = {"xaxis": time_axis(), "yaxis": axis("Equity", **_MONEY), "hovermode": "x unified"}
+    return figure(traces, 360, showlegend=True, **layout)
+
+
+def cost_figure(standings: Sequence[Standing], addresses: Mapping[str, str]) -> Figure | None:
+    """Sharpe ratio against dollars a run or, where some model has no price, against tokens."""
+    rows = [row for row in standings if row.sharpe is not None and row.runs]
+    asking = [row for row in rows if row.model]
+    if not asking:
+        return None
+    priced, colour = all(row.cost_usd for row in asking), colours(standings)
+    traces: list[Trace] = []
+    for row in rows:
+        spent = (row.cost_usd or 0) if priced else row.input_tokens + row.output_tokens
+        shape = "circle" if row.role == "agent" else "square-open"
+        trace: Trace = {
+            "mode": "markers",
+            "name": label(row.name),
+            "x": [spent / row.runs],
+            "y": [row.sharpe],
+            "hovertext": [label(row.name, f"Sharpe {row.sharpe:.2f}")],
+            "hoverinfo": "text",
+            "customdata": [addresses.get(row.name)],
+            "marker": {"color": colour[row.name], "size": 11, "symbol": shape},
+        }
+        if row.model and row.sharpe_low is not None and row.sharpe_high is not None:
+            above, below = row.sharpe_high - (row.sharpe or 0), (row.sharpe or 0) - row.sharpe_low
+            bar = {"color": colour[row.name], "thickness": 1.2, "width": 3}
+            trace["error_y"] = {"array": [above], "arrayminus": [below], **bar}
+        traces.append(trace)
+    title = "Dollars a run" if priced else "Tokens a run"
+    across = {"title": {"text": title}, "fixedrange": True, "tickprefix": "$" * priced}
+    layout = {"xaxis": across, "yaxis": axis("Sharpe ratio"), "hovermode": "closest"}
+    return figure(traces, 360, showlegend=len(rows) <= 12, **layout)

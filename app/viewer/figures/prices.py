@@ -1,0 +1,233 @@
+"""One symbol's candles and indicators, with all that the run did marked on them."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from ....sim.market import CLOSE, HIGH, LOW, OPEN
+from ...output import moment
+from ..reading import ShownRun
+from ..rendering import decision_address
+from ..wording import deeds, folded
+from .parts import (
+    MOST_POINTS,
+    Figure,
+    Trace,
+    Window,
+    axis,
+    bounds,
+    figure,
+    label,
+    line,
+    marks,
+    numbers,
+    time_axis,
+    times,
+    within,
+)
+
+MOST_MARKS = 300
+"""Of each kind. Zooming in brings the rest."""
+
+_MOST_CANDLES = MOST_POINTS // 2
+_AVERAGES = ("fast", 10), ("slow", 30)
+_FILLS = {
+    "Buy": ("triangle-up", "--buy"),
+    "Sell": ("triangle-down", "--sell"),
+    "Stopped out": ("square", "--bad"),
+    "Target hit": ("diamond", "--good"),
+}
+_STATUSES = {
+    "ok": ("Decision", "circle", "--faint", 6),
+    "tuned": ("Tuned", "diamond", "--warn", 9),
+    "vetoed": ("Vetoed", "x", "--bad", 10),
+    "error": ("Error", "star", "--odd", 11),
+}
+
+
+def is_thinned(run: ShownRun) -> bool:
+    return len(run.equity) > _MOST_CANDLES
+
+
+def price_figure(run: ShownRun, symbol: str, window: Window) -> Figure:
+    tape, index = run.tape, run.tape.market.symbols.index(symbol)
+    series = tape.series(index)
+    moments, first = tape.times[series.own], series.prices.first
+    shown = np.arange(first, len(moments))[within(moments[first:], window)]
+    width = max(1, math.ceil(len(shown) / _MOST_CANDLES))
+    bars = tape.bars[index][:, series.own]
+    # Indicators see a series without splits, and are drawn in the units of the bar.
+    units = 1 if series.units is None else series.units
+    own: dict[str, Any] = json.loads(run.record.agent_settings or "{}")
+    periods = [own.get(key) if type(own.get(key)) is int else usual for key, usual in _AVERAGES]
+    at, quiet = shown[::width], {"hoverinfo": "skip"}
+    traces = [_candles(moments[shown], bars[:, shown], width, symbol)]
+    for period, colour in zip(
+        cast("list[int]", periods), ("--series-5", "--series-4"), strict=True
+    ):
+        values = (series.prices.sma(max(period, 2)) / units)[at]
+        traces.append(line(moments[at], values, f"SMA {period}", colour, width=1.2) | quiet)
+    strength = line(moments[at], series.prices.rsi()[at], "RSI 14", "--muted", axis="y3", width=1)
+    traces.append(strength | {"showlegend": False, "hovertemplate": "RSI %{y:.0f}<extra></extra>"})
+    traces += [*_levels(run, symbol, window), *_decisions(run, window)]
+    traces += [*_refusals(run, symbol, window, moments, bars[HIGH]), *_fills(run, symbol, window)]
+    return figure(
+        traces,
+        440,
+        xaxis=time_axis("y3", rangebreaks=_closures(moments[shown]) if width == 1 else []),
+        yaxis=axis(symbol if width == 1 else f"{symbol}, {width:,} bars a candle", (0.27, 1)),
+        yaxis2=axis(
+            "", (0.19, 0.25), range=[-1, 1], tickvals=[0], ticktext=["Said"], showgrid=False
+        ),
+        yaxis3=axis("RSI", (0, 0.17), range=[0, 100], tickvals=[30, 70]),
+        hovermode="closest",
+    )
+
+
+def _candles(moments: Any, bars: Any, width: int, symbol: str) -> Trace:
+    starts = np.arange(0, len(moments), width)
+    ends = np.minimum(starts + width, len(moments)) - 1
+    edge = {"color": "--candle", "width": 1}
+    return {
+        "type": "candlestick",
+        "name": label(symbol),
+        "showlegend": False,
+        "x": times(moments[starts]),
+        "open": numbers(bars[OPEN, starts]),
+        "high": numbers(np.maximum.reduceat(bars[HIGH], starts)),
+        "low": numbers(np.minimum.reduceat(bars[LOW], starts)),
+        "close": numbers(bars[CLOSE, ends]),
+        # Hollow and filled, which leaves colour to the marks.
+        "increasing": {"line": edge, "fillcolor": "--surface"},
+        "decreasing": {"line": edge, "fillcolor": "--candle"},
+    }
+
+
+def _closures(moments: Any) -> list[dict[str, Any]]:
+    """The weekends and nights in which there is no bar, to be cut out of the axis."""
+    index = pd.DatetimeIndex(moments)
+    if len(index) < 2 or (step := (index[1:] - index[:-1]).min()) > pd.Timedelta(days=1):
+        return []
+    found: list[dict[str, Any]] = [{"bounds": ["sat", "mon"]}] if index.weekday.max() < 5 else []
+    hours, length = index.hour + index.minute / 60, step / pd.Timedelta(hours=1)
+    if length < 24 and hours.max() + length < 24 and hours.min() > 0:
+        found.append(
+            {"pattern": "hour", "bounds": [float(hours.max() + length), float(hours.min())]}
+        )
+    return found
+
+
+def _some(rows: pd.DataFrame, window: Window) -> pd.DataFrame:
+    rows = rows[rows["time"].between(*bounds(window))]
+    return rows.iloc[:: max(1, math.ceil(len(rows) / MOST_MARKS))]
+
+
+def _each(rows: pd.DataFrame) -> list[Any]:
+    return list(rows.astype(object).where(rows.notna(), None).itertuples())
+
+
+def _addresses(run: ShownRun, events: pd.DataFrame) -> list[str]:
+    return [decision_address(run.run_id, each) for each in run.behind(events)]
+
+
+def _fills(run: ShownRun, symbol: str, window: Window) -> Iterator[Trace]:
+    orders = run.orders[["order_id", "origin", "note", "time"]].rename(columns={"time": "placed"})
+    fills = run.fills[run.fills["symbol"] == symbol].merge(orders, on="order_id")
+    fills = fills.merge(run.spoken[["decision_id", "reasoning"]], how="left", on="decision_id")
+    exits = {
+        "stop_loss": "Stopped out",
+        "trailing_stop": "Stopped out",
+        "take_profit": "Target hit",
+    }
+    kinds = fills["origin"].map(exits).astype(object).fillna(fills["side"].str.title())
+    for name, (shape, colour) in _FILLS.items():
+        own = _some(fills[kinds == name], window)
+        labels = [
+            label(
+                f"{moment(each.time)}: {name.lower()}, {each.shares:,.10g} at {each.price:,.6g}",
+                *folded(each.note or each.reasoning),
+            )
+            for each in _each(own)
+        ]
+        addresses = _addresses(run, own.assign(time=own["placed"]))
+        size = 13 if name in ("Buy", "Sell") else 10
+        style = {"symbol": shape, "color": colour, "size": size}
+        yield marks(name, own["time"], own["price"], labels, addresses, **style)
+
+
+def _decisions(run: ShownRun, window: Window) -> Iterator[Trace]:
+    for status, (name, shape, colour, size) in _STATUSES.items():
+        own = _some(run.spoken[run.spoken["status"] == status], window)
+        labels = [
+            label(
+                f"{moment(each.time)}: {status}",
+                *deeds(each.proposal)[:4],
+                *folded(each.error or each.reasoning),
+            )
+            for each in _each(own)
+        ]
+        style = {"symbol": shape, "color": colour, "size": size}
+        trace = marks(name, own["time"], [0] * len(own), labels, _addresses(run, own), **style)
+        yield trace | {"yaxis": "y2", "legendrank": 2000, "showlegend": status != "vetoed"}
+
+
+def _refusals(run: ShownRun, symbol: str, window: Window, at: Any, highs: Any) -> Iterator[Trace]:
+    rulings = run.rulings[run.rulings["symbol"].isna() | (run.rulings["symbol"] == symbol)]
+    for verdict, name, shape in ("veto", "Vetoed", "x"), ("halt", "Halt", "octagon"):
+        own = _some(rulings[rulings["verdict"] == verdict], window)
+        heights = highs[np.maximum(at.searchsorted(own["time"].to_numpy(), "right") - 1, 0)]
+        labels = [
+            label(f"{moment(each.time)}: {verdict} by {each.rule}", *folded(each.reason))
+            for each in _each(own)
+        ]
+        style = {"symbol": shape, "color": "--bad"}
+        yield marks(name, own["time"], heights, labels, _addresses(run, own), **style)
+
+
+def _levels(run: ShownRun, symbol: str, window: Window) -> Iterator[Trace]:
+    first, last = bounds(window)
+    for kind, name, colour in ("stop_loss", "Stop", "--bad"), ("take_profit", "Target", "--good"):
+        spans = [
+            each for each in guarded(run, symbol, kind) if each[1] >= first and each[0] <= last
+        ]
+        spans = spans[:: max(1, math.ceil(len(spans) / MOST_MARKS))]
+        starts, ends = (times([each[side] for each in spans]) for side in (0, 1))
+        yield {
+            "type": "scatter",
+            "mode": "lines",
+            "name": name,
+            "x": [x for pair in zip(starts, ends, strict=True) for x in (*pair, pair[1])],
+            "y": numbers([y for *_, level in spans for y in (level, level, math.nan)]),
+            "line": {"color": colour, "width": 1.2, "dash": "dot"},
+            "hoverinfo": "skip",
+        }
+
+
+def guarded(run: ShownRun, symbol: str, kind: str) -> list[tuple[Any, Any, float]]:
+    """From when to when each `stop_loss` or `take_profit` stood, and at what price."""
+    orders = run.orders[(run.orders["symbol"] == symbol) & (run.orders["origin"] == "agent")]
+    terms = orders[["order_id", "action", kind, f"{kind}_price"]]
+    if terms.iloc[:, 2:].isna().all(axis=None):
+        return []
+    entries = run.fills[["order_id", "trade_id", "time", "price"]].merge(terms, on="order_id")
+    entries = entries[entries["action"].isin(["buy", "short"])]
+    moves = orders[(orders["action"] == "protect") & (orders["status"] == "filled")]
+    events = pd.concat([entries, moves[[*terms, "time"]]]).sort_values("time", kind="stable")
+    exits = run.trades.set_index("trade_id")["exit_time"].fillna(run.record.last_bar).to_dict()
+    spans: list[list[Any]] = []
+    price, side, end = math.nan, 1, run.record.first_bar
+    for each in _each(events):
+        if each.action != "protect":
+            price, side, end = each.price, 1 if each.action == "buy" else -1, exits[each.trade_id]
+        share, level = getattr(each, kind), getattr(each, f"{kind}_price")
+        if share is not None:
+            level = price * (1 + side * share * (1 if kind == "take_profit" else -1))
+        if level is not None and each.time <= end:
+            if spans:
+                spans[-1][1] = min(spans[-1][1], each.time)
+            spans.append([each.time, end, level])
+    return [(start, stop, level) for start, stop, level in spans]

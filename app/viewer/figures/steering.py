@@ -1,0 +1,50 @@
+"""What a model that steers a strategy chose, over time."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from ...output import moment
+from ..reading import ShownRun
+from ..rendering import decision_address
+from .parts import SERIES, Figure, Trace, axis, figure, label, marks, time_axis
+
+_MOST_LANES = 8
+
+
+def steering_figure(run: ShownRun) -> Figure | None:
+    """A lane for the regime, the strategy and each parameter, as the gate approved them."""
+    spoken = run.spoken[run.spoken["approved"].str.contains('"strategy": ', regex=False, na=False)]
+    lanes: dict[str, list[tuple[Any, int, Any]]] = {}
+    for time, number, text in spoken[["time", "decision_id", "approved"]].itertuples(index=False):
+        approved = json.loads(text)
+        values = {key: approved.get(key) for key in ("regime", "strategy")}
+        for name, value in (values | approved.get("parameters", {})).items():
+            if value is not None:
+                lanes.setdefault(name, []).append((time, number, value))
+    if len(lanes) > 1 and len({value for *_, value in lanes.get("strategy", [])}) == 1:
+        del lanes["strategy"]
+    if not lanes:
+        return None
+    traces: list[Trace] = []
+    layout: dict[str, Any] = {}
+    count = min(len(lanes), _MOST_LANES)
+    for lane, (name, rows) in zip(range(count), lanes.items(), strict=False):
+        moments, numbers, values = zip(*rows, strict=True)
+        key, colour = str(lane + 1) if lane else "", SERIES[lane % len(SERIES)]
+        ticks: dict[str, Any] = {"nticks": 3}
+        heights: Any = values
+        if any(isinstance(each, str) for each in values):
+            heights, kinds = pd.factorize(pd.Series(values).astype(str), sort=True)
+            ticks = {"tickvals": [*range(len(kinds))], "ticktext": [*map(label, kinds)]}
+            ticks["range"] = [-0.5, len(kinds) - 0.5]
+        labels = [label(f"{moment(time)}: {name} {value}") for time, _, value in rows]
+        addresses = [decision_address(run.run_id, each) for each in numbers]
+        trace = marks(name, moments, heights, labels, addresses, color=colour, size=8)
+        steps = {"mode": "lines+markers", "line": {"shape": "hv", "color": colour, "width": 1.5}}
+        traces.append(trace | steps | {"yaxis": f"y{key}"})
+        top = 1 - lane / count
+        layout[f"yaxis{key}"] = axis(name, (max(0, top - 0.86 / count), top), **ticks)
+    across = time_axis(traces[-1]["yaxis"])
+    return figure(traces, 60 + 100 * count, xaxis=across, showlegend=False, **layout)

@@ -1,0 +1,30 @@
+"""Decisions that match a search, in a run, a suite or the whole store."""
+
+from ....evals.store import Store
+from ....evals.suites import open_suite
+from ..finding import PAGE_ROWS, SHOWS, Search, find
+from ..rendering import Page
+
+
+def page(store: Store, search: Search) -> Page:
+    record = store.find(search.run) if search.run else None
+    suite = open_suite(search.suite, store=store) if search.suite and not record else None
+    if record or suite:
+        ids = [each.run_id for each in ([record] if record else suite.runs if suite else ())]
+    else:
+        ids = [each.run_id for each in store.records()]
+    total, rows = find(store, dict.fromkeys(filter(None, ids)), search)
+    records = {run_id: store.find(run_id) for run_id in {row["run_id"] for row in rows}}
+    values = {
+        "search": search,
+        "state": search.model_dump(exclude_defaults=True, exclude={"page"}),
+        "words": search.q.split(),
+        "shows": SHOWS,
+        "record": record,
+        "suite": suite and suite.record,
+        "total": total,
+        "rows": rows,
+        "records": records,
+        "page_rows": PAGE_ROWS,
+    }
+    return Page("search", f"Search for {search.q}" if search.q else SHOWS[search.show], values)

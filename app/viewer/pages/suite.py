@@ -1,0 +1,77 @@
+"""A suite: its verdicts, its leaderboard, and the curves behind them."""
+
+from collections.abc import Sequence
+
+from ....evals.store import Store
+from ....evals.suites import Evaluation, Standing, SuiteRun
+from ....evals.suites.wording import sections
+from ....sim.errors import SettingError
+from ..figures.curves import colours, cost_figure, spread_figure
+from ..figures.parts import SERIES
+from ..methods import suite_method
+from ..reading import change_stamp
+from ..rendering import Page, run_address
+
+MOST_LISTED = 500
+_MOST_CURVES, _MOST_REPEATS = 2 * len(SERIES), 30
+_DRAWN_ELSEWHERE = ("Leaderboard", "Verdicts", "Notes")
+
+
+def cells(evaluation: Evaluation) -> list[tuple[str, str]]:
+    """Each market and period."""
+    return list(dict.fromkeys((each.market, each.period) for each in evaluation.runs))
+
+
+def stored_runs(store: Store, evaluation: Evaluation) -> list[SuiteRun]:
+    """The runs that have a page, with each row's first good one ahead of the rest."""
+    runs = [each for each in evaluation.runs if each.run_id and (store.root / each.run_id).is_dir()]
+    return sorted(
+        runs, key=lambda each: (each.status != "ok", each.role == "reworded", each.repeat)
+    )
+
+
+def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
+    stamp = change_stamp(store) if evaluation.record.status == "running" else None
+    places, stored = cells(evaluation), stored_runs(store, evaluation)
+    if not 0 <= cell < len(places):
+        raise SettingError(f"The suite has no market and period numbered {cell}.")
+    here = [each for each in stored if (each.market, each.period) == places[cell]]
+    addresses = {each.name: run_address(each.run_id or "") for each in reversed([*here, *stored])}
+    ranks = {row.name: place for place, row in enumerate(evaluation.standings)}
+    repeats: dict[str, list[str]] = {}
+    for each in sorted(here, key=lambda each: ranks.get(each.name, 0)):
+        if each.status == "ok" and each.role != "reworded":
+            repeats.setdefault(each.name, []).append(each.run_id or "")
+    curves = {
+        name: [store.table(run_id, "equity") for run_id in ids[:_MOST_REPEATS]]
+        for name, ids in list(repeats.items())[:_MOST_CURVES]
+    }
+    controls = {each.name for each in here if each.role == "control"}
+    colour = colours(evaluation.standings)
+    listed = sorted(evaluation.runs, key=lambda each: each.status == "ok")[:MOST_LISTED]
+    ids = {each.run_id for each in stored}
+    values = {
+        "evaluation": evaluation,
+        "suite": evaluation.record,
+        "addresses": addresses,
+        "colours": colour,
+        "scale": _scale(evaluation.standings),
+        "cells": places,
+        "cell": cell,
+        "spread": spread_figure(curves, controls, colour) if curves else None,
+        "undrawn": len(repeats) - len(curves),
+        "cost": cost_figure(evaluation.standings, addresses),
+        "sections": [each for each in sections(evaluation) if each.title not in _DRAWN_ELSEWHERE],
+        "members": [(r, store.record(r.run_id or "") if r.run_id in ids else None) for r in listed],
+        "method": suite_method(store, evaluation, stored),
+    }
+    return Page("suite", evaluation.record.name, values, stamp)
+
+
+def _scale(standings: Sequence[Standing]) -> tuple[float, float]:
+    """The lowest value and the width of an axis that holds zero and every Sharpe interval."""
+    ends = [
+        each or 0 for row in standings for each in (row.sharpe_low, row.sharpe, row.sharpe_high)
+    ]
+    low = min([0, *ends])
+    return low, max([0, *ends]) - low or 1

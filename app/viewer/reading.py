@@ -1,0 +1,132 @@
+"""Reading a store for a page, at a cost that does not grow with the number of runs."""
+
+import hashlib
+import json
+import threading
+from collections import OrderedDict
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...evals.journal import JOURNAL
+from ...evals.results import Run
+from ...evals.store import Store
+from ...evals.store.folder import MARKER
+from ...evals.store.views import OWN
+from ...evals.suites import Evaluation, open_suite
+from ...graphs import prepare
+from ...graphs.catalog import build_agent
+from ...sim import Result, Settings, Simulation
+from ...sim.errors import SettingError
+from ...sim.tape import Tape
+
+_MOST_KEPT = 8
+
+
+class ShownRun(Run):
+    """A run with what several of its pages need, each worked out once."""
+
+    @property
+    def title(self) -> str:
+        return self.name or self.record.agent
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        return json.loads(self.store.spec(self.run_id))
+
+    @cached_property
+    def mask(self) -> list[dict[str, Any]]:
+        return json.loads(self.record.mask or "[]")
+
+    @cached_property
+    def tape(self) -> Tape:
+        """The prices at which the run traded."""
+        return Tape(self.market, Settings.of(start=self.record.first_bar, end=self.record.last_bar))
+
+    @cached_property
+    def spoken(self) -> pd.DataFrame:
+        """The decisions that were more than a silent hold."""
+        return self.decisions[self.decisions[["proposal", "error"]].notna().any(axis=1)]
+
+    @cached_property
+    def controls(self) -> dict[str, Result]:
+        """Rules on the same prices, with the same cash and costs.
+
+        They are built-in agents alone: showing a run never loads code that its spec names.
+        """
+        record = self.record
+        wanted = {"buy_and_hold": ("buy_and_hold", "none")}
+        if record.model and record.rulebook in ("default", "none"):
+            name = "sma_cross" if record.rulebook == "none" else "sma_cross, gated"
+            wanted[name] = "sma_cross", record.rulebook
+        try:
+            own = {"end": record.last_bar, "limit": None, "every": None}
+            settings = Settings.of(**json.loads(record.settings) | own)
+        except SettingError:
+            return {}  # Its costs were functions, which the store does not keep.
+        return {
+            name: prepare(build_agent(agent), rulebook=None if book == "none" else book).run(
+                Simulation(self.market, settings)
+            )
+            for name, (agent, book) in wanted.items()
+            if agent != record.agent
+        }
+
+    def behind(self, events: pd.DataFrame) -> list[int]:
+        """Each event's `decision_id` or, for one between decisions, that of the last before it."""
+        ids, times = self.decisions["decision_id"].to_numpy(), self.decisions["time"].to_numpy()
+        if not len(ids):
+            return [0] * len(events)
+        before = np.maximum(times.searchsorted(events["time"].to_numpy(), "right") - 1, 0)
+        own = events["decision_id"].to_numpy(float, na_value=np.nan)
+        return np.where(np.isnan(own), ids[before], own).astype(int).tolist()
+
+    def suite(self) -> Evaluation | None:
+        """The newest suite that the run is part of."""
+        for file in sorted(_suite_files(self.store), key=_modified, reverse=True):
+            with suppress(OSError):
+                if f'"{self.run_id}"'.encode() in file.read_bytes():
+                    return open_suite(file.parent.name, store=self.store)
+        return None
+
+
+_kept: OrderedDict[object, ShownRun] = OrderedDict()
+_keeping = threading.Lock()
+
+
+def read_run(store: Store, run: str) -> ShownRun:
+    """A run by anything that names it. The last few are kept for as long as they are unchanged."""
+    record = store.find(run)
+    key = store.root, record.to_json()
+    with _keeping:
+        _kept[key] = found = _kept.pop(key, None) or ShownRun(record, store)
+        if len(_kept) > _MOST_KEPT:
+            _kept.popitem(last=False)
+    return found
+
+
+def open_store(folder: Path) -> Store | None:
+    return Store(folder) if (folder / MARKER).is_file() else None
+
+
+def change_stamp(store: Store) -> str:
+    """Changes when a run starts, gets a reply, ends or is deleted, and when a suite moves on."""
+    own = store.root / OWN
+    running = [store.root / flag.name / JOURNAL for flag in (own / "running").glob("*")]
+    watched = [store.root, own / "latest", own / "running", *running, *_suite_files(store)]
+    return hashlib.sha256(repr([*map(_modified, watched)]).encode()).hexdigest()[:16]
+
+
+def _suite_files(store: Store) -> list[Path]:
+    return sorted((store.root / OWN / "suites").glob("*/suite.json"))
+
+
+def _modified(path: Path) -> int:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return 0

@@ -1,0 +1,168 @@
+"""A run or a suite as one HTML file, which holds its pages, their scripts and nothing outside."""
+
+import base64
+import hashlib
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+from markupsafe import Markup
+
+from ...evals.results import Run, StoreLike, open_run
+from ...evals.store import Store, StoreError
+from ...evals.store.files import staged
+from ...evals.suites import Evaluation, open_suite
+from ...sim.errors import SettingError
+from .pages import comparison, decision, run, suite
+from .reading import ShownRun
+from .rendering import (
+    PLOTLY,
+    SCRIPTS,
+    STATIC,
+    Page,
+    address,
+    decision_address,
+    environment,
+    render_main,
+    run_address,
+)
+
+MOST_DECISIONS = 300
+MOST_RUNS = 40
+_MOST_VIEWS = 8
+"""Of a run's symbols, and of a suite's markets and periods."""
+_SIGNATURE = b'<meta name="generator" content="tradetrial">'
+
+Pages = dict[str, Callable[[], Page]]
+"""By address. The first is the one that the report opens on."""
+
+
+def report(
+    subject: str | Run | Evaluation = "latest",
+    out: str | PathLike[str] = "report.html",
+    *,
+    against: Iterable[str | Run] = (),
+    decisions: int = MOST_DECISIONS,
+    overwrite: bool = False,
+    store: StoreLike = "runs",
+) -> Path:
+    """Write a run or a suite as one HTML file that needs no server and no network.
+
+    Text names a run or, failing that, a suite. `against` are runs to set beside a run in place of
+    its controls. `decisions` is the most that get a page: errors, vetoes and trades come first.
+    An earlier report is replaced, and any other file only with `overwrite`.
+    """
+    target = Path(out).expanduser()
+    if target.is_dir():
+        raise SettingError(f"{target} is a folder, and a report is one file.")
+    if target.exists() and not overwrite and not _is_report(target):
+        raise SettingError(f"{target} exists and is no report. Name another, or pass --overwrite.")
+    if decisions < 0:
+        raise SettingError(f"Bad value {decisions} for decisions: give 0 or more.")
+    opened = subject.store if isinstance(subject, Run) else Store(store)
+    found = _find(subject, opened) if isinstance(subject, str) else subject
+    others = [open_run(each, store=opened) for each in against]
+    if isinstance(found, Run):
+        pages = _run_pages(found, others, decisions)
+    elif others:
+        raise SettingError("A suite has its own controls: --against is for a run.")
+    else:
+        pages = _suite_pages(opened, found, decisions)
+    text = _bound(pages)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with staged(target) as draft:
+        draft.write_bytes(text.encode())
+    return target
+
+
+def _is_report(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return _SIGNATURE in opened.read(1024)
+
+
+def _find(name: str, store: Store) -> Run | Evaluation:
+    try:
+        return open_run(name, store=store)
+    except StoreError as no_run:
+        try:
+            return open_suite(name, store=store)
+        except StoreError:
+            raise no_run from None
+
+
+def _loaded(found: Run) -> ShownRun:
+    """A report reads many decisions, so each table is read once and filtered in memory."""
+    return ShownRun(found.record, found.store, cache(found.table))
+
+
+def _run_pages(found: Run, others: list[Run], decisions: int) -> Pages:
+    shown, beside = _loaded(found), [_loaded(each) for each in others]
+    titles = [each.title for each in (shown, *beside)]
+    named: run.Others = {
+        each.title if titles.count(each.title) == 1 else f"{each.title} {each.run_id}": each
+        for each in beside
+        if each.status == "ok"
+    }
+    own = partial(run.page, shown, others=named or None)
+    pages: Pages = {run_address(shown.run_id): own}
+    if not shown.equity.empty:
+        for symbol in run.by_activity(shown)[1:_MOST_VIEWS]:
+            pages[run_address(shown.run_id, symbol=symbol)] = partial(own, symbol)
+    for each in beside:
+        pages[run_address(each.run_id)] = partial(run.page, each)
+        both = address("/compare", a=shown.run_id, b=each.run_id)
+        pages[both] = partial(comparison.page, shown, each)
+    return pages | _decision_pages([shown, *beside], decisions)
+
+
+def _suite_pages(store: Store, evaluation: Evaluation, decisions: int) -> Pages:
+    path = f"/suites/{evaluation.record.suite_id}"
+    pages: Pages = {
+        address(path, cell=cell or None): partial(suite.page, store, evaluation, cell)
+        for cell in range(min(len(suite.cells(evaluation)), _MOST_VIEWS))
+    }
+    stored = suite.stored_runs(store, evaluation)
+    # Every row of the leaderboard leads somewhere before any row gets a second run.
+    firsts = {each.name: each.run_id for each in reversed(stored)}
+    ids = dict.fromkeys(filter(None, [*firsts.values(), *(each.run_id for each in stored)]))
+    records = filter(None, map(store.record, list(ids)[:MOST_RUNS]))
+    runs = [_loaded(Run(record, store)) for record in records]
+    pages |= {run_address(each.run_id): partial(run.page, each) for each in runs}
+    return pages | _decision_pages(runs, decisions)
+
+
+def _decision_pages(runs: list[ShownRun], most: int) -> Pages:
+    """The decisions that a reader is likeliest to want, taken from each run in turn."""
+    wanted: list[tuple[int, int, int, int]] = []
+    for place, shown in enumerate(runs):
+        ids, status = shown.spoken["decision_id"], shown.spoken["status"]
+        urgent = status.isin(["error", "vetoed"]) | ids.isin(shown.behind(shown.fills))
+        ranks = pd.Series(2, ids.index).mask(status == "tuned", 1).mask(urgent, 0)
+        turns = ranks.groupby(ranks).cumcount()
+        wanted += zip(ranks, turns, [place] * len(ids), ids, strict=True)
+    return {
+        decision_address(runs[place].run_id, number): partial(decision.page, runs[place], number)
+        for _, _, place, number in sorted(wanted)[:most]
+    }
+
+
+def _bound(pages: Pages) -> str:
+    def link(to: str) -> str | None:
+        return f"#{to}" if to in pages else None
+
+    made = {key: make() for key, make in pages.items()}
+    mains = {key: render_main(page, link) for key, page in made.items()}
+    own = "\n".join((STATIC / name).read_text("utf-8") for name in SCRIPTS)
+    scripts = [PLOTLY.read_text("utf-8"), own]
+    digests = [base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts]
+    template = environment().get_template("report.html")
+    return template.render(
+        title=next(iter(made.values())).title,
+        main=next(iter(mains.values())),
+        mains=mains,
+        style=Markup((STATIC / "viewer.css").read_text("utf-8")),
+        scripts=[Markup(each) for each in scripts],
+        allowed=" ".join(f"'sha256-{each.decode()}'" for each in digests),
+    )

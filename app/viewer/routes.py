@@ -1,0 +1,140 @@
+"""The viewer's addresses. Each answers GET alone, and hands its work to one page."""
+
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from ...evals.store import Store
+from ...evals.suites import open_suite
+from ...sim.errors import TradetrialError
+from .finding import Search
+from .pages import comparison, decision, home, run, search, suite
+from .reading import change_stamp, open_store, read_run
+from .rendering import PLOTLY, STATIC, Page, render
+
+_HEADERS = {
+    # Plotly writes styles inline, and draws a PNG from a blob.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
+        "img-src data: blob:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+router = APIRouter()
+
+
+def _folder(request: Request) -> Path:
+    return request.app.state.folder
+
+
+Folder = Annotated[Path, Depends(_folder)]
+
+
+def _store(folder: Folder) -> Store:
+    return Store(folder)
+
+
+Opened = Annotated[Store, Depends(_store)]
+PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
+From = Annotated[str | None, Query(alias="from")]
+
+
+def _html(page: Page, status: int = 200) -> HTMLResponse:
+    return HTMLResponse(render(page), status)
+
+
+@router.get("/")
+def get_home(folder: Folder, q: str = "", page: PageNumber = 1) -> Response:
+    return _html(home.page(folder, q, page))
+
+
+@router.get("/suites/{suite_id}")
+def get_suite(store: Opened, suite_id: str, cell: int = 0) -> Response:
+    return _html(suite.page(store, open_suite(suite_id, store=store), cell))
+
+
+@router.get("/runs/{run_id}")
+def get_run(
+    store: Opened, run_id: str, symbol: str | None = None, start: From = None, to: str | None = None
+) -> Response:
+    return _html(run.page(read_run(store, run_id), symbol, (start, to)))
+
+
+@router.get("/runs/{run_id}/figures")
+def get_figures(
+    store: Opened, run_id: str, symbol: str | None = None, start: From = None, to: str | None = None
+) -> Response:
+    return JSONResponse(run.zoomed(read_run(store, run_id), symbol, (start, to)))
+
+
+@router.get("/runs/{run_id}/decisions/{decision_id}")
+def get_decision(store: Opened, run_id: str, decision_id: int) -> Response:
+    return _html(decision.page(read_run(store, run_id), decision_id))
+
+
+@router.get("/compare")
+def get_compare(
+    store: Opened, a: str = "", b: str = "", at: str | None = None, differing: bool = False
+) -> Response:
+    if not (a and b):
+        return _html(comparison.picker(store, a, b))
+    return _html(comparison.page(read_run(store, a), read_run(store, b), at, differing))
+
+
+@router.get("/search")
+def get_search(store: Opened, asked: Annotated[Search, Query()]) -> Response:
+    return _html(search.page(store, asked))
+
+
+@router.get("/changes")
+def get_changes(folder: Folder) -> Response:
+    store = open_store(folder)
+    return JSONResponse(change_stamp(store) if store else "")
+
+
+@router.get(f"/plotly-{version('plotly')}.js")
+def get_plotly() -> Response:
+    return FileResponse(PLOTLY, headers={"Cache-Control": "max-age=31536000, immutable"})
+
+
+def _problem(request: Request, error: Exception) -> Response:
+    status, message = 404, str(error)
+    if isinstance(error, RequestValidationError):
+        fault: Any = error.errors()[0]
+        status, message = 400, f"The address has a bad {fault['loc'][-1]}: {fault['msg']}."
+    elif isinstance(error, HTTPException):
+        status = error.status_code
+        message = "There is no such page." if status == 404 else "The viewer only reads."
+    return _html(Page("problem", "Nothing here", {"message": message}), status)
+
+
+async def _guarded(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+    response = await answer(request)
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-cache")
+    return response
+
+
+def create_app(folder: Path) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.state.folder = folder
+    app.include_router(router)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    for kind in (TradetrialError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _problem)
+    app.middleware("http")(_guarded)
+    # Another site's name can be made to resolve to this machine, and its scripts would then read.
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
+    return app

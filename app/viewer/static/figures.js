@@ -1,0 +1,142 @@
+// Drawing the figures that a page carries as JSON, in the colours of the style sheet.
+"use strict";
+
+const Figures = {
+  library: null,
+  zooms: 0,
+
+  ready() {
+    if (window.Plotly) return Promise.resolve();
+    this.library ??= new Promise((onload, onerror) => {
+      const src = document.documentElement.dataset.plotly;
+      document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
+    });
+    return this.library;
+  },
+
+  // A card's figure, in the colours that `element` has.
+  read(card, element) {
+    const probe = element.appendChild(document.createElement("i"));
+    const known = {};
+    const colour = (name) => {
+      probe.style.color = `var(${name})`;
+      return (known[name] ??= getComputedStyle(probe).color);
+    };
+    const figure = JSON.parse(card.querySelector("script").textContent, (key, value) =>
+      key.endsWith("color") && String(value).startsWith("--") ? colour(value) : value,
+    );
+    const axis = {
+      gridcolor: colour("--grid"),
+      linecolor: colour("--grid"),
+      zeroline: false,
+      automargin: true,
+      title: { standoff: 8 },
+      spikecolor: colour("--muted"),
+      spikethickness: 1,
+    };
+    figure.layout.template = {
+      layout: {
+        font: { family: getComputedStyle(element).fontFamily, size: 12, color: colour("--muted") },
+        paper_bgcolor: colour("--surface"),
+        plot_bgcolor: colour("--surface"),
+        margin: { l: 76, r: 16, t: 28, b: 28 },
+        xaxis: axis,
+        yaxis: axis,
+        legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", font: { color: colour("--text") } },
+        hoverlabel: {
+          align: "left",
+          namelength: 60,
+          bgcolor: colour("--surface"),
+          bordercolor: colour("--faint"),
+          font: { color: colour("--text") },
+        },
+      },
+    };
+    probe.remove();
+    if ("zoom" in card.querySelector(".chart").dataset) this.frame(figure);
+    return figure;
+  },
+
+  // Saved figures are light, whatever the page is.
+  forPaper(card) {
+    const paper = card.appendChild(document.createElement("div"));
+    paper.style.colorScheme = "light";
+    const figure = this.read(card, paper);
+    paper.remove();
+    card.querySelector(".chart").data.forEach((each, n) => (figure.data[n].visible = each.visible));
+    return figure;
+  },
+
+  // Show the address's span, with each free axis fitted to what lies within it.
+  frame({ data, layout }) {
+    const [from, to] = [Address.get("from"), Address.get("to")];
+    const whole = document.querySelector("[data-span]")?.dataset.span.split("/");
+    layout.xaxis.range = from && to ? [from, to] : whole;
+    if (!from || !to) return;
+    for (const name of Object.keys(layout).filter((each) => each.startsWith("yaxis"))) {
+      const values = data
+        .filter((trace) => (trace.yaxis ?? "y") === name.replace("axis", ""))
+        .flatMap((trace) =>
+          [trace.y, trace.low, trace.high]
+            .filter(Boolean)
+            .flatMap((own) => own.filter((y, n) => y !== null && trace.x[n] >= from && trace.x[n] <= to)),
+        );
+      const [low, high] = [Math.min(...values), Math.max(...values)];
+      if (high > low) layout[name].range ??= [low - (high - low) / 15, high + (high - low) / 15];
+    }
+  },
+
+  async draw(main) {
+    const charts = [...main.querySelectorAll(".chart")];
+    if (charts.length) await this.ready();
+    for (const each of main.querySelectorAll("[data-action=unzoom]")) each.hidden = !Address.get("from");
+    for (const chart of charts) {
+      if (!chart.isConnected) return;
+      const card = chart.closest(".card");
+      const { data, layout } = this.read(card, card);
+      chart.data?.forEach((old) => {
+        const same = data.find((each) => each.name === old.name && each.yaxis === old.yaxis);
+        if (same) same.visible = old.visible;
+      });
+      const fresh = !chart.data;
+      const zoom = "zoom" in chart.dataset;
+      const config = { displayModeBar: false, responsive: true, showTips: false };
+      await Plotly.react(chart, data, layout, { ...config, doubleClick: zoom ? false : "autosize" });
+      if (fresh) this.listen(main, chart, zoom);
+    }
+  },
+
+  listen(main, chart, zoom) {
+    const target = (event) => event.points.find((each) => each.customdata)?.customdata;
+    chart.on("plotly_click", (event) => target(event) && Viewer.go(Address.parse(target(event))));
+    chart.on("plotly_hover", (event) => chart.classList.toggle("pointing", !!target(event)));
+    chart.on("plotly_unhover", () => chart.classList.remove("pointing"));
+    if (!zoom) return;
+    chart.on("plotly_doubleclick", () => this.zoom(main));
+    chart.on("plotly_relayout", (change) => {
+      if (!Object.keys(change).some((key) => key.startsWith("xaxis.range"))) return;
+      this.zoom(main, ...chart.layout.xaxis.range.map((each) => each.replace(/\.\d+$/, "")));
+    });
+  },
+
+  // A long run comes thinned, so each span of it is fetched afresh.
+  async zoom(main, from, to) {
+    Address.set({ from, to });
+    const mine = ++this.zooms;
+    const detail = main.querySelector("[data-detail]")?.dataset.detail;
+    if (detail) {
+      const url = Address.parse(detail);
+      if (from) Object.entries({ from, to }).forEach((pair) => url.searchParams.set(...pair));
+      const figures = await Viewer.patiently(async () => (await fetch(Address.href(url))).json());
+      if (mine !== this.zooms) return;
+      for (const [name, figure] of Object.entries(figures ?? {})) {
+        main.querySelector(`[data-name=${name}] script`).textContent = JSON.stringify(figure);
+      }
+    }
+    await this.draw(main);
+  },
+
+  clear(main) {
+    for (const chart of main.querySelectorAll(".chart")) if (chart.data) Plotly.purge(chart);
+  },
+};

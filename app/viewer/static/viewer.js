@@ -1,0 +1,155 @@
+// Moving between pages, keys, the theme, and following the store.
+"use strict";
+
+const Viewer = {
+  loads: 0,
+  toastTimer: 0,
+
+  get main() {
+    return document.querySelector("body > main");
+  },
+
+  say(text) {
+    const toast = document.getElementById("toast");
+    toast.textContent = text;
+    clearTimeout(this.toastTimer);
+    this.toastTimer = setTimeout(() => (toast.textContent = ""), 4000);
+  },
+
+  async patiently(work) {
+    try {
+      return await work();
+    } catch {
+      this.say("The viewer does not answer. Start it again with: tradetrial view");
+    }
+  },
+
+  async dress() {
+    const main = this.main;
+    document.title = main.dataset.title;
+    Tables.restore(main);
+    await Figures.draw(main);
+    main.dataset.ready = "";
+  },
+
+  // Put the page at `url` in place of this one. `arrive` is called just before.
+  async show(url, arrive) {
+    const mine = ++this.loads;
+    document.body.setAttribute("aria-busy", "true");
+    const main = await this.patiently(() => Address.load(url));
+    if (mine !== this.loads) return;
+    document.body.removeAttribute("aria-busy");
+    if (main === null && Address.inReport) {
+      this.say("That page is not in this report. To see them all, run: tradetrial view");
+    } else if (main === null) location.href = Address.href(url);
+    if (!main) return;
+    const top = arrive();
+    Figures.clear(this.main);
+    this.main.replaceWith(main);
+    scrollTo(0, top);
+    await this.dress();
+  },
+
+  async go(url) {
+    await this.show(url, () => {
+      history.replaceState({ top: scrollY }, "");
+      history.pushState(null, "", Address.href(url));
+      const keepPlace = url.searchParams.has("symbol") || url.searchParams.has("cell");
+      queueMicrotask(() => this.main.focus({ preventScroll: true }));
+      return keepPlace ? scrollY : 0;
+    });
+  },
+
+  // A page that can change says how the store stood. It is left alone while it is being used.
+  async follow() {
+    const main = this.main;
+    const busy = document.activeElement.matches("main *") || String(getSelection());
+    const idle = !document.hidden && !busy && !document.body.hasAttribute("aria-busy");
+    if (idle && "stamp" in main.dataset) {
+      const stamp = await this.patiently(async () => (await fetch("/changes")).json());
+      const still = main === this.main && !document.body.hasAttribute("aria-busy");
+      if (still && stamp !== undefined && stamp !== main.dataset.stamp) {
+        await this.show(Address.current(), () => scrollY);
+      }
+    }
+    setTimeout(() => this.follow(), 1500);
+  },
+
+  // Storage can be switched off, and is in a notebook's frame.
+  theme(chosen) {
+    try {
+      if (chosen) localStorage.setItem("theme", chosen);
+      chosen ??= localStorage.getItem("theme");
+    } catch {}
+    if (chosen) document.documentElement.style.colorScheme = chosen;
+  },
+
+  actions: {
+    skip: () => Viewer.main.focus(),
+    help: () => document.getElementById("help").showModal(),
+    theme() {
+      const usual = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+      Viewer.theme((document.documentElement.style.colorScheme || usual) === "dark" ? "light" : "dark");
+      Figures.draw(Viewer.main);
+    },
+    sort: (card, button) => Tables.toggle(card, button.closest("th")),
+    unzoom: () => Figures.zoom(Viewer.main),
+    csv: (card) => Downloads.csv(card),
+    latex: (card) => Downloads.latex(card),
+    svg: (card) => Downloads.image(card, "svg"),
+    png: (card) => Downloads.image(card, "png"),
+  },
+};
+
+const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey;
+const addressIn = (href) => Address.parse(href.replace(/^#/, ""));
+
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("[data-action]");
+  if (button) return Viewer.actions[button.dataset.action](button.closest(".card"), button);
+  const href = event.target.closest("a[href]")?.getAttribute("href");
+  if (href && /^#?\//.test(href) && !hasModifier(event) && !event.shiftKey) {
+    event.preventDefault();
+    Viewer.go(addressIn(href));
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  const action = event.target.getAttribute("action");
+  if (!action) return;
+  event.preventDefault();
+  const url = Address.parse(action);
+  url.search = new URLSearchParams([...new FormData(event.target)].filter(([, value]) => value));
+  Viewer.go(url);
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("[data-go]")) Viewer.go(addressIn(target.value));
+  if (target.matches("[data-filter]")) {
+    Address.set({ filter: target.value });
+    Tables.filter(target);
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.matches("input, select");
+  if (typing && event.key === "Escape") Viewer.main.focus({ preventScroll: true });
+  if (typing || hasModifier(event) || document.querySelector("dialog[open]")) return;
+  const target = [...document.querySelectorAll("[data-key]")].findLast(
+    (each) => each.dataset.key === event.key,
+  );
+  if (!target) return;
+  event.preventDefault();
+  if (target.matches("input")) target.select();
+  else if (target.ariaDisabled) Viewer.say(`There is no ${target.ariaLabel.toLowerCase()} to show.`);
+  else target.click();
+});
+
+history.scrollRestoration = "manual";
+addEventListener("popstate", ({ state }) => Viewer.show(Address.current(), () => state?.top ?? 0));
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => Figures.draw(Viewer.main));
+
+Viewer.theme();
+if (Address.inReport && location.hash) Viewer.show(Address.current(), () => 0);
+else Viewer.dress();
+if (!Address.inReport) Viewer.follow();

@@ -1,0 +1,212 @@
+"""Where two runs part: in what they were given, and then in what they saw, said and did."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, cast
+
+import numpy as np
+import pandas as pd
+
+from .results import Run, StoreLike, open_run
+
+Stage = Literal["prompt", "reply", "proposal", "approved", "fills", "equity"]
+"""In the order in which one leads to the next. The first two are words, and the others deeds."""
+
+_TOLERANCE = 1e-9
+_HOLD = "[]"
+
+
+@dataclass(frozen=True)
+class Change:
+    """A condition under which the two ran, where it is not the same. Values are JSON's types."""
+
+    key: str
+    a: Any
+    b: Any
+
+
+@dataclass(frozen=True)
+class Parting:
+    """The first time that one stage differs."""
+
+    stage: Stage
+    time: datetime
+
+
+@dataclass(frozen=True)
+class Diff:
+    a: str
+    b: str
+    """The runs' ids."""
+    changes: list[Change]
+    shared_bars: int
+    """Only the span that both runs cover is compared."""
+    partings: list[Parting]
+    """Earliest first."""
+    first: Parting | None
+    """Where they first act differently or, if they never do, where their words first differ."""
+    opens_at: datetime | None
+    """The time of the decision that led to `first`."""
+    differing: int
+    """How many rows of `dates` differ."""
+    dates: pd.DataFrame = field(repr=False, compare=False)
+    """A row for each time at which either run proposed something or erred. `decision_id`, `status`,
+    `reasoning`, `proposal`, `approved` and `equity` come as `_a` and `_b`, and `differs` says
+    whether they proposed or were allowed different things."""
+
+    @property
+    def sentence(self) -> str:
+        if not self.shared_bars:
+            return "The two runs have no bar in common, so there is nothing to line up."
+        if self.first is None:
+            return (
+                f"The two runs are the same on all the {self.shared_bars:,} bars that they share."
+            )
+        when = str(self.first.time).removesuffix(" 00:00:00")
+        return {
+            "prompt": f"They act alike throughout, though their prompts differ from {when}.",
+            "reply": f"They act alike throughout, though their replies differ from {when}.",
+            "proposal": f"They part on {when}, when they propose different things.",
+            "approved": f"They part on {when}, when the gate treats the same proposal differently.",
+            "fills": f"They part on {when}, when the same decisions lead to different fills.",
+            "equity": f"They part on {when}, when the same trades leave different equity.",
+        }[self.first.stage]
+
+
+def diff(a: str | Run, b: str | Run, *, store: StoreLike = "runs") -> Diff:
+    """Line two runs up by date, and find where they part.
+
+    Not deciding counts as holding, so runs of different cadence part only when one of them acts.
+    """
+    runs = open_run(a, store=store), open_run(b, store=store)
+    equity = _paired(*(run.equity.set_index("time")[["equity"]] for run in runs), how="inner")
+    changes = _changes(*map(_conditions, runs))
+    span = slice(equity.index.min(), equity.index.max()) if len(equity) else slice(0)
+    dates = _paired(*(run.decisions.set_index("time").drop(columns="equity") for run in runs))
+    spoken = dates[["proposal_a", "proposal_b", "error_a", "error_b"]].notna().any(axis=1)
+    dates = dates[spoken][span].join(equity)
+    apart: dict[Stage, pd.Series[bool]] = {}
+    for stage in ("prompt", "reply"):
+        said = _paired(*(_said(run, stage) for run in runs), how="inner")
+        apart[stage] = said[f"{stage}_a"] != said[f"{stage}_b"]
+    for stage in ("proposal", "approved"):
+        one, other = (_deeds(dates, stage, side) for side in "ab")
+        apart[stage] = one != other
+    fills = _paired(*map(_traded, runs))[span]
+    apart["fills"] = fills["fills_a"] != fills["fills_b"]
+    close = np.isclose(equity["equity_a"], equity["equity_b"], rtol=_TOLERANCE, atol=0)
+    apart["equity"] = pd.Series(~close, equity.index)
+    found = [
+        Parting(stage, cast(Any, mask.idxmax()).to_pydatetime())
+        for stage, mask in apart.items()
+        if mask.any()
+    ]
+    # A fill at a bar's open comes before the decision at its close, unless it is that decision's.
+    early = any(json.loads(run.record.settings)["fill"] == "open" for run in runs)
+    found.sort(key=lambda each: (each.time, not (early and each.stage == "fills")))
+    acted = [each for each in found if each.stage not in ("prompt", "reply")]
+    dates = dates.assign(differs=apart["proposal"] | apart["approved"]).reset_index()
+    first = next(iter(acted or found), None)
+    return Diff(
+        *(run.run_id for run in runs),
+        changes=changes,
+        shared_bars=len(equity),
+        partings=found,
+        first=first,
+        opens_at=_last_decision(dates["time"], first, early),
+        differing=int(dates["differs"].sum()),
+        dates=dates,
+    )
+
+
+def _last_decision(times: "pd.Series[Any]", first: Parting | None, early: bool) -> datetime | None:
+    if first is None:
+        return None
+    before = times[times < first.time if early and first.stage == "fills" else times <= first.time]
+    return before.iloc[-1].to_pydatetime() if len(before) else None
+
+
+def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of nested mappings, each under its dotted key."""
+    if isinstance(value, Mapping) and value:
+        for name, each in cast("Mapping[str, Any]", value).items():
+            yield from _flattened(each, f"{key}.{name}" if key else name)
+    else:
+        yield key, value
+
+
+def _paired(a: pd.DataFrame, b: pd.DataFrame, how: Any = "outer") -> pd.DataFrame:
+    return a.join(b, how=how, lsuffix="_a", rsuffix="_b").sort_index()
+
+
+def _deeds(dates: pd.DataFrame, stage: str, side: str) -> "pd.Series[str]":
+    """What was asked for, without the words around it. An error is never a hold."""
+
+    def deed(text: str) -> str:
+        # A weight of 1 is a weight of 1.0.
+        proposal = json.loads(text, parse_int=float)
+        orders = [each for each in proposal["orders"] if each.get("action") != "hold"]
+        steering = [proposal[key] for key in ("strategy", "parameters") if key in proposal]
+        return json.dumps([*sorted(orders, key=lambda each: str(each["symbol"])), *steering])
+
+    texts = dates[f"{stage}_{side}"]
+    known = {text: deed(text) for text in texts.dropna().unique()}
+    deeds = texts.map(known).astype(object).fillna(_HOLD)
+    return deeds.where(dates[f"status_{side}"] != "error", "error")
+
+
+def _said(run: Run, column: str) -> pd.DataFrame:
+    calls = run.model_calls.merge(run.decisions[["decision_id", "time"]], on="decision_id")
+    text = calls[column] + (calls["tool_calls"].fillna("") if column == "reply" else "")
+    return _by_time(calls["time"], text, column)
+
+
+def _traded(run: Run) -> pd.DataFrame:
+    fills = run.fills.sort_values(["time", "symbol", "fill_id"])
+    rows = fills[["symbol", "side", "shares", "price", "commission"]].itertuples(index=False)
+    return _by_time(
+        fills["time"], ["{} {} {:.9g} {:.9g} {:.9g};".format(*r) for r in rows], "fills"
+    )
+
+
+def _by_time(times: "pd.Series[Any]", texts: Any, name: str) -> pd.DataFrame:
+    joined = pd.Series(list(texts), pd.DatetimeIndex(times), object, name)
+    return joined.groupby(level=0).sum().to_frame()
+
+
+def _conditions(run: Run) -> dict[str, Any]:
+    record, spec = run.record, json.loads(run.store.spec(run.run_id))
+    own: dict[str, Any] = spec["agent"]["settings"] or {}
+    models: dict[str, Any] = spec["models"] or {}
+    roles: dict[str, Any] = {"model": models.get("default"), **models.get("roles", {})}
+    return {
+        "agent": record.agent,
+        **dict(_flattened({"set": {k: v for k, v in own.items() if k != "rulebook"} or None})),
+        **{
+            role if key == "model" else f"{role}.{key}": value
+            for role, source in roles.items()
+            if source
+            for key, value in source["identity"].items()
+        },
+        "rulebook": record.rulebook,
+        "masking": record.masking,
+        "repeat": record.repeat,
+        "symbols": record.symbols,
+        "data": record.market[:12],
+        **dict(_flattened(spec["settings"])),
+        "start": str(record.first_bar).removesuffix(" 00:00:00"),
+        "end": str(record.last_bar).removesuffix(" 00:00:00"),
+        "every": record.every,
+    }
+
+
+def _changes(a: dict[str, Any], b: dict[str, Any]) -> list[Change]:
+    def told(key: str) -> bool:
+        """The settings of two different agents, or of a model and none, say nothing more."""
+        whole = {"set": "agent", "model": "model"}.get(key.partition(".")[0], key)
+        return key == whole or (key in a and key in b) or a.get(whole) == b.get(whole)
+
+    keys = (key for key in a | b if a.get(key) != b.get(key) and told(key))
+    return [Change(key, a.get(key), b.get(key)) for key in keys]
