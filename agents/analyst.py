@@ -11,7 +11,7 @@ from ..sim.errors import SettingError, unknown
 from ..sim.indicators import describe
 from ..tools import PRICE_TOOLS, MaskedView, Tool, briefing, tool
 from ..tools.catalog import feed_tools, stock_tools
-from .forms import Example, Form
+from .forms import Example, Form, OrdersForm
 from .loading import is_reference, load_object
 from .parts import listed, part
 from .prompting import persona_text, render, render_text, text_or_file, variables
@@ -94,16 +94,23 @@ class Analyst:
             raise SettingError(f"Two tools are named {name}. Rename one.")
         return toolbox if self.tool_rounds else {}
 
-    def system(self, view: MaskedView, form: Form, rules: Sequence[str], as_text: bool) -> str:
-        """The part of the prompt that stays the same all run, which providers can cache."""
+    def opening(
+        self, view: MaskedView, form: Form, rules: Sequence[str], as_text: bool, small: bool
+    ) -> list[dict[str, str]]:
+        """The messages that stay the same all run, which providers can cache.
+
+        A `small` model overlooks examples in its instructions, so it gets them as earlier turns.
+        """
         examples = form.examples(view, as_text)
         if self.examples is not None:
             examples = [
                 Example(*(view.mask(each, years=False) for each in pair)) for pair in self.examples
             ]
+        elif small and not as_text and isinstance(form, OrdersForm):
+            examples = form.worked_examples(view)
         standing = self.prompt and not variables(self.prompt) & _PER_DECISION
         instructions = render_text(self.prompt or "", view.mask, rules=rules) if standing else ""
-        return render(
+        system = render(
             "system",
             persona=self.persona and view.mask(persona_text(self.persona)),
             instructions=instructions,
@@ -111,8 +118,12 @@ class Analyst:
             quoted=bool(view.feeds),
             rules=rules,
             form=form.instructions(view, as_text),
-            examples=examples,
+            examples=() if small else examples,
         )
+        turns = [("system", system)]
+        for each in examples if small else ():
+            turns += [("user", each.situation), ("assistant", each.answer)]
+        return [{"role": role, "content": content} for role, content in turns]
 
     def message(self, view: MaskedView, rules: Sequence[str], **known: Sequence[str]) -> str:
         """One decision's message. `known` holds its `memories`, `lessons` and `notes`."""

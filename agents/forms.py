@@ -64,6 +64,13 @@ class OrdersForm:
         lines = [] if as_text else render("examples", symbol=view.symbols[0]).splitlines()
         return [Example(*pair) for pair in zip(lines[::2], lines[1::2], strict=True)]
 
+    def worked_examples(self, view: View) -> list[Example]:
+        """A few hundred million parameters follow no instructions, but do imitate. These teach
+        plain trend following, so only the `local` models get them."""
+        lines = render("worked", symbol=view.symbols[0]).splitlines()
+        starts = range(0, len(lines), 3)
+        return [Example("\n".join(lines[at : at + 2]), lines[at + 2]) for at in starts]
+
     def schema(self, view: View) -> dict[str, Any]:
         actions = ["buy", "sell", "hold", *(["short", "cover"] if view.shorts else [])]
         sizes = {name: {"type": "number"} for name in ("weight", "stop_loss", "take_profit")}

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from langgraph.graph import END, StateGraph
 from langgraph.runtime import Runtime
+from langgraph.types import Command
 
 from ..agents import Analyst, Memory, Speaker, speakers
 from ..agents.forms import Form, OrdersForm
@@ -41,18 +42,19 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
     """Asks the model. Sets `proposal` or `error`, and may leave tool calls at the end of
     `messages`."""
 
-    def fixed(context: Context) -> tuple[str, dict[str, Any] | None, list[ToolSpec]]:
-        view, as_text = context.view, context.role(role, part.model).format == "text"
+    def fixed(context: Context) -> tuple[list[Any], dict[str, Any] | None, list[ToolSpec]]:
+        view, able = context.view, context.role(role, part.model).abilities
+        as_text = able.format == "text"
         specs = [
             ToolSpec(name, *each.shown(view)) for name, each in part.toolbox(view.feeds).items()
         ]
         schema = None if as_text and isinstance(form, OrdersForm) else form.schema(view)
-        return part.system(view, form, context.rules, as_text), schema, specs
+        return part.opening(view, form, context.rules, as_text, able.bounded), schema, specs
 
     def node(state: TradingState, runtime: Runtime[Context]) -> TradingState:
         context = runtime.context
-        system, schema, specs = context.once(fixed, lambda: fixed(context))
-        messages = _conversation(part, system, state, context)
+        start, schema, specs = context.once(fixed, lambda: fixed(context))
+        messages = _conversation(part, start, state, context)
         offered = specs if sum("tool_calls" in each for each in messages) < part.tool_rounds else []
         if specs and not offered and messages[-1]["role"] == "tool":
             messages.append(_said("user", render("last_round")))
@@ -76,7 +78,9 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
     return node
 
 
-def _conversation(part: Analyst, system: str, state: TradingState, context: Context) -> list[Any]:
+def _conversation(
+    part: Analyst, start: list[Any], state: TradingState, context: Context
+) -> list[Any]:
     """The talk so far, if the tools or the gate have just spoken in it, or else a new one."""
     messages, vetoes = list(state.get("messages", ())), state.get("vetoes")
     if not all(isinstance(each, Mapping) for each in messages):
@@ -88,7 +92,7 @@ def _conversation(part: Analyst, system: str, state: TradingState, context: Cont
         if strategy := context.strategy:
             known["notes"] = [*known["notes"], f"Strategy now: {strategy}."]
         opening = part.message(context.view, context.rules, **known)
-        messages = [_said("system", system), _said("user", opening)]
+        messages = [*start, _said("user", opening)]
     return [*messages, _said("user", render("revision", vetoes=vetoes))] if vetoes else messages
 
 
@@ -156,38 +160,49 @@ def wants_tools(state: TradingState) -> Literal["tools", "done"]:
     return "tools" if state.get("error") == _UNANSWERED else "done"
 
 
+def _add_fork(
+    graph: Builder,
+    name: str,
+    node: Node,
+    choose: Callable[[TradingState, Context], str],
+    ways: dict[str, str],
+) -> None:
+    """Add a node that picks its successor. A conditional edge would cost as much as a node."""
+
+    def fork(state: TradingState, runtime: Runtime[Context]) -> Command[str]:
+        update = node(state, runtime)
+        return Command(update=update, goto=ways[choose(update, runtime.context)])
+
+    graph.add_node(name, fork, destinations={to: label for label, to in ways.items()})
+
+
 def add_analyst(
     graph: Builder, part: Analyst, then: str = END, form: Form = ORDERS, name: str = "analyst"
 ) -> None:
     """Wire `name ◄─► tools`, leading on to `then`."""
-    graph.add_node(name, analyst(part, form, name))
     if not part.tool_rounds or part.tools == ():
-        graph.add_edge(name, then)
+        graph.add_node(name, analyst(part, form, name)).add_edge(name, then)
         return
     helper = "tools" if "tools" not in graph.nodes else f"{name}_tools"
-    graph.add_node(helper, tools(part))
-    graph.add_conditional_edges(name, wants_tools, {"tools": helper, "done": then})
-    graph.add_edge(helper, name)
+    ways = {"tools": helper, "done": then}
+    _add_fork(graph, name, analyst(part, form, name), lambda state, _: wants_tools(state), ways)
+    graph.add_node(helper, tools(part)).add_edge(helper, name)
 
 
 def add_gate(graph: Builder, back: str, revisions: int = 0, memory: Memory | None = None) -> None:
     """Wire `gate`, which leads `back` after a veto, to `reflect` when due, or to the end."""
 
-    def after_gate(state: TradingState, runtime: Runtime[Context]) -> str:
+    def after_gate(state: TradingState, context: Context) -> str:
         if revisions and state.get("vetoes"):
             return "vetoed"
-        return "due" if memory and runtime.context.bank(memory).due else "done"
+        return "due" if memory and context.bank(memory).due else "done"
 
-    graph.add_node("gate", gate(revisions))
-    ways: dict[Any, str] = {"done": END} | ({"vetoed": back} if revisions else {})
+    ways = {"done": END} | ({"vetoed": back} if revisions else {})
     if memory:
         graph.add_node("reflect", reflect(memory))
         graph.add_edge("reflect", END)
         ways["due"] = "reflect"
-    if len(ways) > 1:
-        graph.add_conditional_edges("gate", after_gate, ways)
-    else:
-        graph.add_edge("gate", END)
+    _add_fork(graph, "gate", gate(revisions), after_gate, ways)
 
 
 def add_recall(graph: Builder, memory: Memory | None, *then: str) -> None:

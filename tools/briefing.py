@@ -25,7 +25,7 @@ def _market(asset: Asset, indicators: Sequence[str], detailed: bool) -> list[str
     changes = ", ".join(f"{bars} {percent(asset.change(bars))}" for bars in (1, 5, 20, 60))
     lines = [f"{asset.symbol}: price {number(price)}{'' if asset.trading else ' (no bar now)'}."]
     if detailed:
-        lines.append(f"Last closes: {' '.join(number(each) for each in asset.closes(6).tolist())}.")
+        lines.append(f"Last closes: {' '.join(number(each) for each in asset.closes(4).tolist())}.")
     lines += [
         f"Change over bars: {changes}.",
         f"MACD histogram {number(asset.macd()[2])}, ATR {percent(asset.atr() / price, '')}, "
@@ -37,10 +37,10 @@ def _market(asset: Asset, indicators: Sequence[str], detailed: bool) -> list[str
         outputs = asset.outputs(describe(title).name, *(_numeric(each) for each in values))
         shown = [f"{'' if key == 'real' else key + ' '}{number(v)}" for key, v in outputs.items()]
         lines.append(f"{name}: {', '.join(shown)}.")
-    order = "above" if fast > slow else "below" if fast < slow else "against"
     strength = "n/a" if math.isnan(asset.rsi()) else f"{asset.rsi():.0f}"
-    lines.append(f"SMA10 {number(fast)} {order} SMA30 {number(slow)}. RSI {strength}.")
-    return lines
+    lines.append(f"SMA10 {number(fast)}, SMA30 {number(slow)}, RSI {strength}.")
+    trend = "up" if fast > slow else "down" if fast < slow else "none" if fast == slow else "n/a"
+    return [*lines, f"Trend: {trend}."]
 
 
 def _numeric(text: str) -> float:
@@ -53,7 +53,7 @@ def _position(asset: Asset) -> str:
         return f"Position: none.{waiting}"
     gain = math.copysign(1, asset.shares) * (asset.price / asset.entry_price - 1)
     parts = [
-        f"{'long' if asset.shares > 0 else 'short'} {abs(asset.shares):.6g} shares",
+        f"{'long' if asset.shares > 0 else 'short'}, {abs(asset.shares):.6g} shares",
         f"weight {abs(asset.weight):.2f}",
         f"{percent(gain)} in {asset.held_bars} bars",
     ]
@@ -88,6 +88,7 @@ def briefing(
         parts.append(headlines(view, round(HEADLINE_CHARACTERS * math.sqrt(len(view.assets)))))
     detailed = len(view.assets) <= _MOST_DETAILED
     for asset in view.assets:
-        lines = _market(asset, indicators, detailed) + ([_position(asset)] if account else [])
+        lines = _market(asset, indicators, detailed)
+        lines[-1] += f" {_position(asset)}" if account else ""
         parts.append(("\n" if detailed else " ").join(lines))
     return "\n\n".join(filter(None, parts))
