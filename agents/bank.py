@@ -143,7 +143,7 @@ class Bank:
     def _keep(self, episode: Episode) -> None:
         self._episodes = [*self._episodes[1 - _MOST_EPISODES :], episode]
         row = [*episode.features, episode.importance]
-        self._states = np.vstack([self._states[1 - _MOST_EPISODES :], row])
+        self._states = np.concatenate([self._states[1 - _MOST_EPISODES :], [row]])
         self._unreviewed += 1
         self._note(episode, "formed")
 

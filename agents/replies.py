@@ -10,7 +10,6 @@ from ..sim import Proposal, ProposedOrder
 from ..tools.wording import storable
 from .models import Reply
 
-MOST_CHARACTERS = 500_000
 MOST_REASONING = 10_000
 _MOST_OPENINGS = 200
 
@@ -45,8 +44,6 @@ def text_of(reply: Reply) -> str:
         raise Unusable(f"it is a refusal ({reply.refusal[:200]})")
     if reply.tool_calls:
         raise Unusable("it calls tools, and no more calls are allowed")
-    if len(reply.text) > MOST_CHARACTERS:
-        raise Unusable(f"it is over {MOST_CHARACTERS:,} characters long")
     if not reply.text.strip():
         raise Unusable("it is empty")
     return reply.text

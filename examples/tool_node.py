@@ -4,6 +4,7 @@ from langchain_core.tools import tool
 from langgraph.graph import MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
 
+from tradetrial.graphs import Context
 from tradetrial.tools import briefing
 
 ASK = "Answer on one line with BUY(symbol, shares), SELL(symbol, shares) or HOLD."
@@ -14,7 +15,7 @@ class State(MessagesState):
 
 
 @tool
-def momentum(symbol: str, runtime: ToolRuntime) -> float:
+def momentum(symbol: str, runtime: ToolRuntime[Context]) -> float:
     """The return over the last 120 bars."""
     return runtime.context.view[symbol].change(120)
 

@@ -3,7 +3,8 @@
 import copy
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -86,23 +87,39 @@ def _traced(function: Callable[..., Any]) -> Callable[..., Any]:
         name += f"[{path[1]}]" if path[0] == "__pregel_push" else ""
         here = (f"{outer[0]}/{name}", outer[1]) if outer else (name, metadata["langgraph_step"] - 1)
         context: Context = get_runtime(Context).context
-        token, started = PLACE.set(here), time.perf_counter()
-        try:
+        with _visiting(context, *here):
             update = function(state, **injected)
             if is_tool_node:
                 context.note_tool_messages(state, update)
-        except Exception as error:
-            setattr(error, _NODE, getattr(error, _NODE, here[0]))
-            raise
-        finally:
-            PLACE.reset(token)
-        context.steps.append(
-            Step(context.view.bar, here[1], here[0], time.perf_counter() - started)
-        )
         return update
 
     is_tool_node = hasattr(getattr(function, "__self__", None), "tools_by_name")
     return node
+
+
+@contextmanager
+def _visiting(context: Context, node: str, step: int) -> Generator[None]:
+    token, started = PLACE.set((node, step)), time.perf_counter()
+    try:
+        yield
+    except Exception as error:
+        setattr(error, _NODE, getattr(error, _NODE, node))
+        raise
+    finally:
+        PLACE.reset(token)
+    context.steps.append(Step(context.view.bar, step, node, time.perf_counter() - started))
+
+
+@contextmanager
+def _deciding() -> Generator[None]:
+    try:
+        with guard():
+            yield
+    except TradetrialError:
+        raise
+    except Exception as error:
+        node = getattr(error, _NODE, None)
+        raise explain(error, f"The node {node}" if node else "The graph") from error
 
 
 def invoke(
@@ -116,15 +133,38 @@ def invoke(
         config |= {"callbacks": list(callbacks), "metadata": {"decision_id": context.view.bar}}
     if in_turn:
         config["max_concurrency"] = 1
-    try:
-        with guard():
+    with _deciding():
+        try:
             return graph.invoke(start, config, context=context) or {}
-    except GraphRecursionError:
-        raise AgentError(
-            f"The graph took over {MOST_STEPS} steps for one decision. Bound its loops."
-        ) from None
-    except TradetrialError:
-        raise
-    except Exception as error:
-        node = getattr(error, _NODE, None)
-        raise explain(error, f"The node {node}" if node else "The graph") from error
+        except GraphRecursionError:
+            raise AgentError(
+                f"The graph took over {MOST_STEPS} steps for one decision. Bound its loops."
+            ) from None
+
+
+def is_one_line(graph: Any) -> bool:
+    """Whether a built-in design visits one node at a time, each with one way on or its own pick."""
+    wiring = graph.builder
+    return not (
+        wiring.branches or wiring.waiting_edges or len(dict(wiring.edges)) < len(wiring.edges)
+    )
+
+
+def walk(graph: Any, context: Context, start: TradingState) -> TradingState:
+    """As `invoke`, for a design that `is_one_line`, by calling its nodes along its edges.
+
+    LangGraph's scheduler would be over half the cost of a replay, which has no call to wait for.
+    """
+    from langgraph.runtime import Runtime
+    from langgraph.types import Command
+
+    state, runtime, onward = start.copy(), Runtime(context=context), dict(graph.builder.edges)
+    name, step = onward["__start__"], 0
+    with _deciding():
+        while name != "__end__":
+            with _visiting(context, name, step):
+                said: Any = graph.builder.nodes[name].runnable.func(state, runtime=runtime)
+            picked = type(said) is Command
+            state.update(said.update if picked else said)
+            name, step = said.goto if picked else onward[name], step + 1
+    return state

@@ -1,7 +1,10 @@
 """What the nodes of a graph hand to each other within one decision."""
 
 import operator
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
+
+# Before Python 3.12, pydantic can describe only this TypedDict, and Studio asks it to.
+from typing_extensions import TypedDict
 
 from ..sim import Decision
 

@@ -23,7 +23,7 @@ from ..tools import Mask, MaskedView
 from .context import Context
 from .design import Design
 from .gated import Gated
-from .invoking import invoke, rebuilt
+from .invoking import invoke, is_one_line, rebuilt, walk
 from .pacing import pace
 from .state import TradingState
 
@@ -46,7 +46,10 @@ class GraphTrader(Gated):
     ) -> None:
         self._design = design = agent if isinstance(agent, Design) else None
         super().__init__(rulebook, trace, mask, design.triggers if design else DEFAULT_TRIGGERS)
-        self._graph = rebuilt(design.graph if design else agent)
+        graph = design.graph if design else agent
+        replaying = design and models and models.offline and not callbacks
+        self._walks = bool(replaying) and is_one_line(graph)
+        self._graph = graph if self._walks else rebuilt(graph)
         self._at_once, self._in_turn = pace(models, design.own_models if design else ())
         self._models, self._callbacks = models, callbacks
         self._asked: dict[int, Future[TradingState]] = {}
@@ -109,7 +112,12 @@ class GraphTrader(Gated):
 
     def _ask_ahead(self, bar: int) -> TradingState:
         context = self._context(self._blind_view(bar), bar, ahead=True)
-        return invoke(self._graph, context, {"notes": []}, self._callbacks, self._in_turn)
+        return self._invoke(context, {"notes": []})
+
+    def _invoke(self, context: Context, start: TradingState) -> TradingState:
+        if self._walks:
+            return walk(self._graph, context, start)
+        return invoke(self._graph, context, start, self._callbacks, self._in_turn)
 
     def between(self, view: View) -> Proposal | None:
         if self.session.bank:
@@ -123,7 +131,7 @@ class GraphTrader(Gated):
         if bar in self._asked:
             state = self._asked.pop(bar).result()
         else:
-            state = invoke(self._graph, context, self._start(), self._callbacks, self._in_turn)
+            state = self._invoke(context, self._start())
         decision = self._decision(state, context)
         if session.desk:
             decision = self._with_strategy(decision, context, view)

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -20,13 +21,22 @@ from .names import Names, company_names, read_names
 
 _NUMBER = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?(?![\w%]|\.\d|-[a-z])")
 _MOST_COUNT = 365
+# A sum in millions is a figure from the accounts. A smaller one may well be the share's price.
+_PRICE = re.compile(r"[$€£¥]\s?\d++(?:,\d++)*+(?:\.\d++)?+(?![ -]?(?i:[mbt]r?illion|[kmbt]n?\b))")
+_DATED = re.compile("year|date|^fy$|^cik$", re.IGNORECASE)
+_MOST_REMEMBERED = 50_000
 _LEVELS = ("limit", "stop", "stop_loss_price", "take_profit_price")
 
 
 def _any_of(words: Iterable[str], flags: int = 0) -> re.Pattern[str]:
     longest_first = "|".join(re.escape(word) for word in sorted(words, key=len, reverse=True))
+    longest_first = longest_first.replace(r"\ ", r"\s+")
     # Only Latin letters and digits bound a word: Chinese and Korean run on without spaces.
     return re.compile(rf"(?<![A-Za-z0-9_])(?:{longest_first or '(?!)'})(?![A-Za-z0-9_])", flags)
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.lower().split())
 
 
 class Mask:
@@ -53,7 +63,7 @@ class Mask:
         by_upper = {symbol.upper(): alias for symbol, alias in self.aliases.items()}
         known = {key: names for key, names in company_names().items() if key in by_upper}
         self._by_name = {
-            name.lower(): by_upper.get(key.upper(), key)
+            _plain(name): by_upper.get(key.upper(), key)
             for source in (known, self.names)
             for key, names in source.items()
             for name in filter(None, names)
@@ -63,6 +73,7 @@ class Mask:
         tags = {f"${symbol.lower()}": alias for symbol, alias in self.aliases.items()}
         self._by_name |= tags
         self._names = _any_of(self._by_name, re.IGNORECASE)
+        self.quotation = lru_cache(_MOST_REMEMBERED)(self._quotation)
 
     @property
     def label(self) -> str:
@@ -72,15 +83,19 @@ class Mask:
         """Replace symbols, known names and dates. `years=False` spares numbers such as 2000."""
         if not self.on:
             return text
-        text = self._names.sub(lambda found: self._by_name.get(found[0].lower(), "[name]"), text)
+        text = self._names.sub(lambda found: self._by_name.get(_plain(found[0]), "[name]"), text)
         text = DATES.sub("[date]", self._symbols.sub(self._alias, text))
         return YEARS.sub("[year]", text) if years else text
+
+    def _quotation(self, text: str) -> str:
+        """A feed's text. Each is shown at many decisions, and masked once."""
+        return self.text(_PRICE.sub("[price]", text))
 
     def _alias(self, found: re.Match[str]) -> str:
         # An alias in place of the word "A" would spell the symbol out.
         after = found.string[found.end() : found.end() + 2]
         is_word = found[0] in ("A", "I") and after[:1] == " " and after[1:].islower()
-        return found[0] if is_word else self._by_symbol[found[0]]
+        return found[0] if is_word else self._by_symbol.get(found[0], "[name]")
 
     def reason(self, text: str, view: View, *, measured: bool = True) -> str:
         """Mask words that were written from the real `view`, and so may quote a real price.
@@ -108,7 +123,7 @@ class Mask:
 
     def reveal(self, text: str) -> str:
         """Put the real symbols back."""
-        return self._aliases.sub(lambda found: self._real[found[0]], text)
+        return self._aliases.sub(lambda found: self._real.get(found[0], found[0]), text)
 
     def unmask(self, proposal: Proposal, view: View) -> Proposal:
         """Restate a proposal that was made on the masked `view` in real symbols and prices."""
@@ -192,18 +207,19 @@ class MaskedView(View):
         """As `View.feed`, with each row's `age`. When masked, all times are ages of that kind."""
         rows = super().feed(kind, symbol, limit)
         now = self._tape.market.closing_times()[self._cursor.bar]
+        if not self.masked:
+            return rows.assign(age=now - rows["known_at"])
         shown: dict[Any, Any] = {"age": now - rows["known_at"]}
         for name, column in rows.items():
-            if not self.masked or column.dtype.kind in "biuf":
-                dated = self.masked and re.search("year|date|^fy$|^cik$", str(name), re.IGNORECASE)
-                shown |= {} if dated else {name: column}
+            if column.dtype.kind in "biuf":
+                shown |= {} if _DATED.search(str(name)) else {name: column}
             elif column.dtype.kind == "M":
                 shown[name] = now - column.dt.tz_localize(None)
-            elif name == "symbol":
-                shown[name] = column.map(self._mask.aliases.get, na_action="ignore")
             else:
-                shown[name] = column.astype("str").map(self.mask, na_action="ignore")
-        return pd.DataFrame(shown)
+                hide = self._mask.aliases.get if name == "symbol" else self._mask.quotation
+                cells = zip(column.tolist(), column.isna().tolist(), strict=True)
+                shown[name] = pd.array([None if gap else hide(str(c)) for c, gap in cells], "str")
+        return pd.DataFrame(shown, copy=False)
 
     def fault(self, order: ProposedOrder) -> str | None:
         reason = super().fault(self._mask.unmask(Proposal([order]), self).orders[0])

@@ -37,6 +37,7 @@ class Models:
         dry_run: bool = False,
     ) -> None:
         self.trace = Trace() if trace is None else trace
+        self.offline = offline
         self._default = None if default is None else resolve(default)
         self._roles = {name: self._resolve(model) for name, model in (roles or {}).items()}
         budget = None if offline or dry_run else budget

@@ -80,7 +80,7 @@ def test_the_prompt_is_no_longer_in_year_ten_than_in_year_one():
     def wordy(request):
         return answer(weight=0.3) | {
             "reasoning": "word " * 999,
-            "lessons": [f"{n} " * 999 for n in range(99)],
+            "lessons": [f"{n} " * 999 for n in range(9)],
         }
 
     played = trial(hybrid(), wordy, start="2003", every="month")

@@ -13,7 +13,7 @@ from tradetrial.agents import dip
 from tradetrial.agents.bank import _lessons
 from tradetrial.agents.forms import OrdersForm
 from tradetrial.agents.models import Reply
-from tradetrial.agents.replies import MOST_CHARACTERS, Unusable, text_of
+from tradetrial.agents.replies import Unusable, text_of
 from tradetrial.agents.speakers import report
 from tradetrial.agents.steering import CommandForm, TuningForm
 
@@ -150,6 +150,6 @@ UNITS = [*"{[\n :9`", '{"a":', '{"orders":[', '{"a":"', ": ", "HOLD", ":hold ", 
 def test_no_reply_takes_long(unit):
     # Hundreds of times what any takes, and a small part of what a quadratic scan would.
     started = time.process_time()
-    every_reader(unit * (MOST_CHARACTERS // len(unit)))
+    every_reader(unit * (500_000 // len(unit)))
     every_reader(f'{{"orders": [], "reasoning": {unit * 900}')
     assert time.process_time() - started < 10

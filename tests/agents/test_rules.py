@@ -91,7 +91,7 @@ def test_within_a_day_losses_add_up_and_the_halt_lasts_through_the_next_day():
 
 
 def test_a_cool_down_follows_a_stop():
-    script = dict.fromkeys([0, *range(2, 9)], order("buy", weight=0.1, stop_loss=0.05))
+    script = dict.fromkeys(range(9), order("buy", weight=0.1, stop_loss=0.05))
     bars = [100, 100, (100, 100, 90, 100), *[100] * 5]
     assert entries(gated([rules.CoolDown(3)], script, bars)) == [1, 6]
 

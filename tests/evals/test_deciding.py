@@ -47,4 +47,5 @@ def test_each_graph_for_studio_makes_a_decision_from_its_settings(name, tmp_path
         chosen = {"model": "openai:scripted", "base_url": server.url, "store": str(tmp_path)}
         state = asyncio.run(graph.ainvoke({}, context=chosen))
     assert graph.name == name
+    assert "proposal" in graph.get_output_jsonschema()["properties"]
     assert state["decision"].status in ("ok", "tuned")

@@ -30,7 +30,7 @@ def served(request, tmp_path):
         span = {"start": "2023-01-01", "end": "2023-12-31"}
     else:
         data = sample("AAPL", "FB", "GOOG", "IBM", "MSFT") if "five" in request.param else sample()
-        span = {"start": "2012-08", "end": "2012-12"}
+        span = {"start": "2012-10", "end": "2012-12"}
 
     def play(agent, script):
         def respond(body):

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from support.kit import HOLD, answer, calls, trial
@@ -46,7 +47,7 @@ def test_a_symbol_that_is_also_a_word_is_not_spelled_out_by_its_alias():
 def test_an_alias_file_adds_names(tmp_path):
     path = tmp_path / "names.yaml"
     path.write_text("aapl: iPhone, Tim Cook\na rival: [Samsung]\n")
-    assert masked("Tim Cook's iPhone, Samsung", aliases=path) == "ASSET_1's ASSET_1, a rival"
+    assert masked("Tim\xa0Cook's iPhone, Samsung", aliases=path) == "ASSET_1's ASSET_1, a rival"
 
 
 def busy(request):
@@ -188,6 +189,15 @@ def test_shares_and_levels_are_restated_in_real_terms():
     [placed] = trial(graph, rulebook="none", limit=1).result.orders.itertuples()
     assert (placed.symbol, placed.shares) == ("AAPL", pytest.approx(100))
     assert placed.limit_price == pytest.approx(411.23 * 1.1)
+
+
+def test_news_loses_its_share_prices_and_keeps_its_sales():
+    headline = "Apple at $411.23, target $ 1,000, after sales of $46.33 billion and $5B"
+    news = pd.DataFrame({"published_utc": ["2012-01-02"], "symbol": "AAPL", "headline": headline})
+    played = trial(llm(), data=load(sample(), feeds={"news": news}), start="2012", limit=1)
+    shown = "ASSET_1 at [price], target [price], after sales of $46.33 billion and $5B"
+    assert shown in played.prompts()[0]
+    assert played.mask.label == "partly masked"
 
 
 def test_reading_an_extra_column_makes_the_run_partly_masked():
