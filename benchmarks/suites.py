@@ -1,6 +1,6 @@
-"""What a suite adds to the time that its model takes, and its memory at ten times the runs.
+"""What a suite adds to the time that its model takes, and its memory as the runs go by.
 
-Run it with: python -m benchmarks.suites [time] [memory]
+Run it with: python -m benchmarks.suites [memory] [time]
 The model is a scripted double, behind a loopback server where time is measured.
 """
 
@@ -12,8 +12,6 @@ import sys
 import tempfile
 import time
 from collections import deque
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -21,6 +19,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.server import Server
 from support.traders import scripted, served
 from tradetrial import evals
+from tradetrial.evals import stats
 
 RUNS, DECISIONS, REPLY_SECONDS = 32, 52, 0.5
 YEAR = {"sample": "AAPL", "start": "2012-01-01", "end": "2012-12-28"}
@@ -57,30 +56,31 @@ def measure_time():
     print(f"  CPU {cpu:.1f} s; load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
-def peak_megabytes(runs):
-    model = scripted()
-    model.requests = deque(maxlen=1)  # The double would keep every prompt.
-    with tempfile.TemporaryDirectory() as store:
-        found = evals.evaluate(
-            YEAR, agents=["llm"], model=model, repeats=runs, limit=13, store=store
-        )
-    assert found.passed
-    assert found["llm / scripted:cross"].ok_runs == runs
-    usage = resource.getrusage(resource.RUSAGE_SELF)
+def peak_megabytes():
     scale = 2**20 if sys.platform == "darwin" else 2**10
-    return usage.ru_maxrss / scale, usage.ru_utime + usage.ru_stime
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / scale
 
 
 def measure_memory():
-    print("Peak memory of a suite, at 13 decisions a run")
-    for runs in (100, 1000):
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            peak, cpu = fresh.submit(peak_megabytes, runs).result()
-        print(f"  {runs:5,} runs  {peak:5.0f} MB  CPU {cpu:.0f} s", flush=True)
+    marks = deque([100, 250, 500, 750])
+
+    def watch(state):
+        if marks and state.runs_done >= marks[0]:
+            print(f"  after {marks.popleft():3} runs    {peak_megabytes():4.0f} MB", flush=True)
+
+    model = scripted()
+    model.requests = deque(maxlen=1)  # The double would keep every prompt.
+    stats.preload()
+    print("Peak memory in a suite of 1,000 one-year runs, each deciding once a quarter")
+    with tempfile.TemporaryDirectory() as store:
+        keys = YEAR | {"agents": ["llm"], "every": 63, "repeats": 1000, "store": store}
+        found = evals.evaluate(keys, model=model, progress=watch)
+    assert found["llm / scripted:cross"].ok_runs == 1000
+    print(f"  with the verdict  {peak_megabytes():4.0f} MB")
 
 
 def main():
-    parts = {"time": measure_time, "memory": measure_memory}
+    parts = {"memory": measure_memory, "time": measure_time}
     for name in sys.argv[1:] or parts:
         parts[name]()
 

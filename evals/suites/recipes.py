@@ -14,7 +14,14 @@ from ...agents.loading import is_reference
 from ...agents.models import ModelSpec
 from ...agents.models.sources import resolve
 from ...agents.rulebook import load_rulebook
-from ...graphs.catalog import AGENTS, build_agent, describe, uses_model
+from ...graphs.catalog import (
+    AGENTS,
+    _nested,  # pyright: ignore[reportPrivateUsage]
+    _updated,  # pyright: ignore[reportPrivateUsage]
+    build_agent,
+    describe,
+    uses_model,
+)
 from ...sim.errors import SettingError
 from ..results import StoreLike, open_run
 from . import values
@@ -39,14 +46,10 @@ class Recipe:
         agent = self.source
         if isinstance(agent, str):
             agent = build_agent(agent, self.settings, lambda run: open_run(run, store=store))
+        elif self.settings and not dataclasses.is_dataclass(agent):
+            raise SettingError(f"{label(agent)} is no dataclass, so the suite cannot change it.")
         elif self.settings:
-            name, settings = describe(agent)
-            if settings is None:
-                raise SettingError(
-                    f"{name} holds Python objects, so the suite cannot change its settings. List "
-                    "each version as an agent of its own."
-                )
-            agent = build_agent(name, settings | dict(self.settings))
+            agent = _updated(agent, _nested(self.settings))
         return strategies(agent)[self.part] if self.part else agent
 
     def build(self, store: StoreLike) -> tuple[Any, Any]:

@@ -164,7 +164,7 @@ def _pairs(evaluation: Evaluation) -> Iterator[Section]:
             each.first,
             each.second,
             f"{each.difference:+.2f}{_range(each.low, each.high, '+.1f')}",
-            "<0.001" if each.p_value < 0.001 else f"{each.p_value:.3f}",
+            "-" if each.low is None else f"{each.p_value:.3f}".replace("0.000", "<0.001"),
         ]
         for each in shown[:MOST_LINES]
     ]

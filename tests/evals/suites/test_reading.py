@@ -8,12 +8,13 @@ import yaml
 
 from support import shared
 from support.traders import scripted
-from tradetrial.agents import sma_cross
+from tradetrial.agents import Analyst, sma_cross
 from tradetrial.evals import dry_run_suite, evaluate, run
 from tradetrial.evals.suites import ready_suites
 from tradetrial.evals.suites.cells import read_periods
 from tradetrial.evals.suites.reading import read_suite
 from tradetrial.evals.suites.recipes import read_models
+from tradetrial.graphs import hybrid
 from tradetrial.sim import TradetrialError
 from tradetrial.sim.data import sample
 
@@ -115,6 +116,15 @@ def test_a_variant_reaches_only_the_agents_that_it_can_change():
         "sma_cross / fast=5",
         "buy_and_hold",
         "sma_cross (gated)",
+    ]
+
+
+def test_an_agent_that_holds_python_objects_is_varied_and_keeps_its_own_model():
+    agent = hybrid(analyst=Analyst(model=scripted("bull")))
+    assert names(agents=[agent], model=scripted(), vary=[{"memory": False}])[:3] == [
+        "hybrid / scripted:bull",
+        "hybrid / scripted:bull / memory=false",
+        "buy_and_hold",
     ]
 
 
