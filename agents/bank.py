@@ -176,7 +176,11 @@ class Bank:
         fresh = self._episodes[-self._unreviewed :]
         chosen = sorted(range(len(fresh)), key=lambda index: -fresh[index].importance)[:REVIEWED]
         episodes = [fresh[index].text for index in sorted(chosen)]
-        lessons = {"type": "array", "items": {"type": "string"}, "maxItems": self.memory.lessons}
+        lessons = {
+            "type": "array",
+            "items": {"type": "string", "minLength": 20},
+            "maxItems": self.memory.lessons,
+        }
         review = render("review", lessons=[each.text for each in self.lessons], episodes=episodes)
         messages = [
             {"role": "system", "content": render("reflection", most=self.memory.lessons)},
