@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,11 @@ from . import peers
 from .peers import CASH, FAST, FEE, SLOW
 
 ENGINES = "numba", "rust"
+
+
+@cache
+def times(bars):
+    return pd.date_range("1990-01-01", periods=bars, freq="B" if bars <= 50_000 else "min")
 
 
 def prices(bars, seed=0):
@@ -39,8 +44,7 @@ def prices(bars, seed=0):
         "Close": close,
         "Volume": np.full(bars, 1e9),
     }
-    times = pd.date_range("1990-01-01", periods=bars, freq="B" if bars <= 50_000 else "min")
-    return pd.DataFrame(columns, times)
+    return pd.DataFrame(columns, times(bars).copy(deep=True))
 
 
 def universe(symbols, bars=2_500):
@@ -158,10 +162,10 @@ def first_use():
         "from tradetrial.sim import backtest, sample;"
         "backtest(sma_cross(), sample())"
     )
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as folder:
         for state in "empty", "filled":
             before = sum(os.times()[2:4])
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            environment = os.environ | {"NUMBA_CACHE_DIR": folder}
             subprocess.run(
                 [sys.executable, "-c", code], env=environment, check=True, capture_output=True
             )
