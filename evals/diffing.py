@@ -9,6 +9,7 @@ from typing import Any, Literal, cast
 import numpy as np
 import pandas as pd
 
+from ..sim.notebooks import card
 from .results import Run, StoreLike, open_run
 
 Stage = Literal["prompt", "reply", "proposal", "approved", "fills", "equity"]
@@ -73,6 +74,10 @@ class Diff:
             "fills": f"They part on {when}, when the same decisions lead to different fills.",
             "equity": f"They part on {when}, when the same trades leave different equity.",
         }[self.first.stage]
+
+    def _repr_html_(self) -> str:
+        changes = ((each.key, f"{each.a} against {each.b}") for each in self.changes)
+        return card(f"{self.a} against {self.b}", [("Result", self.sentence), *changes])
 
 
 def diff(a: str | Run, b: str | Run, *, store: StoreLike = "runs") -> Diff:

@@ -9,12 +9,15 @@ import pandas as pd
 
 from ..agents.trace import MemoryRow, ModelCall, RulingRow, Step, ToolUse
 from ..sim.errors import SettingError
+from ..sim.notebooks import card
 from ..sim.settings import Settings
 from .results import Run, StoreLike, open_run
 from .store import StoreError
 
 Row = dict[str, Any]
 """A row of one of the simulator's tables, in Python's own types and with None for null."""
+
+_WORDS = ("reasoning", "confidence")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,28 @@ class DecisionTrace:
     trades: list[Row]
     """The round trips that its fills opened, added to or closed, as they ended. `exit_note` says
     why, where one was closed between decisions, as by a halt."""
+
+    def _repr_html_(self) -> str:
+        def orders(proposal: Row | None) -> str | None:
+            said = {k: v for k, v in (proposal or {}).items() if k not in _WORDS and v}
+            return json.dumps(said, ensure_ascii=False) if said else None
+
+        acted = [each for each in self.rulings if each.verdict != "pass"]
+        fills = (
+            "{time:%Y-%m-%d} {side} {shares:,.10g} {symbol} at {price:,.6g}".format(**each)
+            for each in self.fills
+        )
+        rows = {
+            "Path": " > ".join(each.node for each in self.steps),
+            "Why": self.error or self.reasoning,
+            "Proposed": orders(self.proposal),
+            "Gate": "\n".join(f"{each.rule} ({each.verdict}): {each.reason}" for each in acted),
+            "Approved": orders(self.approved),
+            "Fills": "\n".join(fills),
+            "Profit": "\n".join("{symbol} {pnl:+,.2f}".format(**each) for each in self.trades),
+        }
+        when = str(self.time).removesuffix(" 00:00:00")
+        return card(f"{self.agent} on {when}: {self.status}", rows.items())
 
 
 def trace(

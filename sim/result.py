@@ -9,6 +9,7 @@ import pandas as pd
 
 from .kernel import records as r
 from .metrics import Metrics
+from .notebooks import card, headline
 from .settings import Every
 from .tables import TABLES, History
 
@@ -82,6 +83,10 @@ class Result:
         from .charts import run_chart
 
         return run_chart(self.market, self.equity, self.fills)
+
+    def _repr_html_(self) -> str:
+        failure = self.failure
+        return card("Result", [("Failed", failure)] if failure else headline(self.metrics))
 
     def __repr__(self) -> str:
         shown = "final_equity", "total_return", "sharpe", "max_drawdown", "fills"
