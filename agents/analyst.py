@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -74,6 +74,8 @@ class Analyst:
     model: Any = None
     """This role's own model, in place of the run's."""
 
+    template: ClassVar[str] = "system"
+
     def __post_init__(self) -> None:
         known = sorted({*_PER_DECISION, "rules"})
         for name in sorted(variables(self.prompt).difference(known)) if self.prompt else ():
@@ -111,7 +113,7 @@ class Analyst:
         standing = self.prompt and not variables(self.prompt) & _PER_DECISION
         instructions = render_text(self.prompt or "", view.mask, rules=rules) if standing else ""
         system = render(
-            "system",
+            self.template,
             persona=self.persona and view.mask(persona_text(self.persona)),
             instructions=instructions,
             masked=view.masked,
@@ -125,9 +127,12 @@ class Analyst:
             turns += [("user", each.situation), ("assistant", each.answer)]
         return [{"role": role, "content": content} for role, content in turns]
 
+    def brief(self, view: MaskedView) -> str:
+        return briefing(view, account=self.sees_account, indicators=self.indicators)
+
     def message(self, view: MaskedView, rules: Sequence[str], **known: Sequence[str]) -> str:
         """One decision's message. `known` holds its `memories`, `lessons` and `notes`."""
-        shown = briefing(view, account=self.sees_account, indicators=self.indicators)
+        shown = self.brief(view)
         # Users' own nodes write notes too.
         known["notes"] = [view.mask(str(each), years=False) for each in known["notes"]]
         if not self.prompt or not variables(self.prompt) & _PER_DECISION:

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..sim import Decision, View
+from ..sim import Decision, ProposedOrder, View
 from ..sim.errors import SettingError
 from ..tools import Mask
 from ..tools.wording import percent, shorten
@@ -95,6 +95,13 @@ class Bank:
             self._now = self._view.bar, features(self._view)
         return self._now[1]
 
+    def _situation(self, state: tuple[float, ...]) -> str:
+        return f"RSI {50 + 15 * state[0]:.0f}, 20 bars {percent(0.08 * state[1])}"
+
+    def _act(self, order: ProposedOrder) -> str:
+        size = f" to {order.weight:.2f}" if order.weight else ""
+        return f"{order.action} {self._mask.aliases[order.symbol]}{size}"
+
     def remember(self, decision: Decision) -> None:
         """Note a decision now. It becomes an episode when its outcome is known."""
         view, proposal = self._view, decision.proposal
@@ -102,11 +109,7 @@ class Bank:
         if proposal is None:
             return
         orders = [o for o in proposal.orders if o.action != "hold" and not view.fault(o)][:3]
-        aliases = self._mask.aliases
-        acts = [
-            f"{o.action} {aliases[o.symbol]}" + (f" to {o.weight:.2f}" if o.weight else "")
-            for o in orders
-        ]
+        acts = [self._act(order) for order in orders]
         if proposal.strategy:
             changed = (f"{key} {value:g}" for key, value in (proposal.parameters or {}).items())
             acts = [" ".join([f"run {proposal.strategy}", *changed])]
@@ -127,9 +130,8 @@ class Bank:
             move = sum(moves) / len(moves) if moves else 0.0
             gain = view.equity / made.equity - 1 if made.equity > 0 else 0.0
             exits = {fill.origin for fill in view.fills(made.bar + 1)} - {"agent"}
-            strength, trend = 50 + 15 * made.features[0], 0.08 * made.features[1]
             text = (
-                f"RSI {strength:.0f}, 20 bars {percent(trend)}: "
+                f"{self._situation(made.features)}: "
                 f"{made.did}. {horizon} bars on: price {percent(move)}, account {percent(gain)}"
                 f"{''.join(f', {each} hit' for each in sorted(exits))}."
             )

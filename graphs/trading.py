@@ -32,6 +32,20 @@ def _position(row: Any) -> tuple[int, int, str]:
     return -1 if row.decision_id is None else row.decision_id, row.step or 0, row.node
 
 
+def conclude(state: TradingState, context: Context, *, by_model: bool) -> Decision:
+    """The decision that a graph's last state comes to."""
+    if error := state.get("error"):
+        context.change = None
+        return Decision("error", error=str(error))
+    if state.get("proposal") is None:
+        raise AgentError(
+            "The graph ended without setting proposal, which its state must have, as "
+            "TradingState does. To hold, set it to Proposal()."
+        )
+    # Whatever the state holds as its decision, only the gate's own ruling counts.
+    return context.judge(state.get("proposal"), None, by_model=by_model)[0]
+
+
 class GraphTrader(Gated):
     every = "week"
 
@@ -145,16 +159,7 @@ class GraphTrader(Gated):
         return {"notes": [f"You are asked because {'; '.join(causes)}."] if causes else []}
 
     def _decision(self, state: TradingState, context: Context) -> Decision:
-        if error := state.get("error"):
-            context.change = None
-            return Decision("error", error=str(error))
-        if state.get("proposal") is None:
-            raise AgentError(
-                "The graph ended without setting proposal, which its state must have, as "
-                "TradingState does. To hold, set it to Proposal()."
-            )
-        # Whatever the state holds as its decision, only the gate's own ruling counts.
-        return context.judge(state.get("proposal"), None, by_model=self._design is not None)[0]
+        return conclude(state, context, by_model=self._design is not None)
 
     def _with_strategy(self, decision: Decision, context: Context, view: View) -> Decision:
         """Add the orders that the strategy gives on this bar, under its new settings."""

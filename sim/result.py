@@ -1,5 +1,6 @@
 """What a backtest gives back. Each table is built when it is first read."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,9 +17,16 @@ from .tables import TABLES, History
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-__all__ = ["MOST_ERRORS", "TABLES", "Result"]
+__all__ = ["MOST_ERRORS", "TABLES", "Result", "too_many_errors"]
 
 MOST_ERRORS = 0.10
+
+
+def too_many_errors(errors: Sequence[str | None], decisions: int) -> str | None:
+    """Why a run with these errors has failed, or None if they are few enough."""
+    if len(errors) <= MOST_ERRORS * decisions:
+        return None
+    return f"{len(errors)} of {decisions} decisions were errors. The first: {errors[0]}"
 
 
 class Result:
@@ -36,12 +44,10 @@ class Result:
     def failure(self) -> str | None:
         """Why the figures say nothing about the agent, or None if they do."""
         metrics = self.metrics
-        if metrics.errors > MOST_ERRORS * metrics.decisions:
-            answers = self._history.answers.values()
-            first = next(each.error for each in answers if each.status == "error")
-            return (
-                f"{metrics.errors} of {metrics.decisions} decisions were errors. The first: {first}"
-            )
+        if metrics.errors:
+            errors = [e.error for e in self._history.answers.values() if e.status == "error"]
+            if failure := too_many_errors(errors, metrics.decisions):
+                return failure
         if not metrics.fills and (self._history.log("orders")["reason"] == r.ROUNDS_TO_ZERO).any():
             return (
                 "Every entry rounded to zero shares: one lot costs more than the orders allow. "

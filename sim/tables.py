@@ -15,35 +15,36 @@ from .proposals import Decision, Proposal
 from .signals import Signals
 
 
-def _columns(text: str) -> dict[str, str]:
+def columns_of(text: str) -> dict[str, str]:
+    """DuckDB types by column, from words such as `price:f`."""
     kinds = {"i": "BIGINT", "f": "DOUBLE", "s": "VARCHAR", "t": "TIMESTAMP"}
     return {column[:-2]: kinds[column[-1]] for column in text.split()}
 
 
 TABLES = {
-    "decisions": _columns(
+    "decisions": columns_of(
         """decision_id:i time:t status:s confidence:f reasoning:s error:s proposal:s approved:s
         equity:f"""
     ),
-    "orders": _columns(
+    "orders": columns_of(
         """order_id:i decision_id:i parent_id:i time:t symbol:s action:s type:s origin:s weight:f
         cash_fraction:f shares:f limit_price:f stop_price:f trail:f stop_loss:f take_profit:f
         stop_loss_price:f take_profit_price:f trailing_stop:f status:s filled:f reason:s note:s"""
     ),
-    "fills": _columns(
+    "fills": columns_of(
         """fill_id:i order_id:i decision_id:i trade_id:i time:t symbol:s side:s shares:f price:f
         commission:f slippage:f"""
     ),
-    "trades": _columns(
+    "trades": columns_of(
         """trade_id:i symbol:s side:s entry_time:t exit_time:t entry_price:f exit_price:f shares:f
         pnl:f return_pct:f costs:f bars:i entry_decision_id:i exit_reason:s"""
     ),
-    "equity": _columns("time:t equity:f cash:f exposure:f drawdown:f benchmark:f"),
-    "cashflows": _columns("time:t symbol:s kind:s amount:f"),
+    "equity": columns_of("time:t equity:f cash:f exposure:f drawdown:f benchmark:f"),
+    "cashflows": columns_of("time:t symbol:s kind:s amount:f"),
 }
 
 
-def _json(proposal: Proposal | None) -> str | None:
+def proposal_json(proposal: Proposal | None) -> str | None:
     def plain(value: Any) -> Any:
         """JSON has no NaN, and an agent can put anything in a field."""
         if isinstance(value, np.generic):
@@ -137,9 +138,9 @@ class History:
         answers = {key: each for key, each in answers.items() if self.decided[self.span][key]}
         for row, each in zip(ids.searchsorted(list(answers)), answers.values(), strict=True):
             text["status"][row], text["error"][row] = each.status, each.error
-            text["proposal"][row] = written = _json(each.proposal)
+            text["proposal"][row] = written = proposal_json(each.proposal)
             text["approved"][row] = (
-                written if each.approved is each.proposal else _json(each.approved)
+                written if each.approved is each.proposal else proposal_json(each.approved)
             )
             if each.proposal is not None:
                 text["reasoning"][row] = str(each.proposal.reasoning) or None

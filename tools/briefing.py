@@ -32,15 +32,19 @@ def _market(asset: Asset, indicators: Sequence[str], detailed: bool) -> list[str
         f"yearly volatility {percent(asset.volatility(), '', 0)}, "
         f"price against SMA200 {_against(price, asset.sma(200))}.",
     ]
-    for name in indicators:
-        title, *values = name.replace("(", " ").replace(")", " ").replace(",", " ").split()
-        outputs = asset.outputs(describe(title).name, *(_numeric(each) for each in values))
-        shown = [f"{'' if key == 'real' else key + ' '}{number(v)}" for key, v in outputs.items()]
-        lines.append(f"{name}: {', '.join(shown)}.")
+    lines += [indicator_line(asset, name) for name in indicators]
     strength = "n/a" if math.isnan(asset.rsi()) else f"{asset.rsi():.0f}"
     lines.append(f"SMA10 {number(fast)}, SMA30 {number(slow)}, RSI {strength}.")
     trend = "up" if fast > slow else "down" if fast < slow else "none" if fast == slow else "n/a"
     return [*lines, f"Trend: {trend}."]
+
+
+def indicator_line(asset: Asset, name: str) -> str:
+    """The outputs of an indicator that is written as `ADX` or `ADX(20)`."""
+    title, *values = name.replace("(", " ").replace(")", " ").replace(",", " ").split()
+    outputs = asset.outputs(describe(title).name, *(_numeric(each) for each in values))
+    shown = [f"{'' if key == 'real' else key + ' '}{number(v)}" for key, v in outputs.items()]
+    return f"{name}: {', '.join(shown)}."
 
 
 def _numeric(text: str) -> float:
