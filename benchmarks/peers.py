@@ -4,6 +4,7 @@ Every function takes DataFrames and returns the final equity. Orders fill at the
 0.1% fee and no slippage.
 """
 
+import os
 import warnings
 
 import numpy as np
@@ -11,6 +12,9 @@ import pandas as pd
 import talib
 
 CASH, FEE, FAST, SLOW = 1_000_000, 0.001, 10, 30
+
+# backtesting.py draws a progress bar, which would count towards its time.
+os.environ["TQDM_DISABLE"] = "1"
 
 
 def spread(closes):
