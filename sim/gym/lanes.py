@@ -21,7 +21,7 @@ _cgutils: Any = cgutils
 ROW = 128
 """The 64-bit words set aside for one lane."""
 
-_FIELDS = "state", "last", "limit", "trades", "adds", "forgets", "table", "row", "window"
+_FIELDS = "state", "last", "limit", "trades", "adds", "forgets", "table"
 EPISODE = np.dtype([(name, "i8") for name in _FIELDS], align=True)
 
 
@@ -29,15 +29,15 @@ class Lane(NamedTuple):
     ledger: r.Ledger
     episode: Any
     """One `EPISODE`. It ends on bar `last` or `limit`, and has seen `trades` trades so far.
-    In a vector, `table` is the address of the observed rows, each of `row` bytes."""
+    In a vector, `table` is the address of the observed rows."""
     open_trades: Any
     """Each symbol's open trade after the last step."""
     sizes: Any
     """For each action, the units to hold, or with `adds` to trade. NaN does nothing."""
 
 
-def array(dtype: Any) -> Any:
-    return _numba.types.Array(_numba.from_dtype(np.dtype(dtype)), 1, "C")
+def array(dtype: Any, dimensions: int = 1) -> Any:
+    return _numba.types.Array(_numba.from_dtype(np.dtype(dtype)), dimensions, "C")
 
 
 _LEDGER = entry._signatures()[0]  # pyright: ignore[reportPrivateUsage]
@@ -75,23 +75,25 @@ def copy_bytes(_: Any, target: Any, source: Any, size: Any) -> Any:
 
 @_extending.intrinsic
 def seal(_: Any) -> Any:
-    """Tell LLVM that nothing else calls this door's copies of the broker's functions.
+    """Have LLVM merge the broker's functions into this door, and keep no copies of them.
 
-    Each of them takes a ledger as some sixty arguments, and LLVM can then drop the unused ones.
+    Each of them takes a ledger as some sixty arguments, which costs more than its work.
     It changes no result, and is skipped if numba no longer has the hook.
     """
 
     def generate(context: Any, *_: Any) -> None:
         library = context.active_code_library
-        optimise = getattr(library, "_optimize_final_module", None)
+        if not all(hasattr(library, name) for name in ("_optimize_final_module", "_final_module")):
+            return
+        optimise = library._optimize_final_module
 
         def sealed() -> None:
             for function in library._final_module.functions:
                 if function.linkage.name == "linkonce_odr":
                     function.linkage = "internal"
+                    function.add_function_attribute("alwaysinline")
             optimise()
 
-        if optimise and hasattr(library, "_final_module"):
-            library._optimize_final_module = sealed
+        library._optimize_final_module = sealed
 
     return _numba.void(), generate

@@ -143,19 +143,20 @@ def _step(lane: Lane, action: int, acts: bool) -> tuple[int, float, int, float, 
 
 
 @pasted
-def _step_all(address: int, actions: Any, seen: int, out: int, ends: int) -> int:
+def _step_all(address: int, actions: Any, seen: Any, out: Any, ends: Any) -> int:
     """Step every lane, or none if an action is bad, and give all their states in one.
 
     `out` has a row for the reward, the equity and each symbol's position, and `ends` one
-    for terminated and one for truncated. Like `seen`, they come as addresses.
+    for terminated and one for truncated.
     """
     first, states = read(address), 0
-    symbols, shape = len(first.open_trades), first.episode[0]
-    lanes, row, size = len(actions) // symbols, shape.row, shape.row * shape.window
+    symbols, table = len(first.open_trades), first.episode[0].table
+    row = 4 * seen.shape[2]
+    size, target = row * seen.shape[1], np.int64(seen.ctypes.data)
     for index in range(len(actions)):
         if not 0 <= actions[index] < len(first.sizes):
             return BAD_ACTION
-    for index in range(lanes):
+    for index in range(len(seen)):
         lane = read(address + 8 * ROW * index)
         ledger, episode = lane.ledger, lane.episode[0]
         account = ledger.account[0]
@@ -163,13 +164,12 @@ def _step_all(address: int, actions: Any, seen: int, out: int, ends: int) -> int
             for symbol in range(symbols):
                 _order(lane, symbol, first.sizes[actions[index * symbols + symbol]])
             _settle(ledger)
-        write(out + 8 * index, _move(lane))
-        write(out + 8 * (lanes + index), account.equity)
+        out[0, index] = _move(lane)
+        out[1, index] = account.equity
         for symbol in range(symbols):
-            write(out + 8 * ((2 + symbol) * lanes + index), ledger.slots[symbol].held)
-        write(ends + index, np.uint8(episode.state & TERMINATED > 0))
-        write(ends + lanes + index, np.uint8(episode.state & TRUNCATED > 0))
-        copy_bytes(seen + size * index, shape.table + row * (account.bar + 1) - size, size)
+            out[2 + symbol, index] = ledger.slots[symbol].held
+        ends[0, index], ends[1, index] = episode.state & TERMINATED, episode.state & TRUNCATED
+        copy_bytes(target + size * index, table + row * (account.bar + 1) - size, size)
         states |= episode.state | NO_ROOM * (not _has_room(ledger))
     return states
 
@@ -186,20 +186,19 @@ def _doors(version: str) -> dict[str, tuple[Callable[..., Any], tuple[Any, ...]]
 
     def step(address: int, action: int, acts: bool) -> tuple[int, float, int, float, float]:
         _ = version
-        seal()
         return _step(read(address), action, acts)
 
-    def step_all(address: int, actions: Any, seen: int, out: int, ends: int) -> int:
+    def step_all(address: int, actions: Any, seen: Any, out: Any, ends: Any) -> int:
         _ = version
         seal()
         return _step_all(address, actions, seen, out, ends)
 
-    integer = _numba.int64
+    integer, outputs = _numba.int64, (array(np.float32, 3), array(float, 2), array(bool, 2))
     return {
         "pin": (pin, (LANE,)),
         "begin": (begin, (integer, integer, integer)),
         "step": (step, (integer, _numba.boolean)),
-        "step_all": (step_all, (array(np.int64), integer, integer, integer)),
+        "step_all": (step_all, (array(np.int64), *outputs)),
     }
 
 

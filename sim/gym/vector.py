@@ -3,9 +3,6 @@
 # This module and `env` are two halves of one thing.
 # pyright: reportPrivateUsage=false
 
-import math
-from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
 import gymnasium
@@ -19,24 +16,7 @@ from .lanes import ROW
 from .schemes import bad_action, whole
 from .stepping import BAD_ACTION, FRESH, NO_ROOM
 
-_INTEGERS = np.dtype(np.int64)
-_BLOCK_BYTES = 100_000
-
-
-def _outputs(seen: tuple[int, ...], symbols: int) -> Iterator[Any]:
-    """New arrays for each step to fill, and then their addresses. Cutting them from a block that
-    serves several steps costs half of what allocating them does."""
-    steps, copies = max(1, _BLOCK_BYTES // (4 * math.prod(seen))), seen[0]
-    while True:
-        windows = np.empty((steps, *seen), np.float32)
-        figures, ends = np.empty((steps, 2 + symbols, copies)), np.empty((steps, 2, copies), bool)
-        held = figures[:, 2] if symbols == 1 else figures[:, 2:].swapaxes(1, 2)
-        at = zip(
-            *(count(each.ctypes.data, each.strides[0]) for each in (windows, figures, ends)),
-            strict=True,
-        )
-        columns = windows, figures[:, 0], figures[:, 1], held, ends[:, 0], ends[:, 1]
-        yield from zip(*columns, at, strict=False)
+_INTEGERS, _SINGLES, _FLAGS = np.dtype(np.int64), np.dtype(np.float32), np.dtype(bool)
 
 
 class TradingVectorEnv(SyncVectorEnv):
@@ -59,16 +39,16 @@ class TradingVectorEnv(SyncVectorEnv):
     def _prepare(self, first: TradingEnv) -> None:
         observer, self._several = first.observer_scheme, len(first.symbols) > 1
         self._table, self._factors = first._board.table(observer.names)
-        observed = self._table.ctypes.data, self._table[0].nbytes, observer.size
         self._rows = np.empty((self.num_envs, ROW), np.int64)
         for env, row in zip(self._copies, self._rows, strict=True):
-            env._episode.state[["forgets", "table", "row", "window"]] = True, *observed
+            env._episode.state[["forgets", "table"]] = True, self._table.ctypes.data
             env._episode.pin(row)
         self._address, self._step_all = int(self._rows.ctypes.data), stepping.door("step_all")
         self._space: Any = self.action_space
         self._given, self._everyone = self._space.shape, np.ones(self.num_envs, bool)
         self._everyone.flags.writeable = False
-        self._outputs = _outputs(self.observation_space.shape or (), len(first.symbols))
+        self._seen: Any = self.observation_space.shape
+        self._out, self._ends = (2 + len(first.symbols), self.num_envs), (2, self.num_envs)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         chosen = (options or {}).get("reset_mask")
@@ -96,15 +76,16 @@ class TradingVectorEnv(SyncVectorEnv):
             raise bad_action(actions, self._space)
         while self._ended:
             self._copies[self._ended.pop()]._begin(FRESH)
-        seen, rewards, equity, held, terminated, truncated, at = next(self._outputs)
+        seen, out = np.empty(self._seen, _SINGLES), np.empty(self._out)
+        ends = np.empty(self._ends, _FLAGS)
         flat = chosen.ravel() if self._several else chosen
-        if states := self._step_all(self._address, flat, *at):
-            self._attend(states, actions, terminated | truncated)
+        if states := self._step_all(self._address, flat, seen, out, ends):
+            self._attend(states, actions, ends[0] | ends[1])
         if self._factors is not None:
             seen *= self._factors[[env.current_step for env in self._copies], None]
-        everyone = self._everyone
-        info = {"equity": equity, "_equity": everyone, "position": held, "_position": everyone}
-        return seen, rewards, terminated, truncated, info
+        held, everyone = out[2:].T if self._several else out[2], self._everyone
+        info = {"equity": out[1], "_equity": everyone, "position": held, "_position": everyone}
+        return seen, out[0], ends[0], ends[1], info
 
     def _attend(self, states: int, actions: Any, ended: Any) -> None:
         if states == BAD_ACTION:

@@ -6,7 +6,7 @@ import pytest
 from tradetrial import sim
 from tradetrial.agents import Analyst, Policy, ScriptedModel
 from tradetrial.agents.models import Reply, ToolCall
-from tradetrial.evals import plan, run
+from tradetrial.evals import evaluate, plan, run
 from tradetrial.graphs import llm
 from tradetrial.sim import SettingError, TradingEnv, backtest
 from tradetrial.sim.data import synthetic
@@ -54,6 +54,13 @@ def test_the_gate_rules_on_a_policys_orders(tmp_path):
     assert {"tuned", "vetoed"} <= set(done.decisions["status"])
     assert set(done.trades["side"]) == {"long"}
     assert done.orders["weight"].max() == 0.5
+
+
+def test_a_policy_joins_a_suite(tmp_path):
+    suite = {"data": [MARKET], "agents": [Policy(follower, environment()), "sma_cross"]}
+    found = evaluate(suite, store=tmp_path)
+    alone = backtest(Policy(follower, environment()), MARKET)
+    assert found["Policy"].sharpe == pytest.approx(alone.metrics.sharpe)
 
 
 def test_without_shorts_a_policy_goes_flat_and_says_so():
