@@ -156,7 +156,6 @@ def walk(graph: Any, context: Context, start: TradingState) -> TradingState:
     LangGraph's scheduler would be over half the cost of a replay, which has no call to wait for.
     """
     from langgraph.runtime import Runtime
-    from langgraph.types import Command
 
     state, runtime, onward = start.copy(), Runtime(context=context), dict(graph.builder.edges)
     name, step = onward["__start__"], 0
@@ -164,7 +163,7 @@ def walk(graph: Any, context: Context, start: TradingState) -> TradingState:
         while name != "__end__":
             with _visiting(context, name, step):
                 said: Any = graph.builder.nodes[name].runnable.func(state, runtime=runtime)
-            picked = type(said) is Command
+            picked = hasattr(said, "goto")
             state.update(said.update if picked else said)
             name, step = said.goto if picked else onward[name], step + 1
     return state

@@ -49,7 +49,7 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
             ToolSpec(name, *each.shown(view)) for name, each in part.toolbox(view.feeds).items()
         ]
         schema = None if as_text and isinstance(form, OrdersForm) else form.schema(view)
-        return part.opening(view, form, context.rules, as_text, able.bounded), schema, specs
+        return part.opening(view, form, context.rules, as_text, bool(able.bounded)), schema, specs
 
     def node(state: TradingState, runtime: Runtime[Context]) -> TradingState:
         context = runtime.context
