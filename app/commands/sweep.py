@@ -50,6 +50,7 @@ def sweep(
         int | None, flag("BARS", "How much of the past to choose on. [default: all]", count)
     ] = None,
     workers: Annotated[int | None, flag("N", "[default: all cores]", count)] = None,
+    cluster: Annotated[str | None, flag("ADDRESS", "Run on this Dask scheduler.")] = None,
     plot: Annotated[Path | None, flag("FILE", "Write the heat map to this HTML file.")] = None,
     store: Annotated[Path | None, typer.Option(hidden=True)] = None,
     json: JsonFlag = False,
@@ -68,6 +69,7 @@ def sweep(
         "rulebook": rulebook,
     }
     options |= {"metric": metric, "walk_forward": walk_forward, "train": train, "workers": workers}
+    options |= {"cluster": cluster}
     with _progress_bar() as progress:
         found = evals.sweep(agent, market, axes, overfitting=True, progress=progress, **options)
     for line in market.notes:

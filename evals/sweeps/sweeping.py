@@ -3,17 +3,21 @@
 import functools
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ...agents.loading import is_reference
 from ...agents.rulebook import load_rulebook
 from ...sim import SettingError, Settings, TradetrialError
 from ...sim.agent import decider
 from ...sim.data import ReadOptions, load
 from ...sim.tape import cut
 from ...tools.blame import explain
+from ..cluster import connect
 from .choosing import require_metric
 from .folds import plan_folds, walk
 from .grid import Grid, Parameters, Where, covering, expand
@@ -39,6 +43,7 @@ def sweep(
     rulebook: Any = None,
     workers: int | None = None,
     executor: Executor | None = None,
+    cluster: Any = None,
     progress: OnProgress | None = None,
     **options: Any,
 ) -> Sweep:
@@ -52,7 +57,8 @@ def sweep(
     bars before it, or on the last `train` of them.
 
     `options` are `feeds`, `benchmark`, and the fields of `Settings` and `ReadOptions`. `progress`
-    is told how many runs are done and how many are due. An `executor` replaces the local cores.
+    is told how many runs are done and how many are due. An `executor` replaces the local cores,
+    as does a `cluster`: the address of a Dask scheduler, or a `Client`.
     """
     loading = (*ReadOptions.model_fields, "feeds", "benchmark")
     reading = {key: options.pop(key) for key in loading if key in options}
@@ -62,6 +68,8 @@ def sweep(
     if train and not walk_forward:
         raise SettingError("train is the window of a walk-forward: give the number of folds too.")
     sets = expand(grid, where)
+    if cluster is not None and is_reference(agent):
+        agent = str(Path(agent).expanduser().absolute())  # A worker starts in a folder of its own.
     subject = Subject(agent, fixed or {}, None if rulebook is None else load_rulebook(rulebook))
     first = _checked(subject, sets)
     market = load(data, start=settings.start, end=settings.end, **reading)
@@ -70,7 +78,10 @@ def sweep(
     job = replace(job, sliced=overfitting or not job.is_compiled(first))
     folds = plan_folds(job, walk_forward, train) if walk_forward else []
     count = min(workers or _cores(), MOST_WORKERS)
-    with Workers(count, executor, progress, len(sets) * (1 + len(folds))) as pool:
+    with ExitStack() as stack:
+        joined = None if cluster is None else stack.enter_context(connect(cluster))
+        where_to = (joined.threads, joined.executor) if joined else (count, executor)
+        pool = stack.enter_context(Workers(*where_to, progress, len(sets) * (1 + len(folds))))
         found = Sweep(job, sets, pool.run(job, sets), metric, count)
         if not folds:
             return found
