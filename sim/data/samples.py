@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..errors import DataError, unknown
 from ..market import Market
+from .history import quietly
 from .loading import load
 
 
@@ -17,7 +18,9 @@ def sample(*symbols: str) -> Market:
     for symbol in symbols:
         if symbol not in frames:
             raise DataError(unknown("sample symbol", symbol, frames))
-    market = load({symbol: frames[symbol] for symbol in symbols or ("AAPL",)})
+    # The one doubt that the reader has, Apple's fall in September 2000, is a real move.
+    with quietly():
+        market = load({symbol: frames[symbol] for symbol in symbols or ("AAPL",)})
     return replace(market, source="sample prices")
 
 
