@@ -7,6 +7,7 @@ import json
 import multiprocessing
 import sys
 import time
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,8 +31,8 @@ def serve(pipe):
 
     def answer(body):
         time.sleep(REPLY_SECONDS * (body["model"] == "slow"))
-        rising = " above SMA30" in body["messages"][-1]["content"]
-        order = {"action": "buy", "weight": 0.4} if rising else {"action": "sell"}
+        buys = zlib.crc32(body["messages"][-1]["content"].encode()) % 2
+        order = {"action": "buy", "weight": 0.4} if buys else {"action": "sell"}
         return json.dumps({"report": "No change.", "confidence": 0.6, "orders": [order]})
 
     with Server(answer) as server:
