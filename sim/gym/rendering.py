@@ -65,9 +65,8 @@ def _paint(figure: Any, env: Scene, result: Result) -> None:
         # As they traded, since the fills are.
         closes = result.market.frame(symbol)["close"].loc[times[0] : times[-1]]
         prices.plot(closes.index, closes, linewidth=1, label=symbol.replace("$", r"\$"))
-    fills: Any = result.fills[
-        (result.fills["time"] >= times[0]) & result.fills["symbol"].isin(shown)
-    ]
+    fills: Any = result.fills
+    fills = fills[(fills["time"] >= times[0]) & fills["symbol"].isin(shown)]
     for side, marker, colour in ("buy", "^", "#009E73"), ("sell", "v", "#D55E00"):
         own = fills[fills["side"] == side]
         prices.plot(own["time"], own["price"], marker, color=colour, label=side)
