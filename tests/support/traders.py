@@ -15,9 +15,11 @@ def answer(text, action, confidence=0.8):
 def crossing(text):
     """`sma_cross`, read off the briefing."""
     flat = "Position: none" in text
-    if flat and " above SMA30" in text:
+    averages = re.search(r"SMA10 ([\d.]+)\D+SMA30 ([\d.]*\d)", text)
+    gap = float(averages[1]) - float(averages[2]) if averages else 0
+    if flat and gap > 0:
         return answer(text, "buy")
-    return answer(text, "sell" if not flat and " below SMA30" in text else "hold")
+    return answer(text, "sell" if not flat and gap < 0 else "hold")
 
 
 def scripted(name="cross"):
