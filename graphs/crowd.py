@@ -1,5 +1,6 @@
 """A crowd: teams of traders at one exchange, who all decide at once."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -97,7 +98,8 @@ class Crowd:
             pool = ThreadPoolExecutor(self._at_once)
             # Replies in flight are paid for, so they are waited for and saved.
             stack.callback(pool.shutdown, cancel_futures=True)
-            if any(seat.graph is None for seat in self._seats):
+            # Code that has not imported LangChain has no model of its own to call.
+            if "langchain_core.language_models" in sys.modules:
                 stack.enter_context(guard())
             for done in range(rounds + 1):
                 if progress:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..agents import Analyst, Rulebook, part
+from ..agents import Rulebook, part
 from ..agents.forms import Form
 from ..agents.gate import Finding, Review
 from ..agents.models import Caller, Models, RunModel
@@ -41,9 +41,9 @@ class _Bidding(Design):
 
 def bidding_graph(design: Design) -> Any:
     """A design's own wiring, around an analyst that bids. It has no tools unless it names some."""
-    given: Analyst = design.analyst
-    analyst = AuctionAnalyst(**{**settings_of(given), "tools": given.tools or ()})
-    return _Bidding(**{**settings_of(design), "analyst": analyst}).graph
+    analyst: Any = {**settings_of(design.analyst), "tools": design.analyst.tools or ()}
+    settings: Any = {**settings_of(design), "analyst": AuctionAnalyst(**analyst)}
+    return _Bidding(**settings).graph
 
 
 @dataclass(frozen=True)

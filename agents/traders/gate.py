@@ -9,7 +9,7 @@ from ...sim.auction.clearing import HIGHEST_LIMIT
 from ...sim.errors import AgentError
 from ..gate import Gate, Review
 
-COLLAR = 0.10
+COLLAR = 0.25
 """An order with no limit gets one this far past the last price."""
 MOST_ORDERS = 100
 

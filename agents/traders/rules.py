@@ -49,18 +49,23 @@ class momentum:
 
     It buys up to the price that it expects if that is a rise, and else sells down to it. What it
     makes of a trend levels off at `reach`, so that there is always someone on the other side.
+    Over the last `foresight` rounds, with ever fewer left to sell in, it comes to expect the value.
     """
 
     lookback: Annotated[int, Field(ge=1)] = 1
     gain: Annotated[float, Field(ge=0, le=10)] = 2.0
     reach: Fraction = 0.20
     noise: Spread = 0.20
+    foresight: Annotated[int, Field(ge=0)] = 4
     size: Fraction = 0.5
 
     def quote(self, floor: Floor, cash: Floats, shares: Ints, draws: Floats) -> Quotes:
         past = floor.quotes[-1 - self.lookback :]
         trend = np.log(past[-1] / past[0]) / max(1, len(past) - 1)
-        expected = self.reach * np.tanh(self.gain * trend / self.reach) + self.noise * draws
+        onward = self.reach * np.tanh(self.gain * trend / self.reach)
+        back = np.log(max(floor.value, 0.01) / floor.price)
+        sober = max(0, 1 - (floor.rounds - floor.round) / self.foresight) if self.foresight else 0
+        expected = (1 - sober) * onward + sober * back + self.noise * draws
         return _one_side(floor.price * np.exp(expected), expected > 0)
 
 

@@ -50,8 +50,8 @@ class Books(Broker):
     def __init__(self, tape: Tape, rounds: int, cash: float, shares: int, price: float) -> None:  # pyright: ignore[reportMissingSuperCall]
         self.tape, self.settings = tape, Settings(cash=cash + shares * price or 0.01)
         self.account, self.slots = np.zeros(1, r.ACCOUNT), np.zeros(1, r.SLOT)
-        logs = (np.zeros(rounds + 1, kind) for kind in (r.ORDER, r.ENTRY, r.TRADE))
-        self.ledger = r.Ledger(self.account, self.slots, *logs, None, None, None)
+        orders, entries, trades = (np.zeros(rounds + 1, k) for k in (r.ORDER, r.ENTRY, r.TRADE))
+        self.ledger = r.Ledger(self.account, self.slots, orders, entries, trades, None, None, None)
         self._symbols = {SYMBOL: 0}
         self._go_flat()
         if shares:

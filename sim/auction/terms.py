@@ -29,7 +29,9 @@ def _several(given: Any) -> Any:
 
 
 Money = Annotated[float, Field(ge=0, le=MOST_DOLLARS), AfterValidator(_whole_cents)]
-Dividends = Annotated[tuple[Money, ...], BeforeValidator(_several), Field(min_length=1)]
+Dividends = Annotated[
+    tuple[Money, ...], BeforeValidator(_several), Field(min_length=1, max_length=50)
+]
 
 PRESETS: dict[str, dict[str, Any]] = {
     # Smith, Suchanek and Williams: a value of 3.60 that falls by 0.24 a round.
