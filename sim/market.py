@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 
 from .errors import DataError, unknown
 from .feeds import Feed
+
+if TYPE_CHECKING:
+    from .data.deriving import Recipe
 
 Floats = NDArray[np.float64]
 
@@ -55,6 +58,10 @@ class Market:
     """Whether intraday `times` are known to be UTC. Otherwise they are as the file gave them."""
     notes: tuple[str, ...] = ()
     """What was odd in the data and what was done about it, a line each."""
+    recipe: "Recipe | None" = None
+    """The raw data and the functions behind any derived features and feeds. No store keeps it."""
+    origin: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    """The arguments of `load` that name files and symbols, by which newer bars can be fetched."""
 
     def __repr__(self) -> str:
         names = ", ".join(self.symbols[:5]) + (", ..." if len(self.symbols) > 5 else "")

@@ -89,6 +89,29 @@ def closing_times(market: Market) -> Times:
     return np.minimum.reduce(closes)
 
 
+def outcome_time(market: Market) -> np.datetime64:
+    """When, in UTC, the outcome of a decision at the last bar begins: at the next session's open
+    or, where trading goes straight on, when the next bar ends."""
+    close, last = market.closing_times()[-1], market.times[-1:]
+    step = np.diff(market.times[-50:]).min() if market.intraday and len(market.times) > 1 else DAY
+    moments: list[np.datetime64] = []
+    for exchange in set(exchanges_of(market).values()):
+        if exchange == ALWAYS:
+            moments.append(close + step)
+            continue
+        schedule = _calendar(exchange, last).schedule
+        opens, closes = (
+            schedule[edge].dt.tz_convert(None).to_numpy("datetime64[us]")
+            for edge in ("open", "close")
+        )
+        session = int(closes.searchsorted(close, "right"))
+        if session == len(opens):  # The calendar knows no later day.
+            return close
+        trades_on = opens[session] <= close + np.timedelta64(1, "m")
+        moments.append(min(close + step, closes[session]) if trades_on else opens[session])
+    return min(moments)
+
+
 def _fits_new_york(symbol: str, times: Times) -> bool:
     if re.fullmatch(r"\d{4,6}([._].*)?", symbol):
         return False

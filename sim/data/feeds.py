@@ -4,7 +4,7 @@ import html
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, cast
@@ -26,7 +26,7 @@ from .stamps import DAY, Stamps, Times, parse_stamps, to_utc, with_clock
 from .table import Column, Table, from_frame, texts
 
 FeedSource: TypeAlias = "Feed | str | os.PathLike[str] | pd.DataFrame | Sequence[FeedSource]"
-FeedSources: TypeAlias = "Mapping[str, FeedSource] | Sequence[str]"
+FeedSources: TypeAlias = "Mapping[str, FeedSource | Callable[..., Any]] | Sequence[str]"
 """Each kind's source, or `KIND=FILE` as the command line takes it."""
 
 _TEXTS = {
@@ -45,7 +45,7 @@ def attach(market: Market, feeds: FeedSources, options: ReadOptions) -> Market:
     market = replace(market, exchanges=exchanges_of(market))
     zones = sorted({zone_of(exchange, market.times) for exchange in market.exchanges.values()})
     attached, notes = dict(market.feeds), list(market.notes)
-    for kind, source in _by_kind(feeds).items():
+    for kind, source in by_kind(feeds).items():
         if isinstance(source, Feed):
             attached[kind] = source.select(market.symbols)
             continue
@@ -63,7 +63,7 @@ def attach(market: Market, feeds: FeedSources, options: ReadOptions) -> Market:
     return replace(market, feeds=attached, notes=tuple(notes))
 
 
-def _by_kind(feeds: FeedSources) -> dict[str, Any]:
+def by_kind(feeds: FeedSources) -> dict[str, Any]:
     sources: dict[str, Any] = dict(feeds) if isinstance(feeds, Mapping) else {}
     for pair in [] if isinstance(feeds, Mapping) else [feeds] if isinstance(feeds, str) else feeds:
         kind, _, path = str(pair).partition("=")

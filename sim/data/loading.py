@@ -14,8 +14,9 @@ from ..market import Market
 from .actions import settle_actions
 from .assembly import assemble, take_apart
 from .checks import checked, in_order, without
+from .deriving import Formula, Recipe
 from .exchanges import known_exchange
-from .feeds import FeedSources, attach
+from .feeds import FeedSources, attach, by_kind
 from .files import SUFFIXES, files_in, read_tables
 from .foresight import drop_foresight
 from .history import BadRow, History
@@ -37,6 +38,7 @@ def load(
     source: Source,
     *,
     feeds: "FeedSources | None" = None,
+    features: Mapping[str, Formula] | None = None,
     benchmark: "Source | None" = None,
     start: Day = None,
     end: Day = None,
@@ -46,7 +48,8 @@ def load(
 
     Text is a path if it has a file's suffix or a path separator, or names a folder. Any other text
     is a Yahoo symbol, and `start` and `end` narrow what is taken from Yahoo. `options` are the
-    fields of `ReadOptions`.
+    fields of `ReadOptions`. Each of `features`, and any of `feeds`, is a function of a symbol's
+    bars and of the feeds that its other parameters name, which lets `audit` compute it anew.
     """
     how = ReadOptions.of(**options)
     market = _prices(source, how, start, end)
@@ -55,7 +58,39 @@ def load(
         market = replace(market, exchanges=exchanges)
     if benchmark is not None:
         market = replace(market, benchmark=_benchmark(benchmark, market, how, start, end))
-    return attach(market, feeds, how) if feeds else market
+    formulas: dict[str, Any] = {}
+    if isinstance(feeds, Mapping):
+        formulas = {kind: each for kind, each in feeds.items() if callable(each)}
+        feeds = {kind: each for kind, each in feeds.items() if kind not in formulas}
+    market = attach(market, feeds, how) if feeds else market
+    if origin := _origin(source, feeds, benchmark, market, options):
+        market = replace(market, origin=origin)
+    return Recipe(market, features or {}, formulas, how).apply() if features or formulas else market
+
+
+def _origin(
+    source: Any, feeds: Any, benchmark: Any, market: Market, options: dict[str, Any]
+) -> dict[str, Any]:
+    def named(given: Any, is_file: bool = False) -> list[str] | None:
+        parts = cast("list[Any]", given if isinstance(given, list | tuple) else [given])
+        if not all(isinstance(each, str | os.PathLike) for each in parts):
+            return None
+        files = (is_file or not isinstance(each, str) or _is_path(each) for each in parts)
+        pairs = zip(parts, files, strict=True)
+        return [str(Path(each).expanduser().absolute()) if file else each for each, file in pairs]
+
+    kinds = {kind: named(each, True) for kind, each in by_kind(feeds or {}).items()}
+    own = isinstance(benchmark, str) and benchmark in market.symbols
+    found: dict[str, Any] = {
+        "source": named(source),
+        "feeds": market.origin.get("feeds", {}) | {k: each for k, each in kinds.items() if each},
+        "benchmark": benchmark if own else named(benchmark),
+    }
+    found |= {
+        key: each for key, each in options.items() if isinstance(each, str | int | dict | list)
+    }
+    found = {key: each for key, each in found.items() if each}
+    return found and {**market.origin, **found}
 
 
 def yahoo(
