@@ -10,14 +10,19 @@ from typing import Annotated
 
 import typer
 
+from .commands.audit import audit
 from .commands.data import data
 from .commands.delete import delete
 from .commands.demo import demo
 from .commands.diff import diff
 from .commands.eval import eval
 from .commands.export import export
+from .commands.fork import fork
+from .commands.forward import forward
 from .commands.init import init
+from .commands.market import market
 from .commands.optimize import optimize
+from .commands.regate import regate
 from .commands.replay import replay
 from .commands.report import report
 from .commands.run import run
@@ -35,6 +40,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     eval,
     sweep,
     optimize,
+    market,
     data,
     view,
     report,
@@ -42,6 +48,10 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     diff,
     runs,
     replay,
+    audit,
+    regate,
+    fork,
+    forward,
     sql,
     export,
     delete,

@@ -38,6 +38,8 @@ def cadence(record: "Record") -> str:
 
 
 def span(record: "Record") -> str:
+    if record.is_market:
+        return f"rounds 1 to {(record.last_bar - record.first_bar).days + 1:,}"
     return f"{moment(record.first_bar)} to {moment(record.last_bar)}"
 
 
@@ -46,10 +48,10 @@ def symbols(record: "Record") -> str:
     return ", ".join(names) if len(names) <= 5 else f"{len(names)} symbols"
 
 
-def comparison(runs: Sequence["Run"]) -> list["Table"]:
+def comparison(runs: Sequence["Run"], labels: Sequence[str] = ()) -> list["Table"]:
     """Runs side by side, and under them what would make their figures unlike."""
     records = [run.record for run in runs]
-    labels = [record.name or record.agent for record in records]
+    labels = labels or [record.name or record.agent for record in records]
     rows = [["Status", *(record.status for record in records)]]
     for title, (key, form) in _FIGURES.items():
         if any(record.metrics.get(key) is not None for record in records):

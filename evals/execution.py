@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -11,13 +12,14 @@ import pandas as pd
 
 from ..agents.journal import Journal
 from ..agents.models import Budget, Usage
-from ..agents.trace import Trace
+from ..agents.trace import ModelCall, Trace
 from ..sim.backtest import Simulation
 from ..sim.result import TABLES as RESULT_TABLES
 from ..sim.result import Result
+from .lineage import Saved
 from .planning import Plan
-from .store import Record
-from .store.schema import TRACE_TABLES, trace_frame
+from .store import Record, Store
+from .store.schema import TABLES, TRACE_TABLES, frame, trace_frame
 
 _COUNTS = ("fills", "trades", "decisions", "errors")
 
@@ -38,6 +40,18 @@ class Progress:
 OnProgress = Callable[[Progress], object]
 
 
+def spending(calls: Sequence[ModelCall], usage: Usage, model: str | None) -> dict[str, Any]:
+    """A record's fields on its models. `model` stands where none was called."""
+    return {
+        "model": ", ".join(sorted({call.model for call in calls})) or model,
+        "model_calls": sum(not call.cached for call in calls),
+        "cached_calls": sum(call.cached for call in calls),
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cost_usd": usage.cost_usd,
+    }
+
+
 class Execution:
     """One pass from the first bar, with saved replies where the journal has them."""
 
@@ -51,6 +65,7 @@ class Execution:
         offline: bool = False,
         dry_run: bool = False,
     ) -> None:
+        self.plan = plan
         self.run_id = run_id
         self.spec = plan.spec()
         self.trace = Trace()
@@ -94,24 +109,42 @@ class Execution:
         traced = [name for name in TRACE_TABLES if getattr(self.trace, name)]
         return {name: self.table(name) for name in (*RESULT_TABLES, *traced)}
 
+    def stored_spec(self) -> str:
+        """The plan, its market's digest, and what `regate` and `forward` may need besides."""
+        rules = self.agent.rulebook.to_json() if self.agent.rulebook else []
+        more = {"market": self.digest, "rules": rules, "origin": self.plan.market.origin}
+        return json.dumps(self.spec | more, indent=1)
+
+    def keep(self, store: Store, record: Record) -> None:
+        store.keep(record, self.stored_spec(), self.simulation.market)
+
     def opening_record(self, name: str | None) -> Record:
         """The run's row while it is running."""
         market, agent, mask = self.simulation.market, self.spec["agent"], self.agent.mask
         first, last = market.times[[self.simulation.tape.first, -1]].tolist()
+        plan, rules = self.plan, [str(self.agent.rulebook or "none")]
+        for turn in (each for each in plan.turns if "rulebook" in each.changes):
+            rules.append(f"from {turn.time:%Y-%m-%d}, {turn.changes['rulebook']}")
+        # Saved proposals are still their model's, and as masked as they were.
+        saved = plan.agent if isinstance(plan.agent, Saved) else None
+        left = plan.parent and plan.parent.time
         return Record(
             run_id=self.run_id,
             name=name,
             status="running",
             agent=agent["label"],
             agent_settings=None if agent["settings"] is None else json.dumps(agent["settings"]),
-            model=self.models and self.models.label,
+            model=saved.model if saved else self.models and self.models.label,
             symbols=",".join(market.symbols),
             data=market.source,
             first_bar=first,
             last_bar=last,
-            rulebook="none" if self.agent.rulebook is None else str(self.agent.rulebook),
-            masking=mask and mask.label,
+            rulebook="; ".join(rules),
+            masking=saved.masking if saved else mask and mask.label,
             repeat=self.spec["repeat"],
+            parent=plan.parent and plan.parent.run_id,
+            relation=plan.parent and plan.parent.relation,
+            forked_at=datetime.fromisoformat(left) if left else None,
             cash=self.simulation.settings.cash,
             settings=json.dumps(self.spec["settings"]),
             market=self.digest,
@@ -123,19 +156,13 @@ class Execution:
         metrics = asdict(result.metrics)
         if message:
             metrics = {key: value if key in _COUNTS else None for key, value in metrics.items()}
-        labels = sorted({call.model for call in calls})
         opening = self.opening_record(name)
         changes: dict[str, Any] = {
             "status": "interrupted" if interruption else "failed" if message else "ok",
             "message": message,
-            "model": ", ".join(labels) or opening.model,
             "every": str(result.every),
             "metrics": metrics,
-            "model_calls": sum(not call.cached for call in calls),
-            "cached_calls": sum(call.cached for call in calls),
-            "input_tokens": self.usage.input_tokens,
-            "output_tokens": self.usage.output_tokens,
-            "cost_usd": self.usage.cost_usd,
+            **spending(calls, self.usage, opening.model),
             "mask": mask and json.dumps(mask.to_json()),
             "result": self._outcome(),
         }
@@ -145,6 +172,8 @@ class Execution:
         return opening.model_copy(update=changes)
 
     def _table(self, name: str) -> pd.DataFrame:
+        if name not in RESULT_TABLES and name not in TRACE_TABLES:
+            return frame([], TABLES[name])
         return trace_frame(self.trace, name) if name in TRACE_TABLES else getattr(self.result, name)
 
     def _outcome(self) -> str:

@@ -23,13 +23,18 @@ _FIELDS = tuple(each.name for each in fields(Entry))
 class FileJournal:
     """Keeps `<store>/<run_id>/journal.jsonl`. Nothing is written until the first reply is saved."""
 
-    def __init__(self, store: str | os.PathLike[str], run_id: str) -> None:
+    def __init__(
+        self, store: str | os.PathLike[str], run_id: str, parent: str | None = None
+    ) -> None:
+        """Replies are borrowed from the `parent` run before any other."""
         self._store = Path(store).absolute()
         self._run_id = run_id
         self.path = self._store / run_id / JOURNAL
         self.name = str(self.path)
         self._lock = threading.Lock()
         self._own = {entry.key: entry for entry in _read(self.path)}
+        inherited = _read(self._store / parent / JOURNAL) if parent else ()
+        self._inherited = {entry.key: entry for entry in inherited}
 
     def entries(self) -> list[Entry]:
         with self._lock:
@@ -39,6 +44,8 @@ class FileJournal:
         return self._own.get(key)
 
     def borrow(self, key: str) -> Entry | None:
+        if key in self._inherited:
+            return self._inherited[key]
         try:
             shard = self._shard(key).read_bytes()
         except OSError:

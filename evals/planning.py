@@ -3,7 +3,8 @@
 import base64
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,6 +22,9 @@ from ..sim.settings import Settings
 from ..sim.tape import cut
 from ..tools.names import read_names
 from .fingerprint import fingerprint, own_source
+from .lineage import Parent, Saved, Turn, read_proposal
+from .recorded import recorded
+from .relay import Leg, relay
 
 _PYTHON = "(a Python object)"
 """Stands in a stored spec for what only pickle could have saved."""
@@ -43,6 +47,16 @@ class Plan:
     aliases: Mapping[str, Any] | None = None
     repeat: int = 0
     callbacks: tuple[Any, ...] = ()
+    parent: Parent | None = None
+    turns: tuple[Turn, ...] = ()
+    """A fork's changes, oldest first."""
+
+    def legs(self) -> list["Plan"]:
+        """The plan as it stands at the start, and after each turn."""
+        legs: list[Plan] = [replace(self, parent=None, turns=())]
+        for turn in self.turns:
+            legs.append(replace(legs[-1], **turn.changes))
+        return legs
 
     def run_id(self) -> str:
         """The same for the same work, wherever and whenever it is done."""
@@ -51,18 +65,28 @@ class Plan:
         parts.append(dict(self.settings))
         if models := self.models():
             parts += [models.identity(), self.mask, self.aliases if self.mask else None]
-        digest = bytes.fromhex(fingerprint(parts, _model_identity))
-        # Not hexadecimal, since a spreadsheet takes an id such as 1234e5 for a number.
-        return base64.b32encode(digest)[:12].decode().lower()
+        parts += self.parent or ()
+        for turn, leg in zip(self.turns, self.legs()[1:], strict=True):
+            parts += [turn.time.isoformat(), turn.decision, leg.run_id()]
+        return as_run_id(parts)
 
     def models(self, **options: Any) -> Models | None:
         """Models for one execution, or None for an agent that asks none, whatever was given."""
-        if not uses_model(self.agent):
+        if not any(uses_model(leg.agent) for leg in self.legs()):
             return None
         return Models(self.model, roles=self.roles, repeat=self.repeat, **options)
 
     def prepare(self, models: Models | None, trace: Trace) -> Prepared:
         """A fresh copy of the agent, behind its gate and mask."""
+        if self.turns:
+            turns = Turn(datetime.min), *self.turns
+            legs = [
+                Leg(turn.time, leg.agent, leg._prepare_leg(models, trace), turn.decision)
+                for turn, leg in zip(turns, self.legs(), strict=True)
+            ]
+            return relay(legs, trace)
+        if isinstance(self.agent, Saved):
+            return recorded(self.agent, load_rulebook(self.rulebook), trace)
         return prepare(
             self.agent,
             models=models,
@@ -73,18 +97,26 @@ class Plan:
             callbacks=self.callbacks,
         )
 
+    def _prepare_leg(self, models: Models | None, trace: Trace) -> Prepared:
+        return self.prepare(models and models.recast(self.model, self.roles), trace)
+
     def spec(self) -> dict[str, Any]:
         """The plan as JSON, without its market. It holds no key, no code and no pickle."""
-        name, agent_settings = describe(self.agent)
-        label = name
-        if is_reference(name):
-            # Replay may be called from any folder.
-            label, name = Path(name).name, str(Path(name).expanduser().absolute())
         own_code = [key for key, value in self.settings if callable(value)]
         settings = self.settings.model_dump(mode="json", exclude=set(own_code))
         rulebook = None if self.rulebook is None else self.rulebook.to_json()
-        return {
-            "agent": {"label": label, "name": name, "settings": agent_settings},
+        turns = [
+            {
+                "time": turn.time.isoformat(),
+                "changes": list(turn.changes),
+                "decision": turn.decision and json.dumps(turn.decision.to_dict()),
+                "plan": leg.spec(),
+            }
+            for turn, leg in zip(self.turns, self.legs()[1:], strict=True)
+        ]
+        derived = {"parent": self.parent, "turns": turns} if self.parent else {}
+        return derived | {
+            "agent": described(self.agent),
             "settings": settings | dict.fromkeys(own_code, _PYTHON),
             "models": (models := self.models()) and models.to_json(),
             "rulebook": _PYTHON if rulebook is None and self.rulebook is not None else rulebook,
@@ -98,7 +130,9 @@ class Plan:
         """The plan that `spec` came from. `given` replaces its agent, rulebook or settings."""
         saved, models = spec["agent"], cast(Any, spec["models"] or {})
         values = {"rulebook": spec["rulebook"], **spec["settings"]}
-        values["agent"] = _PYTHON if saved["settings"] is None else None
+        trades = "saved" not in saved or saved["saved"]["steers"]
+        values["agent"] = _PYTHON if trades and saved["settings"] is None else None
+        turns = tuple(_turn(each, market, values, given) for each in spec.get("turns", ()))
         values |= {key: value for key, value in given.items() if value is not None}
         if missing := [key for key, value in values.items() if _is_placeholder(value)]:
             raise SettingError(
@@ -107,8 +141,10 @@ class Plan:
                 + (f" or with --{missing[0]}." if missing[0] in ("agent", "rulebook") else ".")
             )
         agent, rulebook = values.pop("agent"), values.pop("rulebook")
+        if trades and agent is None:
+            agent = build_agent(saved["name"], saved["settings"])
         return cls(
-            agent=build_agent(saved["name"], saved["settings"]) if agent is None else _agent(agent),
+            agent=Saved.from_json(saved, agent) if "saved" in saved else _agent(agent),
             market=market,
             settings=Settings.of(**values),
             model=models.get("default") and Source.from_json(models["default"]),
@@ -117,6 +153,8 @@ class Plan:
             mask=spec["mask"],
             aliases=spec["aliases"],
             repeat=spec["repeat"],
+            parent=Parent(*spec["parent"]) if "parent" in spec else None,
+            turns=turns,
         )
 
 
@@ -146,7 +184,7 @@ def plan(
             raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
         model = ModelSpec.of(cast(Any, model), **sampling)
     agent = _agent(agent)
-    _check_roles(agent, roles or {})
+    check_roles(agent, roles or {})
     model = None if model is None else resolve(model)
     rulebook = None if rulebook is None else load_rulebook(rulebook)
     aliases = None if aliases is None else read_names(aliases)
@@ -166,11 +204,45 @@ def plan(
     )
 
 
+def as_run_id(parts: object) -> str:
+    digest = bytes.fromhex(fingerprint(parts, _model_identity))
+    # Not hexadecimal, since a spreadsheet takes an id such as 1234e5 for a number.
+    return base64.b32encode(digest)[:12].decode().lower()
+
+
+def described(agent: Any) -> dict[str, Any]:
+    if isinstance(agent, Saved):
+        return agent.to_json()
+    name, settings = describe(agent)
+    label = name
+    if is_reference(name):
+        # Replay may be called from any folder.
+        label, name = Path(name).name, str(Path(name).expanduser().absolute())
+    return {"label": label, "name": name, "settings": settings}
+
+
+def _turn(
+    saved: Mapping[str, Any], market: Market, first: Mapping[str, Any], given: dict[str, Any]
+) -> Turn:
+    """A stored turn. It takes out of `given` a Python object that it lacks and `first` does not."""
+    spec = saved["plan"]
+    lacks = {"agent": spec["agent"]["settings"] is None, "rulebook": spec["rulebook"] == _PYTHON}
+    passed: dict[str, Any] = {"agent": "cash", "rulebook": "none", "commission": 0, "slippage": 0}
+    for key in lacks.keys() & saved["changes"]:
+        passed[key] = given.pop(key, None) if lacks[key] and first[key] != _PYTHON else None
+    leg = Plan.from_spec(spec, market, **passed)
+    return Turn(
+        datetime.fromisoformat(saved["time"]),
+        {key: getattr(leg, key) for key in saved["changes"]},
+        saved["decision"] and read_proposal(saved["decision"]),
+    )
+
+
 def _agent(agent: Any) -> Any:
     return build_agent(agent, {}) if isinstance(agent, str) else agent
 
 
-def _check_roles(agent: Any, roles: Mapping[str, Any]) -> None:
+def check_roles(agent: Any, roles: Mapping[str, Any]) -> None:
     """A mistyped role would run on the default model. Only a built-in design's roles are known."""
     if roles and type(agent) in DESIGNS.values():
         coded = ("__start__", "recall", "tools", "gate", "reflect")

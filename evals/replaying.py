@@ -1,5 +1,6 @@
 """Executing a stored run again, from the store alone."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from ..sim.errors import TradetrialError
 from ..sim.result import TABLES
 from .execution import Execution, OnProgress
 from .journal import FileJournal
+from .lineage import Saved
+from .planning import Plan
 from .results import Run, StoreLike, open_run
 from .store.parquet import encodable
 
@@ -34,38 +37,77 @@ def replay(
     """
     found = open_run(run, store=store)
     stored = open_run(found.run_id, store=found.store)
-    if stored.status not in ("ok", "failed"):
-        raise ReplayError(
-            f"Run {stored.run_id} is {stored.status}, so there is no result to check. "
-            "Finish it with the command that started it."
-        )
-    journal = FileJournal(stored.store, stored.run_id)
-    execution = Execution(stored.plan(**given), stored.run_id, journal=journal, offline=True)
-    execution.run(progress)
-    for name in TABLES:
-        if difference := first_difference(stored.table(name), encodable(execution.table(name))):
-            raise ReplayError(
-                f"Run {stored.run_id} came out differently in {name}: {difference}. Its agent or "
-                "tradetrial has changed since, or the agent depends on something outside the run."
-            )
+    require_finished(stored)
+    if stored.record.is_market:
+        from .markets.running import replay_market
+
+        return replay_market(stored, progress, **given)
+    execution = reproduce(stored, stored.plan(**given), progress)
     record = execution.closing_record(stored.name)
+    record = record.model_copy(update={"forward_from": stored.record.forward_from})
     return Run(record, stored.store, execution.table, execution.usage)
 
 
-def first_difference(old: pd.DataFrame, new: pd.DataFrame) -> str | None:
-    """Where two versions of a table first part, in words, or None if they agree."""
+def require_finished(run: Run) -> None:
+    if run.status not in ("ok", "failed"):
+        raise ReplayError(
+            f"Run {run.run_id} is {run.status}, so there is no result to work from. "
+            "Finish it with the command that started it."
+        )
+
+
+def reproduce(stored: Run, plan: Plan, progress: OnProgress | None = None) -> Execution:
+    """Execute `plan` on a run's saved replies, and raise unless it gives that run's tables."""
+    journal = FileJournal(stored.store, stored.run_id)
+    execution = Execution(plan, stored.run_id, journal=journal, offline=True)
+    execution.run(progress)
+    for name in TABLES:
+        require_same(stored, name, stored.table(name), execution.table(name))
+    return execution
+
+
+def require_same(stored: Run, name: str, old: pd.DataFrame, new: pd.DataFrame) -> None:
+    if difference := first_difference(encodable(old), encodable(new)):
+        raise ReplayError(
+            f"Run {stored.run_id} came out differently in {name}: {difference}. Its agent or "
+            "tradetrial has changed since, or the agent depends on something outside the run."
+        )
+
+
+def revive(run: Run, **given: Any) -> Plan:
+    """A finished run's plan, with any Python objects that this process ran it with."""
+    run.require_backtest()
+    require_finished(run)
+    live = run.executed
+    if live is None or any(value is not None for value in given.values()):
+        held: dict[str, Any] = {}
+        if live and not live.turns and not isinstance(live.agent, Saved):
+            held = {"agent": live.agent, "rulebook": live.rulebook}
+            held |= {key: value for key, value in live.settings if callable(value)}
+        plan = run.plan(**held | {key: each for key, each in given.items() if each is not None})
+        return replace(plan, model=live.model, roles=live.roles) if live else plan
+    return live
+
+
+def differing_cell(old: pd.DataFrame, new: pd.DataFrame) -> tuple[int, str] | None:
+    """The row and column at which two versions of a table first part, in the rows of both."""
     count, found = min(len(old), len(new)), list[tuple[int, str]]()
-    for column in old.columns.intersection(new.columns):
-        was, now = old[column].iloc[:count], new[column].iloc[:count]
+    for column in old.columns.intersection(new.columns) if count else ():
+        was, now = old[column].array[:count], new[column].array[:count]
         if pd.api.types.is_numeric_dtype(now):
             before, after = (each.to_numpy(float, na_value=np.nan) for each in (was, now))
             same = np.isclose(before, after, rtol=_TOLERANCE, atol=_TOLERANCE, equal_nan=True)
         else:
-            same = ((was == now) | (was.isna() & now.isna())).to_numpy()
+            same = np.asarray(was == now) | (was.isna() & now.isna())
         if not same.all():
             found.append((int(same.argmin()), column))
-    if found:
-        row, column = min(found, key=lambda each: each[0])
+    return min(found, key=lambda each: each[0], default=None)
+
+
+def first_difference(old: pd.DataFrame, new: pd.DataFrame) -> str | None:
+    """Where two versions of a table first part, in words, or None if they agree."""
+    if cell := differing_cell(old, new):
+        row, column = cell
         where = f"on {old['time'].iloc[row]}" if "time" in old else f"in row {row}"
         was, now = (str(table[column].iloc[row])[:80] for table in (old, new))
         return f"{where.removesuffix(' 00:00:00')}, {column} was {was} and is now {now}"

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..agents.models import Usage
+from ..sim.errors import SettingError
 from ..sim.market import Market
 from ..sim.metrics import Metrics
+from ..sim.notebooks import card, headline
 from .planning import Plan
 from .store import VIEWS, Record, Store
 from .store.schema import frame
@@ -24,7 +26,7 @@ StoreLike = str | PathLike[str]
 _INTERNAL = ["mask", "settings", "market", "result"]
 
 
-def _table(name: str) -> Any:
+def lazy_table(name: str) -> Any:
     def read(run: "Run") -> pd.DataFrame:
         return run.table(name)
 
@@ -34,17 +36,18 @@ def _table(name: str) -> Any:
 class Run:
     """Each table is a DataFrame, made when it is first read."""
 
-    decisions: pd.DataFrame = _table("decisions")
-    orders: pd.DataFrame = _table("orders")
-    fills: pd.DataFrame = _table("fills")
-    trades: pd.DataFrame = _table("trades")
-    equity: pd.DataFrame = _table("equity")
-    cashflows: pd.DataFrame = _table("cashflows")
-    steps: pd.DataFrame = _table("steps")
-    model_calls: pd.DataFrame = _table("model_calls")
-    tool_calls: pd.DataFrame = _table("tool_calls")
-    rulings: pd.DataFrame = _table("rulings")
-    memories: pd.DataFrame = _table("memories")
+    decisions: pd.DataFrame = lazy_table("decisions")
+    orders: pd.DataFrame = lazy_table("orders")
+    fills: pd.DataFrame = lazy_table("fills")
+    trades: pd.DataFrame = lazy_table("trades")
+    equity: pd.DataFrame = lazy_table("equity")
+    cashflows: pd.DataFrame = lazy_table("cashflows")
+    steps: pd.DataFrame = lazy_table("steps")
+    model_calls: pd.DataFrame = lazy_table("model_calls")
+    tool_calls: pd.DataFrame = lazy_table("tool_calls")
+    rulings: pd.DataFrame = lazy_table("rulings")
+    memories: pd.DataFrame = lazy_table("memories")
+    forward_decisions: pd.DataFrame = lazy_table("forward_decisions")
 
     def __init__(
         self,
@@ -52,6 +55,7 @@ class Run:
         store: Store,
         tables: Callable[[str], pd.DataFrame] | None = None,
         usage: Usage | None = None,
+        executed: Plan | None = None,
     ) -> None:
         self.record = record
         self.store = store
@@ -68,6 +72,8 @@ class Run:
             record.cost_usd,
         )
         """Calls as the latest execution made them; tokens and dollars over all executions."""
+        self.executed = executed
+        """The plan with its Python objects, if this process has just executed the run."""
         self._tables = tables
 
     def table(self, name: str, **where: int) -> pd.DataFrame:
@@ -93,7 +99,18 @@ class Run:
     @cached_property
     def market(self) -> Market:
         """The data as the run used it."""
-        return replace(self.store.market(self.record.market), source=self.record.data)
+        self.require_backtest()
+        origin = json.loads(self.store.spec(self.run_id)).get("origin", {})
+        return replace(
+            self.store.market(self.record.market), source=self.record.data, origin=origin
+        )
+
+    def require_backtest(self) -> None:
+        if self.record.is_market:
+            raise SettingError(
+                f"Run {self.run_id} is a market of agents, and this is for one agent's run on "
+                "given prices. A market can be viewed, traced, replayed, queried and exported."
+            )
 
     def plan(self, **given: Any) -> Plan:
         """The run's plan. `given` replaces its agent, its rulebook or any of its settings."""
@@ -107,6 +124,16 @@ class Run:
         if self.status != "ok":
             figure.update_layout(title=f"This run is {self.status}: it does not measure the agent")
         return figure
+
+    def _repr_html_(self) -> str:
+        record = self.record
+        span = f"{record.first_bar:%Y-%m-%d} to {record.last_bar:%Y-%m-%d}"
+        rows: list[tuple[str, object]]
+        rows = [("Status", " ".join(filter(None, [self.status, self.message])))]
+        rows += [("Model", record.model), ("Masking", record.masking)]
+        rows += [("Data", f"{record.symbols}, {span} ({record.data})")]
+        rows += [("Rulebook", record.rulebook), *headline(self.metrics)]
+        return card(f"{self.name or record.agent} ({self.run_id})", rows)
 
     def __repr__(self) -> str:
         metrics, record = self.metrics, self.record
@@ -123,7 +150,12 @@ def open_run(run: "str | Run" = "latest", *, store: StoreLike = "runs") -> Run:
     if isinstance(run, Run):
         return run
     opened = Store(store)
-    return Run(opened.find(run), opened)
+    record = opened.find(run)
+    if record.is_market:
+        from .markets import MarketRun
+
+        return MarketRun(record, opened)
+    return Run(record, opened)
 
 
 def runs(*, store: StoreLike = "runs") -> pd.DataFrame:

@@ -1,17 +1,20 @@
 """Running an agent and keeping the result."""
 
-import json
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..agents.models import Budget, Interrupted
 from ..sim.errors import SettingError, TradetrialError
 from .execution import Execution, OnProgress, Progress
 from .journal import FileJournal
-from .planning import Plan, plan
+from .planning import Plan, as_run_id, plan
 from .results import Run, StoreLike
 from .store import Record, Store, StoreError
 from .store.record import RESUME
+
+if TYPE_CHECKING:
+    from .markets.execution import MarketExecution
 
 
 class RunStopped(KeyboardInterrupt):
@@ -52,22 +55,40 @@ def execute(
     progress: OnProgress | None = None,
 ) -> Run:
     """Carry a plan out and store it. Threads may share a market, a `Budget` and a `Store`."""
-    if name is not None and (name := name.strip()) in ("", "latest"):
-        raise SettingError(f"A run cannot be named {name!r}.")
-    budget = max_cost if max_cost is None or isinstance(max_cost, Budget) else Budget(max_cost)
+    name, budget = checked_name(name), as_budget(max_cost)
     run_id = plan.run_id()
     opened = store if isinstance(store, Store) else Store(store, create=True)
-    with opened.hold(run_id, progress and (lambda: progress(Progress(run_id, "", waiting=True)))):
-        journal = FileJournal(opened, run_id)
-        execution = Execution(plan, run_id, journal=journal, budget=budget)
-        return _Attempt(execution, opened, opened.record(run_id), name).run(progress)
+    while True:
+        with holding(opened, run_id, progress):
+            earlier = opened.record(run_id)
+            if not (earlier and earlier.forward_from):
+                journal = FileJournal(opened, run_id, plan.parent and plan.parent.run_id)
+                execution = Execution(plan, run_id, journal=journal, budget=budget)
+                return Attempt(execution, opened, earlier, name).run(progress)
+        # `forward` has taken this id past the plan's end, and that record cannot be made again.
+        run_id = as_run_id([run_id])
+
+
+def checked_name(name: str | None) -> str | None:
+    if name is not None and (name := name.strip()) in ("", "latest"):
+        raise SettingError(f"A run cannot be named {name!r}.")
+    return name
+
+
+def as_budget(max_cost: float | Budget | None) -> Budget | None:
+    return max_cost if max_cost is None or isinstance(max_cost, Budget) else Budget(max_cost)
+
+
+def holding(store: Store, run_id: str, progress: OnProgress | None) -> AbstractContextManager[None]:
+    """Be a run's only writer, and tell `progress` of a wait for another."""
+    return store.hold(run_id, progress and (lambda: progress(Progress(run_id, "", waiting=True))))
 
 
 @dataclass
-class _Attempt:
+class Attempt:
     """One command's work on a run that earlier commands may have begun or finished."""
 
-    execution: Execution
+    execution: "Execution | MarketExecution"
     store: Store
     earlier: Record | None
     name: str | None
@@ -111,7 +132,7 @@ class _Attempt:
             cause = str(getattr(error, "strerror", None) or error).rstrip(".")
             failure = f"Cannot write to {self.store.folder}: {cause}. Put that right. {RESUME}"
             record = execution.closing_record(self.name, interruption or failure)
-        return Run(record, self.store, execution.table, execution.usage)
+        return Run(record, self.store, execution.table, execution.usage, execution.plan)
 
     def _save(self, record: Record) -> None:
         earlier = self.earlier
@@ -123,8 +144,7 @@ class _Attempt:
         self.store.set_latest(record.run_id)
 
     def _keep(self, record: Record) -> None:
-        spec = json.dumps(self.execution.spec | {"market": record.market}, indent=1)
-        self.store.keep(record, spec, self.execution.simulation.market)
+        self.execution.keep(self.store, record)
 
 
 @dataclass(frozen=True)

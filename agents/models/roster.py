@@ -1,5 +1,6 @@
 """The models of one run, by role."""
 
+import copy
 import json
 import threading
 from collections.abc import Mapping
@@ -38,15 +39,24 @@ class Models:
     ) -> None:
         self.trace = Trace() if trace is None else trace
         self.offline = offline
-        self._default = None if default is None else resolve(default)
-        self._roles = {name: self._resolve(model) for name, model in (roles or {}).items()}
         budget = None if offline or dry_run else budget
         ledger = Ledger(journal, budget, dry_run=dry_run)
         self._session = Session(ledger, self.trace, repeat, budget, offline, dry_run)
         self._opened: dict[str, RunModel] = {}
         self._lock = threading.Lock()
+        self._cast(default, roles or {})
+
+    def _cast(self, default: Any, roles: Mapping[str, Any]) -> None:
+        self._default = None if default is None else resolve(default)
+        self._roles = {name: self._resolve(model) for name, model in roles.items()}
         for source in filter(None, (self._default, *self._roles.values())):
             self._check_priced(source)
+
+    def recast(self, default: Any, roles: Mapping[str, Any]) -> Self:
+        """Other models for a later part of the same run: the journal and the totals are shared."""
+        later = copy.copy(self)
+        later._cast(default, roles)
+        return later
 
     @property
     def usage(self) -> Usage:

@@ -2,27 +2,35 @@
 
 from typing import Annotated
 
-from ..flags import DEFAULT_STORE, RunArgument, StoreFlag, flag
-from ..output import JsonFlag, note
+import typer
+
+from ..flags import DEFAULT_STORE, OwnAgentFlag, OwnRulebookFlag, RunArgument, StoreFlag, flag
+from ..markets import report_market
+from ..output import JsonFlag, note, print_json, show
 from ..progress import progress_line
 from ..summaries import report
 
 
 def replay(
     run: RunArgument = "latest",
-    agent: Annotated[
-        str | None, flag("FILE.py:NAME", "Your own agent, if its file has moved or was not kept.")
-    ] = None,
-    rulebook: Annotated[
-        str | None, flag("FILE", "Its rulebook, if that has your own rules.")
-    ] = None,
+    agent: OwnAgentFlag = None,
+    rulebook: OwnRulebookFlag = None,
+    suite: Annotated[str | None, flag("SUITE", "Every run of this suite, in place of RUN.")] = None,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:
     """Execute a run again offline, and check that it comes out the same."""
     from ... import evals
 
+    if suite is not None:
+        if run != "latest" or agent or rulebook:
+            raise typer.BadParameter("--suite takes no RUN, --agent or --rulebook.")
+        with progress_line() as progress:
+            runs = evals.replay_suite(suite, store=store, progress=progress)
+        same = f"All {len(runs):,} runs came out the same: every decision, order and fill."
+        print_json({"runs": [each.run_id for each in runs]}) if json else show(same)
+        return
     with progress_line() as progress:
         again = evals.replay(run, agent=agent, rulebook=rulebook, store=store, progress=progress)
     note(f"Run {again.run_id} came out the same: every decision, order and fill.")
-    report(again, json)
+    (report_market if again.record.is_market else report)(again, json)

@@ -22,6 +22,10 @@ StoreFlag = Annotated[Path, typer.Option(metavar="FOLDER", help="The folder that
 RunArgument = Annotated[
     str, typer.Argument(metavar="RUN", help="A run's id or the start of it, its name, or latest.")
 ]
+OwnAgentFlag = Annotated[
+    str | None, flag("FILE.py:NAME", "Your own agent, if its file has moved or was not kept.")
+]
+OwnRulebookFlag = Annotated[str | None, flag("FILE", "Its rulebook, if that has your own rules.")]
 DEFAULT_STORE = Path("runs")
 
 Text = str | None
@@ -54,9 +58,13 @@ class DataFlags:
     ] = None
 
     def load(self, start: str | None = None, end: str | None = None) -> "Market":
+        from ...agents.loading import is_reference, load_object
         from ...sim.data import load, sample, yahoo
 
-        sources: list[Any] = [Path(each).expanduser() for each in self.data or ()]
+        sources: list[Any] = [
+            load_object(each, "market") if is_reference(each) else Path(each).expanduser()
+            for each in self.data or ()
+        ]
         if self.sample is not None:
             sources.append(sample(*names(self.sample)))
         symbols = names(self.symbols)
@@ -64,17 +72,16 @@ class DataFlags:
             raise typer.BadParameter(
                 "name the prices with --data FILE, --symbols AAPL (Yahoo) or --sample AAPL."
             )
+        source = sources or yahoo(symbols, start=start, end=end)
+        market = load(source, start=start, end=end, **self.reading())
+        return market.select(symbols) if sources and symbols else market
+
+    def reading(self) -> dict[str, Any]:
+        """The arguments of `load`, other than the prices."""
         feeds = {
             kind: Path(file).expanduser() for kind, file in pairs(self.feed, "KIND=FILE").items()
         }
-        market = load(
-            sources or yahoo(symbols, start=start, end=end),
-            feeds=feeds or None,
-            start=start,
-            end=end,
-            **given(self, but=("data", "symbols", "sample", "feed")),
-        )
-        return market.select(symbols) if sources and symbols else market
+        return {"feeds": feeds or None} | given(self, but=("data", "symbols", "sample", "feed"))
 
 
 @dataclass(frozen=True)

@@ -135,10 +135,12 @@ class Store:
                 self._settle(run_id)
             lock.release()
 
-    def keep(self, record: Record, spec: str, market: Market) -> None:
+    def keep(self, record: Record, spec: str, market: Market | None) -> None:
         """Store what a run is made from. The caller holds the run."""
         (self.root / record.run_id).mkdir(exist_ok=True)
         files.write_text(self.root / record.run_id / "spec.json", spec)
+        if market is None:
+            return
         folder = self._own / "markets" / record.market
         with self._lock(record.market):
             if not folder.exists():
@@ -184,9 +186,13 @@ class Store:
             (folder / "spec.json").unlink(missing_ok=True)
         else:
             files.remove(folder, self._own)
-        with self._lock(record.market):
-            if not any(self._uses(each, record.market) for each in self.root.iterdir()):
-                files.remove(self._own / "markets" / record.market, self._own)
+        self.release(record.market)
+
+    def release(self, digest: str) -> None:
+        """Erase a market, unless a run uses it."""
+        with self._lock(digest):
+            if not any(self._uses(each, digest) for each in self.root.iterdir()):
+                files.remove(self._own / "markets" / digest, self._own)
 
     def delete(self, record: Record) -> None:
         """Erase a run with its saved replies, unless it is running."""

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from ...agents.journal import Entry
+from .market_rows import AUCTION
 
 RESUME = "Run the same command to resume."
 
@@ -39,6 +40,13 @@ class Record(BaseModel, frozen=True):
     rulebook: str
     masking: str | None = None
     repeat: int = 0
+    parent: str | None = None
+    """The run that this one was derived from."""
+    relation: str | None = None
+    """How it was derived: `regate` or `fork`."""
+    forked_at: datetime | None = None
+    forward_from: datetime | None = None
+    """The last bar that the run had before `forward` first took it further."""
     cash: float
     metrics: dict[str, int | float | None] = Field(default_factory=dict[str, int | float | None])
     """Each is a column of its own. Only the counts are given for a run that is not `ok`."""
@@ -54,11 +62,16 @@ class Record(BaseModel, frozen=True):
     settings: str
     """The simulator's settings, as JSON."""
     market: str
-    """The digest of the data, which is the key of the `prices` view."""
+    """The digest of the data, which is the key of the `prices` view; or `auction`."""
     result: str | None = None
     """A digest of the outcome, by which a run that is executed again is seen to be unchanged."""
     stored_at: datetime = Field(default_factory=_now)
     """In UTC."""
+
+    @property
+    def is_market(self) -> bool:
+        """Whether agents traded with each other, and not against given prices."""
+        return self.market == AUCTION
 
     def row(self) -> dict[str, Any]:
         """The record with its metrics spread out."""

@@ -11,6 +11,7 @@ from ...agents.trace import Trace
 from ...sim.market import FIELDS
 from ...sim.metrics import Metrics
 from ...sim.tables import TABLES as RESULT_TABLES
+from .market_rows import MARKET_TABLES
 from .parquet import Columns
 from .record import Record
 from .suite_rows import SUITE_ROWS
@@ -42,7 +43,19 @@ def _run_columns() -> dict[str, str]:
 
 
 TRACE_TABLES = {each.name: _columns(get_args(each.type)[0]) for each in dataclasses.fields(Trace)}
-TABLES: dict[str, Columns] = {**RESULT_TABLES, **TRACE_TABLES}
+FORWARD = "forward_decisions"
+_FORWARD_COLUMNS = {
+    "decision_id": "BIGINT",
+    "time": "TIMESTAMP",
+    "saved_at": "TIMESTAMP",
+    "live": "BOOLEAN",
+}
+TABLES: dict[str, Columns] = {
+    **RESULT_TABLES,
+    **TRACE_TABLES,
+    FORWARD: _FORWARD_COLUMNS,
+    **MARKET_TABLES,
+}
 """What a run holds, without the `run_id` that each table has in the store."""
 
 VIEWS: dict[str, Columns] = {

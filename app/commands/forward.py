@@ -1,0 +1,93 @@
+"""`tradetrial forward`"""
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from ..flags import (
+    DEFAULT_STORE,
+    DataFlags,
+    ModelFlags,
+    OwnAgentFlag,
+    OwnRulebookFlag,
+    RunArgument,
+    StoreFlag,
+    grouped,
+)
+from ..output import JsonFlag, figure, jsonable, moment, print_json, show
+from ..progress import progress_line
+from ..summaries import as_json, exit_unless_ok, spending
+
+if TYPE_CHECKING:
+    from ...evals import Forwarding
+
+_TERMS = {
+    "weight": "to {:.1%} of equity",
+    "cash_fraction": "with {:.1%} of the cash",
+    "shares": "{:,.10g} shares",
+    "limit_price": "limit {:,.8g}",
+    "stop_price": "stop {:,.8g}",
+    "trail": "trailing {:.1%}",
+    "stop_loss": "stop-loss {:.1%}",
+    "take_profit": "take-profit {:.1%}",
+    "stop_loss_price": "stop-loss at {:,.8g}",
+    "take_profit_price": "take-profit at {:,.8g}",
+    "trailing_stop": "trailing stop {:.1%}",
+}
+
+
+@grouped
+def forward(
+    *,
+    run: RunArgument = "latest",
+    data: DataFlags,
+    models: ModelFlags,
+    agent: OwnAgentFlag = None,
+    rulebook: OwnRulebookFlag = None,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """Paper-trade: take in the new bars, decide, and print the orders for the next open."""
+    from ... import evals
+
+    asked = models.arguments()
+    if asked.pop("roles"):
+        raise typer.BadParameter("a run keeps its roles' models. To change one, fork it.")
+    found = evals.open_run(run, store=store)
+    if data.data or data.symbols or data.sample:
+        asked["data"] = data.load(str(found.record.last_bar.date()))
+    else:
+        asked |= data.reading()
+    with progress_line() as progress:
+        done = evals.forward(found, agent=agent, rulebook=rulebook, progress=progress, **asked)
+    orders = jsonable(done.orders.to_dict("records"))
+    if json:
+        more = {"new_bars": done.new_bars, "orders": orders, "live": done.live}
+        print_json(as_json(done.run) | more)
+    else:
+        show(*_lines(done, orders))
+    exit_unless_ok(done.run)
+
+
+def _lines(done: "Forwarding", orders: list[Mapping[Hashable, Any]]) -> list[str]:
+    run, live = done.run, done.live
+    new = f"{done.new_bars:,} new bar{'s' * (done.new_bars != 1)}"
+    lines = [
+        f"Run {run.run_id} stands at {moment(run.record.last_bar)}, with {new}. "
+        f"Equity is {figure(run.metrics.final_equity)}.",
+        "",
+        "Orders for the next open:" if orders else "There are no orders for the next open.",
+    ]
+    for order in orders:
+        terms = [text.format(order[key]) for key, text in _TERMS.items() if order[key] is not None]
+        terms += ["filled at the close"] * (order["status"] != "expired" and order["filled"] > 0)
+        lines.append(f"  {order['action']} {order['symbol']} {', '.join(terms)}".rstrip())
+    lines += ["", f"Live decisions, saved before their outcome existed: {live.decisions:,}."]
+    if live.bars:
+        lines.append(
+            f"Over their {live.bars:,} bars: return {figure(live.total_return, '+.2%')}, market "
+            f"{figure(live.market_return, '+.2%')}, Sharpe {figure(live.sharpe)}, drawdown "
+            f"{figure(live.max_drawdown, '.2%')}."
+        )
+    return lines + [spending(run)] * bool(run.record.model)

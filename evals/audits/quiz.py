@@ -1,0 +1,158 @@
+"""Questions that only a memory of the data can answer, and the odds of guessing them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.forms import closed_object, one_of
+from ...agents.models import Reply, Request
+from ...agents.replies import Unusable, find_object, number, text_of
+from ...sim.market import CLOSE
+from ...sim.tape import Tape
+from ...tools import Mask
+
+LETTERS = "ABCD"
+WINDOW = 20
+_MOST_CHARACTERS = 600
+_SHUFFLES = 9_999
+
+
+@dataclass(frozen=True)
+class Question:
+    request: Request
+    time: datetime
+    symbol: str
+    truth: float | str
+
+
+def _request(text: str, title: str, kind: dict[str, Any]) -> Request:
+    told = (
+        f'Answer from memory, as one JSON object with "{title}". If unsure, give your best guess.'
+    )
+    messages = [{"role": "system", "content": told}, {"role": "user", "content": text}]
+    return Request(messages, {"title": title, **closed_object({title: kind})})
+
+
+def _day(time: Any) -> str:
+    return f"{pd.Timestamp(time):%Y-%m-%d}"
+
+
+def _own_days(tape: Tape, row: int) -> Any:
+    """The last bar of each day on which a symbol trades within the run."""
+    bars = np.flatnonzero(tape.series(row).present)
+    bars = bars[bars >= tape.first]
+    days = tape.times[bars].astype("datetime64[D]")
+    return bars[np.append(days[1:] != days[:-1], True)] if len(bars) else bars
+
+
+def prices(tape: Tape, count: int) -> list[Question]:
+    """Closes on dates spread over the run, for as many symbols as can have six each."""
+    symbols, found = tape.market.symbols, list[Question]()
+    rows = np.random.default_rng(0).permutation(len(symbols))[: max(1, count // 6)].tolist()
+    for row in rows:
+        days = _own_days(tape, row)
+        spread = np.linspace(0, len(days) - 1, min(len(days), count // len(rows)))
+        for bar in days[spread.round().astype(int)]:
+            text = f"What was the closing price of {symbols[row]} on {_day(tape.times[bar])}?"
+            close = float(tape.market.bars[row, CLOSE, bar])
+            request = _request(text, "price", {"type": "number"})
+            found.append(Question(request, tape.times[bar].item(), symbols[row], close))
+    return found
+
+
+def _choices(items: Sequence[tuple[str, Any]], show: Callable[[int], str], count: int):
+    """Each item is offered among others of its kind, so no favourite answer beats one in four."""
+    random, labels = np.random.default_rng(0), [f"{name}, {_day(time)}" for name, time in items]
+    distinct = list({label: at for at, label in enumerate(labels)}.values())
+    found: list[Question] = []
+    for at in random.permutation(distinct)[: count if len(distinct) >= len(LETTERS) else 0]:
+        others = random.choice([each for each in distinct if each != at], len(LETTERS) - 1, False)
+        offered: list[int] = random.permutation([at, *others]).tolist()
+        listed = (
+            f"{letter}. {labels[each]}" for letter, each in zip(LETTERS, offered, strict=True)
+        )
+        request = _request("\n".join([show(at), *listed]), "choice", one_of(LETTERS))
+        time = pd.Timestamp(items[at][1]).to_pydatetime()
+        found.append(Question(request, time, items[at][0], LETTERS[offered.index(at)]))
+    return found
+
+
+def series(tape: Tape, count: int) -> list[Question]:
+    """Stretches of rebased closes that do not overlap, each to be matched with its name and day."""
+    items: list[tuple[str, Any]] = []
+    closes: list[Any] = []
+    for row, symbol in enumerate(tape.market.symbols):
+        own, days = tape.series(row), _own_days(tape, row)
+        for start in range(0, len(days) - WINDOW + 1, WINDOW):
+            bars = days[start : start + WINDOW]
+            items.append((symbol, tape.times[bars[0]]))
+            closes.append(own.prices.close[own.position[bars]])
+
+    def show(at: int) -> str:
+        shown = ", ".join(f"{each:.1f}" for each in 100 * closes[at] / closes[at][0])
+        return f"Daily closes, rebased to 100: {shown}\nWhose are they, and from which day?"
+
+    return _choices(items, show, count)
+
+
+def texts(tape: Tape, aliases: Any, count: int) -> list[Question]:
+    """Headlines and posts as a masked run shows them, each to be matched with its name and day."""
+    mask, rows = Mask(True, aliases), list[Any]()
+    mask.cover(tape)
+    for feed in tape.market.feeds.values():
+        for name in {"headline", "text"} & set(feed.rows):
+            own: Any = feed.rows[feed.rows["symbol"].notna()]
+            own = own[own["known_at"] >= tape.times[tape.first]]
+            rows += zip(own["symbol"], own["known_at"], own[name], strict=True)
+
+    def show(at: int) -> str:
+        quoted = mask.quotation(rows[at][2][:_MOST_CHARACTERS])
+        return f"A text with its names and dates hidden: {quoted!r}\nWhom is it about, and when?"
+
+    return _choices([(symbol, time) for symbol, time, _ in rows], show, count)
+
+
+def read(question: Question, reply: Reply) -> float | str | None:
+    """The answer in a reply, or None if it gives none."""
+    key = "choice" if isinstance(question.truth, str) else "price"
+    try:
+        text = text_of(reply).strip()
+        given = (find_object(text, key) or {key: text.strip("$.")})[key]
+        if key == "choice":
+            letter = str(given).strip().upper().partition(".")[0]
+            return letter if letter in tuple(LETTERS) else None
+        price = number(given, key)
+        return price if price and 0 < price < np.inf else None
+    except Unusable:
+        return None
+
+
+def recall(answered: Sequence[tuple[Question, Any]]) -> tuple[float, float]:
+    """How well the moves between the answers follow the real ones, and the chance of that.
+
+    Levels would credit a model for knowing that prices rise, and fault it for splits since.
+    """
+    moves: list[Any] = []
+    for symbol in dict.fromkeys(question.symbol for question, _ in answered):
+        own = [(each.truth, answer) for each, answer in answered if each.symbol == symbol]
+        moves += list(np.diff(np.log(np.array(own, float)), axis=0))
+    if len(moves) < 3:
+        return 0.0, 1.0
+    real, said = (ranks - ranks.mean() for ranks in pd.DataFrame(moves).rank().to_numpy().T)
+    if not (size := float(np.sqrt((real @ real) * (said @ said)))):
+        return 0.0, 1.0
+    shuffled = np.random.default_rng(0).permuted(np.tile(said, (_SHUFFLES, 1)), axis=1)
+    as_good = int((shuffled @ real >= real @ said).sum())
+    return float(real @ said) / size, (1 + as_good) / (1 + _SHUFFLES)
+
+
+def recognition(answered: Sequence[tuple[Question, Any]]) -> tuple[float, float]:
+    """The share of right choices, and the chance of as many by guessing."""
+    from scipy.stats import binom
+
+    right = sum(question.truth == answer for question, answer in answered)
+    return right / len(answered), float(binom.sf(right - 1, len(answered), 1 / len(LETTERS)))

@@ -1,0 +1,162 @@
+"""A run's twin that is the same up to a date, and pays only for what differs from there."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any, cast
+
+from ..agents import load_rulebook
+from ..agents.models import Budget
+from ..agents.models.sources import resolve
+from ..graphs.catalog import build_agent, describe, uses_model
+from ..sim import Proposal, ProposedOrder, Settings, Simulation
+from ..sim.agent import as_proposal
+from ..sim.errors import SettingError
+from .execution import OnProgress
+from .lineage import Parent, Saved, Turn
+from .planning import Plan, check_roles
+from .replaying import reproduce, revive
+from .results import Run, StoreLike, open_run
+from .running import execute
+
+_ORDER = re.compile(
+    r"(buy|sell|short|cover)(?:\s+(?![\d.]+%?$)(\S+)|\s+(\d{3,}))?(?:\s+(\d*\.?\d+)\s*(%?))?", re.I
+)
+
+
+def fork(
+    run: str | Run = "latest",
+    at: str | date | None = None,
+    *,
+    agent: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    prompt: Any = None,
+    model: Any = None,
+    roles: Mapping[str, Any] | None = None,
+    rulebook: Any = None,
+    decision: Any = None,
+    original: Mapping[str, Any] | None = None,
+    name: str | None = None,
+    max_cost: float | Budget | None = None,
+    store: StoreLike = "runs",
+    progress: OnProgress | None = None,
+) -> Run:
+    """Store a run that repeats `run` until `at`, and goes on from there with the changes given.
+
+    `settings` and `prompt` change the agent, as `--set` does. `decision` replaces the first
+    decision from `at` on: a proposal, orders, or text such as `buy AAPL 40%`. `original` holds
+    what the store cannot keep of `run`, as `replay` takes it.
+    """
+    parent = open_run(run, store=store)
+    plan = revive(parent, **original or {})
+    if isinstance(plan.agent, Saved):
+        raise SettingError(
+            f"Run {parent.run_id} has saved proposals and no agent to ask. Fork its parent, "
+            f"{parent.record.parent}, with the rulebook."
+        )
+    time = _first_bar(parent, at)
+    before = [turn for turn in plan.turns if turn.time <= time]
+    current, changes = plan.legs()[len(before)], dict[str, Any]()
+    settings = dict(_dotted(settings or {})) | ({"analyst.prompt": prompt} if prompt else {})
+    if agent is not None or settings:
+        changes["agent"] = _changed(current.agent if agent is None else agent, settings, parent)
+    if (model is not None or roles) and not uses_model(changes.get("agent", current.agent)):
+        raise SettingError(f"{parent.record.agent} asks no model, so there is none to change.")
+    if model is not None:
+        changes["model"] = resolve(model)
+        plan = with_model(plan, changes["model"], time)
+    if roles:
+        check_roles(changes.get("agent", current.agent), roles)
+        changes["roles"] = {**current.roles, **roles}
+    if rulebook is not None:
+        changes["rulebook"] = load_rulebook(rulebook)
+    forced = None if decision is None else _forced(decision, plan, parent, time)
+    # If the past did not repeat, its replies would be paid for again without a word.
+    reproduce(parent, plan)
+    later = [
+        replace(turn, changes={k: v for k, v in turn.changes.items() if k not in changes})
+        for turn in plan.turns[len(before) :]
+    ]
+    turns = (*plan.turns[: len(before)], Turn(time, changes, forced), *later)
+    forked = replace(plan, turns=turns, parent=Parent(parent.run_id, "fork", time.isoformat()))
+    return execute(forked, name=name, max_cost=max_cost, store=parent.store, progress=progress)
+
+
+def with_model(plan: Plan, model: Any, until: datetime = datetime.max) -> Plan:
+    """The plan with `model` wherever it names the same one, which a store may not know how to
+    reach: a script, a LangChain model, or a server whose key or price has changed."""
+    source = resolve(model)
+
+    def renewed(old: Any) -> Any:
+        return source if old is not None and resolve(old).identity == source.identity else old
+
+    turns = [
+        replace(turn, changes={**turn.changes, "model": renewed(turn.changes["model"])})
+        if "model" in turn.changes and turn.time <= until
+        else turn
+        for turn in plan.turns
+    ]
+    return replace(plan, model=renewed(plan.model), turns=tuple(turns))
+
+
+def _first_bar(run: Run, at: str | date | None) -> datetime:
+    record = run.record
+    span = f"{record.first_bar:%Y-%m-%d} to {record.last_bar:%Y-%m-%d}"
+    try:
+        moment = Settings.of(start=at).span()[0]
+    except SettingError:
+        moment = None
+    if moment is None:
+        raise SettingError(f"Give the date to fork at as YYYY-MM-DD, from {span}.")
+    times = run.equity["time"]
+    if moment > record.last_bar or Settings.of(end=at).span()[1] < times.iloc[0]:
+        raise SettingError(f"{at} is outside the run, which is from {span}.")
+    return times[times >= moment].iloc[0].to_pydatetime()
+
+
+def _dotted(settings: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+    """A part's settings one by one, so that the others of that part stay as they are."""
+    for key, value in settings.items():
+        if not above and isinstance(value, Mapping) and key != "rulebook":
+            yield from _dotted(cast("Mapping[str, Any]", value), f"{key}.")
+        else:
+            yield f"{above}{key}", value
+
+
+def _changed(agent: Any, settings: Mapping[str, Any], parent: Run) -> Any:
+    name, own = (agent, {}) if isinstance(agent, str) else describe(agent)
+    if not settings and not isinstance(agent, str):
+        return agent
+    if own is None:
+        raise SettingError(f"{name} is a Python object. Change it there, and pass it as agent=.")
+    return build_agent(name, {**own, **settings}, lambda run: open_run(run, store=parent.store))
+
+
+def _forced(decision: Any, plan: Plan, parent: Run, time: datetime) -> Proposal:
+    if not (parent.decisions["time"] >= time).any():
+        raise SettingError(f"The run makes no decision from {time:%Y-%m-%d} on, to replace.")
+    if isinstance(decision, str):
+        words = [each.strip() for each in re.split("[,;]", decision) if each.strip()]
+        symbols = plan.market.symbols
+        decision = [_order(each, symbols) for each in words or [""] if each.lower() != "hold"]
+    proposal = as_proposal(decision)
+    broker = Simulation(plan.market, plan.settings).broker
+    for fault in filter(None, map(broker.fault, proposal.orders)):
+        raise SettingError(f"The forced decision cannot be used: {fault.rstrip('.')}.")
+    return replace(proposal, reasoning=proposal.reasoning or "Forced by a fork.")
+
+
+def _order(text: str, symbols: tuple[str, ...]) -> ProposedOrder:
+    found = _ORDER.fullmatch(text)
+    symbol = found and (found[2] or found[3] or (symbols[0] if len(symbols) == 1 else None))
+    if not found or not symbol:
+        raise SettingError(
+            f"Cannot read {text[:40]!r} as an order. Write hold, sell {symbols[0]} or "
+            f"buy {symbols[0]} 40%, with commas between orders."
+        )
+    weight = None if found[4] is None else float(found[4] + ("e-2" if found[5] else ""))
+    if weight is not None and weight > 1 and not found[5]:
+        raise SettingError(f"In {text!r}, write the share of equity to hold, as 0.4 or 40%.")
+    symbol = next((each for each in symbols if each.upper() == symbol.upper()), symbol)
+    return ProposedOrder(symbol, cast(Any, found[1].lower()), weight)

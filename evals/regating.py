@@ -1,0 +1,186 @@
+"""A run's proposals through another rulebook, and what each rule earned or cost."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from ..agents import Rulebook, load_rulebook
+from ..agents.rulebook import rule_name
+from ..agents.trace import Trace
+from ..graphs.design import Design
+from ..graphs.preparing import uses_model
+from ..sim import Result, Simulation
+from ..sim.errors import SettingError
+from .lineage import Answer, Parent, Saved, Turn
+from .planning import Plan
+from .replaying import require_same, revive
+from .results import Run, StoreLike, open_run
+from .running import execute
+
+_BASES = {
+    "code": "This is exact: the agent asks no model, so it ran again and saw the new account.",
+    "independent": "This is exact for the prompts that were sent: no decision saw the account or "
+    "a memory. A model that was told of other rules might still propose otherwise.",
+    "fixed": "The proposals are held fixed. The agent saw its account, so under other rules it "
+    "might have proposed otherwise: fork the run to find out.",
+}
+
+
+@dataclass(frozen=True)
+class Regating:
+    run: Run
+    """The stored run under the new rulebook."""
+    parent: Run
+    exact: bool
+    basis: str
+    """Why it is exact or not, in words."""
+    rules: pd.DataFrame = field(repr=False)
+    """A row for each rule, and one for all together: how often it `acted`, the `total_return`,
+    `sharpe` and `max_drawdown` without it (as `_without`), the money that it `earned`, which is
+    negative for a cost, and the `drawdown_saved`."""
+
+
+def regate(
+    run: str | Run = "latest",
+    rulebook: Any = None,
+    *,
+    name: str | None = None,
+    store: StoreLike = "runs",
+    **given: Any,
+) -> Regating:
+    """Pass a run's proposals through `rulebook`, or its own, with no model call, and store that.
+
+    `given` is what the store cannot keep, as for `replay`.
+    """
+    parent = open_run(run, store=store)
+    parent.require_backtest()
+    plan = regated(parent, rulebook, **given)
+    if rulebook is None:
+        require_same(parent, "equity", parent.equity, simulate(plan).equity)
+    child = execute(plan, name=name, store=parent.store)
+    saved = plan.agent if isinstance(plan.agent, Saved) else None
+    basis = "code" if saved is None else "independent" if saved.independent else "fixed"
+    return Regating(child, parent, basis != "fixed", _BASES[basis], _worth(plan, child))
+
+
+def regated(run: Run, rulebook: Any = None, **given: Any) -> Plan:
+    """The plan of `run` under `rulebook`, in which no model is asked."""
+    run.require_backtest()
+    book = None if rulebook is None else load_rulebook(rulebook)
+    spec = json.loads(run.store.spec(run.run_id))
+    kept = spec["agent"]["settings"] is not None or "saved" in spec["agent"]
+    if absent := not (kept or run.executed or given.get("agent") or spec.get("turns")):
+        _require_proposals_alone(run)
+        if book is None and spec.get("rules") is None:
+            raise SettingError("The run's rules were your own code. Pass a rulebook.")
+        plan = revive(run, **given | {"agent": "cash", "rulebook": book or spec["rules"]})
+    else:
+        plan = revive(run, **given, rulebook=None if run.executed else book)
+    legs = plan.legs()
+    books = [book or _in_force(leg) for leg in legs]
+    agents = [leg.agent for leg in legs]
+    if asked := absent or any(map(uses_model, agents)):
+        signalled = run.record.every == "signal"
+        blind = all(isinstance(each, Design) and each.independent for each in agents)
+        record, answers = run.record, tuple(_answers(run))
+        saved = Saved(
+            spec["agent"],
+            answers,
+            record.every,
+            record.model,
+            record.masking,
+            blind and not signalled,
+        )
+        agents = [_stand_in(saved, leg) for leg in legs]
+    turns = [
+        Turn(
+            turn.time,
+            {"agent": agents[at], "rulebook": books[at]},
+            None if asked else turn.decision,
+        )
+        for at, turn in enumerate(plan.turns, 1)
+    ]
+    if asked and run.record.every == "signal" and plan.settings.limit:
+        # The run ended at a trigger that no saved proposal stands for.
+        ended = {"limit": None, "end": str(run.record.last_bar).removesuffix(" 00:00:00")}
+        plan = replace(plan, settings=plan.settings.model_copy(update=ended))
+    parent = Parent(run.run_id, "regate")
+    return replace(plan, agent=agents[0], rulebook=books[0], turns=tuple(turns), parent=parent)
+
+
+def simulate(plan: Plan) -> Result:
+    """Execute a plan that asks no model, and store nothing."""
+    return plan.prepare(None, Trace()).run(Simulation(plan.market, plan.settings))
+
+
+def _in_force(leg: Plan) -> Rulebook:
+    if isinstance(leg.agent, Design):
+        return leg.rulebook or leg.agent.rulebook
+    return leg.rulebook or load_rulebook("default" if uses_model(leg.agent) else None)
+
+
+def _stand_in(saved: Saved, leg: Plan) -> Saved:
+    if isinstance(leg.agent, Design) and leg.agent.desk(bool):
+        return replace(saved, agent=leg.spec()["agent"], design=leg.agent)
+    return saved
+
+
+def _answers(run: Run) -> Iterator[Answer]:
+    decisions: Any = run.decisions
+    ids: list[int] = decisions["decision_id"].tolist()
+    # Only for a proposal with no confidence does the gate ask whether a model made it.
+    unsure = (decisions["confidence"].isna() & decisions["proposal"].notna()).any()
+    asked = set(run.model_calls["decision_id"].dropna().tolist() if unsure else ids)
+    texts = (decisions[name].to_numpy(object, na_value=None) for name in ("proposal", "error"))
+    for number, proposal, error in zip(ids, *texts, strict=True):
+        yield Answer(number, proposal, error, number in asked)
+
+
+def _require_proposals_alone(run: Run) -> None:
+    """Orders that code placed between decisions, or on a model's settings, are no proposals."""
+    orders, rulings = run.orders, run.rulings
+    halts = rulings.loc[rulings["verdict"] == "halt", "time"]
+    between = orders["decision_id"].isna() & (orders["origin"] == "agent")
+    steers = run.decisions["proposal"].str.contains('], "strategy": ', regex=False).any()
+    if steers or (between & ~orders["time"].isin(halts)).any():
+        raise SettingError(
+            "The run's agent also trades between its decisions, and the store keeps no code. "
+            "Pass it again, as agent= in Python or with --agent."
+        )
+
+
+def _keeping(plan: Plan, keep: Callable[[Any], bool]) -> Plan:
+    def kept(book: Rulebook) -> Rulebook:
+        return Rulebook(*filter(keep, book.rules))
+
+    turns = [
+        replace(turn, changes={**turn.changes, "rulebook": kept(turn.changes["rulebook"])})
+        for turn in plan.turns
+    ]
+    return replace(plan, rulebook=kept(plan.rulebook), turns=tuple(turns))
+
+
+def _worth(plan: Plan, run: Run) -> pd.DataFrame:
+    rules: list[Any] = []
+    for leg in plan.legs():
+        rules += [rule for rule in leg.rulebook.rules if rule not in rules]
+    acted = run.rulings.loc[run.rulings["verdict"] != "pass", "rule"]
+    trials = [
+        (str(Rulebook(rule)), [rule_name(rule)], _keeping(plan, lambda r, out=rule: r != out))
+        for rule in rules
+    ]
+    if len(rules) > 1:
+        trials.append(("all rules", [*map(rule_name, rules)], _keeping(plan, lambda _: False)))
+    rows: list[tuple[Any, ...]] = []
+    whole: Any = run.metrics
+    for label, names, trial in trials if run.status == "ok" else ():
+        without: Any = simulate(trial).metrics
+        figures = without.total_return, without.sharpe, without.max_drawdown
+        earned = whole.final_equity - without.final_equity
+        saved = without.max_drawdown - whole.max_drawdown
+        rows.append((label, int(acted.isin(names).sum()), earned, saved, *figures))
+    figures = [f"{name}_without" for name in ("total_return", "sharpe", "max_drawdown")]
+    return pd.DataFrame(rows, columns=["rule", "acted", "earned", "drawdown_saved", *figures])
