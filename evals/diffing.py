@@ -86,6 +86,8 @@ def diff(a: str | Run, b: str | Run, *, store: StoreLike = "runs") -> Diff:
     Not deciding counts as holding, so runs of different cadence part only when one of them acts.
     """
     runs = open_run(a, store=store), open_run(b, store=store)
+    for run in runs:
+        run.require_backtest()
     equity = _paired(*(run.equity.set_index("time")[["equity"]] for run in runs), how="inner")
     changes = _changes(*map(_conditions, runs))
     span = slice(equity.index.min(), equity.index.max()) if len(equity) else slice(0)
@@ -143,7 +145,7 @@ def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _paired(a: pd.DataFrame, b: pd.DataFrame, how: Any = "outer") -> pd.DataFrame:
-    return a.join(b, how=how, lsuffix="_a", rsuffix="_b").sort_index()
+    return a.add_suffix("_a").join(b.add_suffix("_b"), how=how).sort_index()
 
 
 def _deeds(dates: pd.DataFrame, stage: str, side: str) -> "pd.Series[str]":

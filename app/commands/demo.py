@@ -24,14 +24,14 @@ ONE_SAMPLE = "One symbol, one year and one sample cannot tell skill from luck."
 def demo(
     models: ModelFlags,
     out: Annotated[
-        Path | None, flag("FILE", "The chart. [default: demo.html in the store]")
+        Path | None, flag("FILE", "The report. [default: demo.html in the store]")
     ] = None,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:
     """An LLM against a rule and buy-and-hold. It needs no key."""
     from ... import evals
-    from ...sim.charts import equity_chart
+    from .. import viewer
 
     arguments = models.arguments(default="local")
     model = arguments["model"]["model"]
@@ -43,19 +43,17 @@ def demo(
         exit_unless_ok(stop.run, stopped=True)
         raise
     hybrid = runs[0]
-    chart = out or store / "demo.html"
-    chart.parent.mkdir(parents=True, exist_ok=True)
-    earned = {run.record.agent: run for run in runs if run.status == "ok"}
-    equity_chart(earned).write_html(chart, include_plotlyjs=True)
+    report = viewer.report(hybrid, out or store / "demo.html", against=runs[1:], overwrite=not out)
     decision = _telling_decision(hybrid)
     caveat = SMALL_MODEL if model == "local" else ONE_SAMPLE
     if json:
         results = [as_json(run) for run in runs]
-        print_json({"runs": results, "decision": decision, "chart": chart, "note": caveat})
+        print_json({"runs": results, "decision": decision, "report": report, "note": caveat})
     else:
         figures, conditions = comparison(runs)
         show(*(render(decision) if decision else ()), "", figures, "", conditions, "")
-        show(spending(hybrid), "", textwrap.fill(caveat, 80), "", f"Equity chart: {chart}")
+        show(spending(hybrid), "", textwrap.fill(caveat, 80), "", f"Open the report: {report}")
+        show(f"Browse every run: tradetrial view{store_flag(store)}")
         show(f"Any decision: tradetrial trace {hybrid.run_id} --at 2012-06-01{store_flag(store)}")
     exit_unless_ok(hybrid)
 

@@ -7,6 +7,7 @@ import typer
 
 from ..flags import DEFAULT_STORE, StoreFlag, flag
 from ..output import JsonFlag, print_json, show, table
+from ..summaries import store_flag
 
 
 def export(
@@ -20,6 +21,9 @@ def export(
     run: Annotated[
         list[str] | None, flag("RUN", "Only this run. Repeatable.", None, "--run")
     ] = None,
+    suite: Annotated[
+        str | None, flag("SUITE", "Bundle this suite as a store, for someone else to replay.")
+    ] = None,
     format: Annotated[str | None, flag("KIND", "duckdb, parquet or csv. [default: duckdb]")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files.")] = False,
     store: StoreFlag = DEFAULT_STORE,
@@ -30,6 +34,11 @@ def export(
 
     if path and out:
         raise typer.BadParameter(f"give one path. To export one run, write --run {path}.")
+    if suite is not None:
+        if run or format or overwrite:
+            raise typer.BadParameter("--suite takes no --run, --format or --overwrite.")
+        _bundle(suite, path or out or Path("bundle"), store, json)
+        return
     out = path or out or Path("export.duckdb" if format in (None, "duckdb") else "export")
     rows = evals.export(out, run or (), format=format, overwrite=overwrite, store=store)
     if json:
@@ -37,3 +46,14 @@ def export(
     else:
         counts = [(name, f"{count:,}") for name, count in rows.items()]
         show(table(["Table", "Rows"], counts, right=[1]), "", f"Wrote {out}")
+
+
+def _bundle(suite: str, out: Path, store: Path, json: bool) -> None:
+    from ... import evals
+
+    ids = evals.bundle(suite, out, store=store)
+    if json:
+        print_json({"path": out, "runs": ids})
+    else:
+        show(f"Wrote {out}: the suite and {len(ids):,} runs, with their replies and prices.")
+        show(f"Check it anywhere: tradetrial replay --suite latest{store_flag(out)}")

@@ -50,7 +50,7 @@ def find(store: Store, run_ids: Iterable[str], search: Search) -> tuple[int, lis
         return f"EXISTS (FROM {rows} AND {test})"
 
     values: dict[str, Any] = {"ids": ids}
-    source, extra, text = f"{table('decisions')} d", "", "d.reasoning, d.error"
+    source, extra, text = f"{table('decisions')} d", "", "coalesce(d.error, d.reasoning)"
     tests = ["(d.proposal IS NOT NULL OR d.error IS NOT NULL)"]
     order = "list_position($ids::VARCHAR[], d.run_id), d.decision_id"
     if by_trade := search.show in ("worst", "best"):
@@ -89,7 +89,7 @@ def find(store: Store, run_ids: Iterable[str], search: Search) -> tuple[int, lis
         tests.append(among("rulings", "o.rule = $rule AND o.verdict != 'pass'"))
     query = f"""
         SELECT count(*) OVER () AS total, d.run_id, d.decision_id, d.time, d.status, d.proposal,
-            concat_ws(' … ', {text}) AS text {extra}
+            concat_ws(' Thinking: ', {text}) AS text {extra}
         FROM {source} WHERE {" AND ".join(tests)}
         ORDER BY {order} LIMIT {PAGE_ROWS} OFFSET {(search.page - 1) * PAGE_ROWS}"""
     with database() as connection:

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 import yaml
 
@@ -56,13 +57,13 @@ def suite_method(store: Store, evaluation: Evaluation, stored: Sequence[SuiteRun
     runs = {name: ShownRun(store.find(firsts[name] or ""), store) for name in names}
     whose: dict[str, dict[str, list[str]]] = {}
     for name, run in runs.items():
-        for title, lines in _facts(run, data=False):
+        for title, lines in _facts(run, alone=False):
             for text in lines:
                 whose.setdefault(title, {}).setdefault(text, []).append(name)
     facts = {"Data": [f"{record.data}."]}
     for title, texts in whose.items():
         facts[title] = [
-            text if len(own) == len(runs) else f"{'; '.join(own)}: {text}"
+            text if len(own) == len(runs) else f"{text.removesuffix('.')} [{'; '.join(own)}]"
             for text, own in texts.items()
         ]
     lost = Counter(each.name for each in evaluation.failures)
@@ -70,18 +71,21 @@ def suite_method(store: Store, evaluation: Evaluation, stored: Sequence[SuiteRun
         f"{name}: {count:,} of its runs did not end well, and count towards no figure."
         for name, count in lost.items()
     ] or [f"None of the {record.runs_due:,} runs."]
+    level = f"{record.alpha * 100:g}%"
     facts["Statistics"] = [
         "Repeats, markets and periods are averaged by day. Sharpe ratios are compared with those "
-        f"of the controls and of random timing by a block bootstrap, at the {record.alpha:.1%} "
-        "level, corrected for the number of agents."
+        f"of the controls and of random timing by a block bootstrap, at the {level} level, "
+        "corrected for the number of agents."
     ]
     prompts: dict[str, str] = {}
     for name, run in runs.items():
         own = _prompts(run).items()
         prompts |= {f"{name}, {node}": text for node, text in own if text not in prompts.values()}
     keys = {"name": record.name} | json.loads(record.spec)
+    keys.pop("store", None)
+    text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, default_flow_style=None)
     commands = {
-        "Save this as suite.yaml": yaml.safe_dump(keys, sort_keys=False, allow_unicode=True),
+        "Save this as suite.yaml": text,
         "Run it": "tradetrial eval suite.yaml",
         "Bundle it, for someone else to replay offline": (
             f"tradetrial export bundle --suite {record.suite_id}\n"
@@ -95,16 +99,16 @@ def _software() -> str:
     return f"This page was made by tradetrial {version('tradetrial')}."
 
 
-def _facts(run: ShownRun, *, data: bool = True) -> Iterator[tuple[str, list[str]]]:
+def _facts(run: ShownRun, *, alone: bool = True) -> Iterator[tuple[str, list[str]]]:
     record, settings = run.record, run.spec["settings"]
-    if data:
+    if alone:
         names = record.symbols.replace(",", ", ")
         feeds = [f"Feeds: {', '.join(run.market.feeds)}."] if run.market.feeds else []
         source = f"{names}, {span(record)}, from {record.data} (digest {record.market[:12]})."
         yield "Data", [source, *feeds, *run.market.notes]
-    changed = ", ".join(f"{key}={setting(value)}" for key, value in _own_settings(run))
-    who = f"{record.agent} with {changed}" if changed else record.agent
-    yield "Agent", [f"{who}, deciding {cadence(record)}."]
+        changed = ", ".join(f"{key}={setting(value)}" for key, value in _own_settings(run))
+        who = f"{record.agent} with {changed}" if changed else record.agent
+        yield "Agent", [f"{who}, deciding {cadence(record)}."]
     when = "the next open" if settings["fill"] == "open" else "the same close"
     costs = f"Commission {_cost(settings['commission'])}, slippage {_cost(settings['slippage'])}."
     limits = f"{'Shorts allowed' if settings['shorts'] else 'No shorts'}, "
@@ -154,7 +158,8 @@ def _prompts(run: ShownRun) -> dict[str, str]:
 
 def _own_settings(run: ShownRun) -> list[tuple[str, Any]]:
     """The agent's settings that are not its defaults."""
-    name, own = run.spec["agent"]["name"], run.spec["agent"]["settings"] or {}
+    name = run.spec["agent"]["name"]
+    own: dict[str, Any] = run.spec["agent"]["settings"] or {}
     usual: Mapping[str, Any] = (describe(build_agent(name))[1] or {}) if name in AGENTS else {}
     return list(_departures(own, usual))
 
@@ -172,14 +177,15 @@ def _departures(own: Mapping[str, Any], usual: Mapping[str, Any]) -> Iterable[tu
 
 
 def run_command(run: ShownRun) -> str | None:
-    """The command that makes the same run, or None if some part of it was made in Python."""
+    """The command that makes the same run, or None if it was derived or made in Python."""
     spec, record, market = run.spec, run.record, run.market
     models: dict[str, Any] = spec["models"] or {}
     sources: dict[str, Any] = {"": models.get("default"), **models.get("roles", {})}
     made_in_python = any(each and not each["spec"] for each in sources.values()) or any(
         isinstance(spec["settings"][key], str) for key in ("commission", "slippage")
     )
-    if made_in_python or spec["agent"]["settings"] is None or "DataFrame" in record.data:
+    derived = record.parent is not None
+    if derived or made_in_python or spec["agent"]["settings"] is None or "DataFrame" in record.data:
         return None
     flags: list[tuple[str, Any]] = [("agent", spec["agent"]["label"])]
     flags += [("set", f"{key}={_typed(value)}") for key, value in _own_settings(run)]
@@ -195,7 +201,8 @@ def run_command(run: ShownRun) -> str | None:
         if value != usual.get(key):
             flags.append(("whole_shares", True) if value is False else (key, _typed_cost(value)))
     for role, source in sources.items():
-        for key, value in (source["spec"] if source else {}).items():
+        sampling: dict[str, Any] = source["spec"] if source else {}
+        for key, value in sampling.items():
             if role and key not in _TRAFFIC:
                 flags.append(("role_model", f"{role}{'' if key == 'model' else '.' + key}={value}"))
             elif key not in _TRAFFIC:
@@ -216,7 +223,9 @@ def _data_flags(source: str, symbols: str) -> list[tuple[str, str]]:
         return [("symbols" if source == "Yahoo" else "sample", symbols)]
     if source.endswith(" more") or source.startswith("synthetic"):
         return [("data", "FOLDER"), ("symbols", symbols)]
-    return [*(("data", each) for each in source.split(", ")), ("symbols", symbols)]
+    files = source.split(", ")
+    named_by_files = sorted(Path(each).stem for each in files) == sorted(symbols.split(","))
+    return [("data", each) for each in files] + [("symbols", symbols)] * (not named_by_files)
 
 
 def _typed(value: Any) -> str:
@@ -228,5 +237,5 @@ def _typed(value: Any) -> str:
 def _typed_cost(value: Any) -> Any:
     if not isinstance(value, dict):
         return f"{value:.15g}" if isinstance(value, float) else value
-    parts: Any = value
+    parts = cast("dict[str, float]", value)
     return ",".join(f"{key}={each!r}" for key, each in parts.items() if each or key == "rate")

@@ -4,6 +4,7 @@ import hashlib
 import json
 import threading
 from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from ...evals.store import Store
 from ...evals.store.folder import MARKER
 from ...evals.store.views import OWN
 from ...evals.suites import Evaluation, open_suite
+from ...evals.suites.entries import model_name
 from ...graphs import prepare
 from ...graphs.catalog import build_agent
 from ...sim import Result, Settings, Simulation
@@ -61,7 +63,7 @@ class ShownRun(Run):
         record = self.record
         wanted = {"buy_and_hold": ("buy_and_hold", "none")}
         if record.model and record.rulebook in ("default", "none"):
-            name = "sma_cross" if record.rulebook == "none" else "sma_cross, gated"
+            name = "sma_cross" if record.rulebook == "none" else "sma_cross (gated)"
             wanted[name] = "sma_cross", record.rulebook
         try:
             own = {"end": record.last_bar, "limit": None, "every": None}
@@ -83,7 +85,8 @@ class ShownRun(Run):
             return [0] * len(events)
         before = np.maximum(times.searchsorted(events["time"].to_numpy(), "right") - 1, 0)
         own = events["decision_id"].to_numpy(float, na_value=np.nan)
-        return np.where(np.isnan(own), ids[before], own).astype(int).tolist()
+        found: Any = np.where(np.isnan(own), ids[before], own)
+        return [int(each) for each in found]
 
     def suite(self) -> Evaluation | None:
         """The newest suite that the run is part of."""
@@ -107,6 +110,18 @@ def read_run(store: Store, run: str) -> ShownRun:
         if len(_kept) > _MOST_KEPT:
             _kept.popitem(last=False)
     return found
+
+
+def titles_apart(runs: Sequence[ShownRun]) -> list[str]:
+    """The runs' titles, with as little added as tells them apart."""
+    additions: list[Callable[[ShownRun], str]] = [
+        lambda run: "",
+        lambda run: f" / {model_name(run.record.model or 'no model')}",
+        lambda run: f", repeat {run.record.repeat}",
+    ]
+    tries = ([run.title + addition(run) for run in runs] for addition in additions)
+    by_id = [f"{run.title} {run.run_id[:6]}" for run in runs]
+    return next((titles for titles in tries if len({*titles}) == len(runs)), by_id)
 
 
 def open_store(folder: Path) -> Store | None:

@@ -49,6 +49,10 @@ def folded(text: str | None, width: int = 60) -> list[str]:
     return textwrap.wrap(clipped(text, 3 * width), width)
 
 
+def price(value: float | None) -> str:
+    return figure(value, ",.2f" if value is None or value >= 10 else "#.5g")
+
+
 def seconds(value: float | None) -> str:
     if value is None:
         return NOTHING
@@ -80,6 +84,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         message_text,
         moment,
         order_terms,
+        price,
         quantity,
         seconds,
         setting,

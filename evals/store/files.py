@@ -21,7 +21,7 @@ def staged(target: Path, aside: Path | None = None) -> Generator[Path]:
     draft = _hidden_sibling((aside or target.parent) / target.name)
     try:
         yield draft
-        for file in draft.iterdir() if draft.is_dir() else [draft]:
+        for file in filter(Path.is_file, draft.rglob("*")) if draft.is_dir() else [draft]:
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
         if draft.is_dir() and target.exists():

@@ -24,7 +24,7 @@ from .parts import (
 )
 
 _DASHES = ("dash", "dot", "dashdot", "longdash")
-_MONEY = {"tickformat": ",.0f", "hoverformat": ",.0f"}
+_MONEY: dict[str, Any] = {"tickformat": ",.0f", "hoverformat": ",.0f"}
 
 
 def equity_figure(
@@ -42,7 +42,8 @@ def equity_figure(
         traces.append(line(curve["time"], curve["equity"], name, colour, **style) | group)
         if own:
             under = line(curve["time"], -curve["drawdown"], name, colour, axis="y2", width=1)
-            traces.append(under | group | {"fill": "tozeroy", "showlegend": False, "opacity": 0.7})
+            shaded = {"fill": "tozeroy", "opacity": 0.55} if len(runs) == 1 else {}
+            traces.append(under | group | shaded | {"showlegend": False})
         if not index and curve["benchmark"].notna().any():
             traces.append(
                 line(curve["time"], curve["benchmark"], "benchmark", "--muted", dash="dot")
@@ -73,7 +74,7 @@ def spread_figure(
         middle, group = table.median(axis=1), {"legendgroup": str(index)}
         own = colour.get(name, SERIES[index % len(SERIES)])
         if len(curves) > 1:
-            part = table.iloc[outline(middle)]
+            part = table.take(outline(middle))
             x, low, high = times(part.index), part.min(axis=1), part.max(axis=1)
             band = {"x": x + x[::-1], "y": numbers(np.concatenate([high, low[::-1]]))}
             band |= {"mode": "none", "fill": "toself", "fillcolor": own, "opacity": 0.16}

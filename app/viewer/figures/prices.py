@@ -12,7 +12,7 @@ from ....sim.market import CLOSE, HIGH, LOW, OPEN
 from ...output import moment
 from ..reading import ShownRun
 from ..rendering import decision_address
-from ..wording import deeds, folded
+from ..wording import deeds, folded, price
 from .parts import (
     MOST_POINTS,
     Figure,
@@ -81,7 +81,7 @@ def price_figure(run: ShownRun, symbol: str, window: Window) -> Figure:
         xaxis=time_axis("y3", rangebreaks=_closures(moments[shown]) if width == 1 else []),
         yaxis=axis(symbol if width == 1 else f"{symbol}, {width:,} bars a candle", (0.27, 1)),
         yaxis2=axis(
-            "", (0.19, 0.25), range=[-1, 1], tickvals=[0], ticktext=["Said"], showgrid=False
+            "", (0.19, 0.25), range=[-1, 1], tickvals=[0], ticktext=["Decisions"], showgrid=False
         ),
         yaxis3=axis("RSI", (0, 0.17), range=[0, 100], tickvals=[30, 70]),
         hovermode="closest",
@@ -112,7 +112,9 @@ def _closures(moments: Any) -> list[dict[str, Any]]:
     index = pd.DatetimeIndex(moments)
     if len(index) < 2 or (step := (index[1:] - index[:-1]).min()) > pd.Timedelta(days=1):
         return []
-    found: list[dict[str, Any]] = [{"bounds": ["sat", "mon"]}] if index.weekday.max() < 5 else []
+    found: list[dict[str, Any]] = (
+        [{"bounds": ["sat", "mon"]}] if index.day_of_week.max() < 5 else []
+    )
     hours, length = index.hour + index.minute / 60, step / pd.Timedelta(hours=1)
     if length < 24 and hours.max() + length < 24 and hours.min() > 0:
         found.append(
@@ -148,7 +150,7 @@ def _fills(run: ShownRun, symbol: str, window: Window) -> Iterator[Trace]:
         own = _some(fills[kinds == name], window)
         labels = [
             label(
-                f"{moment(each.time)}: {name.lower()}, {each.shares:,.10g} at {each.price:,.6g}",
+                f"{moment(each.time)}: {name.lower()}, {each.shares:,.10g} at {price(each.price)}",
                 *folded(each.note or each.reasoning),
             )
             for each in _each(own)
@@ -219,13 +221,13 @@ def guarded(run: ShownRun, symbol: str, kind: str) -> list[tuple[Any, Any, float
     events = pd.concat([entries, moves[[*terms, "time"]]]).sort_values("time", kind="stable")
     exits = run.trades.set_index("trade_id")["exit_time"].fillna(run.record.last_bar).to_dict()
     spans: list[list[Any]] = []
-    price, side, end = math.nan, 1, run.record.first_bar
+    paid, side, end = math.nan, 1, run.record.first_bar
     for each in _each(events):
         if each.action != "protect":
-            price, side, end = each.price, 1 if each.action == "buy" else -1, exits[each.trade_id]
+            paid, side, end = each.price, 1 if each.action == "buy" else -1, exits[each.trade_id]
         share, level = getattr(each, kind), getattr(each, f"{kind}_price")
         if share is not None:
-            level = price * (1 + side * share * (1 if kind == "take_profit" else -1))
+            level = paid * (1 + side * share * (1 if kind == "take_profit" else -1))
         if level is not None and each.time <= end:
             if spans:
                 spans[-1][1] = min(spans[-1][1], each.time)

@@ -33,7 +33,7 @@ def sketch(run: ShownRun, decision: DecisionTrace) -> Sketch | None:
     named = [each["symbol"] for each in orders if each["symbol"] in symbols]
     if not named and len(symbols) > 1:
         return None
-    symbol = (named or symbols)[0]
+    symbol: str = [*named, *symbols][0]
     own = tape.series(symbols.index(symbol)).own
     times, closes = tape.times[own], tape.bars[symbols.index(symbol), CLOSE, own]
     now = int(times.searchsorted(np.datetime64(decision.time), "right")) - 1

@@ -23,8 +23,12 @@ def steering_figure(run: ShownRun) -> Figure | None:
         for name, value in (values | approved.get("parameters", {})).items():
             if value is not None:
                 lanes.setdefault(name, []).append((time, number, value))
-    if len(lanes) > 1 and len({value for *_, value in lanes.get("strategy", [])}) == 1:
-        del lanes["strategy"]
+    varied = {name: rows for name, rows in lanes.items() if len({str(r[2]) for r in rows}) > 1}
+    # Parameters of different strategies share names, and do not make one line.
+    if "strategy" in varied:
+        lanes = {name: rows for name, rows in lanes.items() if name in ("regime", "strategy")}
+    else:
+        lanes = varied or {name: rows for name, rows in lanes.items() if name == "strategy"}
     if not lanes:
         return None
     traces: list[Trace] = []

@@ -13,7 +13,7 @@ from ...decisions import message_text
 from ...output import moment
 from ..figures.curves import equity_figure
 from ..figures.parts import bounds, times
-from ..reading import ShownRun
+from ..reading import ShownRun, titles_apart
 from ..rendering import Page, address
 
 _ROWS_BEFORE, _ROWS = 3, 100
@@ -41,7 +41,8 @@ def page(a: ShownRun, b: ShownRun, at: str | None = None, differing: bool = Fals
         trace(run, decision_id=int(row[key])) if row and row[key] is not None else None
         for run, key in ((a, "decision_id_a"), (b, "decision_id_b"))
     ]
-    chart = equity_figure({f"A: {a.title}": a.equity, f"B: {b.title}": b.equity}, {})
+    titles = titles_apart([a, b])
+    chart = equity_figure({f"A: {titles[0]}": a.equity, f"B: {titles[1]}": b.equity}, {})
     near: dict[str, list[str | None]] = {}
 
     def dated(time: Any) -> str:
@@ -57,6 +58,7 @@ def page(a: ShownRun, b: ShownRun, at: str | None = None, differing: bool = Fals
     start = max(0, place - _ROWS_BEFORE) if len(dates) > _ROWS else 0
     values = {
         "runs": [a, b],
+        "titles": titles,
         "diff": found,
         "differing": differing,
         "row": row,
@@ -68,7 +70,7 @@ def page(a: ShownRun, b: ShownRun, at: str | None = None, differing: bool = Fals
         "total": len(dates),
         "chart": chart,
     }
-    return Page("comparison", f"{a.title} against {b.title}", values)
+    return Page("comparison", " against ".join(titles), values)
 
 
 def _prompt_changes(a: DecisionTrace | None, b: DecisionTrace | None) -> list[str] | None:
