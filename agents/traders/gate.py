@@ -43,10 +43,10 @@ class AuctionGate(Gate):
                 review.orders.append(sized)
                 if order.shares is None:
                     planned[order.action] += shares if order.action == "buy" else -shares
-            elif wanted > 0 or not limit:
-                review.refuse(
-                    order, "it comes to less than one share, or its limit to under a cent"
-                )
+            elif not limit:
+                review.refuse(order, "its limit is under a cent")
+            elif wanted > 0:
+                review.refuse(order, "it comes to less than one share")
         return review
 
     def _limit(self, order: ProposedOrder) -> float:
