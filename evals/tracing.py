@@ -8,7 +8,7 @@ from typing import Any, cast
 import pandas as pd
 
 from ..agents.trace import MemoryRow, ModelCall, RulingRow, Step, ToolUse
-from ..sim.errors import SettingError
+from ..sim.errors import SettingError, unknown
 from ..sim.notebooks import card
 from ..sim.settings import Settings
 from .results import Run, StoreLike, open_run
@@ -77,13 +77,23 @@ def trace(
     at: str | date | None = None,
     *,
     decision_id: int | None = None,
+    round: int | None = None,
+    trader: str | None = None,
     store: StoreLike = "runs",
 ) -> DecisionTrace:
     """The decision made at `at`, or else the last one before it.
 
-    By default it is the first or, where no model is asked, the first that has an order.
+    By default it is the first or, where no model is asked, the first that has an order. In a
+    market of agents, name a `round` and a `trader`.
     """
     found = open_run(run, store=store)
+    agent = found.record.agent
+    if found.record.is_market:
+        if at is not None:
+            raise SettingError("A market has no dates. Give a round and a trader.")
+        decision_id, agent = _in_market(found, decision_id, round, trader)
+    elif round is not None or trader is not None:
+        raise SettingError(f"Run {found.run_id} is no market, so it has no rounds or traders.")
     decisions = found.decisions
     if decisions.empty:
         raise StoreError(f"Run {found.run_id} is {found.status}, and has stored no decision.")
@@ -98,7 +108,7 @@ def trace(
     trades = found.trades[found.trades["trade_id"].isin([fill["trade_id"] for fill in fills])]
     return DecisionTrace(
         run_id=found.run_id,
-        agent=found.record.agent,
+        agent=agent,
         **decision | {key: json.loads(decision[key] or "null") for key in ("proposal", "approved")},
         previous=times.iloc[place - 1].to_pydatetime() if place else None,
         next=times.iloc[place + 1].to_pydatetime() if place + 1 < len(times) else None,
@@ -112,6 +122,28 @@ def trace(
         fills=fills,
         trades=[row | {"exit_note": _exit_note(found, row)} for row in native_rows(trades)],
     )
+
+
+def _in_market(
+    run: Run, decision_id: int | None, round: int | None, trader: str | None
+) -> tuple[int, str]:
+    """The decision that is meant, and whose it is."""
+    turns = run.table("market_turns")
+    if turns.empty:
+        raise StoreError(
+            f"Market {run.run_id} has stored no decision. Rule traders give no reasons, and their "
+            "orders are in the table market_orders."
+        )
+    names, last = list(dict.fromkeys(turns["trader"])), turns["round"].max()
+    if trader is not None and trader not in names:
+        raise SettingError(unknown("LLM or own trader", trader, names))
+    if round is not None and not 1 <= round <= last:
+        raise SettingError(f"Market {run.run_id} has rounds 1 to {last}.")
+    for column, wanted in ("decision_id", decision_id), ("round", round), ("trader", trader):
+        turns = turns if wanted is None else turns[turns[column] == wanted]
+    for turn in native_rows(turns.head(1)):
+        return turn["decision_id"], f"{turn['trader']} in round {turn['round']}"
+    raise SettingError(f"Run {run.run_id} made no such decision numbered {decision_id}.")
 
 
 def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:

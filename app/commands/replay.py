@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from ..flags import DEFAULT_STORE, OwnAgentFlag, OwnRulebookFlag, RunArgument, StoreFlag, flag
-from ..markets import report_market
 from ..output import JsonFlag, note, print_json, show
 from ..progress import progress_line
 from ..summaries import report
@@ -21,6 +20,7 @@ def replay(
 ) -> None:
     """Execute a run again offline, and check that it comes out the same."""
     from ... import evals
+    from ..markets import report_market
 
     if suite is not None:
         if run != "latest" or agent or rulebook:

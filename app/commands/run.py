@@ -50,7 +50,7 @@ def run(
     options |= {"repeat": repeat or 0, "store": store}
     if dry_run:
         estimate = evals.dry_run(subject, market, **options)
-        print_json(estimate) if json else show(_describe(estimate))
+        print_json(estimate) if json else show(describe_estimate(estimate))
         return
     try:
         with progress_line() as progress:
@@ -65,7 +65,7 @@ def run(
         report(done, json)
 
 
-def _describe(estimate: "Estimate") -> str:
+def describe_estimate(estimate: "Estimate") -> str:
     price = "Give --price for an estimate in dollars." if estimate.cost_usd is None else ""
     return (
         f"{estimate.decisions:,} decisions need about {estimate.model_calls:,} model calls, "

@@ -35,7 +35,9 @@ def runs(
 def _describe(record: "Record") -> str:
     """A few lines a run, since figures and conditions together do not fit across a terminal."""
     metrics, outcome = record.metrics, record.status
-    if outcome == "ok":
+    if outcome == "ok" and record.is_market:
+        outcome = f"RAD {figure(metrics['rad'], '.3f')}, crashes {metrics['crashes']}"
+    elif outcome == "ok":
         outcome = (
             f"return {figure(metrics['total_return'], '+.2%')}, "
             f"Sharpe {figure(metrics['sharpe'], '.2f')}, "

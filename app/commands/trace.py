@@ -14,6 +14,8 @@ def trace(
     run: RunArgument = "latest",
     at: Annotated[str | None, flag("DATE", "The decision of that day, or the last before.")] = None,
     decision: Annotated[int | None, flag("N", "The decision with this decision_id.", count)] = None,
+    round: Annotated[int | None, flag("N", "In a market, the round.", count)] = None,
+    trader: Annotated[str | None, flag("NAME", "In a market, the trader: value-1.")] = None,
     full: Annotated[
         bool, typer.Option("--full", help="Show instructions, examples and long texts whole.")
     ] = False,
@@ -23,5 +25,5 @@ def trace(
     """Show one decision: what was seen and said, and what came of it."""
     from ... import evals
 
-    found = evals.trace(run, at, decision_id=decision, store=store)
+    found = evals.trace(run, at, decision_id=decision, round=round, trader=trader, store=store)
     print_json(found) if json else show(*render(found, full=full))

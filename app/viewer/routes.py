@@ -16,7 +16,7 @@ from ...evals.store import Store
 from ...evals.suites import open_suite
 from ...sim.errors import TradetrialError
 from .finding import Search
-from .pages import comparison, decision, home, run, search, suite
+from .pages import comparison, decision, home, market, run, search, suite
 from .reading import change_stamp, open_store, read_run
 from .rendering import PLOTLY, STATIC, Page, render
 
@@ -69,7 +69,15 @@ def get_suite(store: Opened, suite_id: str, cell: int = 0) -> Response:
 def get_run(
     store: Opened, run_id: str, symbol: str | None = None, start: From = None, to: str | None = None
 ) -> Response:
-    return _html(run.page(read_run(store, run_id), symbol, (start, to)))
+    found = read_run(store, run_id)
+    if market.has_page(found):
+        return _html(market.page(found))
+    return _html(run.page(found, symbol, (start, to)))
+
+
+@router.get("/runs/{run_id}/rounds/{number}")
+def get_round(store: Opened, run_id: str, number: int) -> Response:
+    return _html(market.round_page(read_run(store, run_id), number))
 
 
 @router.get("/runs/{run_id}/figures")

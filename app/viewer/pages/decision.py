@@ -25,7 +25,7 @@ def page(run: ShownRun, decision_id: int) -> Page:
         "mask": decision.mask,
         "place": int(ids.searchsorted(decision_id)) + 1,
         "near": _neighbours(run, decision_id),
-        "sketch": sketch(run, decision),
+        "sketch": None if run.record.is_market else sketch(run, decision),
         "turns": list(_turns(decision)),
         "later_orders": _between(run.orders, decision),
         "later_rulings": _between(run.rulings[run.rulings["verdict"] != "pass"], decision),
