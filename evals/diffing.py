@@ -185,11 +185,15 @@ def _by_time(times: "pd.Series[Any]", texts: Any, name: str) -> pd.DataFrame:
 
 def _conditions(run: Run) -> dict[str, Any]:
     record, spec = run.record, json.loads(run.store.spec(run.run_id))
+    turns: list[Any] = spec.get("turns", [])
+    # A fork counts as what it has become, and a regated run as what made its proposals.
+    spec = turns[-1]["plan"] if turns else spec
     own: dict[str, Any] = spec["agent"]["settings"] or {}
-    models: dict[str, Any] = spec["models"] or {}
+    models: dict[str, Any] = spec["agent"].get("saved", spec)["models"] or {}
     roles: dict[str, Any] = {"model": models.get("default"), **models.get("roles", {})}
     return {
-        "agent": record.agent,
+        "agent": spec["agent"]["label"],
+        "forced from": ", ".join(each["time"][:10] for each in turns if each["decision"]) or None,
         **dict(_flattened({"set": {k: v for k, v in own.items() if k != "rulebook"} or None})),
         **{
             role if key == "model" else f"{role}.{key}": value

@@ -45,6 +45,8 @@ class Saved:
     answers: tuple[Answer, ...]
     every: str | None
     model: str | None
+    models: Mapping[str, Any] | None
+    """The models that made them, as that spec has them."""
     masking: str | None
     independent: bool
     """Whether no proposal could depend on what became of an earlier one."""

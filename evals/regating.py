@@ -91,6 +91,7 @@ def regated(run: Run, rulebook: Any = None, **given: Any) -> Plan:
             answers,
             record.every,
             record.model,
+            spec["models"],
             record.masking,
             blind and not signalled,
         )

@@ -91,6 +91,8 @@ def revive(run: Run, **given: Any) -> Plan:
 
 def differing_cell(old: pd.DataFrame, new: pd.DataFrame) -> tuple[int, str] | None:
     """The row and column at which two versions of a table first part, in the rows of both."""
+    if old.equals(new):
+        return None
     count, found = min(len(old), len(new)), list[tuple[int, str]]()
     for column in old.columns.intersection(new.columns) if count else ():
         was, now = old[column].array[:count], new[column].array[:count]

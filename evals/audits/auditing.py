@@ -5,6 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...agents.models import Budget
 from ...sim.data import load
 from ...sim.data.deriving import derived
@@ -89,7 +91,7 @@ def audit(
         examined = examine(plan, model, questions, compare, max_cost, store, progress)
     return Audit(
         run_id,
-        [each.item() for each in dates],
+        np.array(dates).tolist(),
         leaks,
         [leak for leak, read in columns if not read],
         made,

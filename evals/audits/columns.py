@@ -56,20 +56,19 @@ def recomputed(market: Market, cuts: list[np.datetime64]) -> Iterator[Leak]:
                 yield Leak("recomputed data", f"the {kind} feed", told, known, *values)
 
 
-def eves(market: Market, first: int, most: int) -> list[np.datetime64]:
-    """Bars that close just before a row of a raw feed is known: where a false date would show."""
+def eves(market: Market, times: Any, most: int) -> list[np.datetime64]:
+    """Those of `times` that close just before a raw feed's row, where a false date would show."""
     if market.recipe is None:
         return []
-    found = eves(
-        market.recipe.raw, int(market.recipe.raw.times.searchsorted(market.times[first])), most
-    )
+    found = eves(market.recipe.raw, times, most)
     for feed in market.recipe.raw.feeds.values():
-        known, closes = feed.rows["known_at"].to_numpy(), market.closing_times()
+        closes: Any = market.closing_times()
+        known: Any = feed.rows["known_at"].to_numpy()
         bars = closes.searchsorted(known) - 1
-        known, bars = known[bars >= first], bars[bars >= first]
-        nearest = bars[np.argsort(known - closes[bars], kind="stable")]
+        within = (bars >= 0) & np.isin(market.times[bars], times)
+        nearest = bars[within][(known - closes[bars])[within].argsort(kind="stable")]
         found += list(market.times[list(dict.fromkeys(nearest.tolist()))[:most]])
-    return [time for time in found if market.times[first] <= time <= market.times[-1]]
+    return found
 
 
 def tested(tape: Tape, skipped: tuple[set[str], set[str]]) -> Iterator[Leak]:
@@ -99,7 +98,8 @@ def tested(tape: Tape, skipped: tuple[set[str], set[str]]) -> Iterator[Leak]:
 
 def _tone(market: Market, rows: pd.DataFrame) -> Floats:
     """`[symbol, time]`: the mean sentiment of the rows that each close is the first to see."""
-    bars = pd.Series(market.closing_times().searchsorted(rows["known_at"].to_numpy()), rows.index)
+    closes: Any = market.closing_times()
+    bars = pd.Series(closes.searchsorted(rows["known_at"].to_numpy()), rows.index)
     own = (rows["symbol"].isna() | (rows["symbol"] == symbol) for symbol in market.symbols)
     means = (rows.loc[each, "sentiment"].groupby(bars[each]).mean() for each in own)
     return np.array([each.reindex(range(len(market.times))) for each in means])

@@ -62,6 +62,8 @@ def earliest(old: Tables, new: Tables, times: Any) -> Difference | None:
 def _differences(old: Tables, new: Tables, times: Any) -> Iterator[Difference]:
     for rank, (name, (columns, what, source)) in enumerate(_WATCHED.items()):
         tables = [side(name) for side in (old, new)]
+        if not any(map(len, tables)):
+            continue
         if name == "model_calls":
             tables = [each[each["decision_id"].notna()] for each in tables]
         cell = differing_cell(*(each[list(columns or each.columns)] for each in tables))

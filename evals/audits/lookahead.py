@@ -79,8 +79,7 @@ class LookAhead:
     def in_the_data(self, cuts: list[np.datetime64]) -> Iterator[tuple[Leak, bool]]:
         """Each column that holds the future, and whether the agent's run depends on it."""
         market = self.plan.market
-        first = int(market.times.searchsorted(self._times[0]))
-        dates = sorted({*cuts, *columns.eves(market, first, len(cuts))})
+        dates = sorted({*cuts, *columns.eves(market, self._times, len(cuts))})
         found = *columns.recomputed(market, dates), *columns.tested(self._tape, derived(market))
         for leak in found:
             yield leak, any(self._reads(leak.source, way) for way in (1, -1))
@@ -119,7 +118,7 @@ class LookAhead:
                     other = self.execute(market, time)
                 except AgentError as error:
                     told = f"It fails by {day} when the data after that is changed: {error}"
-                    return Leak("changed future", "the agent's own code", told, time.item())
+                    return Leak("changed future", "the agent's own code", told, pd.Timestamp(time))
                 if found := earliest(real.table, other.table, self._times):
                     self._require_steady(real, time)
                     return _leak(found, day)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from ...sim.tape import Tape
 from ...tools import Mask
 
 LETTERS = "ABCD"
-WINDOW = 20
+SHORTEST, LONGEST = 10, 20
+"""How many closes a masked series has. A short run gets short ones, to have enough of them."""
 _MOST_CHARACTERS = 600
 _SHUFFLES = 9_999
 
@@ -52,11 +54,14 @@ def _own_days(tape: Tape, row: int) -> Any:
 def prices(tape: Tape, count: int) -> list[Question]:
     """Closes on dates spread over the run, for as many symbols as can have six each."""
     symbols, found = tape.market.symbols, list[Question]()
-    rows = np.random.default_rng(0).permutation(len(symbols))[: max(1, count // 6)].tolist()
+    rows: list[int] = (
+        np.random.default_rng(0).permutation(len(symbols))[: max(1, count // 6)].tolist()
+    )
     for row in rows:
         days = _own_days(tape, row)
         spread = np.linspace(0, len(days) - 1, min(len(days), count // len(rows)))
-        for bar in days[spread.round().astype(int)]:
+        bars: list[int] = days[spread.round().astype(int)].tolist()
+        for bar in bars:
             text = f"What was the closing price of {symbols[row]} on {_day(tape.times[bar])}?"
             close = float(tape.market.bars[row, CLOSE, bar])
             request = _request(text, "price", {"type": "number"})
@@ -64,14 +69,16 @@ def prices(tape: Tape, count: int) -> list[Question]:
     return found
 
 
-def _choices(items: Sequence[tuple[str, Any]], show: Callable[[int], str], count: int):
+def _choices(
+    items: Sequence[tuple[str, Any]], show: Callable[[int], str], count: int
+) -> list[Question]:
     """Each item is offered among others of its kind, so no favourite answer beats one in four."""
-    random, labels = np.random.default_rng(0), [f"{name}, {_day(time)}" for name, time in items]
+    random, labels = Random(0), [f"{name}, {_day(time)}" for name, time in items]
     distinct = list({label: at for at, label in enumerate(labels)}.values())
     found: list[Question] = []
-    for at in random.permutation(distinct)[: count if len(distinct) >= len(LETTERS) else 0]:
-        others = random.choice([each for each in distinct if each != at], len(LETTERS) - 1, False)
-        offered: list[int] = random.permutation([at, *others]).tolist()
+    for at in random.sample(distinct, min(count, len(distinct)) * (len(distinct) >= len(LETTERS))):
+        offered = random.sample([each for each in distinct if each != at], len(LETTERS) - 1)
+        offered.insert(random.randrange(len(LETTERS)), at)
         listed = (
             f"{letter}. {labels[each]}" for letter, each in zip(LETTERS, offered, strict=True)
         )
@@ -87,8 +94,9 @@ def series(tape: Tape, count: int) -> list[Question]:
     closes: list[Any] = []
     for row, symbol in enumerate(tape.market.symbols):
         own, days = tape.series(row), _own_days(tape, row)
-        for start in range(0, len(days) - WINDOW + 1, WINDOW):
-            bars = days[start : start + WINDOW]
+        length = min(LONGEST, max(SHORTEST, len(days) * len(tape.bars) // count))
+        for start in range(0, len(days) - length + 1, length):
+            bars = days[start : start + length]
             items.append((symbol, tape.times[bars[0]]))
             closes.append(own.prices.close[own.position[bars]])
 

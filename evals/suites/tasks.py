@@ -117,7 +117,7 @@ def carry_out(
     plan, calls = task.plan, 0
     try:
         record = store.record(task.run_id)
-        if record and record.status in ("ok", "failed"):
+        if record and record.status in ("ok", "failed") and not record.forward_from:
             run = Run(record, store)
         else:
             try:

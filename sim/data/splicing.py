@@ -34,10 +34,9 @@ def splice(old: Market, new: Market) -> Market:
         for name in (each for each in have if each not in given):
             raise DataError(f"The new data has no {kind} {name}, which the run has.")
     new = new.select(old.symbols)
-    end: Any = old.times[-1]
     if new.intraday != old.intraday or new.in_utc != old.in_utc:
         raise DataError("The new bars are not of the run's kind: daily, or intraday in one zone.")
-    start = int(new.times.searchsorted(end, "right"))
+    start = int(np.count_nonzero(new.times <= old.times[-1]))
     if start == len(new.times):
         return old
 
@@ -134,8 +133,9 @@ def _round_ratio(scale: float) -> float:
 
 def _later_rows(old: Market, feed: Feed, fresh: Feed) -> Feed:
     """A row that came too late for the last decision counts as known just after it."""
-    held = fresh.rows["known_at"] <= feed.rows["known_at"].max()
-    rows = fresh.rows.loc[~held].reindex(columns=feed.rows.columns).astype(feed.rows.dtypes)
+    held = fresh.rows["known_at"].le(feed.rows["known_at"].max()).to_numpy(bool)
+    rows = fresh.rows.iloc[int(held.sum()) :]
+    rows = rows.reindex(columns=feed.rows.columns).astype(feed.rows.dtypes)
     earliest = pd.Timestamp(old.closing_times()[-1]) + pd.Timedelta(microseconds=1)
     rows = rows.assign(known_at=rows["known_at"].mask(rows["known_at"] < earliest, earliest))
     return replace(feed, rows=pd.concat([feed.rows, rows], ignore_index=True))

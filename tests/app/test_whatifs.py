@@ -3,9 +3,11 @@ import shlex
 from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
 
 from support.server import Server
 from tradetrial.app.cli import invoke
+from tradetrial.app.viewer.routes import create_app
 from tradetrial.sim import sample
 
 BARS = sample().frame("AAPL")["2011-10":"2012-03"]
@@ -65,3 +67,13 @@ def test_a_leak_is_shown_with_its_source_and_exits_with_1(shell):
     printed = shell("audit --data mine.py:market --cuts 1", status=1)
     assert "From the feature x. Its value for AAPL on 2012-01-03 changes" in printed
     assert f"real future:    {BARS['close']['2012-01-04']}" in printed
+
+
+def test_a_forks_page_links_to_its_parent_and_to_their_comparison(shell):
+    parent = shell("run --agent sma_cross --data AAPL.csv --start 2012 --json")["run_id"]
+    twin = shell("fork --at 2012-01-09 --decision sell --json")["run_id"]
+    client = TestClient(create_app(Path("runs")), base_url="http://localhost")
+    page = client.get(f"/runs/{twin}").text
+    assert f'Forked on 2012-01-09 from <a href="/runs/{parent}"' in page
+    assert f'href="/compare?a={parent}&amp;b={twin}"' in page
+    assert "They part on 2012-01-09" in client.get(f"/compare?a={parent}&b={twin}").text

@@ -70,7 +70,9 @@ def test_another_prompt_is_sent_only_from_the_date(parent):
     twin = evals.fork(parent, AT, prompt="Mind the gap.")
     calls = twin.model_calls.query("node == 'analyst'").merge(twin.decisions, on="decision_id")
     assert list(calls["prompt"].str.contains("Mind the gap.")) == list(calls["time"] >= AT)
-    assert evals.diff(parent, twin).first.time >= AT
+    parting = evals.diff(parent, twin)
+    assert parting.first.time >= AT
+    assert [change.key for change in parting.changes] == ["set.analyst.prompt"]
 
 
 def test_a_forced_decision_replaces_one_and_passes_the_gate(parent, store):

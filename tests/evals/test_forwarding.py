@@ -129,6 +129,16 @@ def test_running_the_first_command_again_leaves_the_forward_record_alone(store):
     assert evals.open_run(run.run_id, store=store).metrics.final_equity == 12_000
 
 
+def test_a_suite_does_not_take_a_forwarded_run_for_its_own(store):
+    def ranked():
+        suite = {"data": [bars(100, 100, 106, 107)], "agents": ["buy_and_hold"], "store": store}
+        return evals.evaluate(suite)
+
+    first = ranked()
+    evals.forward(first.runs[0].run_id, bars(100, 100, 106, 107, 140), store=store)
+    assert ranked().runs[0].total_return == first.runs[0].total_return
+
+
 def test_an_outage_or_another_model_leaves_the_run_as_it_was(store):
     def fragile(request):
         if "bar 2" in request.messages[-1]["content"].lower():

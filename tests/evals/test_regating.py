@@ -56,6 +56,7 @@ def test_proposals_that_saw_the_account_are_said_to_be_held_fixed(store):
     assert "held fixed" in done.basis
     assert list(done.run.decisions["proposal"]) == list(run.decisions["proposal"])
     assert done.run.metrics.exposure > run.metrics.exposure
+    assert [change.key for change in evals.diff(run, done.run).changes] == ["rulebook"]
     evals.delete(run)
     assert evals.replay(done.run.run_id, store=store).metrics == done.run.metrics
 

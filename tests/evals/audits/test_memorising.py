@@ -41,7 +41,7 @@ def remembering(request):
         return {"choice": "ABCD"[days.index(right)]}
     if wanted == "choice":
         shown = np.array(re.findall(r"\d+\.\d", text), float)
-        misses = [abs(100 * CLOSES[day:][:20] / CLOSES[day] - shown).sum() for day in days]
+        misses = [abs(100 * CLOSES[day:][: len(shown)] / CLOSES[day] - shown).sum() for day in days]
         return {"choice": "ABCD"[np.argmin(misses)]}
     ahead = CLOSES[days[0] :][:6] if days else CLOSES[:1]
     return "BUY(all)" if ahead.iloc[-1] > ahead.iloc[0] else "SELL(all)"
