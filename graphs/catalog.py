@@ -135,8 +135,10 @@ def _plain(value: Any) -> Any:
 
 
 def _model(model: Any) -> Any:
-    return (
-        model.model_dump(mode="json", exclude_defaults=True)
-        if isinstance(model, ModelSpec)
-        else _plain(model)
-    )
+    """A part's own model, without the credentials that its URL may hold."""
+    if isinstance(model, ModelSpec):
+        return model.model_dump(mode="json", exclude_defaults=True)
+    written = _plain(model)
+    if isinstance(model, Mapping) and (url := written.get("base_url")):
+        written["base_url"] = ModelSpec.of("any", base_url=url).model_dump()["base_url"]
+    return written
