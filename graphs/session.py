@@ -12,6 +12,7 @@ from ..agents.models import Models
 from ..agents.rulebook import Rulebook, quotes_prices
 from ..agents.trace import RulingRow, Trace
 from ..tools import Mask
+from ..tools.names import is_word
 
 
 @dataclass
@@ -40,6 +41,9 @@ class Session:
 
     def shown(self, text: str, may_quote_prices: bool, *, measured: bool = True) -> str:
         """Words that were written from the real view, as a model may read them."""
+        if measured:
+            # `Mask.text` spares a symbol that is an everyday word, and here it is no such word.
+            text = self.mask.carried(text, filter(is_word, self.mask.aliases))
         if may_quote_prices:
             return self.mask.reason(text, self.gate.view, measured=measured)
         return self.mask.text(text, years=False)

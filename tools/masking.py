@@ -17,7 +17,7 @@ from ..sim.broker import Broker
 from ..sim.errors import AgentError, SettingError, unknown
 from ..sim.tape import Tape
 from .calendars import DATES, YEARS
-from .names import Names, company_names, read_names
+from .names import Names, is_word, known_names, read_names, tickers
 
 _NUMBER = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?(?![\w%]|\.\d|-[a-z])")
 _MOST_COUNT = 365
@@ -61,14 +61,15 @@ class Mask:
         self._real = {alias: symbol for symbol, alias in self.aliases.items()}
         self._tape, self.partial = tape, bool(tape.market.feeds)
         by_upper = {symbol.upper(): alias for symbol, alias in self.aliases.items()}
-        known = {key: names for key, names in company_names().items() if key in by_upper}
+        known = {symbol: known_names(symbol) for symbol in symbols}
         self._by_name = {
-            _plain(name): by_upper.get(key.upper(), key)
+            _plain(name): self.aliases.get(key) or by_upper.get(key.upper(), key)
             for source in (known, self.names)
             for key, names in source.items()
             for name in filter(None, names)
         }
-        self._by_symbol = by_upper | dict(self.aliases)
+        self._by_symbol = {t: alias for s, alias in self.aliases.items() for t in tickers(s)}
+        self._by_symbol |= by_upper | {s: a for s, a in self.aliases.items() if not is_word(s)}
         self._symbols, self._aliases = _any_of(self._by_symbol), _any_of(self._real)
         tags = {f"${symbol.lower()}": alias for symbol, alias in self.aliases.items()}
         self._by_name |= tags
@@ -94,8 +95,8 @@ class Mask:
     def _alias(self, found: re.Match[str]) -> str:
         # An alias in place of the word "A" would spell the symbol out.
         after = found.string[found.end() : found.end() + 2]
-        is_word = found[0] in ("A", "I") and after[:1] == " " and after[1:].islower()
-        return found[0] if is_word else self._by_symbol.get(found[0], "[name]")
+        is_article = found[0] in ("A", "I") and after[:1] == " " and after[1:].islower()
+        return found[0] if is_article else self._by_symbol.get(found[0], "[name]")
 
     def reason(self, text: str, view: View, *, measured: bool = True) -> str:
         """Mask words that were written from the real `view`, and so may quote a real price.

@@ -1,6 +1,7 @@
 """The names by which a text can give a symbol away."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,32 @@ from .documents import read_yaml
 
 Names = Mapping[str, list[str]]
 """For a symbol, or for a stand-in such as `a rival`, the names that it replaces."""
+
+# A file that names no symbol lends it its stem, such as `prices` or `aapl_daily`.
+_FILE_WORDS = re.compile(
+    "(asset|bar|close|price|quote|sample|stock)s?|adj(usted)?|all|data|export|histor(y|ical)|input"
+    "|market|ohlcv?|raw|table|test|train|daily|(hour|week|month)ly"
+)
+
+
+def is_word(symbol: str) -> bool:
+    """Whether a symbol is an everyday word, which must stay as it is in a sentence."""
+    return not symbol.isupper() and bool(_FILE_WORDS.fullmatch(symbol.lower()))
+
+
+def tickers(symbol: str) -> list[str]:
+    """The known tickers within a symbol, such as AAPL in `aapl.us`, `AAPL_2023` or `apple`."""
+    parts = [symbol, *(each for each in re.split(r"[\W_]+", symbol) if len(each) > 2)]
+    written = {each.lower() for each in parts if not is_word(each)}
+    return [
+        ticker
+        for ticker, names in company_names().items()
+        if written.intersection(map(str.lower, (ticker, *names)))
+    ]
+
+
+def known_names(symbol: str) -> list[str]:
+    return [name for ticker in tickers(symbol) for name in company_names()[ticker]]
 
 
 @cache
