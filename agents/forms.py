@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Protocol, cast
 
 from ..sim import Proposal, ProposedOrder, View
-from ..sim.validity import NUMBERS, SIZES
+from ..sim.validity import EXITS, NUMBERS, SIZES
 from .models.exchange import json_object
 from .prompting import render
 from .replies import Unusable, choice, commands, find_object, heading, mapping, number
 
 MOST_ORDERS = 1_000
 _FENCE = re.compile(r"^\s*```\w*|```\s*$")
+_OPENS = re.compile(r'[^{]*+\{\s*+"reasoning"')
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,9 @@ class OrdersForm:
         if answer is None and "action" in (lone := json_object(_FENCE.sub("", text)) or {}):
             answer = {**lone, "orders": [lone]} if "(" not in str(lone["action"]) else None
         if answer is None:
-            if re.search(r'"orders"\s*:', text):
+            # Words in the reasoning of a cut answer, such as "HOLD", are no command.
+            cut = _OPENS.match(text) and not find_object(text, "reasoning")
+            if cut or re.search(r'"orders"\s*:', text):
                 raise Unusable("its JSON is broken or cut short")
             return commands(text, view.symbols)
         orders = answer["orders"]
@@ -110,3 +113,14 @@ def _order(written: dict[str, Any], view: View) -> ProposedOrder:
         # Models write 0 for a stop that they do not want.
         setattr(order, name, value if name in SIZES else value or None)
     return order
+
+
+def close_whole_holdings(proposal: Proposal, view: View) -> None:
+    """A model reads a holding rounded, and may drop its fraction. To sell that number of shares
+    would leave a scrap open, so it is taken to mean them all."""
+    for order in proposal.orders:
+        shares: Any = getattr(order, "shares", None)
+        if type(shares) is float and order.action in EXITS and order.symbol in view.symbols:
+            held = abs(view[order.symbol].shares)
+            if order.weight is None and 0 < held - shares < max(min(1, held / 100), held / 1e5):
+                order.shares = None

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from ..agents.bank import Bank
 from ..agents.desk import Change
-from ..agents.forms import OrdersForm
+from ..agents.forms import OrdersForm, close_whole_holdings
 from ..agents.gate import Review
 from ..agents.judging import copy_of
 from ..agents.memory import Memory
@@ -180,10 +180,13 @@ class Context:
             return Decision("error", error=f"The reply is unusable: {problem}."), []
         if step is None and self._ruled and self._ruled[0] == seen:
             return self._ruled[1], []
-        proposal = session.mask.unmask(_copy(seen), self.view)
+        meant, by_model = _copy(seen), by_model or self._asked
+        if by_model:
+            close_whole_holdings(meant, self.view)
+        proposal = session.mask.unmask(meant, self.view)
         with session.lock:
             if session.desk is None:
-                review = session.gate.review(proposal, by_model=by_model or self._asked)
+                review = session.gate.review(proposal, by_model=by_model)
             else:
                 self.change = session.desk.consider(proposal)
                 review = Review([], list(self.change.findings))

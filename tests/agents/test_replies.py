@@ -153,3 +153,10 @@ def test_no_reply_takes_long(unit):
     every_reader(unit * (500_000 // len(unit)))
     every_reader(f'{{"orders": [], "reasoning": {unit * 900}')
     assert time.process_time() - started < 10
+
+
+@pytest.mark.parametrize("start", ["", "Here it is:\n```json\n"])
+@pytest.mark.parametrize("words", ["HOLD. The trend is", "Last week: BUY(100). Now", 'Up", "ord'])
+def test_a_command_in_the_reasoning_of_cut_json_is_no_answer(start, words):
+    with pytest.raises(Unusable, match="cut short"):
+        read(f'{start}{{"reasoning": "{words}')

@@ -206,3 +206,28 @@ def test_reading_an_extra_column_makes_the_run_partly_masked():
     reads = llm(analyst=Analyst(prompt="{{ view.asset.feature('mood') }}"))
     assert trial(llm(), data=data, limit=1).mask.label == "masked"
     assert trial(reads, data=data, limit=1).mask.label == "partly masked"
+
+
+@pytest.mark.parametrize(
+    ("written", "left"), [(lambda n: n - 0.0004, 0), (int, 0), (lambda n: n / 2, 61)]
+)
+def test_a_model_that_sells_the_shares_that_it_was_shown_is_left_with_none(written, left):
+    def script(request):
+        shown = re.search(r"long, ([\d.]+) shares", request.messages[-1]["content"])
+        return f"SELL({written(float(shown[1]))})" if shown else "BUY(500)"
+
+    fills = trial(llm(), script, limit=2).result.fills
+    assert fills["shares"].tolist() == [121, 121 - left]
+
+
+@pytest.mark.parametrize("stem", ["aapl_daily", "AAPL_2023", "aapl.us", "NASDAQ-AAPL", "apple"])
+def test_a_company_is_masked_when_its_symbol_is_a_files_name(stem):
+    assert masked("Apple (AAPL) rose daily.", [stem]) == "ASSET_1 (ASSET_1) rose daily."
+
+
+def test_a_file_called_prices_does_not_take_that_word_out_of_prompts():
+    agent = hybrid(analyst=Analyst(persona="You watch prices all day."))
+    data = load({"prices": sample().frame("AAPL")})
+    sent = trial(agent, data=data, start="2012", every="signal", limit=3).everything_sent
+    assert "You watch prices all day." in sent
+    assert "because ASSET_1's" in sent
