@@ -245,8 +245,7 @@ def _agent(agent: Any) -> Any:
 def check_roles(agent: Any, roles: Mapping[str, Any]) -> None:
     """A mistyped role would run on the default model. Only a built-in design's roles are known."""
     if roles and type(agent) in DESIGNS.values():
-        coded = ("__start__", "recall", "tools", "gate", "reflect")
-        known = [*(node for node in agent.graph.nodes if node not in coded), "reflection"]
+        known = list(agent.roles | {"reflection": None})
         for role in roles.keys() - known:
             raise SettingError(unknown("role", role, known))
 

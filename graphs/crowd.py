@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -70,7 +70,7 @@ class Crowd:
         """At the start and after each round, each team's mean cash, shares and wealth."""
         self._draws = {team.name: terms.random(repeat, f"team {team.name}") for team in teams}
         designs = [team.agent for team in teams if isinstance(team.agent, Design)]
-        self._at_once, in_turn = pace(models, [m for each in designs for m in each.own_models])
+        self._at_once, in_turn = pace(models, [m for each in designs for m in each.roles.values()])
         self.room = Room(terms, len(members), Mask(on=False), models, in_turn)
         self._ticker = Ticker(self.exchange.quote, terms.rounds)
         self._seats = self._seat_teams()
@@ -94,18 +94,23 @@ class Crowd:
         """`progress` is told how many traders' decisions are done, and how many there are."""
         seats, rounds = len(self.names), self.terms.rounds
         rules = {team.name: fresh(team.agent) for team in self.teams if team.quotes}
-        with ExitStack() as stack:
-            pool = ThreadPoolExecutor(self._at_once)
+        pool, models = ThreadPoolExecutor(self._at_once), self.room.models
+        # Code that has not imported LangChain has no model of its own to call.
+        watched = guard() if "langchain_core.language_models" in sys.modules else nullcontext()
+        try:
+            with watched:
+                for done in range(rounds + 1):
+                    if progress:
+                        progress(done * seats, rounds * seats)
+                    if done < rounds:
+                        self._round(pool, rules)
+        except BaseException:
+            if models:
+                models.stop()
+            raise
+        finally:
             # Replies in flight are paid for, so they are waited for and saved.
-            stack.callback(pool.shutdown, cancel_futures=True)
-            # Code that has not imported LangChain has no model of its own to call.
-            if "langchain_core.language_models" in sys.modules:
-                stack.enter_context(guard())
-            for done in range(rounds + 1):
-                if progress:
-                    progress(done * seats, rounds * seats)
-                if done < rounds:
-                    self._round(pool, rules)
+            pool.shutdown(cancel_futures=True)
 
     def _round(self, pool: ThreadPoolExecutor, rules: Mapping[str, Any]) -> None:
         exchange = self.exchange

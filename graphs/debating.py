@@ -24,6 +24,12 @@ class debate(Design):
     bear: Speaker = field(default_factory=Speaker)
 
     @property
+    def roles(self) -> dict[str, Any]:
+        own = super().roles
+        speakers = {role: getattr(self, role).model for role in (*ANALYSTS, "bull", "bear")}
+        return speakers | {"trader": own.pop("analyst")} | own
+
+    @property
     def graph(self) -> Any:
         from . import nodes
 

@@ -6,12 +6,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, InstanceOf
 
-from ..agents import Analyst, Memory, Rulebook, Speaker, load_rulebook, part
+from ..agents import Analyst, Memory, Rulebook, load_rulebook, part
 from ..agents.desk import Desk
 from ..agents.forms import Form, OrdersForm
 from ..agents.triggers import DEFAULT_TRIGGERS, Triggers
-
-_SPEAKING = (Analyst, Memory, Speaker)
 
 Rules = Annotated[InstanceOf[Rulebook], BeforeValidator(load_rulebook)]
 
@@ -57,9 +55,10 @@ class Design:
         return not (self.analyst.sees_account or self.memory or self.revisions)
 
     @property
-    def own_models(self) -> list[Any]:
-        """The model that each part was built with, or None."""
-        return [each.model for each in vars(self).values() if type(each) in _SPEAKING]
+    def roles(self) -> dict[str, Any]:
+        """Each role that asks a model, with the one that its part was built with, or None."""
+        reflection = {"reflection": self.memory.model} if self.memory else {}
+        return {"analyst": self.analyst.model, **reflection}
 
     def desk(self, due: Callable[[Any], bool]) -> Desk | None:
         """For designs in which a rule strategy does the trading, a fresh desk."""

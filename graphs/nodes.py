@@ -21,6 +21,7 @@ Node = Callable[..., TradingState]
 Builder = StateGraph[TradingState, Context, TradingState, TradingState]
 
 ORDERS = OrdersForm()
+_MOST_REPEATED = 2_000
 _UNANSWERED = "The model called tools, and no tools node answered it."
 
 
@@ -73,6 +74,9 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
             except Unusable as problem:
                 if context.count(("repairs", place()[0])):
                     return update | {"error": f"The reply is unusable: {problem}."}
+                # Sent back whole, a ramble would be paid for again, and might overflow the context.
+                if len(reply.text) > _MOST_REPEATED:
+                    messages[-1] = _said("assistant", f"{reply.text[:_MOST_REPEATED]} [cut]")
                 messages.append(_said("user", render("repair", problem=problem)))
 
     return node

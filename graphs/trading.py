@@ -20,6 +20,7 @@ from ..sim.asset import Cursor
 from ..sim.broker import Broker
 from ..sim.errors import AgentError
 from ..tools import Mask, MaskedView
+from ..tools.wording import shorten
 from .context import Context
 from .design import Design
 from .gated import Gated
@@ -64,7 +65,7 @@ class GraphTrader(Gated):
         replaying = design and models and models.offline and not callbacks
         self._walks = bool(replaying) and is_one_line(graph)
         self._graph = graph if self._walks else rebuilt(graph)
-        self._at_once, self._in_turn = pace(models, design.own_models if design else ())
+        self._at_once, self._in_turn = pace(models, design.roles.values() if design else ())
         self._models, self._callbacks = models, callbacks
         self._asked: dict[int, Future[TradingState]] = {}
         self._schedules: dict[Any, NDArray[np.bool_]] = {}
@@ -89,10 +90,16 @@ class GraphTrader(Gated):
         design, pool = self._design, ThreadPoolExecutor(self._at_once)
         with super().running(simulation):
             try:
+                if design and self._models:
+                    self._models.check(design.roles)
                 if design and design.independent and simulation.settings.every != "signal":
                     bars: list[int] = np.flatnonzero(self._due).tolist()
                     self._asked = {bar: pool.submit(self._ask_ahead, bar) for bar in bars}
                 yield
+            except BaseException:
+                if self._models:
+                    self._models.stop()
+                raise
             finally:
                 # Replies in flight are paid for, so they are waited for and saved.
                 pool.shutdown(cancel_futures=True)
@@ -131,7 +138,16 @@ class GraphTrader(Gated):
     def _invoke(self, context: Context, start: TradingState) -> TradingState:
         if self._walks:
             return walk(self._graph, context, start)
-        return invoke(self._graph, context, start, self._callbacks, self._in_turn)
+        from langchain_core.exceptions import OutputParserException
+
+        try:
+            return invoke(self._graph, context, start, self._callbacks, self._in_turn)
+        except AgentError as error:
+            # The reply is saved, so a run that stopped at it could never get past it.
+            if not isinstance(error.__cause__, OutputParserException):
+                raise
+            cause = shorten(str(error.__cause__).partition("For troubleshooting")[0], 200)
+            return {"error": f"The reply is unusable: it could not be parsed ({cause})."}
 
     def between(self, view: View) -> Proposal | None:
         if self.session.bank:

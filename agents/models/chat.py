@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_openai_messages
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
@@ -14,6 +14,7 @@ from langchain_core.utils.json import parse_json_markdown
 from pydantic import BaseModel
 
 from ...sim.errors import AgentError
+from ..prompting import render
 from .backends.langchain import to_ai_message
 from .exchange import Message, Reply, Request, ToolSpec
 from .guard import JOURNALLED
@@ -39,6 +40,8 @@ class JournalledChat(BaseChatModel):
     def with_structured_output(
         self, schema: dict[str, Any] | type, *, include_raw: bool = False, **kwargs: Any
     ) -> Runnable[LanguageModelInput, Any]:
+        """A reply that does not fit gets one repair, unless `include_raw` hands it to the node."""
+
         def parse(message: AIMessage) -> Any:
             try:
                 # LangChain's own parsers would complete a cut reply, and so invent an answer.
@@ -54,7 +57,16 @@ class JournalledChat(BaseChatModel):
                 {"raw": message, "parsed": value, "parsing_error": None} if include_raw else value
             )
 
-        return self.bind(schema=convert_to_json_schema(schema)) | RunnableLambda(parse)
+        def answer(given: LanguageModelInput) -> Any:
+            reply = held.invoke(given)
+            try:
+                return parse(reply)
+            except OutputParserException:
+                again = HumanMessage(render("repair", problem="it does not fit the schema"))
+                return parse(held.invoke([*self._convert_input(given).to_messages(), reply, again]))
+
+        held = self.bind(schema=convert_to_json_schema(schema))
+        return RunnableLambda(answer)
 
     def _generate(
         self,

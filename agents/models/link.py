@@ -31,7 +31,10 @@ _LONG_ANSWER = 4000
 
 
 class Link:
-    def __init__(self, source: Source, ledger: Ledger, budget: Budget | None) -> None:
+    def __init__(
+        self, source: Source, ledger: Ledger, budget: Budget | None, stopped: threading.Event
+    ) -> None:
+        self._stopped = stopped
         self._source = source
         self._ledger = ledger
         self._budget = budget
@@ -93,7 +96,7 @@ class Link:
 
     def _send(self, backend: Backend, body: dict[str, Any]) -> Entry:
         def attempt(timeouts: int) -> Entry:
-            with self._throttle.slot():
+            with self._throttle.slot(self._stopped):
                 started = time.perf_counter()
                 try:
                     entry = backend.send(body, self._patience(timeouts))
@@ -105,7 +108,7 @@ class Link:
                 entry.seconds = round(time.perf_counter() - started, 4)
                 return entry
 
-        entry = persist(attempt, self._retries, reached=self._reached)
+        entry = persist(attempt, self._retries, self._stopped, reached=self._reached)
         self._reached = True
         self._slowest = max(self._slowest, entry.seconds)
         self._most_read = max(self._most_read, entry.input_tokens or 0)

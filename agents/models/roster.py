@@ -82,6 +82,17 @@ class Models:
                 self._opened[key] = RunModel(source, self._session)
             return self._opened[key]
 
+    def check(self, parts: "Mapping[str, ModelLike | None]") -> None:
+        """Probe the model of each role that has its own, so that a bad key or name fails now,
+        and not once other roles' replies are paid for. `parts` has what each was built with."""
+        for name, own in () if self.offline else parts.items():
+            if own is not None or name in self._roles:
+                _ = self.role(name, own).abilities
+
+    def stop(self) -> None:
+        """Send nothing more, from any thread. A reply that is on its way is still saved."""
+        self._session.stopped.set()
+
     def identity(self) -> dict[str, Any]:
         """JSON of all in these models that can change a result."""
         roles = {name: dict(source.identity) for name, source in sorted(self._roles.items())}

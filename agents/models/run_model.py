@@ -5,7 +5,7 @@ import itertools
 import json
 import threading
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from ..journal import Entry
@@ -38,6 +38,7 @@ class Session:
     budget: Budget | None
     offline: bool
     dry_run: bool
+    stopped: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,7 @@ class RunModel:
         self._source = source
         self._session = session
         self._identity = json.dumps(source.identity, sort_keys=True)
-        self._link = Link(source, session.ledger, session.budget)
+        self._link = Link(source, session.ledger, session.budget, session.stopped)
         self._abilities = source.known
         self._probing = threading.Lock()
         self._turns = itertools.count()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from .errors import Fault
+from .errors import Fault, Interrupted
 
 T = TypeVar("T")
 
@@ -15,6 +15,8 @@ FIRST_WAIT = 0.5
 LONGEST_WAIT = 30.0
 LONGEST_RETRY_AFTER = 600.0
 """A server that asks for a longer pause stops the run, which can be resumed."""
+
+_GLANCE = 0.5
 
 
 class Throttle:
@@ -29,10 +31,16 @@ class Throttle:
         self._changed = threading.Condition()
 
     @contextmanager
-    def slot(self) -> Generator[None]:
+    def slot(self, stopped: threading.Event | None = None) -> Generator[None]:
+        """Wait for a turn, unless the caller's run has `stopped`."""
         with self._changed:
-            while (pause := self._closed_until - time.monotonic()) > 0 or self._full():
-                self._changed.wait(pause if pause > 0 else None)
+            while True:
+                if stopped and stopped.is_set():
+                    raise Interrupted("The run has stopped.")
+                pause = self._closed_until - time.monotonic()
+                if pause <= 0 and not self._full():
+                    break
+                self._changed.wait(min(pause, _GLANCE) if pause > 0 else _GLANCE)
             self._active += 1
             cuts = self._cuts
         try:
@@ -69,7 +77,9 @@ def throttle_for(server: str, ceiling: int) -> Throttle:
     return _throttles.setdefault((server, ceiling), Throttle(ceiling))
 
 
-def persist(attempt: Callable[[int], T], retries: int, *, reached: bool) -> T:
+def persist(
+    attempt: Callable[[int], T], retries: int, stopped: threading.Event, *, reached: bool
+) -> T:
     """Call `attempt` with the count of time-outs so far, until it works or its Fault is final.
 
     A server that has never been `reached` is more likely mistyped than down, so it gets one retry.
@@ -93,7 +103,7 @@ def persist(attempt: Callable[[int], T], retries: int, *, reached: bool) -> T:
                 raise
             backoff = min(LONGEST_WAIT, FIRST_WAIT * 2 ** len(failures))
             failures.append(fault.kind)
-            time.sleep(max(asked, backoff * _jitter.uniform(0.75, 1.25)))
+            stopped.wait(max(asked, backoff * _jitter.uniform(0.75, 1.25)))
 
 
 # Apart from the global generator, which a user's agent may have seeded.

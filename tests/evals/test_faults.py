@@ -4,12 +4,15 @@ import itertools
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from support.server import CUT, Raw, Server, completion, error, tool_call
+from tradetrial.agents import Analyst, Memory
 from tradetrial.agents.models import ModelError, traffic
-from tradetrial.evals import run
+from tradetrial.evals import RunStopped, replay, run
+from tradetrial.graphs import hybrid, llm
 from tradetrial.sim.data import sample
 
 SPAN = {"start": "2012-01-01", "end": "2012-03-31"}
@@ -170,3 +173,52 @@ def test_a_marker_key_is_nowhere_in_the_store_or_the_output(tmp_path, monkeypatc
     assert b"sk-marker" not in files + ran.stdout + ran.stderr
     assert b"Traceback" not in ran.stderr
     assert b"langchain" not in ran.stderr
+
+
+def test_the_credentials_in_the_url_of_a_parts_own_model_are_not_stored(tmp_path):
+    with Server(sound) as server:
+        url = server.url.replace("//", "//me:marker-password@") + "?key=marker-query"
+        agent = hybrid(analyst=Analyst(model={"model": "openai:scripted", "base_url": url}))
+        result = run(agent, sample(), store=tmp_path, limit=2, **SPAN)
+    assert result.status == replay(result.run_id, store=tmp_path).status == "ok"
+    assert not any(b"marker" in path.read_bytes() for path in tmp_path.rglob("*.json*"))
+
+
+def test_a_ramble_is_not_sent_back_whole_to_overflow_the_context(tmp_path):
+    def answer(body):
+        if len(json.dumps(body["messages"])) > 10_000:
+            return error(400, "This model's maximum context length is 4096 tokens")
+        return BUY if len(server.requests) > 1 else "so " * 4_000
+
+    with Server(answer) as server:
+        result = run("hybrid", sample(), model=server.model(), store=tmp_path, limit=1, **SPAN)
+    assert (result.status, result.metrics.fills) == ("ok", 1)
+
+
+@pytest.mark.parametrize("by_part", [False, True])
+def test_a_roles_bad_model_fails_before_any_decision_is_paid_for(tmp_path, by_part):
+    with Server(sound) as server, Server(error(404), answer_probe=False) as other:
+        agent = hybrid(memory=Memory(model=other.model())) if by_part else hybrid()
+        roles = {} if by_part else {"reflection": other.model()}
+        with pytest.raises(ModelError, match="was not found"):
+            run(agent, sample(), model=server.model(), roles=roles, store=tmp_path, **SPAN)
+    assert server.requests == []
+
+
+def test_ctrl_c_does_not_wait_for_other_threads_to_retry(tmp_path):
+    refused = threading.Event()
+
+    def answer(body):
+        if "Now: bar 0." in body["messages"][-1]["content"]:
+            return refused.wait(60) and BUY
+        refused.set()
+        return error(500, headers={"Retry-After": "120"})
+
+    def press(progress):
+        if progress.done:
+            raise KeyboardInterrupt
+
+    agent = llm(analyst=Analyst(sees_account=False))
+    with Server(answer) as server, pytest.raises(RunStopped):
+        run(agent, sample(), model=server.model(retries=1), store=tmp_path, progress=press, **SPAN)
+    assert len(server.requests) <= DECISIONS

@@ -73,6 +73,10 @@ def test_structured_output_can_be_the_proposal():
         return {"proposal": runtime.context.model.with_structured_output(Plan).invoke("Well?")}
 
     assert weights(trial(chain(planning), answer(weight=0.2), limit=1)) == [0.2]
+    # One bad reply is repaired. Two are one decision's error, and the run goes on.
+    script = ["Oops.", answer(weight=0.2), "Oops.", '{"orders": 5}', answer(weight=0.3)]
+    played = trial(chain(planning), script, limit=3)
+    assert (played.statuses, weights(played)) == (["tuned", "error", "tuned"], [0.2, 0.3])
 
 
 def forging(state):

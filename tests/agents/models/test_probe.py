@@ -1,5 +1,4 @@
 import json
-import time
 
 import pytest
 
@@ -184,7 +183,8 @@ def test_an_unreachable_server_is_not_waited_for(monkeypatch):
     waits = []
     with Server(HOLD) as server:
         pass
-    monkeypatch.setattr(time, "sleep", waits.append)
+    models = Models(server.model())
+    monkeypatch.setattr(models._session.stopped, "wait", waits.append)
     with pytest.raises(ModelError, match=f"Cannot reach openai:scripted at {server.url}"):
-        ask(Models(server.model()))
+        ask(models)
     assert len(waits) == 1
