@@ -47,7 +47,7 @@ def price_figure(
     ]
     traces.append(_line(rounds["round"], rounds["value"], "Value", "--muted", dash="dash"))
     traces[-1]["hoverinfo"] = "skip"
-    shown: Any = rounds.iloc[outline(rounds["quote"])]
+    shown = rounds.take(outline(rounds["quote"]))
 
     def marks(name: str, own: pd.DataFrame, **marker: Any) -> Trace:
         rows: list[Any] = list(own.itertuples())

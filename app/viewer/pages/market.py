@@ -88,7 +88,8 @@ def _own(book: pd.DataFrame, turn: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _nearest(book: pd.DataFrame, price: float) -> pd.DataFrame:
-    near: Any = book.loc[(book["limit_price"] - price).abs().nsmallest(MOST_ROWS).index]
+    distances = (book["limit_price"] - price).abs()
+    near = book[book.index.isin(distances.nsmallest(MOST_ROWS).index)]
     return near.sort_values("limit_price", ascending=False, kind="stable")
 
 
