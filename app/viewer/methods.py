@@ -82,7 +82,6 @@ def suite_method(store: Store, evaluation: Evaluation, stored: Sequence[SuiteRun
         own = _prompts(run).items()
         prompts |= {f"{name}, {node}": text for node, text in own if text not in prompts.values()}
     keys = {"name": record.name} | json.loads(record.spec)
-    keys.pop("store", None)
     text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True, default_flow_style=None)
     commands = {
         "Save this as suite.yaml": text,
@@ -92,6 +91,10 @@ def suite_method(store: Store, evaluation: Evaluation, stored: Sequence[SuiteRun
             f"tradetrial replay --suite {record.suite_id} --store bundle"
         ),
     }
+    if record.spec == "{}":
+        # `compare` judged runs that were made by hand, and stored no suite.
+        replays = "\n".join(f"tradetrial replay {each.run_id}" for each in stored)
+        commands = {"Check each run offline, from its saved replies": replays}
     return Method(facts | {"Software": [_software()]}, prompts, commands)
 
 

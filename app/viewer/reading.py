@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -45,9 +47,14 @@ class ShownRun(Run):
         return json.loads(self.record.mask or "[]")
 
     @cached_property
+    def reached(self) -> datetime:
+        """The last bar that the run got to, which for an interrupted one is not the last due."""
+        return self.equity["time"].iloc[-1] if len(self.equity) else self.record.last_bar
+
+    @cached_property
     def tape(self) -> Tape:
         """The prices at which the run traded."""
-        return Tape(self.market, Settings.of(start=self.record.first_bar, end=self.record.last_bar))
+        return Tape(self.market, Settings.of(start=self.record.first_bar, end=self.reached))
 
     @cached_property
     def spoken(self) -> pd.DataFrame:
@@ -66,7 +73,7 @@ class ShownRun(Run):
             name = "sma_cross" if record.rulebook == "none" else "sma_cross (gated)"
             wanted[name] = "sma_cross", record.rulebook
         try:
-            own = {"end": record.last_bar, "limit": None, "every": None}
+            own = {"end": self.reached, "limit": None, "every": None}
             settings = Settings.of(**json.loads(record.settings) | own)
         except SettingError:
             return {}  # Its costs were functions, which the store does not keep.
@@ -84,9 +91,9 @@ class ShownRun(Run):
         if not len(ids):
             return [0] * len(events)
         before = np.maximum(times.searchsorted(events["time"].to_numpy(), "right") - 1, 0)
-        own = events["decision_id"].to_numpy(float, na_value=np.nan)
-        found: Any = np.where(np.isnan(own), ids[before], own)
-        return [int(each) for each in found]
+        own: list[float] = events["decision_id"].to_numpy(float, na_value=np.nan).tolist()
+        last: list[int] = ids[before].tolist()
+        return [b if math.isnan(a) else int(a) for a, b in zip(own, last, strict=True)]
 
     def suite(self) -> Evaluation | None:
         """The newest suite that the run is part of."""

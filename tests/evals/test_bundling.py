@@ -14,7 +14,8 @@ from tradetrial.sim import sample
 def made(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     suite = {"name": "study", "sample": "AAPL", "periods": ["2012-01"], "agents": ["llm"]}
-    found = evals.evaluate(suite, models=[ScriptedModel(answer(weight=0.5))])
+    model = ScriptedModel(answer(weight=0.5))
+    found = evals.evaluate(suite, models=[model], store=tmp_path / "runs")
     evals.run("buy_and_hold", sample("IBM"), start="2012", name="private")
     return found
 

@@ -34,6 +34,8 @@ MOST_MARKS = 300
 """Of each kind. Zooming in brings the rest."""
 
 _MOST_CANDLES = MOST_POINTS // 2
+_CROWD = 60
+"""More marks than this are drawn small, or they would hide the candles."""
 _AVERAGES = ("fast", 10), ("slow", 30)
 _FILLS = {
     "Buy": ("triangle-up", "--buy"),
@@ -156,7 +158,7 @@ def _fills(run: ShownRun, symbol: str, window: Window) -> Iterator[Trace]:
             for each in _each(own)
         ]
         addresses = _addresses(run, own.assign(time=own["placed"]))
-        size = 13 if name in ("Buy", "Sell") else 10
+        size = 7 if len(own) > _CROWD else 13 if name in ("Buy", "Sell") else 10
         style = {"symbol": shape, "color": colour, "size": size}
         yield marks(name, own["time"], own["price"], labels, addresses, **style)
 
@@ -218,14 +220,18 @@ def guarded(run: ShownRun, symbol: str, kind: str) -> list[tuple[Any, Any, float
     entries = run.fills[["order_id", "trade_id", "time", "price"]].merge(terms, on="order_id")
     entries = entries[entries["action"].isin(["buy", "short"])]
     moves = orders[(orders["action"] == "protect") & (orders["status"] == "filled")]
-    events = pd.concat([entries, moves[[*terms, "time"]]]).sort_values("time", kind="stable")
-    exits = run.trades.set_index("trade_id")["exit_time"].fillna(run.record.last_bar).to_dict()
+    events = pd.concat([_splits(run, symbol), entries, moves[[*terms, "time"]]])
+    events = events.sort_values("time", kind="stable")
+    exits = run.trades.set_index("trade_id")["exit_time"].fillna(run.reached).to_dict()
     spans: list[list[Any]] = []
     paid, side, end = math.nan, 1, run.record.first_bar
     for each in _each(events):
-        if each.action != "protect":
-            paid, side, end = each.price, 1 if each.action == "buy" else -1, exits[each.trade_id]
         share, level = getattr(each, kind), getattr(each, f"{kind}_price")
+        if each.action == "split":
+            paid /= each.ratio
+            level = spans[-1][2] / each.ratio if spans and spans[-1][1] >= each.time else None
+        elif each.action != "protect":
+            paid, side, end = each.price, 1 if each.action == "buy" else -1, exits[each.trade_id]
         if share is not None:
             level = paid * (1 + side * share * (1 if kind == "take_profit" else -1))
         if level is not None and each.time <= end:
@@ -233,3 +239,12 @@ def guarded(run: ShownRun, symbol: str, kind: str) -> list[tuple[Any, Any, float
                 spans[-1][1] = min(spans[-1][1], each.time)
             spans.append([each.time, end, level])
     return [(start, stop, level) for start, stop, level in spans]
+
+
+def _splits(run: ShownRun, symbol: str) -> pd.DataFrame:
+    market = run.tape.market
+    ratios = np.ones(len(market.times))
+    if market.splits is not None:
+        ratios = market.splits[market.symbols.index(symbol)]
+    split = ratios != 1
+    return pd.DataFrame({"time": market.times[split], "action": "split", "ratio": ratios[split]})

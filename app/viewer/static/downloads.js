@@ -23,6 +23,7 @@ const Downloads = {
     const field = (cell) => {
       if ("value" in cell.dataset) return cell.dataset.value;
       let text = Tables.text(cell);
+      if (text === "-") return "";
       // A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
       if (/^[-=+@]/.test(text) && !/^[-+]?[\d.,]+%?$/.test(text)) text = `'${text}`;
       return `"${text.replaceAll('"', '""')}"`;

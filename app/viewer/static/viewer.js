@@ -63,7 +63,7 @@ const Viewer = {
   // A page that can change says how the store stood. It is left alone while it is being used.
   async follow() {
     const main = this.main;
-    const busy = document.activeElement.matches("main *") || String(getSelection());
+    const busy = main.querySelector(":focus-visible") || String(getSelection());
     const idle = !document.hidden && !busy && !document.body.hasAttribute("aria-busy");
     if (idle && "stamp" in main.dataset) {
       const stamp = await this.patiently(async () => (await fetch("/changes")).json());

@@ -115,7 +115,7 @@ def test_each_mark_stands_at_its_fill_and_leads_to_its_decision(client, shown):
     )
 
 
-def test_a_stop_is_drawn_until_it_is_moved_or_its_trade_ends(tmp_path):
+def test_a_stop_is_drawn_until_it_is_moved_or_split_or_its_trade_ends(tmp_path):
     orders = {
         0: order("buy", weight=0.5, stop_loss=0.1),
         2: order("protect", stop_loss=0.05),
@@ -125,11 +125,11 @@ def test_a_stop_is_drawn_until_it_is_moved_or_its_trade_ends(tmp_path):
     def agent(view):
         return Proposal([orders[view.bar]] if view.bar in orders else [])
 
-    prices = market([100] * 8)
+    prices = market([100] * 4 + [50] * 4, splits={4: 2})
     run = evals.run(agent, prices, slippage=0, store=tmp_path)
     days = pd.DatetimeIndex(prices.times)
     spans = guarded(read_run(run.store, run.run_id), "X", "stop_loss")
-    assert spans == [(days[1], days[2], 90), (days[2], days[5], 95)]
+    assert spans == [(days[1], days[2], 90), (days[2], days[4], 95), (days[4], days[5], 47.5)]
 
 
 def test_a_run_counts_its_rules_and_tells_its_lessons(client, shown):
