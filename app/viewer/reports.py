@@ -15,8 +15,8 @@ from ...evals.store import Store, StoreError
 from ...evals.store.files import staged
 from ...evals.suites import Evaluation, open_suite
 from ...sim.errors import SettingError
-from .pages import comparison, decision, run, suite
-from .reading import ShownRun
+from .pages import comparison, decision, market, run, suite
+from .reading import ShownRun, titles_apart
 from .rendering import (
     PLOTLY,
     SCRIPTS,
@@ -99,12 +99,12 @@ def _loaded(found: Run) -> ShownRun:
 
 def _run_pages(found: Run, others: list[Run], decisions: int) -> Pages:
     shown, beside = _loaded(found), [_loaded(each) for each in others]
-    titles = [each.title for each in (shown, *beside)]
-    named: run.Others = {
-        each.title if titles.count(each.title) == 1 else f"{each.title} {each.run_id}": each
-        for each in beside
-        if each.status == "ok"
-    }
+    if market.has_page(shown) and not others:
+        return market.pages(shown, MOST_DECISIONS) | _decision_pages([shown], decisions)
+    for each in (shown, *beside) if others else ():
+        each.require_backtest()
+    titles = zip(titles_apart([shown, *beside])[1:], beside, strict=True)
+    named: run.Others = {title: each for title, each in titles if each.status == "ok"}
     own = partial(run.page, shown, others=named or None)
     pages: Pages = {run_address(shown.run_id): own}
     if not shown.equity.empty:
