@@ -81,8 +81,14 @@ class Rulebook:
 
 
 def _label(rule: Rule) -> str:
-    values = settings_of(rule).values() if is_stock(rule) else ()
-    shown = ", ".join(str(value) for value in values if value is not None)
+    values: Mapping[str, Any] = settings_of(rule) if is_stock(rule) else {}
+    # Where some settings are left out, the place of the others does not say which they are.
+    named = [*values][1:] if None in values.values() else []
+    shown = ", ".join(
+        f"{key}={value}" if key in named else str(value)
+        for key, value in values.items()
+        if value is not None
+    )
     return f"{rule_name(rule)}({shown})" if shown else rule_name(rule)
 
 

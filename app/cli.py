@@ -6,6 +6,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -31,7 +32,7 @@ from .commands.sql import sql
 from .commands.sweep import sweep
 from .commands.trace import trace
 from .commands.view import view
-from .output import note
+from .output import note, only_json
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     demo,
@@ -86,7 +87,8 @@ def _tradetrial(
 def invoke(arguments: Sequence[str]) -> int:
     """Run one command and give its exit status: 1 for a fault, 2 for misuse, 130 for Ctrl-C."""
     try:
-        status = build()(list(arguments) or ["--help"], "tradetrial", standalone_mode=False)
+        with only_json() if "--json" in arguments and "--help" not in arguments else nullcontext():
+            status = build()(list(arguments) or ["--help"], "tradetrial", standalone_mode=False)
     except typer.TyperException as error:
         note(f"Error: {error.format_message()}")
         return error.exit_code

@@ -166,7 +166,8 @@ def _rulings(rulings: list["RulingRow"]) -> list[str]:
             was, now = quantity(field, ruling.from_value), quantity(field, ruling.to_value)
             change = f" {field} from {was} to {now}"
             verb = {"tune": "tuned", "veto": "vetoed", "halt": "halted"}[ruling.verdict]
-            subject = f"{ruling.rule} {verb} {ruling.symbol or 'trading'}{change if field else ''}"
+            what = ruling.symbol or ("trading" if ruling.verdict == "halt" else "the strategy")
+            subject = f"{ruling.rule} {verb} {what}{change if ruling.verdict == 'tune' else ''}"
             lines.append(f"{subject}: {ruling.reason}")
     acted = {ruling.rule for ruling in rulings if ruling.verdict != "pass"}
     passed = dict.fromkeys(ruling.rule for ruling in rulings if ruling.rule not in acted)

@@ -9,10 +9,12 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from datetime import date, time
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
 
 import typer
 
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
 
 NOTHING = "-"
+
+_json_stream: ContextVar[TextIO] = ContextVar("tradetrial_json")
 
 # Controls other than tab and newline, overrides of the writing direction, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -56,8 +60,20 @@ def jsonable(value: Any) -> Any:
     return str(value)
 
 
+@contextmanager
+def only_json() -> Generator[None]:
+    """Keep stdout for `print_json`. What a user's agent prints goes to stderr."""
+    token = _json_stream.set(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _json_stream.reset(token)
+
+
 def print_json(value: object) -> None:
-    sys.stdout.write(json.dumps(jsonable(value), indent=2, allow_nan=False) + "\n")
+    text = json.dumps(jsonable(value), indent=2, allow_nan=False)
+    print(text, file=_json_stream.get(sys.stdout), flush=True)
 
 
 def console(*, stderr: bool = False) -> "Console":

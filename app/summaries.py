@@ -59,6 +59,11 @@ def comparison(runs: Sequence["Run"], labels: Sequence[str] = ()) -> list["Table
     rows.append(["Decides", *map(cadence, records)])
     for key in ("decisions", "errors"):
         rows.append([key.title(), *(figure(record.metrics.get(key), ",") for record in records)])
+    if any(record.rulebook != "none" for record in records):
+        # Without these, a model whose every order was vetoed would look like one that chose cash.
+        statuses = [run.decisions["status"] for run in runs]
+        for status in ("tuned", "vetoed"):
+            rows.append([status.title(), *(f"{(each == status).sum():,}" for each in statuses)])
     if any(record.model for record in records):
         rows.append(["Masking", *(record.masking or "no model" for record in records)])
     rows.append(["Run", *(record.run_id for record in records)])
@@ -99,7 +104,7 @@ def spending(run: "Run") -> str:
 
 def store_flag(store: Path) -> str:
     """What a suggested command needs in order to find the same store."""
-    if store == DEFAULT_STORE:
+    if store.resolve() == DEFAULT_STORE.resolve():
         return ""
     return f' --store "{store}"' if " " in str(store) else f" --store {store}"
 

@@ -275,3 +275,19 @@ def test_a_stopped_command_shows_as_interrupted_and_the_same_one_resumes(shell, 
         assert "Traceback" not in err
     resumed = shell(f"{HYBRID} --json", *server.flags()).json
     assert (resumed["status"], resumed["cached_calls"]) == ("ok", 4)
+
+
+def test_what_an_agent_prints_stays_out_of_the_json(shell, tmp_path):
+    (tmp_path / "mine.py").write_text("print('loaded')\ndef agent(view):\n    print('deciding')\n")
+    ended = shell("run --agent mine.py --sample AAPL --start 2012 --limit 1 --json")
+    assert (ended.json["status"], ended.err.split()[:2]) == ("ok", ["loaded", "deciding"])
+
+
+def test_a_run_tells_how_many_decisions_the_gate_vetoed(shell, server, tmp_path):
+    (tmp_path / "rules.yaml").write_text("- IndicatorVeto: {indicator: RSI, below: 100}")
+    out = shell(f"{HYBRID} --limit 2 --rulebook rules.yaml", *server.flags()).out
+    rows = [line.split() for line in out.splitlines()]
+    assert ["Tuned", "0"] in rows
+    assert ["Vetoed", "2"] in rows
+    assert "IndicatorVeto(RSI, below=100.0, action=buy)" in out
+    assert "--store" not in shell("replay").out
