@@ -22,7 +22,11 @@ from .names import Names, is_word, known_names, read_names, tickers
 _NUMBER = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?(?![\w%]|\.\d|-[a-z])")
 _MOST_COUNT = 365
 # A sum in millions is a figure from the accounts. A smaller one may well be the share's price.
-_PRICE = re.compile(r"[$€£¥]\s?\d++(?:,\d++)*+(?:\.\d++)?+(?![ -]?(?i:[mbt]r?illion|[kmbt]n?\b))")
+_SUM, _CODE = r"\d++(?:,\d++)*+(?:\.\d++)?+", "USD|EUR|GBP|JPY|CNY|HKD"
+_PRICE = re.compile(
+    rf"(?:[$€£¥]|\b(?:{_CODE}))\s?{_SUM}(?![ -]?(?i:[mbt]r?illion|[kmbt]n?\b))"
+    rf"|(?<![\d.,]){_SUM}\s?(?:(?:{_CODE}|dollars|euros|yen|yuan)\b|[€£]|[美港]?元)"
+)
 _DATED = re.compile("year|date|^fy$|^cik$", re.IGNORECASE)
 _MOST_REMEMBERED = 50_000
 _LEVELS = ("limit", "stop", "stop_loss_price", "take_profit_price")

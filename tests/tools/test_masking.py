@@ -44,6 +44,15 @@ def test_a_symbol_that_is_also_a_word_is_not_spelled_out_by_its_alias():
     )
 
 
+def test_a_price_in_a_feed_is_hidden_however_its_currency_is_written():
+    mask = Mask()
+    mask.cover(Simulation(sample(), Settings()).tape)
+    text = (
+        "$125.07, USD 124.17, 1,125 dollars, 125.07USD, 125美元; USD 5 billion, 2 billion dollars"
+    )
+    assert mask.quotation(text) == "[price], " * 4 + "[price]; USD 5 billion, 2 billion dollars"
+
+
 def test_an_alias_file_adds_names(tmp_path):
     path = tmp_path / "names.yaml"
     path.write_text("aapl: iPhone, Tim Cook\na rival: [Samsung]\n")
