@@ -13,7 +13,7 @@ import numpy as np
 from ..sim import Decision, ProposedOrder, View
 from ..sim.errors import SettingError
 from ..tools import Mask
-from ..tools.wording import percent, shorten
+from ..tools.wording import UNKNOWN, percent, shorten
 from .forms import closed_object
 from .memory import Episode, Lesson, Memory, Past
 from .models import Reply, Request
@@ -96,7 +96,12 @@ class Bank:
         return self._now[1]
 
     def _situation(self, state: tuple[float, ...]) -> str:
-        return f"RSI {50 + 15 * state[0]:.0f}, 20 bars {percent(0.08 * state[1])}"
+        """What is not known yet counts as neutral for likeness, and is not told as a figure."""
+        assets = self._view.assets
+        strength = state[0] or any(math.isfinite(each.rsi()) for each in assets)
+        moved = state[1] or any(math.isfinite(each.change(20)) for each in assets)
+        rsi = f"{50 + 15 * state[0]:.0f}" if strength else UNKNOWN
+        return f"RSI {rsi}, 20 bars {percent(0.08 * state[1]) if moved else UNKNOWN}"
 
     def _act(self, order: ProposedOrder) -> str:
         size = f" to {order.weight:.2f}" if order.weight else ""
@@ -117,9 +122,9 @@ class Bank:
         gated = "" if decision.status == "ok" else f" ({decision.status})"
         symbols = [order.symbol for order in orders] or list(view.symbols)
         why = shorten(str(proposal.reasoning), 80)
-        self._pending.append(
-            _Pending(view.bar, view.equity, self._features(), symbols, did + gated, why)
-        )
+        state = self._features()
+        did = f"{self._situation(state)}: {did}{gated}"
+        self._pending.append(_Pending(view.bar, view.equity, state, symbols, did, why))
 
     def observe(self) -> None:
         """After each close, complete the decisions that are `horizon` bars old."""
@@ -131,7 +136,6 @@ class Bank:
             gain = view.equity / made.equity - 1 if made.equity > 0 else 0.0
             exits = {fill.origin for fill in view.fills(made.bar + 1)} - {"agent"}
             text = (
-                f"{self._situation(made.features)}: "
                 f"{made.did}. {horizon} bars on: price {percent(move)}, account {percent(gain)}"
                 f"{''.join(f', {each} hit' for each in sorted(exits))}."
             )

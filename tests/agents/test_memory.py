@@ -132,3 +132,7 @@ def test_a_run_that_names_its_memory_replays_without_the_earlier_run(
     done = run(agent, sample("MSFT"), start="2012", limit=1, model=ScriptedModel(HOLD))
     assert "likes to rise" in done.model_calls["prompt"].iloc[-1]
     assert replay(done.run_id).status == "ok"
+
+
+def test_a_memory_gives_no_figure_for_an_indicator_that_was_not_known_yet():
+    assert "- RSI n/a, 20 bars n/a: hold" in trial(hybrid(), warmup=0, limit=3).prompts()[-1]
