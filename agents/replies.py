@@ -21,7 +21,7 @@ _VERBS = "BUY|SELL|SHORT|COVER"
 # and so never within a sentence such as "I would not BUY(100)".
 _COMMAND = re.compile(
     rf"""(?: ^ | [:：=] | (?:(?<=[)）])|(?<=HOLD)) (?:[ ]?(?:[,;/|&，]|and|or|then))? )
-    [ \t*_`>"'\[•-]*+ (?:\d{{1,2}}[.)][ *]++)?
+    [ \t*_`>#"'\[•-]*+ (?:\d{{1,2}}[.)][ *]++)?
     (?: (?P<verb>(?i:{_VERBS}))[ ]?[(（](?P<arguments>[^()（）\n]{{1,80}})[)）]
       | (?P<hold>HOLD(?![A-Za-z])(?:\(\))? | (?i:hold)(?=[ \t\r*_`"'\].。]*+$)) )""",  # noqa: RUF001
     re.VERBOSE | re.MULTILINE,
@@ -41,7 +41,7 @@ class Unusable(Exception):
 
 def text_of(reply: Reply) -> str:
     if reply.refusal:
-        raise Unusable(f"it is a refusal ({reply.refusal[:200]})")
+        raise Unusable(f"it is a refusal, or was withheld ({reply.refusal[:200]})")
     if reply.tool_calls:
         raise Unusable("it calls tools, and no more calls are allowed")
     if not reply.text.strip():

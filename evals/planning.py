@@ -176,6 +176,9 @@ def plan(
     """Check the arguments of `run`, and load its data. Nothing is asked or stored."""
     reading = {key: settings.pop(key) for key in ReadOptions.model_fields if key in settings}
     sampling = {key: settings.pop(key) for key in ModelSpec.model_fields if key in settings}
+    for key in sorted(settings.keys() - Settings.model_fields.keys()):
+        fields = (name for each in (Settings, ModelSpec, ReadOptions) for name in each.model_fields)
+        raise SettingError(unknown("setting", key, [*fields, *(plan.__kwdefaults__ or ())]))
     checked = Settings.of(**settings)
     if type(repeat) is not int or repeat < 0:
         raise SettingError(f"Bad value {repeat!r} for repeat: give a whole number, 0 or more.")

@@ -53,6 +53,7 @@ def test_json_is_found_wherever_it_stands(text):
         ("BUY(100) because it is cheap", [("buy", "A", 100)]),
         ("1. SELL(all)", [("sell", "A", None)]),
         ("HOLD - nothing has changed", []),
+        ("## BUY(3)\nIt is cheap.", [("buy", "A", 3)]),
         ("Action: hold\r\nReason: flat", []),
         ("Reason: BUY(100) would be reckless.\nAction: HOLD", []),
         ("Reason: HOLD would be timid.\nAction: BUY(5)", [("buy", "A", 5)]),

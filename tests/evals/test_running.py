@@ -341,3 +341,8 @@ def test_trace_finds_a_decision_by_date_and_follows_it_to_the_trade():
     for wrong in ("2012-04-30", "2013-01-05", "03/04/2012"):
         with pytest.raises(SettingError):
             evals.trace(at=wrong)
+
+
+def test_a_mistyped_keyword_is_matched_against_all_that_run_takes():
+    with pytest.raises(SettingError, match="Did you mean 'model'"):
+        evals.run("hybrid", sample(), modle="local")
