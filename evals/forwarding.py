@@ -128,8 +128,9 @@ def _extended(old: Market, data: Any, reading: dict[str, Any]) -> Market:
             key: how[key] for key in ("feeds", "benchmark") if key in how and not getattr(data, key)
         }
     feeds, benchmark = how.pop("feeds", None), how.pop("benchmark", None)
-    source = source if data is None else data
-    new = load(yahoo(old.symbols, start=since) if source is None else source, start=since, **how)
+    if data is None:
+        data = source or yahoo(old.symbols, start=since, **how)
+    new = load(data, start=since, **how)
     if len(old.symbols) == len(new.symbols) == 1 and not new.feeds:
         # A file with no symbol column is named by its stem, which may carry the day of download.
         exchanges = dict(zip(old.symbols, new.exchanges.values(), strict=False))

@@ -136,7 +136,9 @@ def test_a_suite_does_not_take_a_forwarded_run_for_its_own(store):
 
     first = ranked()
     evals.forward(first.runs[0].run_id, bars(100, 100, 106, 107, 140), store=store)
-    assert ranked().runs[0].total_return == first.runs[0].total_return
+    again = ranked()
+    assert again.runs[0].run_id != first.runs[0].run_id
+    assert again.leaderboard["total_return"][0] == first.leaderboard["total_return"][0] > 0
 
 
 def test_an_outage_or_another_model_leaves_the_run_as_it_was(store):
