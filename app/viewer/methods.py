@@ -35,7 +35,7 @@ _MASKING = {
 class Method:
     facts: dict[str, list[str]]
     prompts: dict[str, str]
-    """The instructions of each node, as they were first sent."""
+    """The first request of each node, with its instructions and examples."""
     commands: dict[str, str]
     """Each under what it is for."""
 
@@ -145,7 +145,9 @@ def _rulebook(run: ShownRun) -> str:
 def _models(run: ShownRun) -> Iterator[str]:
     calls = run.model_calls.dropna(subset="decision_id").drop_duplicates(["model", "model_version"])
     for model, answered, sent in calls[["model", "model_version", "settings"]].to_numpy().tolist():
-        sampling = [f"{k} {v}" for k, v in json.loads(sent).items() if type(v) in (int, float, str)]
+        # A request's seed is derived from the run's, which the command states.
+        values = ((key, value) for key, value in json.loads(sent).items() if key != "seed")
+        sampling = [f"{key} {value}" for key, value in values if type(value) in (int, float, str)]
         named = f", which answered as {answered}" if isinstance(answered, str) else ""
         double = " It is a scripted test double, and no LLM." * model.startswith("scripted")
         yield f"{', '.join([model + named, *sampling])}.{double}"
@@ -156,7 +158,10 @@ def _prompts(run: ShownRun) -> dict[str, str]:
         return {}
     calls = run.model_calls.dropna(subset="decision_id").drop_duplicates("node")
     pairs = calls[["node", "prompt"]].to_numpy().tolist()
-    return {node: message_text(each) for node, sent in pairs for each in json.loads(sent)[:1]}
+    return {
+        node: "\n\n".join(f"[{each['role']}]\n{message_text(each)}" for each in json.loads(sent))
+        for node, sent in pairs
+    }
 
 
 def _own_settings(run: ShownRun) -> list[tuple[str, Any]]:
@@ -206,9 +211,11 @@ def run_command(run: ShownRun) -> str | None:
     for role, source in sources.items():
         sampling: dict[str, Any] = source["spec"] if source else {}
         for key, value in sampling.items():
-            if role and key not in _TRAFFIC:
+            if value is None or key in _TRAFFIC:
+                continue
+            if role:
                 flags.append(("role_model", f"{role}{'' if key == 'model' else '.' + key}={value}"))
-            elif key not in _TRAFFIC:
+            else:
                 flags.append(("reply_format" if key == "format" else key, value))
     flags += [("no_mask", True)] if models and not spec["mask"] else []
     flags += [("aliases", "FILE")] if spec["aliases"] else []

@@ -7,10 +7,11 @@ import pytest
 from support.server import Server
 from support.showcase import ERROR, SUITE, VETOED
 from tradetrial import evals
+from tradetrial.agents.models.sources import resolve
 from tradetrial.app.cli import invoke
 from tradetrial.app.viewer import report
 from tradetrial.app.viewer.methods import run_command, run_method
-from tradetrial.app.viewer.reading import read_run
+from tradetrial.app.viewer.reading import ShownRun, read_run
 from tradetrial.sim import sample
 from tradetrial.sim.errors import SettingError
 
@@ -84,3 +85,11 @@ def test_the_stated_command_makes_the_same_run(flags, tmp_path, monkeypatch, cap
         first = run_id(["run", "--start", "2012-01", "--end", "2012-02", *shlex.split(flags)])
         command = run_command(read_run(evals.Store("runs"), first))
         assert run_id(shlex.split(command)[1:]) == first
+
+
+def test_a_model_with_no_server_of_its_own_is_stated_by_its_name_alone(shown):
+    store = evals.Store(shown.store)
+    run = ShownRun(store.find(shown.free), store)
+    run.spec["models"]["default"] = resolve("local").to_json()
+    run.record = run.record.model_copy(update={"data": "Yahoo"})
+    assert run_command(run).endswith(" --model local")
