@@ -13,7 +13,8 @@ def _number(kind: str, text: str) -> Any:
     from ...tools import figures
 
     try:
-        return getattr(figures, kind)(text)
+        # typer passes a flag's default through its reader too, as it is.
+        return getattr(figures, kind)(str(text))
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
 

@@ -95,6 +95,9 @@ def optimize(
     periods = split(base.market, base.settings, validation_start, test_start, episodes)
     budget = max_cost if max_cost is None or isinstance(max_cost, Budget) else Budget(max_cost)
     opened = store if isinstance(store, Store) else Store(store, create=True)
+    held = path and path.exists() and path.read_bytes()
+    if held and not any(opened.folder.glob(f"search-*/{_copy_name(held)}")):
+        raise SettingError(f"{path} exists, and no search here wrote it. Choose another name.")
     arena = Arena(base, opened, budget, progress or (lambda line: None))
     name = f"search-{arena.plan_for(arena.start, whole(periods.train)).run_id()}"
     with opened.hold(name):
@@ -164,12 +167,17 @@ def _search(
 
 
 def _write(path: Path | None, folder: Path, prompt: str, gain: bool) -> Path:
-    text = prompt if gain else _NO_GAIN + prompt
-    if path is None:
-        folder.mkdir(exist_ok=True)
-        path = folder / f"prompt-{hashlib.sha256(text.encode()).hexdigest()[:6]}.txt"
-    path.write_text(text, encoding="utf-8")
-    return path
+    """The store always keeps a copy, by which a later search knows what it may replace."""
+    content = (prompt if gain else _NO_GAIN + prompt).encode()
+    folder.mkdir(exist_ok=True)
+    copy = folder / _copy_name(content)
+    for file in filter(None, (copy, path)):
+        file.write_bytes(content)
+    return path or copy
+
+
+def _copy_name(content: bytes) -> str:
+    return f"prompt-{hashlib.sha256(content).hexdigest()[:6]}.txt"
 
 
 def _total(usages: list[Usage]) -> Usage:

@@ -40,3 +40,10 @@ def test_a_spent_budget_is_one_line_and_a_failing_status(shell):
     assert (status, shown) == (1, "")
     assert errors.startswith("Interrupted: The budget of $0 cannot cover")
     assert errors.count("\n") == 1
+
+
+def test_the_best_prompt_replaces_only_what_a_search_wrote(shell, tmp_path):
+    status, _, errors = shell(f"{SEARCH} --out start.txt")
+    assert (status, (tmp_path / "start.txt").read_text()) == (1, TEMPLATE)
+    assert "start.txt exists" in errors
+    assert [shell(f"{SEARCH} --out best.txt")[0] for _ in range(2)] == [0, 0]
