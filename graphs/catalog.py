@@ -19,7 +19,7 @@ from .design import Design
 from .designs import commander, hybrid, llm, tuner
 from .preparing import uses_model
 
-__all__ = ["AGENTS", "DESIGNS", "build_agent", "describe", "uses_model"]
+__all__ = ["AGENTS", "DESIGNS", "build_agent", "describe", "uses_model", "with_settings"]
 
 DESIGNS: dict[str, type[Design]] = {d.__name__: d for d in (hybrid, llm, tuner, commander, debate)}
 AGENTS: dict[str, type[Any]] = DESIGNS | STRATEGIES
@@ -67,6 +67,11 @@ def _updated(base: Any, settings: Mapping[str, Any]) -> Any:
         inner = key != "model" and _adjusts(values.get(key), value)
         values[key] = _updated(values[key], value) if inner else value
     return values if isinstance(base, Mapping) else build(cast(Any, type(base)), **values)
+
+
+def with_settings(agent: Any, settings: Mapping[str, Any]) -> Any:
+    """A copy of a dataclass with some settings changed, which are spelled as for `--set`."""
+    return _updated(agent, _nested(settings))
 
 
 def build_agent(

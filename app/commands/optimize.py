@@ -51,9 +51,7 @@ def optimize(
     options = agent.arguments() | simulation.arguments() | models.arguments()
     options |= {"candidates": candidate, "rounds": rounds, "episodes": episodes, "out": out}
     options |= {"validation_start": validation_start, "test_start": test_start, "store": store}
-    subject, market = agent.build(store=store), data.load(settings.start, settings.end)
-    for line in market.notes:
-        note(f"Note: {line}")
+    subject, market = agent.build(store=store), data.load_aloud(settings.start, settings.end)
     found = evals.optimize(subject, market, progress=note, **options)
     if json:
         print_json(vars(found) | {"candidates": found.candidates.to_dict("records")})

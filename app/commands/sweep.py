@@ -63,7 +63,7 @@ def sweep(
         raise typer.BadParameter("--plot takes an .html file in a folder that exists.")
     axes = {name: _axis(text) for name, text in pairs(grid, "KEY=FIRST:LAST").items()}
     settings = Settings.of(**simulation.arguments())
-    market = data.load(settings.start, settings.end)
+    market = data.load_aloud(settings.start, settings.end)
     options: dict[str, Any] = simulation.arguments() | {
         "fixed": nested(fixed),
         "rulebook": rulebook,
@@ -72,8 +72,6 @@ def sweep(
     options |= {"cluster": cluster}
     with _progress_bar() as progress:
         found = evals.sweep(agent, market, axes, overfitting=True, progress=progress, **options)
-    for line in market.notes:
-        note(f"Note: {line}")
     print_json(_as_json(found)) if json else show(*_described(found))
     if plot:
         found.plot().write_html(plot)
@@ -138,6 +136,9 @@ def _table(rows: "pd.DataFrame", labels: list[str], forms: dict[str, str]) -> "T
         for row in rows.to_dict("records")
     ]
     headers = [*labels, *forms]
+    if sum(max(len(name), 6) + 2 for name in headers) > console().width:
+        # Left to itself, the table would break dates and figures to make room for their names.
+        headers = [name.replace("_", "_\n") for name in headers]
     return table(headers, cells, right=range(len(headers)))
 
 
@@ -163,7 +164,7 @@ def _described(found: "Sweep") -> list[Any]:
         parts += [_table(folds, ["test_start", *found.parameters], forms), ""]
         shown = 1
     if not found.order:
-        return [*parts, f"None of the {len(found.table):,} sets traded and has a {metric}."]
+        return [*parts, f"No set traded and has a figure for {metric}."]
     rows = found.table.iloc[found.order[:shown]]
     parts += [
         f"In sample, the best of {len(found.table):,} by {metric}:",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..output import note
 from .groups import given
 from .values import amount, cost, count, fraction, names, nested, pairs
 
@@ -30,6 +31,8 @@ DEFAULT_STORE = Path("runs")
 
 Text = str | None
 Texts = list[str] | None
+
+_SOURCES = ("data", "symbols", "sample", "feed")
 
 
 @dataclass(frozen=True)
@@ -72,16 +75,27 @@ class DataFlags:
             raise typer.BadParameter(
                 "name the prices with --data FILE, --symbols AAPL (Yahoo) or --sample AAPL."
             )
-        source = sources or yahoo(symbols, start=start, end=end)
+        how = given(self, but=(*_SOURCES, "benchmark"))
+        source = sources or yahoo(symbols, start=start, end=end, **how)
         market = load(source, start=start, end=end, **self.reading())
         return market.select(symbols) if sources and symbols else market
+
+    def load_aloud(self, start: str | None, end: str | None) -> "Market":
+        """`load`, with each note on the data printed once, be it a warning or not."""
+        from ...sim.data.history import quietly
+
+        with quietly():
+            market = self.load(start, end)
+        for line in market.notes:
+            note(f"Note: {line}")
+        return market
 
     def reading(self) -> dict[str, Any]:
         """The arguments of `load`, other than the prices."""
         feeds = {
             kind: Path(file).expanduser() for kind, file in pairs(self.feed, "KIND=FILE").items()
         }
-        return {"feeds": feeds or None} | given(self, but=("data", "symbols", "sample", "feed"))
+        return {"feeds": feeds or None} | given(self, but=_SOURCES)
 
 
 @dataclass(frozen=True)
@@ -191,22 +205,12 @@ class ModelFlags:
 
     def arguments(self, default: str | None = None) -> dict[str, Any]:
         """`model`, `roles` and `max_cost`, as `evals.run` takes them."""
+        from ...evals.roles import read_roles
+
         spec = given(self, but=("role_model", "max_cost"))
         if default:
             spec.setdefault("model", default)
         if spec and "model" not in spec:
             raise typer.BadParameter(f"--{next(iter(spec)).replace('_', '-')} needs --model.")
-        roles: dict[str, dict[str, Any]] = {}
-        for key, value in pairs(self.role_model, "ROLE=MODEL").items():
-            role, _, setting = key.partition(".")
-            roles.setdefault(role, {})[setting.replace("-", "_") or "model"] = value
-        for role in roles.values():
-            # Another model of the same provider is asked in the same way, at the same server.
-            if spec and _provider(role.get("model", "")) == _provider(spec["model"]):
-                moved = ("api_key_env",) if "base_url" in role else ()
-                role |= {key: spec[key] for key in spec.keys() - {*role, "price", *moved}}
+        roles = read_roles(pairs(self.role_model, "ROLE=MODEL"), spec)
         return {"model": spec or None, "roles": roles, "max_cost": self.max_cost}
-
-
-def _provider(model: str) -> str:
-    return model.partition(":")[0].strip().lower()

@@ -77,8 +77,10 @@ def read_periods(keys: Mapping[str, Any]) -> list[Span]:
         if isinstance(each, Mapping):
             known = ("start", "end", "length", "step", "name")
             own = picked(keys, ("start", "end")) | read_keys(cast(Any, each), known, "period")
+        elif len(ends := values.listed(each)) in (1, 2):
+            own = {"start": ends[0], "end": ends[-1]}
         else:
-            own = {"start": each, "end": each}
+            raise SettingError("Write a period as a year, a month or {start: DATE, end: DATE}.")
         span = Settings.of(**picked(own, ("start", "end")))
         rolling = own.keys() & {"length", "step"}
         spans += _rolling(span, own) if rolling else [(span.start, span.end)]

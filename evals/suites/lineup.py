@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ...agents.models import ModelSpec
 from ...agents.prompting import variables
 from ...agents.rulebook import load_rulebook
 from ...graphs.catalog import uses_model
@@ -12,6 +13,7 @@ from ...graphs.design import Design
 from ...sim.errors import SettingError, unknown
 from ..planning import Plan, plan
 from ..results import StoreLike
+from ..roles import read_roles
 from . import values
 from .entries import BENCHMARK, Cell, Entry, unique
 from .keys import RUN, SAMPLING, SIMULATION, picked
@@ -22,7 +24,6 @@ from .recipes import (
     label,
     read_agent,
     read_models,
-    read_roles,
     read_variants,
     said,
     setting_names,
@@ -102,7 +103,8 @@ class Lineup:
         options.update(start=self._cell.start, end=self._cell.end)
         if uses_model(agent):
             options |= picked(keys, ("mask", "aliases"))
-            options |= {"model": model, "roles": read_roles(keys.get("role_model", {}))}
+            default = dict(model) if isinstance(model, ModelSpec) else {}
+            options |= {"model": model, "roles": read_roles(keys.get("role_model", {}), default)}
         return Way(plan(agent, self._cell.market, rulebook=rulebook, **options), recipe)
 
     def _enter(self, way: Way, entry: Entry) -> Entry:

@@ -15,7 +15,7 @@ from ...agents.models.providers import public_url
 from ...sim.data.files import SUFFIXES
 from ...sim.errors import SettingError, unknown
 from ...tools.documents import read_yaml
-from .keys import SOURCES, SUITE, read_keys, spelled
+from .keys import SOURCES, SUITE, picked, read_keys, spelled
 from .values import listed
 
 SuiteLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -24,6 +24,7 @@ _READY = Path(__file__).with_name("ready")
 _ENDINGS = (*SUFFIXES, ".py", ".yaml", ".yml", ".j2", ".jinja", ".jinja2", ".md", ".prompt")
 _NO_PATHS = ("name", "description", "base_url", "columns", "timezone", "exchange", "price")
 _ALWAYS_PATHS = ("data", "store", "aliases")
+_LOADED_BY_WORKERS = ("agents", "controls", "vary", "set", "rulebook", "reword", "models")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Suite:
     keys: dict[str, Any]
     """Checked, with every path as seen from here."""
     spec: str
-    """As JSON for the store: no key, and no Python object."""
+    """As JSON for the store: no key, no Python object, and not where the store is."""
 
 
 def ready_suites() -> dict[str, Path]:
@@ -53,7 +54,10 @@ def read_suite(suite: SuiteLike, overrides: Mapping[str, Any]) -> Suite:
     keys = written
     if folder:
         keys = _replaced(read_keys(_anchored(given, folder, ""), SUITE, "suite"), replacing)
-    return Suite(keys.get("name", name), keys, json.dumps(_plain(written)))
+    # A cluster's worker loads these for itself, and starts in a folder of its own.
+    keys = keys | _anchored(picked(keys, _LOADED_BY_WORKERS), Path.cwd(), "")
+    spec = {key: value for key, value in written.items() if key != "store"}
+    return Suite(keys.get("name", name), keys, json.dumps(_plain(spec)))
 
 
 def _find(suite: Any) -> Path:
@@ -110,6 +114,8 @@ def _anchored(value: Any, folder: Path, key: str) -> Any:
         }
     if isinstance(value, list):
         return [_anchored(each, folder, key) for each in cast(list[Any], value)]
+    if isinstance(value, Path):
+        return folder / value.expanduser()
     parts = isinstance(value, str) and re.fullmatch(r"([\w.]+=|local:)?(.{1,4000}?)(:\w+)?", value)
     if not parts:
         return value

@@ -14,14 +14,7 @@ from ...agents.loading import is_reference
 from ...agents.models import ModelSpec
 from ...agents.models.sources import resolve
 from ...agents.rulebook import load_rulebook
-from ...graphs.catalog import (
-    AGENTS,
-    _nested,  # pyright: ignore[reportPrivateUsage]
-    _updated,  # pyright: ignore[reportPrivateUsage]
-    build_agent,
-    describe,
-    uses_model,
-)
+from ...graphs.catalog import AGENTS, build_agent, describe, uses_model, with_settings
 from ...sim.errors import SettingError
 from ..results import StoreLike, open_run
 from . import values
@@ -49,7 +42,7 @@ class Recipe:
         elif self.settings and not dataclasses.is_dataclass(agent):
             raise SettingError(f"{label(agent)} is no dataclass, so the suite cannot change it.")
         elif self.settings:
-            agent = _updated(agent, _nested(self.settings))
+            agent = with_settings(agent, self.settings)
         return strategies(agent)[self.part] if self.part else agent
 
     def build(self, store: StoreLike) -> tuple[Any, Any]:
@@ -88,7 +81,14 @@ def read_agent(given: Any) -> dict[str, Any]:
     keys = cast(Mapping[Any, Any], given)
     if len(keys) == 1 and spelled(name := next(iter(keys))) not in AGENT:
         return {"agent": str(name), "set": values.settings(keys[name], str(name))}
+    named = keys.get("agent", keys.get("name"))
+    kind = AGENTS.get(named) if isinstance(named, str) else None
+    for key in setting_names(kind) if kind else ():
+        if key in keys and key not in AGENT:
+            raise SettingError(f"{key} is a setting of {named}. Write it as set: {{{key}: ...}}.")
     own = read_keys(keys, AGENT, "agent")
+    if "agent" not in own and (kind or is_reference(named)):
+        own["agent"] = own.pop("name")
     if "agent" not in own:
         raise SettingError("An agent that is written as a mapping needs agent: NAME.")
     inner = read_agent(own["agent"])
@@ -176,16 +176,3 @@ def read_models(keys: Mapping[str, Any]) -> list[Contender]:
         cutoff = own.get("cutoff", keys.get("cutoff"))
         contenders.append(Contender(model, unique(name, taken), cutoff))
     return contenders
-
-
-def read_roles(given: Mapping[str, Any]) -> dict[str, Any]:
-    """`{reflection: local, analyst.seed: 1}` as `run` takes it."""
-    roles: dict[str, Any] = {}
-    for key, value in sorted(given.items()):
-        role, _, setting = key.partition(".")
-        if setting:
-            whole = roles.get(role, {})
-            whole = {"model": whole} if isinstance(whole, str) else dict(whole)
-            value = whole | {spelled(setting): value}
-        roles[role] = value
-    return roles

@@ -170,7 +170,7 @@ def _pairs(evaluation: Evaluation) -> Iterator[Section]:
     ]
     tied = evaluation.tied_for_best
     caption = f"These are the {MOST_LINES} clearest of {len(pairs):,}. " * (len(pairs) > MOST_LINES)
-    caption += "p is corrected for the number of pairs. "
+    caption += "p is corrected for the number of pairs, and the ranges are not. "
     caption += f"{'Tied for best' if len(tied) > 1 else 'Best'}: {'; '.join(tied) or 'none'}."
     yield Section("Pairs", ["Agent", "Against", "Sharpe gap", "p"], cells, 2, caption=caption)
 

@@ -73,6 +73,8 @@ def sweep(
     subject = Subject(agent, fixed or {}, None if rulebook is None else load_rulebook(rulebook))
     first = _checked(subject, sets)
     market = load(data, start=settings.start, end=settings.end, **reading)
+    if metric == "alpha" and market.benchmark is None:
+        raise SettingError("Alpha is measured against a benchmark. Give one with --benchmark.")
     # Cut once, so that no worker is sent bars that it may not use.
     job = Job(subject, cut(market, settings)[0], settings)
     job = replace(job, sliced=overfitting or not job.is_compiled(first))

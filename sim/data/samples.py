@@ -21,7 +21,7 @@ def sample(*symbols: str) -> Market:
     # The one doubt that the reader has, Apple's fall in September 2000, is a real move.
     with quietly():
         market = load({symbol: frames[symbol] for symbol in symbols or ("AAPL",)})
-    return replace(market, source="sample prices")
+    return replace(market, source="sample prices", notes=())
 
 
 @cache

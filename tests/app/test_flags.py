@@ -1,8 +1,10 @@
 import dataclasses
 
+import pandas as pd
 import pytest
 import typer
 
+from support.yahoo import chart, serve_yahoo
 from tradetrial.agents.models import ModelSpec
 from tradetrial.app.flags import DataFlags, ModelFlags, SimulationFlags
 from tradetrial.app.flags.values import amount, cost, count, fraction, nested
@@ -77,3 +79,12 @@ def test_a_role_shares_the_server_and_its_key_only_within_one_provider():
         "bear": {"model": "anthropic:c"},
         "trader": {"model": "openai:d", "base_url": "http://x"},
     }
+
+
+def test_reader_options_reach_yahoo(monkeypatch, tmp_path):
+    days = pd.bdate_range("2024-01-01", periods=30).strftime("%Y-%m-%d")
+    closes = {day: (100 + at % 2) / (1 + (at > 24)) for at, day in enumerate(days)}
+    with serve_yahoo(monkeypatch, tmp_path) as server:
+        server.replies["HALF"] = chart(closes)
+        assert DataFlags(symbols="HALF", jumps="real").load().splits.max() == 1
+        assert DataFlags(symbols="HALF", jumps="split").load().splits.max() == 2

@@ -5,6 +5,7 @@ import pytest
 
 from support import shared
 from tradetrial.app.cli import invoke
+from tradetrial.sim import sample
 
 YEAR = "--sample AAPL --start 2012 --end 2012"
 
@@ -101,3 +102,21 @@ def test_bad_input_gets_one_line(shell, flags, cause):
     assert status
     assert (out, len(err.splitlines())) == ("", 1)
     assert cause in err
+
+
+def test_a_note_on_the_data_is_given_once(shell, caplog):
+    sample().frame("AAPL").loc["2012"].assign(target=1).to_csv("AAPL.csv")
+    status, _, err = shell("sweep --data AAPL.csv --grid fast=5,6")
+    assert (status, (err + caplog.text).count("'target' looks ahead")) == (0, 1)
+
+
+def test_many_parameters_fit_80_columns_with_dates_and_figures_whole(shell):
+    grid = "--grid depth=1%,2% --grid take_profit=0.05 --grid stop_loss=0.03 --grid period=10"
+    out = shell(f"sweep {YEAR} --agent dip {grid} --walk-forward 1 --metric max_drawdown_bars")[1]
+    assert max(map(len, out.splitlines())) <= 80
+    assert "\n2012-07-02 " in out
+
+
+def test_choosing_by_alpha_needs_a_benchmark(shell):
+    status, _, err = shell(f"sweep {YEAR} --grid fast=5,6 --metric alpha")
+    assert (status, "--benchmark" in err) == (1, True)

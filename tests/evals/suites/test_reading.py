@@ -7,8 +7,10 @@ import pytest
 import yaml
 
 from support import shared
-from support.traders import scripted
+from support.server import Server
+from support.traders import scripted, served
 from tradetrial.agents import Analyst, sma_cross
+from tradetrial.app.cli import invoke
 from tradetrial.evals import dry_run_suite, evaluate, run
 from tradetrial.evals.suites import ready_suites
 from tradetrial.evals.suites.cells import read_periods
@@ -32,6 +34,8 @@ def names(**keys):
         ({"agents": ["sma_cros"]}, "Did you mean 'sma_cross'?"),
         ({"agents": [{"agent": "dip", "rulbook": "none"}]}, "agent key 'rulbook'. Did you mean"),
         ({"agents": [{"dip": {"dept": 0.1}}]}, "Did you mean 'depth'?"),
+        ({"agents": [{"agent": "dip", "depth": 0.1}]}, "Write it as set: {depth: ...}"),
+        ({"periods": [[2010, 2011, 2012]]}, "Write a period as"),
         ({"agents": [None]}, "for an agent"),
         ({"agents": []}, "lists no agents"),
         ({"agents": ["llm"]}, "llm needs a model"),
@@ -185,3 +189,36 @@ def test_the_duel_gives_the_known_result():
     duellist = found["llm / scripted:cross"]
     assert (duellist.every, duellist.masking, duellist.decisions) == ("day", "unmasked", 250)
     assert len(found.standings) == 3
+
+
+def test_the_stored_spec_does_not_say_where_the_store_was(tmp_path):
+    assert "store" not in json.loads(read_suite(BASE, {"store": tmp_path}).spec)
+
+
+def test_a_role_stays_on_its_models_server_and_makes_the_run_that_run_makes(capsys):
+    flags = ["--sample", "AAPL", "--start", "2012-03", "--end", "2012-04", "--agent", "hybrid"]
+    flags += ["--role-model", "reflection=openai:small", "--json"]
+    Path("suite.yaml").write_text("name: roles\n")
+    with Server(served) as server:
+        assert invoke(["eval", "suite.yaml", *flags, *server.flags()]) == 0
+        runs = json.loads(capsys.readouterr().out)["runs"]
+        assert "small" in {each.body["model"] for each in server.seen}
+        assert invoke(["run", *flags, *server.flags()]) == 0
+    assert json.loads(capsys.readouterr().out)["run_id"] == runs[0]["run_id"]
+
+
+def test_files_that_a_worker_loads_are_named_from_anywhere():
+    given = {"agents": ["mine.py:agent"], "set": {"analyst.prompt": "ask.j2"}}
+    keys = read_suite(given, {"rulebook": Path("rules.yaml")}).keys
+    assert keys["agents"] == [f"{Path.cwd() / 'mine.py'}:agent"]
+    assert keys["set"] == {"analyst.prompt": str(Path.cwd() / "ask.j2")}
+    assert keys["rulebook"] == Path.cwd() / "rules.yaml"
+
+
+def test_a_suite_on_the_samples_has_no_doubts_about_them():
+    assert evaluate(BASE).notes == ()
+
+
+def test_an_agent_may_go_by_name_and_a_period_by_its_two_ends():
+    assert names(agents=[{"name": "dip", "set": {"depth": 0.1}}])[0] == "dip"
+    assert read_periods({"periods": [["2012-01", "2012-02"]]}) == read_periods(BASE)
