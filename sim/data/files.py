@@ -16,7 +16,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -261,6 +261,29 @@ def _json(path: Path, lines: bool, options: ReadOptions) -> pd.DataFrame:
     try:
         if lines and not text.lstrip().startswith("["):
             return pd.DataFrame([json.loads(line) for line in re.findall(r"\S[^\r\n]*", text)])
-        return pd.DataFrame(json.loads(text))
+        return _json_rows(json.loads(text))
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise DataError(f"{path.name} is not a JSON list of rows, or a row a line.") from None
+
+
+def _json_rows(content: Any) -> pd.DataFrame:
+    """Rows, columns, or rows by date, in whatever a service's reply wraps round them."""
+    if not isinstance(content, dict):
+        return pd.DataFrame(content)
+    parts = cast("dict[str, Any]", content)
+    tables = {name: part for name, part in parts.items() if _holds_rows(part)}
+    if len(tables) == len(parts) > 1 or (len(tables) == 1 and next(iter(tables)).isupper()):
+        frames = {name: _json_rows(part).assign(symbol=name) for name, part in tables.items()}
+        return pd.concat(frames.values())
+    if len(tables) == 1:
+        return _json_rows(*tables.values())
+    if parts and all(name[:4].isdecimal() for name in parts):
+        return pd.DataFrame.from_dict(parts, orient="index")
+    return pd.DataFrame(parts)
+
+
+def _holds_rows(part: Any) -> bool:
+    """Whether it is a list of objects, or an object of objects or of such lists."""
+    cells: Any = list(cast(Any, part).values()) if isinstance(part, dict) else part
+    first: Any = cells[:5] if isinstance(part, dict | list) else []
+    return bool(first) and all(isinstance(cell, dict) or _holds_rows(cell) for cell in first)

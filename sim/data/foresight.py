@@ -9,8 +9,8 @@ from ..market import Floats
 from .history import History
 from .names import key
 
-ADJUSTED = re.compile(r"^adj|adj$|adjust|复权|수정")
-"""Adjusted prices hold later dividends and splits."""
+ADJUSTED = re.compile(r"^adj|adj$|adjust|^cfac|cumfac|^ajex|复权|수정")
+"""Adjusted prices, and CRSP's and Compustat's factors, hold later dividends and splits."""
 
 _LATER = re.compile(r"^(next|tomorrow|future(?!s)|(fwd|forward)ret)|^(y|target|label)$|zigzag")
 _HORIZON, _ROWS = 30, 200

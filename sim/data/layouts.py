@@ -17,12 +17,13 @@ from .history import History
 from .names import ALSO_SYMBOLS, PRICES, key, roles
 from .numbers import decimal_mark, numeric, parse_numbers
 from .options import ReadOptions
-from .stamps import DAILY_STEP, DAY, Stamps, Times, parse_stamps, to_utc, with_clock
+from .stamps import DAILY_STEP, Stamps, Times, parse_stamps, to_utc, with_clock
 from .table import Column, Table, texts
 
 NUMBERS = (*FIELDS, "adj_close", "dividends", "capital_gains", "splits")
 
-_NOT_DATA = re.compile(r"^(unnamed\d*|index|level\d|ignore|)$|time$|^unix")
+_FURTHEST_EAST = np.timedelta64(13, "h")
+_NOT_DATA = re.compile(r"^(unnamed\d*|index|level\d|ignore|perm[nc]o|gvkey|iid|)$|time$|^unix")
 
 
 def histories(table: Table, options: ReadOptions) -> list[History]:
@@ -275,8 +276,10 @@ def _dates(stamps: Stamps, options: ReadOptions) -> Times:
     if in_utc and options.timezone:
         wall = pd.DatetimeIndex(wall, tz="UTC").tz_convert(options.timezone).tz_localize(None)
     days = np.asarray(wall).astype("datetime64[D]")
-    # Midnight in Asia is the evening before in UTC, which shows as a week of Sunday to Thursday.
-    weekdays = set(pd.DatetimeIndex(days).day_of_week)
-    if in_utc and 6 in weekdays and not weekdays & {4, 5}:
-        days = days + DAY
+    if in_utc and not options.timezone and (pd.DatetimeIndex(days).day_of_week == 6).any():
+        # East of Greenwich a day begins the evening before in UTC, in London and Sydney only in
+        # summer. It shows as Sundays in a week that then has no weekend.
+        local = (np.asarray(wall) + _FURTHEST_EAST).astype("datetime64[D]")
+        if np.is_busday(local).all() and len(np.unique(local)) >= len(np.unique(days)):
+            days = local
     return days.astype("datetime64[us]")

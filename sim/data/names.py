@@ -37,26 +37,26 @@ PRICES = vocabulary(
         tarih ngày tanggal дата 日期 交易日期 날짜 일자 日付 t""",
     time="time hora heure uhrzeit zeit ora время 时间 時間 시간 時刻",
     symbol=f"{SYMBOL} company name",
-    open="""open open_price opening_price price_open px_open opening dlyopen openprc OpnPric
+    open="""open open_price opening_price price_open px_open opening dlyopen openprc OpnPric prcod
         apertura abertura ouverture ouv eröffnung eröffn eröffnungskurs erster otwarcie açılış
         откр 开盘 开盘价 開盤 開盤價 시가 始値
         mid_open mid_o bid_open open_bid bid_o o""",
-    high="""high high_price price_high px_high highest dlyhigh askhi HghPric max máximo máxima
-        massimo plus_haut haut hoch höchstkurs tageshoch hoog najwyzszy najwyższy yüksek макс
-        最高 最高价 最高價 고가 高値 mid_high mid_h bid_high high_bid bid_h h""",
-    low="""low low_price price_low px_low lowest dlylow bidlo LwPric min mínimo mínima plus_bas
-        bas tief tiefstkurs tagestief laag najnizszy düşük мин 最低 最低价 最低價 저가 安値
+    high="""high high_price price_high px_high highest dlyhigh askhi HghPric prchd max máximo
+        máxima massimo plus_haut haut hoch höchstkurs tageshoch hoog najwyzszy najwyższy yüksek
+        макс 最高 最高价 最高價 고가 高値 mid_high mid_h bid_high high_bid bid_h h""",
+    low="""low low_price price_low px_low lowest dlylow bidlo LwPric prcld min mínimo mínima
+        plus_bas bas tief tiefstkurs tagestief laag najnizszy düşük мин 最低 最低价 最低價 저가 安値
         mid_low mid_l bid_low low_bid bid_l l""",
     close="""close close_price closing_price price_close close/last closing px_last dlyclose
-        ClsPric last last_price settle settlement price prc nav cierre último fechamento
+        ClsPric prccd last last_price settle settlement price prc nav cierre último fechamento
         chiusura clôture dernier schluss schlusskurs zuletzt kurs slot zamkniecie kapanış şimdi
         цена 收盘 收盘价 收盤 收盤價 종가 終値 mid_close mid_c bid_close close_bid bid_c value c""",
     volume="""volume vol total_volume volume_traded px_volume shares_traded total_traded_quantity
         tottrdqty TtlTradgVol no_of_shares dlyvol real_volume base_volume volume_from stücke
-        stuecke volumen volumi number_of_shares
+        stuecke volumen volumi number_of_shares cshtrd
         wolumen hac объём 成交量 成交股數 거래량 出来高 tickvol tick_volume v""",
     adj_close="""adj_close adjusted_close close_adj close_adjusted adjusted adj_close_price
-        adjusted_price adj_price cierre_ajustado 수정종가 調整後終値""",
+        adjusted_price adj_price adjustment_close cierre_ajustado 수정종가 調整後終値""",
     dividends="dividends dividend dividend_amount div_cash ex_dividend cash_dividend divamt",
     capital_gains="capital_gains",
     splits="stock_splits splits split split_coefficient split_factor split_ratio",

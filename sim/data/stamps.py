@@ -32,8 +32,10 @@ _EURASIA = {"CET": 1, "CEST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9}
 _HOURS_EAST = {"Z": 0, "UTC": 0, "GMT": 0} | _AMERICA | _EURASIA
 _ZONED = re.compile(
     r"(\d{8}T\d{6}|.*?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?) ?"
-    rf"({'|'.join(_HOURS_EAST)})? ?(?:([-+])(\d\d?):?(\d\d)?)?"
+    rf"({'|'.join(_HOURS_EAST)})? ?(?:([-+])(\d\d?):?(\d\d)?(?: \([\w ]+\))?)?"
 )
+_YEAR_LAST = re.compile(r"^(\w{3} \w{3} \d\d?) (\d\d:\d\d:\d\d \S+) (\d{4})$")
+"""As Twitter and `date` write it: Tue Jul 24 20:30:00 +0000 2012."""
 NAIVE_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 _THREE_NUMBERS = re.compile(
     r"(\d{1,4}) ?([-/.年년]) ?(\d\d?) ?[-/.月월] ?(\d{1,4})(?:[日일]|\.(?!\d))?(?:[ T,]+(.*))?"
@@ -63,15 +65,15 @@ def parse_stamps(column: Column, origin: Origin, options: ReadOptions) -> Stamps
     words = texts(column)
     if all(map(NAIVE_ISO.fullmatch, words)):
         return Stamps(_iso(words))
-    words = ["" if len(word) > 60 or word.lower() in MISSING else word for word in words]
+    words = ["" if len(word) > 80 or word.lower() in MISSING else word for word in words]
     counted = [word if word.replace(".", "", 1).isdecimal() else "nan" for word in words]
     if counted.count("nan") - words.count("") < len(words) - counted.count("nan"):
         return _from_numbers(np.array(counted, np.float64))
     zone = next((word for word in words if word), "").rpartition(" ")[2]
-    if "/" in zone and zone[0].isalpha() and zone in available_timezones():
+    if zone == "ET" or ("/" in zone and zone[0].isalpha() and zone in available_timezones()):
         bare = np.array([word.removesuffix(zone) for word in words], object)
         wall = parse_stamps(bare, origin, options).wall
-        return Stamps(wall, to_utc(wall, zone, late=True))
+        return Stamps(wall, to_utc(wall, "America/New_York" if zone == "ET" else zone, late=True))
     parts = [_without_zone(" ".join(word.lstrip("'").split())) for word in words]
     wall = _iso(_as_iso([text for text, _ in parts], origin, options))
     offsets = np.array([minutes for _, minutes in parts], "timedelta64[m]")
@@ -134,7 +136,7 @@ def _from_numbers(values: Floats) -> Stamps:
 
 
 def _without_zone(word: str) -> tuple[str, int | None]:
-    found = _ZONED.fullmatch(word)
+    found = _ZONED.fullmatch(_YEAR_LAST.sub(r"\1 \3 \2", word))
     if not found or not (found[2] or found[3]):
         return word, None
     if not found[3]:
@@ -159,7 +161,8 @@ def _day(match: re.Match[str], order: str) -> date | None:
     if len(parts["y"]) == 2:
         year += 2000 if year <= date.today().year % 100 + 1 else 1900
     try:
-        return date(year, int(parts["m"]), int(parts["d"])) if year > 1600 else None
+        # A year such as 2566 is of the Buddhist calendar.
+        return date(year, int(parts["m"]), int(parts["d"])) if 1600 < year < 2400 else None
     except ValueError:
         return None
 

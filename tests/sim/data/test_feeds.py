@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from support import shared
-from tradetrial.sim.data import load
+from tradetrial.sim.data import load, sample
 from tradetrial.sim.errors import DataError, SettingError
 
 
@@ -171,3 +171,13 @@ def test_stockbench_keeps_every_headline_and_withholds_every_undated_filing():
     feeds = {kind: shared(f"stockbench/{kind}.csv.gz") for kind in ("news", "fundamentals")}
     read = load(shared("stockbench/prices"), feeds=feeds).feeds
     assert [(len(feed.rows), feed.withheld) for feed in read.values()] == [(5523, 0), (1058, 262)]
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    ["Tue Jul 24 20:30:00 +0000 2012", "Tue Jul 24 16:30:00 EDT 2012", "Jul 24, 2012 4:30 PM ET"],
+)
+def test_times_as_twitter_and_news_sites_write_them_are_read(stamp):
+    posts = pd.DataFrame({"created_at": [stamp], "text": ["Results are out"]})
+    rows = load(sample("AAPL"), feeds={"social": posts}).feeds["social"].rows
+    assert rows["known_at"].tolist() == [pd.Timestamp("2012-07-24 20:30")]

@@ -1,4 +1,5 @@
 import gzip
+import json
 import zipfile
 
 import duckdb
@@ -233,3 +234,24 @@ def test_a_time_late_in_a_large_file_is_not_cut_to_the_length_of_the_first(bars,
     hourly = bars.set_axis(pd.date_range("2024-01-01", periods=80, freq="h"))
     text = hourly.to_csv(date_format="%Y-%m-%d %H:%M").replace("04 07:00,", "04 07:00:30,")
     assert read(text).times[-1] == np.datetime64("2024-01-04T07:00:30")
+
+
+DAYS = {"2024-01-02": 5, "2024-01-03": 6}
+ROWS = [{"t": day, "c": close} for day, close in DAYS.items()]
+
+
+@pytest.mark.parametrize(
+    ("reply", "symbols"),
+    [
+        ({"status": "OK", "results": ROWS}, ("prices",)),
+        ({"bars": {"AAA": ROWS}, "next_page_token": None}, ("AAA",)),
+        ({"bars": {"AAA": ROWS, "BBB": ROWS}}, ("AAA", "BBB")),
+        ({"Meta": {"a": "b"}, "Daily": {d: {"4. close": c} for d, c in DAYS.items()}}, ("prices",)),
+        ({"close": DAYS, "open": DAYS}, ("prices",)),
+        ({"s": "ok", "t": list(DAYS), "c": [5, 6]}, ("prices",)),
+    ],
+)
+def test_json_is_read_as_services_wrap_it(read, reply, symbols):
+    market = read(json.dumps(reply), "prices.json")
+    assert market.symbols == symbols
+    assert market.bars[:, 3].tolist() == [[5, 6]] * len(symbols)

@@ -136,3 +136,41 @@ def test_a_clean_file_loads_without_the_heavy_libraries(bars, tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, check=True
     )
     assert not {b"yfinance", b"exchange_calendars", b"duckdb"} & set(done.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("zone", "hour", "week"),
+    [
+        ("Europe/London", 0, "Mon Tue Wed Thu Fri"),
+        ("Australia/Sydney", 10, "Mon Tue Wed Thu Fri"),
+        ("Pacific/Auckland", 0, "Mon Tue Wed Thu Fri"),
+        ("America/New_York", 16, "Mon Tue Wed Thu Fri"),
+        ("Asia/Riyadh", 10, "Sun Mon Tue Wed Thu"),
+        ("UTC", 23, "Mon Tue Wed Thu Fri Sat Sun"),
+    ],
+)
+def test_daily_bars_given_as_epochs_keep_their_own_dates_all_year(read, bars, zone, hour, week):
+    days = pd.bdate_range("2024-02-05", periods=len(bars), freq="C", weekmask=week)
+    stamps = (days + pd.Timedelta(hours=hour)).tz_localize(zone).as_unit("s").asi8
+    text = bars.set_axis(pd.Index(stamps, name="time")).to_csv()
+    assert list(read(text).times) == list(days)
+    assert list(read(text, timezone=zone).times) == list(days)
+
+
+def test_compustat_names_and_javascript_dates_are_read(read):
+    header = "datadate,tic,cshtrd,prccd,prchd,prcld,prcod"
+    market = read(
+        f"{header}\nWed Mar 01 2023 00:00:00 GMT+0530 (India Standard Time),A,9,3,4,1,2\n"
+    )
+    assert market.bars.ravel().tolist() == [2, 4, 1, 3, 9]
+    assert list(market.times) == [pd.Timestamp("2023-03-01")]
+
+
+def test_factors_for_later_splits_and_company_numbers_are_no_features(read):
+    market = read("date,PERMNO,PRC,RET,CFACPR,ajexdi\n2020-08-28,14593,499,0.01,4,4\n")
+    assert list(market.features) == ["RET"]
+
+
+def test_a_year_of_another_calendar_is_refused(read):
+    with pytest.raises(DataError, match="'13/03/2566' is not a date"):
+        read("date,close\n13/03/2566,5\n14/03/2566,6\n")
