@@ -52,7 +52,7 @@ class _Line:
         while not self.ended.wait(_REDRAW_SECONDS if self._redraw else _LOG_SECONDS):
             state = self._state
             # Until then, the line belongs to the download of a local model.
-            if state is None or not (state.done or state.usage.calls):
+            if state is None or not (state.done or state.usage.calls or state.usage.fault):
                 continue
             text = describe(state, time.monotonic() - self._since[0], state.done - self._since[1])
             if self._redraw:
@@ -69,6 +69,8 @@ def describe(state: "Progress", seconds: float, made: int) -> str:
     """`made` decisions took `seconds`."""
     usage = state.usage
     parts = [f"{plain(state.agent)[-20:]}: {state.done:,}/{state.due:,} decisions"]
+    if usage.fault:
+        return f"{parts[0]}, waiting to try again after: {plain(usage.fault)}"
     if made > 0:
         minutes, rest = divmod(round((state.due - state.done) * seconds / made), 60)
         parts.append(f"{minutes // 60}:{minutes % 60:02}:{rest:02} left")

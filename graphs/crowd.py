@@ -24,7 +24,7 @@ from ..tools import Mask
 from .crowd_seats import Room, Seat, Turn, bidding_graph
 from .design import Design
 from .invoking import rebuilt
-from .pacing import pace
+from .pacing import pace, stopping
 from .preparing import uses_model
 
 
@@ -94,20 +94,16 @@ class Crowd:
         """`progress` is told how many traders' decisions are done, and how many there are."""
         seats, rounds = len(self.names), self.terms.rounds
         rules = {team.name: fresh(team.agent) for team in self.teams if team.quotes}
-        pool, models = ThreadPoolExecutor(self._at_once), self.room.models
+        pool = ThreadPoolExecutor(self._at_once)
         # Code that has not imported LangChain has no model of its own to call.
         watched = guard() if "langchain_core.language_models" in sys.modules else nullcontext()
         try:
-            with watched:
+            with stopping(self.room.models), watched:
                 for done in range(rounds + 1):
                     if progress:
                         progress(done * seats, rounds * seats)
                     if done < rounds:
                         self._round(pool, rules)
-        except BaseException:
-            if models:
-                models.stop()
-            raise
         finally:
             # Replies in flight are paid for, so they are waited for and saved.
             pool.shutdown(cancel_futures=True)

@@ -1,6 +1,9 @@
-"""How much of a run may be asked at once."""
+"""How much of a run may be asked at once, and how all of that is stopped."""
 
-from collections.abc import Iterable
+import signal
+import threading
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
 from typing import Any
 
 from ..agents.models import Models
@@ -31,3 +34,35 @@ def pace(models: Models | None, own: Iterable[Any]) -> tuple[int, bool]:
     limits = [spec.concurrency or PROVIDERS[spec.provider].concurrency for spec in specs]
     in_turn = any(source.identity.get("in_turn") for source in sources)
     return 1 if in_turn else max(limits, default=MOST_AT_ONCE), in_turn
+
+
+@contextmanager
+def stopping(models: Models | None) -> Generator[None]:
+    """At a fault or Ctrl-C within, other threads give up their retries and send nothing more."""
+
+    def stop() -> None:
+        if models:
+            models.stop()
+
+    def restore() -> None:
+        for each in taken:
+            signal.signal(each, signal.default_int_handler)
+
+    # LangGraph waits for its parallel nodes before it lets a KeyboardInterrupt out.
+    def interrupt(*_: object) -> None:
+        restore()
+        stop()
+        raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    taken = [each for each in signals if signal.getsignal(each) is signal.default_int_handler]
+    for each in taken:
+        signal.signal(each, interrupt)
+    try:
+        yield
+    except BaseException:
+        stop()
+        raise
+    finally:
+        restore()

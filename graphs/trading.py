@@ -25,7 +25,7 @@ from .context import Context
 from .design import Design
 from .gated import Gated
 from .invoking import invoke, is_one_line, rebuilt, walk
-from .pacing import pace
+from .pacing import pace, stopping
 from .state import TradingState
 
 
@@ -95,11 +95,8 @@ class GraphTrader(Gated):
                 if design and design.independent and simulation.settings.every != "signal":
                     bars: list[int] = np.flatnonzero(self._due).tolist()
                     self._asked = {bar: pool.submit(self._ask_ahead, bar) for bar in bars}
-                yield
-            except BaseException:
-                if self._models:
-                    self._models.stop()
-                raise
+                with stopping(self._models):
+                    yield
             finally:
                 # Replies in flight are paid for, so they are waited for and saved.
                 pool.shutdown(cancel_futures=True)

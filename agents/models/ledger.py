@@ -20,6 +20,8 @@ class Usage:
     output_tokens: int = 0
     cost_usd: float | None = 0.0
     """What the run has paid, before any resume too, as with tokens. None if any part is unknown."""
+    fault: str | None = None
+    """Why the latest attempt at a call failed, until another succeeds."""
 
 
 class Ledger:

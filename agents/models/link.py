@@ -103,13 +103,14 @@ class Link:
                 except Fault as fault:
                     self._reached |= fault.kind != "unreachable"
                     if fault.kind not in ("filtered", "oversize"):
+                        self._ledger.usage.fault = fault.detail
                         raise
                     entry = Entry(refusal=fault.detail, finish_reason=fault.kind)
                 entry.seconds = round(time.perf_counter() - started, 4)
                 return entry
 
         entry = persist(attempt, self._retries, self._stopped, reached=self._reached)
-        self._reached = True
+        self._reached, self._ledger.usage.fault = True, None
         self._slowest = max(self._slowest, entry.seconds)
         self._most_read = max(self._most_read, entry.input_tokens or 0)
         self._most_written = max(self._most_written, entry.output_tokens or 0)

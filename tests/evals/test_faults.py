@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import signal
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ import pytest
 from support.server import CUT, Raw, Server, completion, error, tool_call
 from tradetrial.agents import Analyst, Memory
 from tradetrial.agents.models import ModelError, traffic
+from tradetrial.app.progress import describe
 from tradetrial.evals import RunStopped, replay, run
 from tradetrial.graphs import hybrid, llm
 from tradetrial.sim.data import sample
@@ -222,3 +224,24 @@ def test_ctrl_c_does_not_wait_for_other_threads_to_retry(tmp_path):
     with Server(answer) as server, pytest.raises(RunStopped):
         run(agent, sample(), model=server.model(retries=1), store=tmp_path, progress=press, **SPAN)
     assert len(server.requests) <= DECISIONS
+
+
+def test_a_wait_is_explained_and_ctrl_c_ends_it_among_parallel_nodes(tmp_path):
+    states, shown = [], []
+
+    def press():
+        while not (states and states[0].usage.fault):
+            if server.closing.wait(0.01):
+                return
+        shown.append(describe(states[0], 1, 0))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with Server(error(429, "Slow down", {"Retry-After": "60"})) as server:
+        threading.Thread(target=press, daemon=True).start()
+        options = {"model": server.model(retries=1), "store": tmp_path, **SPAN}
+        with pytest.raises(RunStopped):
+            run("debate", sample(), progress=states.append, **options)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert len(server.requests) == 1
+    assert shown == ["debate: 0/13 decisions, waiting to try again after: HTTP 429: Slow down"]
