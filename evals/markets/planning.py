@@ -18,6 +18,7 @@ from ...sim.errors import SettingError, invalid, unknown
 from ...tools.documents import read_yaml
 from ..fingerprint import own_source
 from ..planning import as_run_id
+from ..roles import read_roles
 from .teams import MOST_TRADERS, kind_of, read_team, team_from_json, team_to_json
 
 MOST_TURNS = 5_000_000
@@ -152,7 +153,7 @@ def _plans(values: dict[Any, Any], folder: Path) -> tuple[list[MarketPlan], str 
             raise SettingError(f"Entry {number} of traders: {error}") from None
         teams.append(team)
         roles |= {} if own is None else {team.name: own}
-    plan = MarketPlan(terms, tuple(teams), model, roles | keys.roles)
+    plan = MarketPlan(terms, tuple(teams), model, read_roles(roles | keys.roles, _settings(model)))
     _check(plan)
     return [replace(plan, repeat=repeat) for repeat in range(keys.repeats)], keys.name
 
@@ -165,6 +166,12 @@ def _model(values: Mapping[str, Any]) -> Any:
     if sampling and not isinstance(model, str | Mapping | ModelSpec):
         raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
     return ModelSpec.of(cast(Any, model), **sampling) if sampling else cast(Any, model)
+
+
+def _settings(model: Any) -> Mapping[str, Any]:
+    if isinstance(model, ModelSpec):
+        return {key: getattr(model, key) for key in model.model_fields_set}
+    return cast("Mapping[str, Any]", model) if isinstance(model, Mapping) else {}
 
 
 def _terms(keys: _Keys, values: Mapping[str, Any]) -> Terms:

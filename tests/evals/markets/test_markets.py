@@ -123,6 +123,14 @@ def test_a_model_given_by_a_flag_keeps_the_files_sampling_and_leaves_its_server(
     assert (plan.model.base_url, plan.model.temperature, plan.model.max_tokens) == (None, 1, 900)
 
 
+def test_a_teams_model_of_the_same_provider_is_asked_at_the_markets_server():
+    traders = [{"persona": "value", "model": "openai:b"}, {"persona": "value", "model": "local"}]
+    keys = {"traders": traders, "model": "openai:a", "base_url": "http://localhost:1/v1"}
+    roles = plan_market(keys, {})[0][0].models().identity()["roles"]
+    assert roles["value"]["endpoint"] == "http://localhost:1/v1"
+    assert "endpoint" not in roles["value_2"]
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
