@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
+from ..agents.models.providers import PROVIDERS
+
 
 def read_roles(given: Mapping[str, Any], default: Mapping[str, Any]) -> dict[str, Any]:
     """`{"reflection": "local", "analyst.seed": 1}` as `run` takes it.
@@ -34,4 +36,7 @@ def _beside(default: Mapping[str, Any], model: Any) -> Any:
 
 
 def _provider(settings: Mapping[str, Any]) -> str:
-    return str(settings.get("model", "")).partition(":")[0].strip().lower()
+    """A bare name, which may have a colon of its own, is one at an OpenAI-compatible server."""
+    model = str(settings.get("model", "")).lower()
+    prefix = "local" if model.endswith(".gguf") else model.partition(":")[0].strip()
+    return prefix if prefix in PROVIDERS or not model else "openai"

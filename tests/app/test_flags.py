@@ -81,6 +81,16 @@ def test_a_role_shares_the_server_and_its_key_only_within_one_provider():
     }
 
 
+def test_a_private_server_named_without_a_provider_keeps_its_roles():
+    main = {"model": "qwen3:8b", "base_url": "http://localhost:1/v1"}
+    roles = ["bull=llama3", "news=openai:b", "bear=w.gguf"]
+    assert ModelFlags(**main, role_model=roles).arguments()["roles"] == {
+        "bull": main | {"model": "llama3"},
+        "news": main | {"model": "openai:b"},
+        "bear": {"model": "w.gguf"},
+    }
+
+
 def test_reader_options_reach_yahoo(monkeypatch, tmp_path):
     days = pd.bdate_range("2024-01-01", periods=30).strftime("%Y-%m-%d")
     closes = {day: (100 + at % 2) / (1 + (at > 24)) for at, day in enumerate(days)}
