@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import stats
 from ..store.suite_rows import Comparison, Standing, SuiteRecord
@@ -69,9 +70,11 @@ class _Field:
     def contestant(self, entry: Entry) -> tuple[stats.Contestant, stats.Track]:
         # Controls count only where the agent has a result: else a lost market would be its edge.
         cells = self.ok[entry]
-        named = {each.name: self.track(each, cells) for each in entry.controls}
-        named[BENCHMARK] = self.track(None, cells)
-        controls = {name: each for name, each in named.items() if each is not None}
+        # One with no result shares no days with the agent, which therefore cannot be above it.
+        nothing = stats.track(pd.Series([], pd.DatetimeIndex([]), float))
+        controls = {each.name: self.track(each, cells) or nothing for each in entry.controls}
+        if benchmark := self.track(None, cells):
+            controls[BENCHMARK] = benchmark
         timed = ((each, each.timing.returns) for each in self.runs(entry) if each.timing)
         timing = stats.track(each.series(row) for each, rows in timed for row in rows)
         own: Any = self.track(entry, cells)
@@ -118,6 +121,7 @@ def score(record: SuiteRecord, members: Sequence[Member], notes: Iterable[str] =
         _comparison("control", name, control, gap, gap.p_value)
         for name, verdict in verdicts.items()
         for control, gap in verdict.differences.items()
+        if gap.days
     ] + [
         _comparison("pair", each.first, each.second, each.difference, each.p_value, each.winner)
         for each in ranking.pairs
@@ -272,4 +276,4 @@ def _cautions(rows: list[Standing], whole: set[str]) -> Iterable[str]:
         elif row.ok_runs and row.name not in whole:
             yield f"{row.name} did not run in every market and period, so it has no rank."
         elif not row.ok_runs and row.role == "control":
-            yield f"The control {row.name} has no result, so no agent was tested against it."
+            yield f"The control {row.name} has no result, so no agent can be shown to beat it."

@@ -308,3 +308,20 @@ def test_compare_takes_backtests_by_name_and_own_agents():
     assert found["mine"].rank
     with pytest.raises(SettingError, match="no results"):
         compare([])
+
+
+def test_no_agent_is_better_than_a_control_that_has_no_result():
+    prices = sample().frame("AAPL").loc["2012"]
+    rises = (prices["close"].diff().shift(-1) > 0).tolist()
+
+    def seer(view):
+        return ProposedOrder("X", "buy", 0.9) if rises[view.bar] else ProposedOrder("X", "sell")
+
+    def broken(view):
+        raise ValueError
+
+    keys = {"data": {"X": prices}, "agents": [seer], "fill": "close"}
+    assert evaluate(keys)["seer"].verdict == "better"
+    found = evaluate(keys, controls=[broken])
+    assert found["seer"].verdict == "cannot_tell"
+    assert "broken" in found["seer"].sentence
