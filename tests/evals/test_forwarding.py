@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from support.markets import FREE, gappy
-from support.pundits import pundit
+from support.pundits import bull, pundit
 from support.yahoo import chart, serve_yahoo
 from tradetrial import evals
 from tradetrial.agents.models import Interrupted, ScriptedModel
@@ -47,7 +47,7 @@ def test_thirty_daily_calls_across_a_dividend_and_a_split_equal_one_run(tmp_path
     raw = gappy(3, 45).assign(Dividends=0.0, Splits=0.0)
     raw.iloc[30:, :4] /= 4
     raw.iloc[22, 5], raw.iloc[30, 6] = 0.8, 4
-    options = {"model": pundit(), "start": raw.index[10], "exchange": "XNYS"}
+    options = {"model": bull(), "start": raw.index[10], "exchange": "XNYS"}
     whole = evals.run("hybrid", raw, store=tmp_path / "whole", **options)
     run = first = evals.run("hybrid", raw[:15], store=tmp_path / "daily", **options)
     asked = run.usage.calls

@@ -29,3 +29,15 @@ def _opinion(request):
 def pundit(name=""):
     """It fills in any built-in design's form, and now and then calls a tool."""
     return ScriptedModel(_opinion, name=name)
+
+
+def _bullish(request):
+    said = _opinion(request)
+    for order in said.get("orders", ()) if isinstance(said, dict) else ():
+        order.update(action="buy", weight=order.get("weight", 0.3))
+    return said
+
+
+def bull():
+    """A pundit that never sells, for a test that needs a position whatever the prompts say."""
+    return ScriptedModel(_bullish)
