@@ -76,8 +76,7 @@ class OrdersForm:
         actions = ["buy", "sell", "hold", *(["short", "cover"] if view.shorts else [])]
         sizes = {name: {"type": "number"} for name in ("weight", "stop_loss", "take_profit")}
         fields = {"symbol": one_of(view.symbols), "action": one_of(actions), **sizes}
-        # Where the weight may be left out, small models buy without one.
-        orders = {"type": "array", "items": closed_object(fields, "stop_loss", "take_profit")}
+        orders = {"type": "array", "items": closed_object(fields, *sizes)}
         return answer_schema("proposal", orders=orders | {"maxItems": len(view.symbols)})
 
     def read(self, text: str, view: View) -> Proposal:
