@@ -14,8 +14,8 @@ SYMBOL, YEAR = "AAPL", "2012"
 def demo(model: Any = "local", **options: Any) -> list[Run]:
     """Run `hybrid`, `sma_cross` and `buy_and_hold` on a year of sample prices. See `run`."""
     prices, options = sample(SYMBOL), {"start": YEAR, "end": YEAR, **options}
-    # Two cores read about 120 tokens a second, so the model is asked fortnightly, and briefly.
-    agent = hybrid(memory=Memory(reflect_every=8, recall=1, lessons=2))
-    first = run(agent, prices, model=model, **{"every": 10, **options})
+    # Two cores read about 120 tokens a second, so the model is asked seldom, and briefly.
+    agent = hybrid(memory=Memory(reflect_every=6, recall=1, lessons=2))
+    first = run(agent, prices, model=model, **{"every": 15, **options})
     rules = ("sma_cross", "buy_and_hold")
     return [first, *(run(rule, prices, model=model, **options) for rule in rules)]
