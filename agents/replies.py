@@ -32,6 +32,8 @@ _MENTION = re.compile(
     (?: [?？] | (?!(?:because|since|as|due|at|now|for|shares|and|or|then)\b | \w+[:：]) [a-z] )""",  # noqa: RUF001
     re.VERBOSE,
 )
+# "Do not: BUY(100)" and "If it dips: BUY(100)" have the shape of a label, and are no order.
+_HEDGE = re.compile(r"(?i)(?:\b(?:if|unless|not|never|avoid)\b|n['’]t\b)[^.!;:：]*$")  # noqa: RUF001
 _SHARES = re.compile(r"(?i:(all|\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?)(?: ?shares?)?)")
 
 
@@ -140,6 +142,8 @@ def commands(text: str, symbols: Sequence[str]) -> Proposal:
     for each in found:
         before = text[max(done, each.start() - _MOST_LABEL) : each.start()]
         label, done = before.rpartition("\n")[2], each.end()
+        if each[0].startswith((":", "：")) and _HEDGE.search(label):  # noqa: RUF001
+            raise Unusable("its action hangs on a condition, or is negated")
         symbol, order = _command(each, label, symbols)
         if orders.setdefault(symbol, order) != order:
             raise Unusable("it gives several different actions")

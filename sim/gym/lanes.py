@@ -40,7 +40,7 @@ def array(dtype: Any, dimensions: int = 1) -> Any:
     return _numba.types.Array(_numba.from_dtype(np.dtype(dtype)), dimensions, "C")
 
 
-_LEDGER = entry._signatures()[0]  # pyright: ignore[reportPrivateUsage]
+_LEDGER = entry.signatures()[0]
 LANE = _numba.types.NamedTuple([_LEDGER, array(EPISODE), array(np.int64), array(float)], Lane)
 
 

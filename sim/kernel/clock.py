@@ -127,6 +127,43 @@ def _place_signal(ledger: Ledger, symbol: int, side: float, plan: Any) -> None:
     submit(ledger, number)
 
 
+@inlined
+def _next_signal(ledger: Ledger, stop: int, due: Any, entries: Any, exits: Any) -> int:
+    """The next bar, up to `stop`, on which a signal could call for an order."""
+    start = ledger.account[0].bar + 1
+    for symbol in range(len(ledger.slots)):
+        flags = (exits if ledger.slots[symbol].held else entries)[symbol, start:stop]
+        for step in range(len(flags)):
+            if flags[step] and due[start + step]:
+                stop = start + step
+                break
+    return stop
+
+
+@inlined
+def _coast(ledger: Ledger, stop: int) -> None:
+    """Mark the bars before `stop`, on which nothing can trade, a symbol at a time."""
+    account = ledger.account[0]
+    start, cash, curve = account.bar + 1, account.cash, ledger.curve
+    low, high = start - account.first, stop - account.first
+    equity, gross = curve[r.EQUITY, low:high], curve[r.GROSS, low:high]
+    balance = curve[r.CASH, low:high]
+    for t in range(len(equity)):
+        equity[t], gross[t], balance[t] = 0.0, 0.0, cash
+    for symbol in range(len(ledger.slots)):
+        slot, closes = ledger.slots[symbol], ledger.bars[symbol, CLOSE, start:stop]
+        price, held = slot.price, slot.held
+        for t in range(len(closes)):
+            price = closes[t] if closes[t] > 0 else price
+            if held != 0:
+                equity[t] += held * price
+                gross[t] += abs(held) * price
+        slot.price = price
+    for t in range(len(equity)):
+        equity[t] += cash
+    account.bar = stop - 1
+
+
 @pasted
 def follow(ledger: Ledger, until: int, due: Any, entries: Any, exits: Any, plans: Any) -> bool:
     """As `advance`, trading on `[symbol, time]` signals. `plans` has a row for each symbol: side,
@@ -135,6 +172,12 @@ def follow(ledger: Ledger, until: int, due: Any, entries: Any, exits: Any, plans
     while account.bar < until:
         if not has_room(ledger):
             return False
+        if not account.working | account.guarded | account.margin:
+            # The search is bounded, or an idle symbol would be read to its end again and again.
+            furthest = min(until, account.event_bar, account.bar + 128)
+            stop = _next_signal(ledger, furthest, due, entries, exits)
+            if stop > account.bar + 4:
+                _coast(ledger, stop)
         _step(ledger)
         t = account.bar
         if due[t]:

@@ -84,7 +84,7 @@ def _doors(version: str) -> dict[str, tuple[Callable[..., Any], tuple[Any, ...]]
 
 
 @functools.cache
-def _signatures() -> tuple[Any, dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]]:
+def signatures() -> tuple[Any, dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]]:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     logs = [_array(record) for record in (r.ACCOUNT, r.SLOT, r.ORDER, r.ENTRY, r.TRADE, r.EVENT)]
     ledger = _numba.types.NamedTuple([*logs, _array(float, 3), _array(float, 2)], Ledger)
@@ -130,7 +130,7 @@ def build(
 
 @functools.cache
 def _compile(name: str) -> tuple[Any, Callable[..., Any]]:
-    ledger, doors = _signatures()
+    ledger, doors = signatures()
     function, arguments = doors[name]
     # Only the long calls give up the GIL: for the short ones that would cost more than the work.
     return build(function, (ledger, *arguments), nogil=name in ("follow", "finish"))
@@ -140,6 +140,6 @@ def door(name: str) -> Callable[..., Any]:
     with _compiling:
         found = _compile(name)[1]
         # The doors share most of their code, so the others cost little now and much another day.
-        for other in _signatures()[1] if _notice.given else ():
+        for other in signatures()[1] if _notice.given else ():
             _compile(other)
         return found

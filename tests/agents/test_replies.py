@@ -84,6 +84,8 @@ def test_commands_name_their_symbols(text):
         "I cannot give financial advice.",
         "I would not buy; sell",
         "I would not BUY(100)",
+        "Do not: BUY(100)",
+        "If it dips: BUY(100)",
         "BUY(100) would be reckless, so I wait.",
         "HOLD is not an option, I am selling.",
         "HOLD? No.",
