@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/tradetrial demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
