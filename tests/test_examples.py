@@ -1,5 +1,6 @@
 """Each example runs, is short, and shows its own part in the trace."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,13 @@ def test_an_example_runs_and_shows_in_the_trace(path, tmp_path):
 @pytest.mark.parametrize("name", ["own_tool.py", "own_rule.py", "own_graph.py"])
 def test_a_new_tool_rule_or_graph_takes_under_twenty_lines(name):
     assert len((EXAMPLES / name).read_text().splitlines()) < 20
+
+
+def test_the_tutorial_runs_from_its_first_cell_to_a_report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for cell in json.loads((EXAMPLES / "tutorial.ipynb").read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["worst"]["pnl"] < 0
+    assert "not_in_a_fall" in (tmp_path / "report.html").read_text("utf-8")
