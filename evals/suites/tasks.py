@@ -30,8 +30,6 @@ from .timing import shifts_for
 SPENT = "Its share of the budget is spent. Raise --max-cost and run the same command to resume."
 
 _importing = threading.Lock()
-# Scoring holds the GIL anyway. One at a time, it does not crowd out runs that are yet to be stored.
-_scoring = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -127,8 +125,7 @@ def carry_out(
             except RunStopped as stop:
                 run = stop.run
             calls = run.usage.calls
-        with _scoring:
-            outcome = observe(run, plan.market, plan.settings, task.shifts, task.seed)
+        outcome = observe(run, plan.market, plan.settings, task.shifts, task.seed)
         return replace(outcome, calls_now=calls)
     except Exception as error:
         return faulted(error, task, store)
