@@ -16,6 +16,7 @@ def demo(model: Any = "local", **options: Any) -> list[Run]:
     prices, options = sample(SYMBOL), {"start": YEAR, "end": YEAR, **options}
     # Two cores read about 120 tokens a second, so the model is asked seldom, and briefly.
     agent = hybrid(memory=Memory(reflect_every=6, recall=1, lessons=2))
-    first = run(agent, prices, model=model, **{"every": 15, **options})
+    paced: dict[str, Any] = {"every": 15, **options}
+    first = run(agent, prices, model=model, **paced)
     rules = ("sma_cross", "buy_and_hold")
     return [first, *(run(rule, prices, model=model, **options) for rule in rules)]

@@ -97,9 +97,10 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, event: Any) -> None:
-        if not self.given:
-            self.given = True
+        # Only to a person: in a pipe or a log, an error must remain the only line.
+        if not self.given and sys.stderr and sys.stderr.isatty():
             print("Compiling the simulator. Later runs will start at once.", file=sys.stderr)
+        self.given = True
 
     def on_end(self, event: Any) -> None:
         pass
