@@ -14,9 +14,12 @@ OPTIONS = {
     "metatrader4_EURUSD.csv": {"columns": "date,time,open,high,low,close,volume"},
 }
 EXPORTS = sorted({path.name for path in SHARED.glob("exports/*")} - {"expected.csv"})
+PRICES = sorted(path.name for path in SHARED.glob("prices/*"))
+# With no files to list, one case is still made, so that it can skip and say why.
+ABSENT = ["absent"]
 
 
-@pytest.mark.parametrize("name", EXPORTS)
+@pytest.mark.parametrize("name", EXPORTS or ABSENT)
 def test_a_vendors_export_reads_as_expected(name):
     expected = pd.read_csv(shared("exports/expected.csv"), dtype=str, index_col="file").loc[name]
     symbols = examine(shared(f"exports/{name}"), **OPTIONS.get(name, {})).symbols
@@ -31,7 +34,7 @@ def test_a_vendors_export_reads_as_expected(name):
     assert read.last_close == float(expected["last_close"])
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in SHARED.glob("prices/*")))
+@pytest.mark.parametrize("name", PRICES or ABSENT)
 def test_real_prices_run_with_default_settings_and_no_warning(name, caplog):
     result = backtest(buy_and_hold(), shared(f"prices/{name}"))
     assert result.metrics.fills >= 1
