@@ -70,6 +70,14 @@ def listed(given: Any) -> Any:
     return list(cast(Any, given)) if isinstance(given, list | tuple) else [given]
 
 
+def name_and_settings(given: Any, advice: str) -> tuple[Any, Any]:
+    """Read `name` or `{name: settings}`. `advice` is the complaint about any other mapping."""
+    named: Any = {given: None} if isinstance(given, str) else given
+    if len(named) != 1:
+        raise ValueError(advice)
+    return next(iter(named.items()))
+
+
 def as_settings(given: Any, name: str) -> dict[str, Any]:
     """The settings that YAML gives under a name."""
     if not isinstance(given, Mapping | None):

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -16,7 +16,7 @@ from ..tools.wording import shorten
 from .forms import Example, answer_schema, closed_object, one_of
 from .gate import Finding
 from .loading import is_reference, load_object
-from .parts import as_settings, build, docstring, part, settings_of
+from .parts import as_settings, build, docstring, name_and_settings, part, settings_of
 from .prompting import render
 from .replies import Unusable, choice, find_object, heading, mapping, number
 from .strategies import STRATEGIES
@@ -27,10 +27,8 @@ REGIMES = ("uptrend", "downtrend", "range", "panic")
 def _strategy(given: Any) -> Any:
     """Read `dip`, `{dip: {depth: 0.03}}` or `FILE.py:NAME`."""
     if isinstance(given, str | Mapping):
-        named = cast(Any, {given: None} if isinstance(given, str) else given)
-        if len(named) != 1:
-            raise ValueError("name one strategy, as dip or {dip: {depth: 0.03}}")
-        ((name, settings),) = named.items()
+        advice = "name one strategy, as dip or {dip: {depth: 0.03}}"
+        name, settings = name_and_settings(given, advice)
         if not is_reference(name) and name not in STRATEGIES:
             raise SettingError(unknown("strategy", name, STRATEGIES))
         given = load_object(name, "agent") if is_reference(name) else STRATEGIES[name]

@@ -4,13 +4,13 @@ A trigger is a function of the real view that returns a few words on what happen
 """
 
 from collections.abc import Callable
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from ..sim.errors import SettingError, unknown
 from .loading import is_reference, load_object
-from .parts import as_settings, build, listed, part
+from .parts import as_settings, build, listed, name_and_settings, part
 from .rules import RuleView
 
 Trigger = Callable[[RuleView], str | bool | None]
@@ -87,10 +87,8 @@ def _trigger(given: Any) -> Any:
         return load_object(given, "trigger")
     if not isinstance(given, str | dict):
         return given
-    named = cast(Any, {given: None} if isinstance(given, str) else given)
-    if len(named) != 1:
-        raise ValueError("list triggers one by one, as [stop, {cross: {fast: 5}}]")
-    ((name, settings),) = named.items()
+    advice = "list triggers one by one, as [stop, {cross: {fast: 5}}]"
+    name, settings = name_and_settings(given, advice)
     if name not in TRIGGERS:
         raise SettingError(unknown("trigger", name, TRIGGERS))
     return build(TRIGGERS[name], **as_settings(settings, name))
