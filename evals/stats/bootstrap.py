@@ -18,26 +18,21 @@ FEWEST_DAYS = 20
 
 
 def preload() -> None:
-    """Import what the bootstrap needs. That takes a second or two, which a thread can spend while
-    the runs are still going."""
-    importlib.import_module("arch.bootstrap")
+    importlib.import_module("scipy.sparse")
 
 
 class Blocks:
     """Resamples of `days` days, in blocks as long as the cube root of their number."""
 
     def __init__(self, days: int, seed: int) -> None:
-        from arch.bootstrap import CircularBlockBootstrap
         from scipy.sparse import csr_array
 
         self.size = max(1, round(days ** (1 / 3)))
         self.count = days // self.size
         self.days = self.size * self.count
         """The length of a resample, which has whole blocks only."""
-        sampler = CircularBlockBootstrap(self.size, np.arange(days), seed=seed)
-        self.starts = np.empty((RESAMPLES, -(-days // self.size)), np.int32)
-        for row in self.starts:
-            row[:] = sampler.update_indices()[:: self.size]
+        shape = RESAMPLES, -(-days // self.size)
+        self.starts = np.random.default_rng(seed).integers(days, size=shape, dtype=np.int32)
         whole = self.starts[:, : self.count].ravel()
         rows = np.arange(0, len(whole) + 1, self.count, dtype=np.int32)
         self._drawn: Any = csr_array((np.ones(len(whole)), whole, rows), (RESAMPLES, days))

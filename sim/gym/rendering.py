@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import SettingError
 from ..result import Result
 from .scene import Scene
 
@@ -34,7 +35,12 @@ class Canvas:
         return None
 
     def _open(self) -> Any:
-        from matplotlib import pyplot
+        try:
+            from matplotlib import pyplot
+        except ImportError:
+            raise SettingError(
+                "Drawing frames needs matplotlib: pip install 'tradetrial[render]'."
+            ) from None
         from matplotlib.backends.backend_agg import FigureCanvasAgg
         from matplotlib.figure import Figure
 
