@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..sim.notebooks import card
+from ..sim.text import moment
 from .results import Run, StoreLike, open_run
 
 Stage = Literal["prompt", "reply", "proposal", "approved", "fills", "equity"]
@@ -65,7 +66,7 @@ class Diff:
             return (
                 f"The two runs are the same on all the {self.shared_bars:,} bars that they share."
             )
-        when = str(self.first.time).removesuffix(" 00:00:00")
+        when = moment(self.first.time)
         return {
             "prompt": f"They act alike throughout, though their prompts differ from {when}.",
             "reply": f"They act alike throughout, though their replies differ from {when}.",
@@ -207,8 +208,8 @@ def _conditions(run: Run) -> dict[str, Any]:
         "symbols": record.symbols,
         "data": record.market[:12],
         **dict(_flattened(spec["settings"])),
-        "start": str(record.first_bar).removesuffix(" 00:00:00"),
-        "end": str(record.last_bar).removesuffix(" 00:00:00"),
+        "start": moment(record.first_bar),
+        "end": moment(record.last_bar),
         "every": record.every,
     }
 

@@ -16,7 +16,7 @@ from ..agents.trace import Trace
 from ..graphs.catalog import DESIGNS, build_agent, describe, uses_model
 from ..graphs.preparing import Prepared, prepare
 from ..sim.data import ReadOptions, load
-from ..sim.errors import SettingError, unknown
+from ..sim.errors import SettingError, unknown, whole
 from ..sim.market import Market
 from ..sim.settings import Settings
 from ..sim.tape import cut
@@ -180,8 +180,7 @@ def plan(
         fields = (name for each in (Settings, ModelSpec, ReadOptions) for name in each.model_fields)
         raise SettingError(unknown("setting", key, [*fields, *(plan.__kwdefaults__ or ())]))
     checked = Settings.of(**settings)
-    if type(repeat) is not int or repeat < 0:
-        raise SettingError(f"Bad value {repeat!r} for repeat: give a whole number, 0 or more.")
+    repeat = whole("repeat", repeat, 0)
     if sampling:
         if not isinstance(model, str | Mapping | ModelSpec):
             raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")

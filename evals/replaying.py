@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..sim.errors import TradetrialError
 from ..sim.result import TABLES
+from ..sim.text import moment
 from .execution import Execution, OnProgress
 from .journal import FileJournal
 from .lineage import Saved
@@ -110,7 +111,7 @@ def first_difference(old: pd.DataFrame, new: pd.DataFrame) -> str | None:
     """Where two versions of a table first part, in words, or None if they agree."""
     if cell := differing_cell(old, new):
         row, column = cell
-        where = f"on {old['time'].iloc[row]}" if "time" in old else f"in row {row}"
+        where = f"on {moment(old['time'].iloc[row])}" if "time" in old else f"in row {row}"
         was, now = (str(table[column].iloc[row])[:80] for table in (old, new))
-        return f"{where.removesuffix(' 00:00:00')}, {column} was {was} and is now {now}"
+        return f"{where}, {column} was {was} and is now {now}"
     return None if len(old) == len(new) else f"it had {len(old)} rows and now has {len(new)}"

@@ -11,6 +11,7 @@ from ..agents.trace import MemoryRow, ModelCall, RulingRow, Step, ToolUse
 from ..sim.errors import SettingError, unknown
 from ..sim.notebooks import card
 from ..sim.settings import Settings
+from ..sim.text import moment
 from .results import Run, StoreLike, open_run
 from .store import StoreError
 
@@ -68,7 +69,7 @@ class DecisionTrace:
             "Fills": "\n".join(fills),
             "Profit": "\n".join("{symbol} {pnl:+,.2f}".format(**each) for each in self.trades),
         }
-        when = str(self.time).removesuffix(" 00:00:00")
+        when = moment(self.time)
         return card(f"{self.agent} on {when}: {self.status}", rows.items())
 
 

@@ -1,9 +1,8 @@
 """Plotly figures of runs."""
 
 import html
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import pandas as pd
 from plotly import graph_objects as go
@@ -17,11 +16,6 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7
 _MOST_SYMBOLS = len(COLOURS)
 
 
-class HasEquity(Protocol):
-    @property
-    def equity(self) -> pd.DataFrame: ...
-
-
 def plain(text: object) -> str:
     """Plotly reads labels as HTML."""
     return html.escape(str(text), quote=False)
@@ -29,22 +23,6 @@ def plain(text: object) -> str:
 
 def _line(x: Any, y: Any, name: str, colour: str, **line: Any) -> Any:
     return go.Scatter(x=x, y=y, name=plain(name), mode="lines", line={"color": colour, **line})
-
-
-def _styled(figure: Any) -> go.Figure:
-    legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02}
-    return figure.update_layout(template="plotly_white", hovermode="x unified", legend=legend)
-
-
-def equity_chart(results: Mapping[str, HasEquity]) -> go.Figure:
-    """The equity of several runs, each under its label."""
-    figure = go.Figure()
-    for index, (label, result) in enumerate(results.items()):
-        curve = result.equity
-        figure.add_trace(
-            _line(curve["time"], curve["equity"], label, COLOURS[index % len(COLOURS)])
-        )
-    return _styled(figure.update_layout(yaxis={"title": "Equity", "tickformat": ",.0f"}))
 
 
 def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.Figure:
@@ -77,4 +55,7 @@ def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.F
     figure.update_yaxes(title="Price", row=1, **scale)
     figure.update_yaxes(title="Equity", tickformat=",.0f", row=2)
     figure.update_yaxes(title="Drawdown", tickformat=".0%", row=3)
-    return _styled(figure.update_layout(height=680))
+    legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02}
+    return figure.update_layout(
+        template="plotly_white", hovermode="x unified", legend=legend, height=680
+    )

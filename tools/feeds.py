@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import Field
 
+from ..sim.text import printable
 from .masking import MaskedView
 from .tool import MOST_CHARACTERS, Tool, tool
 from .wording import UNKNOWN, shorten
@@ -113,8 +114,7 @@ def _items(view: MaskedView, kind: str, symbol: str, wanted: int) -> list[_Item]
 
 
 def _quoted(text: str, most: int) -> str:
-    printable = "".join(char if char.isprintable() else " " for char in text[: 4 * most])
-    return json.dumps(shorten(printable, most), ensure_ascii=False)
+    return json.dumps(shorten(printable(text[: 4 * most]), most), ensure_ascii=False)
 
 
 def _ago(age: pd.Timedelta) -> str:

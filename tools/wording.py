@@ -8,6 +8,8 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from ..sim.text import storable
+
 UNKNOWN = "n/a"
 
 
@@ -20,11 +22,6 @@ def number(value: float) -> str:
 
 def percent(value: float, sign: str = "+", digits: int = 1) -> str:
     return f"{value:{sign}.{digits}%}" if math.isfinite(value) else UNKNOWN
-
-
-def storable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which no file can then hold."""
-    return text.encode(errors="replace").decode()
 
 
 def shorten(text: str, most: int) -> str:

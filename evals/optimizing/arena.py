@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from statistics import fmean
 
+from ...agents import buy_and_hold
 from ...agents.models import Budget, Interrupted
-from ...sim.settings import Settings
+from ...sim import Result, Settings, Simulation
 from ..planning import Plan
 from ..results import Run
 from ..running import RESUME, execute
@@ -23,6 +24,12 @@ _AT_ONCE = 8
 def score(run: Run) -> float:
     """The Sharpe ratio. Staying in cash scores zero."""
     return (run.metrics.sharpe or 0.0) if run.status == "ok" else FAILED
+
+
+def held(plan: Plan) -> Result:
+    """What buying and holding makes of a plan's period."""
+    settings = plan.settings.model_copy(update={"every": None})
+    return Simulation(plan.market, settings).run(buy_and_hold())
 
 
 class Arena:

@@ -4,11 +4,10 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...agents import buy_and_hold
-from ...sim import Simulation
 from ...sim.tape import cut
 from ..stats import Difference, sharpe_difference
-from .arena import Arena
+from ..stats.verdict import p_words
+from .arena import Arena, held
 from .periods import Period
 
 ALPHA = 0.05
@@ -59,10 +58,8 @@ def judge(arena: Arena, winner: str, test: Period) -> Judgement:
     others = tally.add("tested", [winner]) - 1
     reused = f" Earlier searches tested {others} other prompt(s) on this period." * bool(others)
     runs = {"winner": arena.play(winner, [test])[0], "start": arena.play(arena.start, [test])[0]}
-    plan = arena.plan_for(winner, test)
-    holding = Simulation(plan.market, plan.settings.model_copy(update={"every": None}))
     sharpes = {name: run.metrics.sharpe for name, run in runs.items()}
-    sharpes["buy_and_hold"] = holding.run(buy_and_hold()).metrics.sharpe
+    sharpes["buy_and_hold"] = held(arena.plan_for(winner, test)).metrics.sharpe
     ids = {name: run.run_id for name, run in runs.items()}
     for name, run in runs.items():
         if run.status != "ok":
@@ -72,7 +69,7 @@ def judge(arena: Arena, winner: str, test: Period) -> Judgement:
     gap = sharpe_difference(runs["winner"], runs["start"])
     p_value = min(1.0, gap.p_above * trials)
     gain, side = p_value <= ALPHA, "above" if gap.value > 0 else "below"
-    evidence = f"p {f'= {p_value:.3f}' if p_value >= 0.001 else '< 0.001'} over {trials} trials"
+    evidence = f"{p_words(p_value)} over {trials} trials"
     sentence = (
         f"{'Gain' if gain else 'No gain'}: in the test period, the best prompt's Sharpe ratio is "
         f"{abs(gap.value):.2f} {side} the starting prompt's"

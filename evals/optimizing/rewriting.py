@@ -8,24 +8,19 @@ from typing import Any
 
 import pandas as pd
 
-from ...agents import buy_and_hold
+from ...agents.forms import closed_object
 from ...agents.models import Caller, Request, RunModel
 from ...agents.models.exchange import json_object
-from ...sim import Simulation
+from ...sim.text import storable
 from ..planning import Plan
 from ..results import Run
+from .arena import held
 
 ROLE = "optimizer"
 MOST_CHARACTERS = 4_000
 
 _SHOWN, _EXCERPT, _REMEMBERED = 2, 900, 8
-_SCHEMA = {
-    "title": "instruction",
-    "type": "object",
-    "properties": {"prompt": {"type": "string"}},
-    "required": ["prompt"],
-    "additionalProperties": False,
-}
+_SCHEMA = {"title": "instruction", **closed_object({"prompt": {"type": "string"}})}
 
 
 def lessons(run: Run, plan: Plan) -> dict[str, Any]:
@@ -34,10 +29,7 @@ def lessons(run: Run, plan: Plan) -> dict[str, Any]:
     if run.status != "ok":
         errors = f"{run.metrics.errors} of {run.metrics.decisions} answers could not be used"
         return {"failed": errors}
-    holding = Simulation(
-        plan.market, plan.settings.model_copy(update={"every": None, "limit": None})
-    )
-    curves = {"market": holding.run(buy_and_hold()).equity, "account": run.equity}
+    curves = {"market": held(plan).equity, "account": run.equity}
     levels = pd.DataFrame({name: each["equity"] for name, each in curves.items()}).dropna()
     marks = levels.loc[sorted({*run.decisions["decision_id"], levels.index[-1]})]
     after = marks.pct_change().shift(-1).dropna()
@@ -93,5 +85,5 @@ def _instruction(reply: str) -> str | None:
     if not isinstance(text, str) or not 0 < len(text.strip()) <= MOST_CHARACTERS:
         return None
     # A prompt is a template, or a file's name if it is one line. A model's words must be neither.
-    words = re.sub(r"\{(?=[{%#])", "{ ", text).encode(errors="replace").decode()
+    words = storable(re.sub(r"\{(?=[{%#])", "{ ", text))
     return "\n".join(words.strip().splitlines()) + "\n"

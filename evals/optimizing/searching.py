@@ -16,6 +16,7 @@ from ...sim.errors import SettingError
 from ..journal import FileJournal
 from ..planning import plan
 from ..results import StoreLike
+from ..running import as_budget
 from ..stats import Difference
 from ..store import Store
 from . import bandit, evolving
@@ -93,7 +94,7 @@ def optimize(
     if given is None:
         evolving.require_gepa()
     periods = split(base.market, base.settings, validation_start, test_start, episodes)
-    budget = max_cost if max_cost is None or isinstance(max_cost, Budget) else Budget(max_cost)
+    budget = as_budget(max_cost)
     opened = store if isinstance(store, Store) else Store(store, create=True)
     held = path and path.exists() and path.read_bytes()
     if held and not any(opened.folder.glob(f"search-*/{_copy_name(held)}")):

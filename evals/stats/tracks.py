@@ -99,9 +99,9 @@ def _daily(run: Any) -> tuple[NDArray[np.datetime64], Floats]:
         raise DataError(f"A return of {values.min():g} loses more than all: -0.05 means -5%.")
     dates = returns.index.tz_localize(None).to_numpy("datetime64[us]").astype("datetime64[D]")
     days, starts = np.unique(dates, return_index=True)
-    return days, values if len(days) == len(values) else np.multiply.reduceat(
-        1 + values, starts
-    ) - 1
+    if len(days) < len(values):
+        values = np.multiply.reduceat(1 + values, starts) - 1
+    return days, values
 
 
 def _is_run(value: object) -> bool:

@@ -127,13 +127,17 @@ def _span(days: int, days_a_year: float) -> str:
     return f"about {months} more months" if months > 1 else "about one more month"
 
 
+def p_words(p: float | None) -> str:
+    return f"p = {p:.3f}" if p and p >= 0.001 else "p < 0.001"
+
+
 def _sentence(
     name: str, outcome: Outcome, control: str, gap: Difference, p: float | None, more: int | None
 ) -> str:
     size = f"{abs(gap.value):.2f}" if abs(gap.value) >= 0.005 else "under 0.01"
     lead = f"its Sharpe ratio is {size} {'above' if gap.value > 0 else 'below'} that of {control}"
     if outcome != "cannot_tell":
-        evidence = f"over {gap.days:,} days (p {f'= {p:.3f}' if p and p >= 0.001 else '< 0.001'})"
+        evidence = f"over {gap.days:,} days ({p_words(p)})"
         if outcome == "worse":
             return f"{name} is worse than {control}: its Sharpe ratio is {size} lower {evidence}."
         return f"{name} is better than its controls: {lead}, the hardest to beat, {evidence}."

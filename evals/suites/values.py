@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
+from ...sim import errors
 from ...sim.errors import SettingError
 from ...tools import figures
 
@@ -23,9 +24,7 @@ def number(value: Any, key: str, read: Callable[[str], float] = figures.fraction
 
 
 def whole(value: Any, key: str, least: int = 1) -> int:
-    if (found := number(value, key, figures.count)) < least:
-        raise SettingError(f"Bad value {value!r} for {key}: give a whole number, {least} or more.")
-    return found
+    return errors.whole(key, number(value, key, figures.count), least)
 
 
 def switch(value: Any, key: str) -> bool:

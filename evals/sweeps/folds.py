@@ -53,7 +53,7 @@ def plan_folds(job: Job, count: int, train: int | None) -> list[Fold]:
     return folds
 
 
-class Relay:
+class Succession:
     """One account that passes from agent to agent at given bars, with its positions and orders."""
 
     def __init__(self, bars: Sequence[int], agents: Sequence[Any]) -> None:
@@ -109,7 +109,7 @@ def walk(
             f"No parameter set traded and had a {metric} on the bars before any fold."
         )
     tested = replace(job, settings=_from(job.settings, folds[0].test_start))
-    result = tested.run(Relay([*turns], [*turns.values()]))
+    result = tested.run(Succession([*turns], [*turns.values()]))
     table = pd.DataFrame(folds).drop(columns="bar").assign(**{f"train_{metric}": scores})
     returns = returns_of(result)
     parts = [returns.loc[fold.test_start : fold.test_end] for fold in folds]

@@ -15,6 +15,7 @@ from ...agents.rulebook import load_rulebook
 from ...sim import SettingError, Settings, TradetrialError
 from ...sim.agent import decider
 from ...sim.data import ReadOptions, load
+from ...sim.errors import whole
 from ...sim.tape import cut
 from ...tools.blame import explain
 from ..cluster import connect
@@ -64,7 +65,9 @@ def sweep(
     reading = {key: options.pop(key) for key in loading if key in options}
     settings = Settings.of(**options)
     require_metric(metric)
-    _require_counts(walk_forward=walk_forward, train=train, workers=workers)
+    for name, value in ("walk_forward", walk_forward), ("train", train), ("workers", workers):
+        if value is not None:
+            whole(name, value)
     if train and not walk_forward:
         raise SettingError("train is the window of a walk-forward: give the number of folds too.")
     sets = expand(grid, where)
@@ -98,12 +101,6 @@ def _cores() -> int:
     from loky import cpu_count
 
     return cpu_count()
-
-
-def _require_counts(**counts: int | None) -> None:
-    for name, value in counts.items():
-        if value is not None and (type(value) is not int or value < 1):
-            raise SettingError(f"Bad value {value!r} for {name}: give a whole number, 1 or more.")
 
 
 def _checked(subject: Subject, sets: list[Parameters]) -> Any:

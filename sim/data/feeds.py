@@ -15,6 +15,7 @@ import pandas as pd
 from ..errors import DataError, SettingError, unknown
 from ..feeds import Feed
 from ..market import Market
+from ..text import storable
 from .exchanges import exchanges_of, zone_of
 from .files import files_in, read_tables
 from .history import warn
@@ -156,8 +157,8 @@ def _rows(
 
 def _tidy(text: str) -> str:
     """One line of text, as it reads: `AT&amp;T` is `AT&T`."""
-    storable = text.replace("\0", "").encode(errors="replace").decode()
-    return " ".join(unicodedata.normalize("NFC", html.unescape(storable)).split())
+    text = storable(text.replace("\0", ""))
+    return " ".join(unicodedata.normalize("NFC", html.unescape(text)).split())
 
 
 def _known_at(

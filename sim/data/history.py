@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import Floats, has_time_of_day
+from ..text import printable
 from .stamps import Times
 from .table import Origin
 
@@ -87,7 +88,7 @@ class History:
 def warn(line: str) -> None:
     """Log a line that may hold a file's own text, without the characters a terminal would obey."""
     if not _quiet.get():
-        log.warning("%s", "".join(char if char.isprintable() else " " for char in line))
+        log.warning("%s", printable(line))
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from gymnasium.utils import EzPickle
 
 from ..broker import Broker
 from ..data import ReadOptions, load
-from ..errors import AgentError, DataError, SettingError, unknown
+from ..errors import AgentError, DataError, SettingError, unknown, whole
 from ..result import Result
 from ..settings import Settings
 from ..tape import Tape
@@ -27,7 +27,6 @@ from .schemes import (
     checked_action,
     fit,
     proposed,
-    whole,
 )
 from .stepping import NO_ROOM, RUNNING, TERMINATED, TRUNCATED
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from gymnasium import Space, spaces
 
-from ..errors import SettingError
+from ..errors import SettingError, whole
 from .board import LARGEST, Observed, observed
 from .scene import Scene
-from .schemes import ObserverScheme, whole
+from .schemes import ObserverScheme
 
 
 def _box(*shape: int) -> spaces.Box:

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
@@ -79,12 +79,6 @@ def fit(scheme: S, env: Scene, window_size: int) -> S:
     if isinstance(scheme, type):
         raise SettingError(f"{scheme.__name__} is a class: pass an instance, {scheme.__name__}().")
     return scheme.fitted(env, window_size) if isinstance(scheme, Scheme) else scheme
-
-
-def whole(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise SettingError(f"Bad value {value!r} for {name}: give a whole number, 1 or more.")
-    return int(value)
 
 
 def positive(name: str, value: Any, most: float = 1e15) -> None:

@@ -9,11 +9,11 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import SyncVectorEnv
 
-from ..errors import DataError
+from ..errors import DataError, whole
 from . import stepping
 from .env import NO_STEP, TradingEnv
 from .lanes import ROW
-from .schemes import bad_action, whole
+from .schemes import bad_action
 from .stepping import BAD_ACTION, FRESH, NO_ROOM
 
 _INTEGERS, _SINGLES, _FLAGS = np.dtype(np.int64), np.dtype(np.float32), np.dtype(bool)

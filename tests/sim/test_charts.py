@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from support.markets import market, order, play
-from tradetrial.sim.charts import equity_chart
 
 
 def traces(figure):
@@ -28,4 +27,3 @@ def test_a_large_portfolio_shows_its_most_traded_symbols():
 def test_names_stay_text():
     result = play(market({"<b>X": [1, 2]}), {0: order("buy", "<b>X", shares=1)})
     assert "<b>" not in str([each.to_plotly_json() for each in result.plot().data])
-    assert list(traces(equity_chart({"<i>": result}))) == ["&lt;i&gt;"]

@@ -1,0 +1,16 @@
+"""Making outside text and times fit to be stored or shown."""
+
+
+def storable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which no file can then hold."""
+    return text.encode(errors="replace").decode()
+
+
+def printable(text: str) -> str:
+    """With a space for each character that a terminal would obey, line breaks included."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def moment(time: object) -> str:
+    """A date, with its time of day only if it has one."""
+    return str(time).removesuffix(" 00:00:00")
