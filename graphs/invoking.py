@@ -12,6 +12,7 @@ from ..agents.models import guard
 from ..agents.trace import Step
 from ..sim.errors import AgentError, TradetrialError
 from ..tools.blame import explain, locate
+from ..tools.wording import shorten
 from .context import PLACE, Context
 from .state import TradingState
 
@@ -126,6 +127,7 @@ def invoke(
     graph: Any, context: Context, start: TradingState, callbacks: Sequence[Any], in_turn: bool
 ) -> TradingState:
     """A rebuilt graph's last state. With `in_turn`, its branches run one after another."""
+    from langchain_core.exceptions import OutputParserException
     from langgraph.errors import GraphRecursionError
 
     config: dict[str, Any] = {"recursion_limit": MOST_STEPS}
@@ -135,7 +137,13 @@ def invoke(
         config["max_concurrency"] = 1
     with _deciding():
         try:
-            return graph.invoke(start, config, context=context) or {}
+            # `graph.invoke` would also assemble each node's update, for nobody.
+            states = graph.stream(start, config, context=context, stream_mode="values")
+            return [{}, *states][-1]
+        except OutputParserException as error:
+            # The reply is saved, so a run that stopped at it could never get past it.
+            cause = shorten(str(error).partition("For troubleshooting")[0], 200)
+            return {"error": f"The reply is unusable: it could not be parsed ({cause})."}
         except GraphRecursionError:
             raise AgentError(
                 f"The graph took over {MOST_STEPS} steps for one decision. Bound its loops."

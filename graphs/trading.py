@@ -20,7 +20,6 @@ from ..sim.asset import Cursor
 from ..sim.broker import Broker
 from ..sim.errors import AgentError
 from ..tools import Mask, MaskedView
-from ..tools.wording import shorten
 from .context import Context
 from .design import Design
 from .gated import Gated
@@ -135,16 +134,7 @@ class GraphTrader(Gated):
     def _invoke(self, context: Context, start: TradingState) -> TradingState:
         if self._walks:
             return walk(self._graph, context, start)
-        from langchain_core.exceptions import OutputParserException
-
-        try:
-            return invoke(self._graph, context, start, self._callbacks, self._in_turn)
-        except AgentError as error:
-            # The reply is saved, so a run that stopped at it could never get past it.
-            if not isinstance(error.__cause__, OutputParserException):
-                raise
-            cause = shorten(str(error.__cause__).partition("For troubleshooting")[0], 200)
-            return {"error": f"The reply is unusable: it could not be parsed ({cause})."}
+        return invoke(self._graph, context, start, self._callbacks, self._in_turn)
 
     def between(self, view: View) -> Proposal | None:
         if self.session.bank:

@@ -1,7 +1,6 @@
 """The models of one run, by role."""
 
 import copy
-import json
 import threading
 from collections.abc import Mapping
 from typing import Any, Self
@@ -75,12 +74,11 @@ class Models:
                 f"The agent's {name} needs a model. Pass one with --model, such as local or "
                 "openai:gpt-5-mini."
             )
-        key = json.dumps(source.identity, sort_keys=True)
         with self._lock:
-            if key not in self._opened:
+            if source.key not in self._opened:
                 self._check_priced(source)
-                self._opened[key] = RunModel(source, self._session)
-            return self._opened[key]
+                self._opened[source.key] = RunModel(source, self._session)
+            return self._opened[source.key]
 
     def check(self, parts: "Mapping[str, ModelLike | None]") -> None:
         """Probe the model of each role that has its own, so that a bad key or name fails now,

@@ -55,7 +55,6 @@ class RunModel:
         self.label = source.label
         self._source = source
         self._session = session
-        self._identity = json.dumps(source.identity, sort_keys=True)
         self._link = Link(source, session.ledger, session.budget, session.stopped)
         self._abilities = source.known
         self._probing = threading.Lock()
@@ -105,7 +104,7 @@ class RunModel:
         )
 
     def _key(self, *parts: str) -> str:
-        text = "\0".join((self._identity, *parts))
+        text = "\0".join((self._source.key, *parts))
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
     def _compose(self, request: Request, abilities: Abilities, who: str, limit: int = 0) -> _Sent:

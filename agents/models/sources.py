@@ -1,9 +1,11 @@
 """Whatever a user gives as a model, resolved to what decides its replies and how to reach it."""
 
 import hashlib
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
@@ -31,6 +33,11 @@ class Source:
     spec: ModelSpec | None = None
     instance: "ScriptedModel | BaseChatModel | None" = field(default=None, repr=False)
 
+    @cached_property
+    def key(self) -> str:
+        """The identity as text."""
+        return json.dumps(self.identity, sort_keys=True)
+
     @property
     def label(self) -> str:
         return self.identity["model"]
@@ -39,7 +46,7 @@ class Source:
     def scripted(self) -> bool:
         return "script" in self.identity
 
-    @property
+    @cached_property
     def provider(self) -> str | None:
         return self.spec and self.spec.provider
 
@@ -58,7 +65,7 @@ class Source:
             return 32_768
         return PROVIDERS[self.provider or "openai"].max_tokens
 
-    @property
+    @cached_property
     def on_this_machine(self) -> bool:
         return self.free or is_loopback(self.identity.get("endpoint", ""))
 

@@ -16,6 +16,7 @@ from ...journal import Entry
 from ..errors import Fault, ModelError
 from ..providers import Endpoint
 from . import Backend
+from .openai import OpenAI
 from .weights import fetch
 
 CONTEXT = 8192
@@ -68,8 +69,6 @@ class Local:
                 start_new_session=True,  # Ctrl-C is for the parent to act on.
             )
             print(json.dumps(options), file=process.stdin, flush=True)
-            from .openai import OpenAI  # A second's work, done while the model loads.
-
             line = next((each for each in process.stdout or () if each.startswith(_READY)), None)
             if line is None:
                 process.communicate()

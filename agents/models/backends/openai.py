@@ -1,61 +1,24 @@
-"""OpenAI, and every server that speaks its chat API, through langchain-openai."""
+"""OpenAI, and every server that speaks its chat API."""
 
-from typing import Any, cast
+from functools import cached_property
+from typing import Any
 
 import httpx2
-from langchain_core.outputs import ChatResult
-from langchain_openai import ChatOpenAI
-from pydantic import SecretStr
 
 from ...journal import Entry
 from ..providers import Endpoint, is_official
 from .completions import read_completion
 from .http import Client, within
-from .langchain import attempt, observed, to_entry, to_langchain, to_result
-
-
-class _Chat(ChatOpenAI):
-    """Sends a ready body and keeps the whole reply, where ChatOpenAI would rewrite the first and
-    drop reasoning, signatures and broken arguments from the second."""
-
-    chat_url: Any
-
-    def _generate(
-        self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
-    ) -> ChatResult:
-        body = options["body"]
-        if not self._use_responses_api(body):
-            return to_result(self._complete(body))
-        fields = {name: value for name, value in body.items() if name not in ("messages", "seed")}
-        return super()._generate(messages, stop, run_manager, **fields)
-
-    def answer(self, body: dict[str, Any]) -> Entry:
-        if self._use_responses_api(body) or observed():
-            return to_entry(self.invoke(to_langchain(body["messages"]), body=body))
-        return self._complete(body)
-
-    def _complete(self, body: dict[str, Any]) -> Entry:
-        return read_completion(cast(Client, self.http_client).post_json(self.chat_url, body))
+from .langchain import attempt, observed, to_entry, to_langchain
 
 
 class OpenAI:
     def __init__(self, provider: str, name: str, endpoint: Endpoint) -> None:
         self.secrets = endpoint.secrets
-        self._provider, self._name = provider, name
-        official = is_official("openai", endpoint.url)
-        self._chat = _Chat(
-            model=name,
-            base_url=endpoint.url,
-            chat_url=httpx2.URL(f"{endpoint.url}/chat/completions"),
-            api_key=SecretStr("unused"),
-            http_client=Client(endpoint, official=official),
-            http_socket_options=(),  # Else it warns about proxies, for a client that is not used.
-            max_retries=0,
-            cache=False,
-            disable_streaming=True,
-            # Some of OpenAI's models need its Responses API, which compatible servers lack.
-            use_responses_api=None if official else False,
-        )
+        self._provider, self._name, self._base = provider, name, endpoint.url
+        self._official = is_official("openai", endpoint.url)
+        self._client = Client(endpoint, official=self._official)
+        self._url = httpx2.URL(f"{endpoint.url}/chat/completions")
 
     def send(self, body: dict[str, Any], timeout: float) -> Entry:
         body = {"model": self._name, **body}
@@ -65,4 +28,20 @@ class OpenAI:
             del body["reasoning_effort"]
             body["thinking"] = {"type": "disabled"}
         with within(timeout):
-            return attempt(lambda: self._chat.answer(body), self.secrets)
+            return attempt(lambda: self._answer(body), self.secrets)
+
+    def _answer(self, body: dict[str, Any]) -> Entry:
+        # Some of OpenAI's models need its Responses API, which compatible servers lack.
+        if observed() or (self._official and self._chat.needs_responses(body)):
+            return to_entry(self._chat.invoke(to_langchain(body["messages"]), body=body))
+        return self._complete(body)
+
+    def _complete(self, body: dict[str, Any]) -> Entry:
+        return read_completion(self._client.post_json(self._url, body))
+
+    @cached_property
+    def _chat(self) -> Any:
+        """OpenAI's SDK takes a second to import, so it waits until a call needs it."""
+        from .openai_chat import open_chat
+
+        return open_chat(self._name, self._base, self._client, self._complete, self._official)

@@ -8,7 +8,8 @@ import pytest
 
 from support.asking import HOLD, ask, in_turn
 from support.server import Server, completion
-from tradetrial.agents.models import Budget, Interrupted, ModelError, Models
+from tradetrial.agents.models import Budget, Interrupted, ModelError, Models, prices
+from tradetrial.agents.models.sources import resolve
 from tradetrial.evals.journal import FileJournal
 from tradetrial.sim.errors import SettingError
 
@@ -197,3 +198,27 @@ def test_a_full_disk_interrupts_before_the_reply_is_used(start, monkeypatch):
     with pytest.raises(Interrupted, match="No space left on device"):
         ask(models, 1)
     assert len(models.trace.model_calls) == 2
+
+
+def test_every_listed_model_costs_what_the_price_list_says():
+    """Flat rates are looked up once and applied here, so the list itself is the reference."""
+    from genai_prices import Usage, calc_price
+    from genai_prices.data_snapshot import get_snapshot
+
+    sellers = [p for p in get_snapshot().providers if p.id in ("openai", "anthropic", "deepseek")]
+    for seller in sellers:
+        for model in seller.models:
+            source = resolve(f"{seller.id}:{model.id}")
+            for size in (1000, 300_000):
+                usage = Usage(
+                    input_tokens=size,
+                    output_tokens=70,
+                    cache_read_tokens=300,
+                    cache_write_tokens=200,
+                )
+                try:
+                    listed = calc_price(usage, model.id, provider_id=seller.id).total_price
+                except LookupError:
+                    continue
+                assert prices.cost(source, size, 70, 300, 200) == pytest.approx(float(listed))
+    assert len(sellers) == 3

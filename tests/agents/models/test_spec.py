@@ -124,7 +124,7 @@ def test_the_package_is_light_enough_for_rule_runs():
     assert not {"langchain_core", "openai", "httpx2", "genai_prices", "gguf"} & set(loaded)
 
 
-def test_saved_replies_import_no_provider_library(tmp_path):
+def test_a_compatible_server_needs_no_sdk_and_saved_replies_no_price_list(tmp_path):
     program = """
 import sys
 from datetime import datetime
@@ -138,5 +138,5 @@ print(sorted({"openai", "langchain_openai", "genai_prices"} & sys.modules.keys()
     with Server(HOLD) as server:
         command = [sys.executable, "-c", program, server.url]
         live, saved = (subprocess.check_output(command, cwd=tmp_path, text=True) for _ in "12")
-    assert "openai" in live
+    assert live.strip() == "['genai_prices']"
     assert saved.strip() == "[]"
