@@ -3,11 +3,12 @@
 import dataclasses
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypeVar, cast, dataclass_transform
 
 import pydantic
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ArgsKwargs
 
 from ..sim.errors import SettingError, invalid, unknown
 from ..tools.blame import explain
@@ -35,27 +36,68 @@ _CONFIG = ConfigDict(
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field, Field))
 def part(cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass whose fields are checked against their types and bounds."""
+    cast(Any, cls)._in_one_line = model_validator(mode="wrap")(cast(Any, classmethod(_in_one_line)))
     checked: Any = pydantic.dataclasses.dataclass(frozen=True, config=_CONFIG)(cls)
     return checked
+
+
+def _in_one_line(cls: Any, given: Any, check: Callable[[Any], Any]) -> Any:
+    try:
+        return check(given)
+    except ValidationError as error:
+        # Within another part, the fault is left for that one to tell, with the whole path to it.
+        if not isinstance(given, ArgsKwargs):
+            raise
+        known = _fields(cls)
+        named = _by_name(cls, known, given.args, given.kwargs or {})
+        if given.args:
+            # Again by name, or a bad value would be reported by its place.
+            return _in_one_line(cls, ArgsKwargs((), named), check)
+        told = str(invalid(error, known))
+        raise SettingError(told.replace(error.title, cls.__name__)) from None
+
+
+def _fields(cls: Any) -> list[str]:
+    return [each.name for each in dataclasses.fields(cls) if each.init]
+
+
+def _by_name(
+    make: Any, known: Sequence[str], values: Sequence[Any], settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    for key in sorted(settings.keys() - set(known)):
+        raise SettingError(_unknown_setting(make, key, known))
+    if len(values) > len(known):
+        wanted = ", ".join(known) or "no value"
+        raise SettingError(f"{make.__name__} takes {wanted}, and was given {list(values)!r:.60}.")
+    for key in sorted(settings.keys() & set(known[: len(values)])):
+        raise SettingError(f"{make.__name__} is given {key} twice, by place and by name.")
+    return dict(zip(known, values, strict=False)) | dict(settings)
+
+
+def _unknown_setting(make: Any, key: str, known: Sequence[str]) -> str:
+    """A setting of one of its parts is the likeliest mistake: `persona` for `analyst.persona`."""
+    for each in dataclasses.fields(make) if dataclasses.is_dataclass(make) else ():
+        inner: Any = each.default_factory
+        if dataclasses.is_dataclass(inner) and key in _fields(inner):
+            holder = cast(Any, inner).__name__
+            return (
+                f"{key} is a setting of the {each.name}: write --set {each.name}.{key}=..., "
+                f"or {each.name}={holder}({key}=...) in Python."
+            )
+    return unknown(f"{cast(Any, make).__name__} setting", key, known)
 
 
 def build(make: Callable[..., T], *values: Any, **settings: Any) -> T:
     """Call `make`, and turn a bad value or an unknown key into one line that names it."""
     # A part has no signature until pydantic has built its first instance.
     if dataclasses.is_dataclass(cast(Any, make)):
-        known = [each.name for each in dataclasses.fields(cast(Any, make)) if each.init]
+        known = _fields(make)
     else:
         taken = inspect.signature(make).parameters.values()
         known = [each.name for each in taken]
         known += settings if any(each.kind is each.VAR_KEYWORD for each in taken) else ()
-    for key in sorted(settings.keys() - set(known)):
-        raise SettingError(unknown(f"{make.__name__} setting", key, known))
-    if len(values) > len(known):
-        wanted = ", ".join(known) or "no value"
-        raise SettingError(f"{make.__name__} takes {wanted}, and was given {list(values)!r:.60}.")
     try:
-        # By name, or a bad value would be reported by its place.
-        return make(**dict(zip(known, values, strict=False)), **settings)
+        return make(**_by_name(make, known, values, settings))
     except ValidationError as error:
         raise invalid(error, known) from None
     except TypeError as error:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...agents.models import ModelSpec
 from ...agents.prompting import variables
 from ...agents.rulebook import load_rulebook
 from ...graphs.catalog import uses_model
@@ -103,8 +102,7 @@ class Lineup:
         options.update(start=self._cell.start, end=self._cell.end)
         if uses_model(agent):
             options |= picked(keys, ("mask", "aliases"))
-            default = dict(model) if isinstance(model, ModelSpec) else {}
-            options |= {"model": model, "roles": read_roles(keys.get("role_model", {}), default)}
+            options |= {"model": model, "roles": read_roles(keys.get("role_model", {}), model)}
         return Way(plan(agent, self._cell.market, rulebook=rulebook, **options), recipe)
 
     def _enter(self, way: Way, entry: Entry) -> Entry:
