@@ -161,7 +161,7 @@ class Store:
                 if len(rows):
                     file = draft / f"{name}.parquet"
                     parquet.write(file, rows, TABLES[name], run_id=record.run_id)
-            parquet.write_row(draft / "runs.parquet", record.row(), VIEWS["runs"])
+            parquet.write_rows(draft / "runs.parquet", [record.row()], VIEWS["runs"])
             (draft / "run.json").write_text(record.to_json(), encoding="utf-8")
 
     def update(self, record: Record) -> None:
@@ -171,7 +171,7 @@ class Store:
         folder = self.root / record.run_id / "tables"
         folder.mkdir(exist_ok=True)
         with files.staged(folder / "runs.parquet") as draft:
-            parquet.write_row(draft, record.row(), VIEWS["runs"])
+            parquet.write_rows(draft, [record.row()], VIEWS["runs"])
         files.write_text(folder / "run.json", record.to_json())
 
     def set_latest(self, run_id: str) -> None:

@@ -1,16 +1,22 @@
-"""DataFrames to and from Parquet, through a DuckDB in memory."""
+"""DataFrames to and from Parquet.
+
+DuckDB reads. Arrow writes, since a DuckDB statement costs ten times what a run's table does.
+"""
 
 import functools
 import glob
+import io
 import os
 import re
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from arro3.core import Array, DataType, Table
+from arro3.io import write_parquet
 
 from .files import StoreError
 
@@ -22,6 +28,15 @@ Columns = Mapping[str, str]
 
 OLDEST_READER = "STORAGE_VERSION 'v1.0.0'"
 """Without this, older DuckDB clients refuse the files that we make."""
+
+_KINDS = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE", "M": "TIMESTAMP", "O": "VARCHAR"}
+_NUMPY = {"BOOLEAN": "bool", "BIGINT": "int64", "DOUBLE": "float64", "TIMESTAMP": "datetime64[us]"}
+_ARROW = {
+    "BOOLEAN": DataType.bool(),
+    "BIGINT": DataType.int64(),
+    "DOUBLE": DataType.float64(),
+    "VARCHAR": DataType.large_string(),
+}
 
 
 def literal(text: object) -> str:
@@ -47,7 +62,7 @@ def nulls(columns: Columns) -> str:
 def database(*, shared: bool = True) -> Generator["DuckDBPyConnection"]:
     """A connection for one thread, whose faults come out as `StoreError` or `OSError`.
 
-    Starting a database costs more than writing a table, so work that leaves nothing behind in it
+    Starting a database costs more than reading a table, so work that leaves nothing behind in it
     shares one.
     """
     import duckdb
@@ -80,27 +95,51 @@ def write(
     file: Path, frame: pd.DataFrame, columns: Columns | None = None, **constants: str
 ) -> None:
     """Write `frame`, cast to `columns` if they are given, after a column for each constant."""
-    chosen = [f"{literal(value)} AS {name}" for name, value in constants.items()]
-    if columns is None:
-        chosen.append("*")
-    else:
-        names = {identifier(name): kind for name, kind in columns.items() if name not in constants}
-        chosen += [f"{name}::{kind} AS {name}" for name, kind in names.items()]
-    # Hunting for repeats among prices takes longer than writing them, so the hunt ends early.
-    options = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 1024, WRITE_BLOOM_FILTER false"
-    with database() as connection:
-        connection.register("frame", encodable(frame))
-        connection.execute(
-            f"COPY (SELECT {', '.join(chosen)} FROM frame) TO {literal(file)} ({options})"
-        )
+    first = np.zeros(len(frame), np.int32)
+    arrays = {name: _array([value], "VARCHAR").take(first) for name, value in constants.items()}
+    kinds = columns or {str(name): _KINDS[kind.kind] for name, kind in frame.dtypes.items()}
+    _write(file, arrays | {name: _column(frame[name], kind) for name, kind in kinds.items()})
 
 
-def write_row(file: Path, row: Mapping[str, object], columns: Columns) -> None:
-    """Write one row, in a fifth of the time that it would take as a DataFrame."""
-    listed = ", ".join(f"?::{kind} AS {identifier(name)}" for name, kind in columns.items())
-    values = [_escaped(each) if isinstance(each, str) else each for each in map(row.get, columns)]
-    with database() as connection:
-        connection.execute(f"COPY (SELECT {listed}) TO {literal(file)} (FORMAT parquet)", values)
+def write_rows(file: Path, rows: Sequence[Mapping[str, object]], columns: Columns) -> None:
+    """Write a few rows, for which making a DataFrame would be most of the work."""
+    cells = {name: [row.get(name) for row in rows] for name in columns}
+    _write(file, {name: _array(cells[name], kind) for name, kind in columns.items()})
+
+
+def _write(file: Path, arrays: dict[str, Array]) -> None:
+    # Through memory, so that a full disk is Python's own OSError.
+    content = io.BytesIO()
+    write_parquet(
+        Table.from_pydict(arrays),
+        content,
+        compression="snappy",
+        skip_arrow_metadata=True,
+        # Hunting for repeats among prices takes longer than writing them.
+        column_dictionary_enabled={
+            name: DataType.is_large_string(values.type) for name, values in arrays.items()
+        },
+    )
+    file.write_bytes(content.getbuffer())
+
+
+def _column(series: "pd.Series[Any]", kind: str) -> Array:
+    values: Any = series.array
+    missing = values.isna()
+    if kind == "TIMESTAMP" or (kind != "VARCHAR" and not missing.any()):
+        return Array.from_numpy(np.ascontiguousarray(values, _NUMPY[kind]))
+    # Most cells of a long table are missing, and only the others go through Python.
+    present = np.asarray(values[~missing], _NUMPY.get(kind, object)).tolist()
+    return _array([None, *present], kind).take(np.where(missing, 0, np.cumsum(~missing)))
+
+
+def _array(cells: list[Any], kind: str) -> Array:
+    if kind == "TIMESTAMP":
+        return Array.from_numpy(np.array(cells, _NUMPY[kind]))
+    try:
+        return Array(cells, _ARROW[kind])
+    except UnicodeEncodeError:
+        return Array([cell and _escaped(cell) for cell in cells], _ARROW[kind])
 
 
 def read(

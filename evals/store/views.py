@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .files import StoreError, staged
-from .parquet import OLDEST_READER, database, identifier, literal, nulls, pattern
+from .parquet import OLDEST_READER, database, identifier, literal, pattern, write_rows
 from .schema import ALL_VIEWS, SUITE_TABLES
 
 if TYPE_CHECKING:
@@ -41,8 +41,8 @@ def rebuild(root: Path) -> None:
     for name, columns in ALL_VIEWS.items():
         template = root / _place(name, OWN)
         template.parent.mkdir(parents=True, exist_ok=True)
-        with staged(template) as draft, database() as connection:
-            connection.execute(f"COPY ({nulls(columns)}) TO {literal(draft)} (FORMAT parquet)")
+        with staged(template) as draft:
+            write_rows(draft, [], columns)
     with staged(root / DATABASE) as draft, database() as connection:
         # Starting from the old file keeps any tables and views that its user added.
         with suppress(FileNotFoundError, PermissionError):
@@ -57,7 +57,8 @@ def rebuild(root: Path) -> None:
                 f"{root / DATABASE} cannot be opened. Delete it: the runs are not in it."
             ) from error
         try:
-            create(connection.execute(f"USE {alias}"), root)
+            create(connection.execute(f"USE {alias}; BEGIN"), root)
+            connection.execute("COMMIT")
         finally:
             connection.execute(f"USE memory; DETACH {alias}")
 
