@@ -2,14 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := sim tools agents graphs evals app
+SPREAD := -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint format check
+.PHONY: demo test test-oldest lint format check
 
 demo: .venv/installed
 	$(BIN)/tradetrial demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest $(SPREAD) $(ARGS)
+
+# Each dependency at its lower bound, in an environment that is made anew.
+test-oldest: | $(BIN)/pip
+	$(BIN)/pip install --disable-pip-version-check --quiet 'uv>=0.14'
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
+	$(BIN)/uv pip install --python build/oldest --compile-bytecode --resolution lowest-direct --editable '.[dev]'
+	build/oldest/bin/pytest $(SPREAD) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
