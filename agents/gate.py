@@ -8,8 +8,8 @@ from typing import Any
 from ..sim import Asset, Decision, Proposal, ProposedOrder
 from ..sim.errors import AgentError
 from ..sim.validity import ENTRIES, EXITS, TRIGGERS
-from .judging import Finding, Hearing, ask
-from .rulebook import Rulebook, rule_name
+from .judging import Finding, Hearing, Judge
+from .rulebook import Rulebook
 from .rules import RuleView
 from .rules.plan import Plan, rests, side
 
@@ -39,18 +39,19 @@ class Gate:
 
     def __init__(self, rulebook: Rulebook, view: RuleView) -> None:
         self.rules, self.view = copy.deepcopy(rulebook.rules), view
-        self._watchers = [rule for rule in self.rules if hasattr(rule, "on_bar")]
-        self._on_entries = [rule for rule in self.rules if callable(rule)]
-        self._on_stops = [rule for rule in self.rules if getattr(rule, "judges_protect", False)]
+        rules: Any = self.rules
+        self._watchers = [Judge(rule, rule.on_bar) for rule in rules if hasattr(rule, "on_bar")]
+        self._on_entries = [Judge(rule, rule) for rule in rules if callable(rule)]
+        self._on_stops = [j for j in self._on_entries if getattr(j.rule, "judges_protect", False)]
         self._halt: Finding | None = None
 
     def watch(self) -> Review | None:
         """Give the halts their look at a close. If one fires, the review closes everything."""
         self._halt = None
-        for rule in self._watchers:
-            ruling = ask(rule, None, self.view)
+        for judge in self._watchers:
+            ruling = judge.on_bar(self.view)
             if ruling.verdict == "halt" and self._halt is None:
-                self._halt = Finding(rule_name(rule), None, "halt", ruling.reason, author=rule)
+                self._halt = Finding(judge.name, None, "halt", ruling.reason, author=judge.rule)
         if self._halt is None:
             return None
         return Review([order for each in self.view.assets for order in clear(each)], [self._halt])
@@ -61,7 +62,7 @@ class Gate:
         if not self.rules or not proposal.orders:
             return Review(list(proposal.orders))
         stated: Any = proposal.confidence
-        usable = isinstance(stated, Real) and 0 <= float(stated) <= 1
+        usable = isinstance(stated, (float, Real)) and 0 <= float(stated) <= 1
         view.confidence = float(stated) if usable else float(stated is None and not by_model)
         view.plan = Plan(view)
         orders = [order for order in proposal.orders if self._is_to_be_judged(order, review)]
@@ -83,8 +84,8 @@ class Gate:
         for closing, opening in steps:
             approved = opening and self._entry(opening, review)
             # An entry for a weight or a share of the cash closes the other side by itself.
-            whole = approved and approved.shares is None and _waits_alike(approved, closing)
-            if closing and not whole:
+            whole = closing and approved and approved.shares is None
+            if closing and not (whole and _waits_alike(approved, closing)):
                 review.let_out(closing)
             review.orders += filter(None, [approved])
         for order in orders:
@@ -148,7 +149,7 @@ class Gate:
     def _entry(self, order: ProposedOrder, review: Review) -> ProposedOrder | None:
         view = self.view
         if self._halt:
-            review.findings.append(replace(self._halt, symbol=order.symbol, verdict="veto"))
+            review.findings.append(self._halt._replace(symbol=order.symbol, verdict="veto"))
             return None
         if view.equity <= 0:
             return review.refuse(order, "the account has no equity")
@@ -160,8 +161,8 @@ class Gate:
         return approved
 
 
-def _waits_alike(order: ProposedOrder, other: ProposedOrder | None) -> bool:
-    return all(getattr(order, name) == getattr(other, name, None) for name in TRIGGERS)
+def _waits_alike(order: ProposedOrder | None, other: ProposedOrder) -> bool:
+    return all(getattr(order, name) == getattr(other, name) for name in TRIGGERS)
 
 
 def clear(asset: Asset, cancel: bool = False) -> list[ProposedOrder]:

@@ -1,16 +1,16 @@
 """One order before the rules."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Real
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..sim import ProposedOrder
 from ..sim.errors import AgentError
 from ..sim.validity import NUMBERS
 from ..tools.blame import explain, locate
-from .rulebook import rule_name
+from .rulebook import is_stock, rule_name
 from .rules import PASS, Rule, RuleView, Ruling
 from .rules.plan import likely_price, side
 
@@ -20,8 +20,7 @@ _TUNABLE = frozenset(NUMBERS) - {"shares", "cash_fraction", "stop_loss_price", "
 _FIELDS = attrgetter(*ProposedOrder.__dataclass_fields__)
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     """What one rule said of one order, or of one field that it tuned."""
 
     rule: str
@@ -36,27 +35,43 @@ class Finding:
 
 
 def copy_of(order: ProposedOrder) -> ProposedOrder:
-    """As `dataclasses.replace`, at a fifth of its cost: each rule gets a copy of each order."""
+    """As `dataclasses.replace`, at a fifth of its cost."""
     return ProposedOrder(*_FIELDS(order))
 
 
-def ask(rule: Any, order: ProposedOrder | None, view: RuleView) -> Ruling:
-    """A rule's word on an order or, with none, on the bar. A rule that fails stops the run."""
-    function = rule if order else rule.on_bar
-    try:
-        ruling: Any = function(copy_of(order), view) if order else function(view) or PASS
-    except Exception as error:
-        raise explain(error, f"The rule {rule_name(rule)}", function) from error
-    if ruling is PASS:
-        return ruling
-    if not isinstance(ruling, Ruling):
-        problem = f"returned {ruling!r:.40}, not PASS, tune() or veto()"
-    elif ruling.verdict == "tune" and not _is_tunable(ruling.changes):
-        fields = ", ".join(sorted(_TUNABLE))
-        problem = f"tuned {dict(ruling.changes)}, but may only give numbers for {fields}"
-    else:
-        return ruling
-    raise locate(AgentError(f"The rule {rule_name(rule)} {problem}."), function)
+class Judge:
+    """A rule in one run. A rule that fails stops the run."""
+
+    __slots__ = "_function", "_stock", "name", "rule"
+
+    def __init__(self, rule: Rule, function: Callable[..., Any]) -> None:
+        self.rule, self.name, self._function = rule, rule_name(rule), function
+        self._stock = is_stock(rule)
+
+    def on_order(self, order: ProposedOrder, view: RuleView) -> Ruling:
+        try:
+            # A user's rule gets a copy, since to change the order would be to tune it unseen.
+            ruling = self._function(order if self._stock else copy_of(order), view)
+        except Exception as error:
+            raise explain(error, f"The rule {self.name}", self._function) from error
+        return ruling if self._stock else self._checked(ruling)
+
+    def on_bar(self, view: RuleView) -> Ruling:
+        try:
+            ruling = self._function(view) or PASS
+        except Exception as error:
+            raise explain(error, f"The rule {self.name}", self._function) from error
+        return ruling if self._stock else self._checked(ruling)
+
+    def _checked(self, ruling: Any) -> Ruling:
+        if not isinstance(ruling, Ruling):
+            problem = f"returned {ruling!r:.40}, not PASS, tune() or veto()"
+        elif ruling.verdict == "tune" and not _is_tunable(ruling.changes):
+            fields = ", ".join(sorted(_TUNABLE))
+            problem = f"tuned {dict(ruling.changes)}, but may only give numbers for {fields}"
+        else:
+            return ruling
+        raise locate(AgentError(f"The rule {self.name} {problem}."), self._function)
 
 
 def _is_tunable(changes: Any) -> bool:
@@ -68,30 +83,31 @@ class Hearing:
     """`verdict` gives the order as it may go to the broker, or None, and adds to `findings`."""
 
     def __init__(
-        self, order: ProposedOrder, rules: Sequence[Rule], view: RuleView, findings: list[Finding]
+        self, order: ProposedOrder, rules: Sequence[Judge], view: RuleView, findings: list[Finding]
     ) -> None:
         self._order, self._rules, self._view, self._findings = order, rules, view, findings
         view.plan.judge(order)
-        self._asked = self._judged = self._as_rules_see_it()
+        self._judged = self._as_rules_see_it()
+        self._asked, self._approved = self._judged, copy_of(order)
 
     def verdict(self) -> ProposedOrder | None:
-        tuners: set[int] = set()
+        tuners: list[Judge] = []
         for round_ in range(_ROUNDS + 1):
             before = self._judged
-            for rule in self._rules:
-                ruling = ask(rule, self._judged, self._view)
-                if self._lets_through(ruling, self._judged):
+            for judge in self._rules:
+                ruling = judge.on_order(self._judged, self._view)
+                if ruling is PASS or self._lets_through(ruling, self._judged):
                     continue
-                if objection := self._follow(rule, ruling, may_tune=round_ < _ROUNDS):
-                    self._note(rule, "veto", objection)
+                if objection := self._follow(judge, ruling, may_tune=round_ < _ROUNDS):
+                    self._note(judge, "veto", objection)
                     return None
-                tuners.add(id(rule))
+                tuners.append(judge)
             if self._judged is before:
                 break
-        for rule in self._rules:
-            if id(rule) not in tuners:
-                self._note(rule, "pass")
-        return self._pinned(self._as_broker_takes_it())
+        for judge in self._rules:
+            if judge not in tuners:
+                self._note(judge, "pass")
+        return self._pinned(self._approved)
 
     def _lets_through(self, ruling: Ruling, order: ProposedOrder) -> bool:
         """A tune that changes nothing is a pass, so a rule may tune to `min(weight, cap)`."""
@@ -99,7 +115,7 @@ class Hearing:
             return ruling.verdict == "pass"
         return all(value == getattr(order, name) for name, value in ruling.changes.items())
 
-    def _follow(self, rule: Rule, ruling: Ruling, may_tune: bool) -> str | None:
+    def _follow(self, judge: Judge, ruling: Ruling, may_tune: bool) -> str | None:
         """Make the changes that a rule asks for, or else say why the order is vetoed."""
         reason = str(ruling.reason or "no reason was given")
         if ruling.verdict != "tune":
@@ -109,12 +125,13 @@ class Hearing:
         tuned = copy_of(self._judged)
         for name, value in ruling.changes.items():
             if value != (was := getattr(tuned, name)):
-                self._note(rule, "tune", reason, name, was, float(value))
+                self._note(judge, "tune", reason, name, was, float(value))
                 setattr(tuned, name, float(value))
         self._judged = tuned
         if tuned.weight is not None and 0 <= tuned.weight <= self._view.plan.extra(tuned):
             return f"{reason}, which leaves nothing to add"
-        fault = self._view.fault(self._as_broker_takes_it())
+        self._approved = self._as_broker_takes_it()
+        fault = self._view.fault(self._approved)
         return fault and f"{reason}, and then {fault}"
 
     def _pinned(self, order: ProposedOrder) -> ProposedOrder:
@@ -128,15 +145,15 @@ class Hearing:
             replace(judged, weight=most),
             (judged.weight or 0) - view.plan.extra(order),
         )
-        rulings = (ask(rule, largest, view) for rule in self._rules)
+        rulings = (judge.on_order(largest, view) for judge in self._rules)
         if most <= (judged.weight or 0) or all(self._lets_through(r, largest) for r in rulings):
             return order
         reason = "it is sized as a weight, so that cash freed before the fill cannot enlarge it"
         self._findings.append(Finding("gate", order.symbol, "pass", reason, "weight", None, weight))
         return replace(order, weight=weight, cash_fraction=None)
 
-    def _note(self, rule: Rule, verdict: Any, *details: Any) -> None:
-        found = Finding(rule_name(rule), self._order.symbol, verdict, *details, author=rule)
+    def _note(self, judge: Judge, verdict: Any, *details: Any) -> None:
+        found = Finding(judge.name, self._order.symbol, verdict, *details, author=judge.rule)
         self._findings.append(found)
 
     def _as_rules_see_it(self) -> ProposedOrder:

@@ -1,10 +1,11 @@
 """What a plan holds when it derives from another run: its parent, its turns, saved proposals."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
+
+from pydantic_core import from_json
 
 from ..sim.proposals import Proposal, ProposedOrder
 
@@ -67,5 +68,5 @@ class Saved:
 
 def read_proposal(text: str) -> Proposal:
     """The proposal that the `decisions` table holds as `text`."""
-    written = json.loads(text)
+    written = from_json(text)
     return Proposal([ProposedOrder(**order) for order in written.pop("orders")], **written)

@@ -26,9 +26,6 @@ class _Recorded(Gated):
     def triggered(self, view: View) -> bool:
         return view.bar in self._answers
 
-    def on_bar(self, view: View) -> Any:
-        return super().on_bar(view) if self._rulebook.rules else None
-
     def decide(self, view: View) -> Decision | None:
         answer = self._answers[view.bar]
         if answer.proposal is None:

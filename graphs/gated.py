@@ -56,12 +56,17 @@ class Gated:
 
     def on_bar(self, view: View) -> Proposal | None:
         self._follow(view)
-        session, orders, reasons = self.session, list[Any](), list[str]()
-        if halt := session.gate.watch():
+        session = self.session
+        halt, proposal = session.gate.watch(), self.between(view)
+        if halt is None and proposal is None:
+            return None
+        orders: list[Any] = []
+        reasons: list[str] = []
+        if halt:
             session.record(halt.findings, None, None)
             orders += halt.orders
             reasons += [f"{each.rule}: {each.reason}." for each in halt.findings]
-        if (proposal := self.between(view)) and proposal.orders:
+        if proposal and proposal.orders:
             review = session.gate.review(proposal)
             session.record(review.findings, None, None)
             orders += review.orders

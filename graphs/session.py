@@ -33,10 +33,10 @@ class Session:
 
     def record(self, findings: list[Finding], decision_id: int | None, step: int | None) -> None:
         if findings:
-            when = decision_id, self.gate.view.time.to_pydatetime(), step
+            time = self.gate.view.moment
             self.trace.rulings += [
-                RulingRow(*when, f.rule, f.symbol, f.verdict, f.field, f.before, f.after, f.reason)
-                for f in findings
+                RulingRow(decision_id, time, step, rule, symbol, verdict, name, was, now, reason)
+                for rule, symbol, verdict, reason, name, was, now, _ in findings
             ]
 
     def shown(self, text: str, may_quote_prices: bool, *, measured: bool = True) -> str:

@@ -185,7 +185,10 @@ class Broker:
     def fault(self, order: ProposedOrder) -> str | None:
         if not isinstance(order.symbol, str) or order.symbol not in self._symbols:  # pyright: ignore[reportUnnecessaryIsInstance]
             return unknown("symbol", str(order.symbol)[:30], self._symbols)
-        return fault(order)
+        try:
+            return None if _encode(*_TERMS(order)) else fault(order)
+        except TypeError:  # A value that cannot be a key of the cache.
+            return fault(order)
 
     def finish(self, out: Floats | None = None) -> Floats:
         """Let the working orders expire, and give the run's `MEASURES`."""

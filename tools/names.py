@@ -50,6 +50,8 @@ def company_names() -> Names:
 
 def read_names(source: Any) -> Names:
     """Read an alias file or mapping, such as `AAPL: [Apple, iPhone, Tim Cook]`."""
+    if source is None:
+        return {}
     if isinstance(source, str | os.PathLike):
         # Every value stays text: a code keeps its zeros, and the symbols ON and NO are no booleans.
         source = read_yaml(Path(source), "alias", as_text=True)  # pyright: ignore[reportUnknownArgumentType]

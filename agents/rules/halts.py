@@ -15,15 +15,18 @@ class DrawdownHalt:
     bars: Bars = 20
 
     def on_bar(self, view: RuleView) -> Ruling:
-        state = view.state(self)
-        if view.bar < state.get("until", 0):
-            return halt("the drawdown halt is still on") if view.exposure else PASS
-        peak = view.equity if state.pop("until", None) else state.get("peak", view.starting_cash)
-        state["peak"] = peak = max(peak, view.equity)
-        if peak <= 0 or view.equity > peak * (1 - self.limit):
+        state, equity = view.state(self), view.equity
+        if "until" in state:
+            if view.bar < state["until"]:
+                return halt("the drawdown halt is still on") if view.exposure else PASS
+            del state["until"]
+            state["peak"] = equity
+        peak = state["peak"] if "peak" in state else view.starting_cash
+        state["peak"] = peak = equity if equity > peak else peak
+        if peak <= 0 or equity > peak * (1 - self.limit):
             return PASS
         state["until"] = view.bar + self.bars
-        return halt(f"a drawdown of {share(1 - view.equity / peak)} reached {share(self.limit)}")
+        return halt(f"a drawdown of {share(1 - equity / peak)} reached {share(self.limit)}")
 
     def __call__(self, order: ProposedOrder, view: RuleView) -> Ruling:
         left = view.state(self).get("until", 0) - view.bar

@@ -38,10 +38,16 @@ class Plan:
         self._extras: dict[tuple[str, int], float] = {}
         self._traded = self._unsure = 0.0
         self._judged: tuple[str, int] | None = None
+        self._counted: dict[str, float] | None = None
+        """Each symbol's part of `_gross`, once that is asked for."""
+        self._gross = 0.0
 
     def judge(self, order: ProposedOrder) -> None:
         """From now on, count the order's symbol on the order's side."""
-        self._judged = order.symbol, side(order)
+        before, self._judged = self._judged, (order.symbol, side(order))
+        self._recount(order.symbol)
+        if before:
+            self._recount(before[0])
 
     def weight(self, symbol: str) -> float:
         if self._judged and self._judged[0] == symbol:
@@ -50,8 +56,18 @@ class Plan:
 
     @property
     def exposure(self) -> float:
-        entered = (symbol for symbol, _ in (*self._targets, *self._extras))
-        return sum(map(self.weight, dict.fromkeys([*self.held, *entered])))
+        """A running total: to add it up for each order would take the square of the symbols."""
+        if self._counted is None:
+            self._counted = {}
+            for symbol in (*self.held, *(key[0] for key in (*self._targets, *self._extras))):
+                self._recount(symbol)
+        return self._gross
+
+    def _recount(self, symbol: str) -> None:
+        if self._counted is not None:
+            weight = self.weight(symbol)
+            self._gross += weight - self._counted.get(symbol, 0.0)
+            self._counted[symbol] = weight
 
     @property
     def turnover(self) -> float:
@@ -78,6 +94,7 @@ class Plan:
             left = max(0.0, held - order.shares)
         self._traded += self._as_weight(asset, held - left)
         self.held[order.symbol] = left * sign
+        self._recount(order.symbol)
 
     def enter(self, symbol: str, order: Order) -> None:
         key = symbol, side(order)
@@ -86,12 +103,14 @@ class Plan:
             self._targets[key] = max(self._targets.get(key, 0.0), order.weight)
         else:
             self._extras[key] = self._extras.get(key, 0.0) + self._added(symbol, order)
+        self._recount(symbol)
         added = self._on(*key) - before
         self._traded += added
         self._unsure += added if rests(order) or order.shares is not None else 0.0
 
     def _held(self, symbol: str, sign: int) -> float:
-        return self._as_weight(self._view[symbol], max(0.0, self.held.get(symbol, 0.0) * sign))
+        shares = self.held.get(symbol, 0.0) * sign
+        return self._as_weight(self._view[symbol], shares) if shares > 0 else 0.0
 
     def _on(self, symbol: str, sign: int) -> float:
         target = max(self._held(symbol, sign), self._targets.get((symbol, sign), 0.0))

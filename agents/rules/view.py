@@ -1,11 +1,13 @@
 """What a rule sees: the real view, and what is already on its way to the broker."""
 
 from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
 from ...sim import View
 from ...sim.asset import Cursor
 from ...sim.broker import Broker
+from ...sim.view import Fill
 from .plan import Plan
 
 
@@ -16,6 +18,22 @@ class RuleView(View):
         """The proposal's. It is 0 if a model gave none, and 1 if code did."""
         self.plan = Plan(self)
         self._states: dict[int, dict[str, Any]] = defaultdict(dict)
+        self._working = broker.reader("working")
+        self._fills: tuple[int, dict[int, list[Fill]]] = 0, {}
+
+    def fills(self, since: int = 0) -> list[Fill]:
+        """A rule asks for each order, so the answer is kept until there is another fill."""
+        entries = self._broker.account["entries"][0]
+        if entries != self._fills[0] or len(self._fills[1]) > 16:
+            self._fills = entries, {}
+        if since not in self._fills[1]:
+            self._fills[1][since] = super().fills(since)
+        return list(self._fills[1][since])
+
+    @property
+    def moment(self) -> datetime:
+        """`time` as a plain datetime, which is quicker to make."""
+        return self._tape.times[self._cursor.bar].item()
 
     def state(self, rule: object) -> dict[str, Any]:
         """Where a rule keeps what it must remember. It is empty when a run starts."""
@@ -36,7 +54,7 @@ class RuleView(View):
 
     @property
     def has_working_orders(self) -> bool:
-        return bool(self._broker.account["working"][0])
+        return self._working[0] > 0
 
     def last_opened(self, symbol: str) -> int | None:
         """The bar on which the symbol's latest position was opened."""
