@@ -19,7 +19,7 @@ from .design import Design
 from .designs import commander, hybrid, llm, tuner
 from .preparing import uses_model
 
-__all__ = ["AGENTS", "DESIGNS", "build_agent", "describe", "uses_model", "with_settings"]
+__all__ = ["AGENTS", "DESIGNS", "build_agent", "describe", "nested", "uses_model", "with_settings"]
 
 DESIGNS: dict[str, type[Design]] = {d.__name__: d for d in (hybrid, llm, tuner, commander, debate)}
 AGENTS: dict[str, type[Any]] = DESIGNS | STRATEGIES
@@ -32,7 +32,7 @@ class _HoldsCode(Exception):
     pass
 
 
-def _nested(settings: Mapping[str, Any]) -> dict[str, Any]:
+def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Turn dotted keys, such as `analyst.persona`, into mappings within mappings."""
     found: dict[str, Any] = {}
     # In order of their keys, a whole comes before its parts.
@@ -71,7 +71,7 @@ def _updated(base: Any, settings: Mapping[str, Any]) -> Any:
 
 def with_settings(agent: Any, settings: Mapping[str, Any]) -> Any:
     """A copy of a dataclass with some settings changed, which are spelled as for `--set`."""
-    return _updated(agent, _nested(settings))
+    return _updated(agent, nested(settings))
 
 
 def build_agent(
@@ -80,7 +80,7 @@ def build_agent(
     find_run: Callable[[str], Any] | None = None,
 ) -> Any:
     """A built-in agent, or what `FILE.py:NAME` names. `find_run` opens `memory.start_from`."""
-    values = _nested(settings or {})
+    values = nested(settings or {})
     memory: Any = values.get("memory")
     earlier = cast(Any, memory).get("start_from") if isinstance(memory, dict) else None
     if find_run and isinstance(earlier, str | int):
