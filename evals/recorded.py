@@ -1,6 +1,5 @@
 """Traders that make a stored run's proposals again, with no model, graph or prompt."""
 
-from typing import Any
 
 from ..agents import Rulebook
 from ..agents.trace import Trace
