@@ -1,5 +1,6 @@
 """Rules for every test: the same examples each time, no network, and no real key."""
 
+import gc
 import ipaddress
 import os
 import socket
@@ -16,8 +17,12 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 
+# With every library loaded, the search for cycles would take a fifth of the time.
+gc.set_threshold(200_000, 10, 100)
+
 # Set at import, so that child processes and libraries that read these only once see them too.
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Idle threads spin, on cores that other workers need.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
 for name in list(os.environ):
     if name.endswith("_API_KEY") or name.startswith(("OPENAI_", "ANTHROPIC_", "LANGSMITH_")):

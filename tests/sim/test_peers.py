@@ -2,8 +2,6 @@
 
 import warnings
 
-import backtesting
-import backtrader
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +20,7 @@ def ours(agent, data, **settings):
 
 def in_backtesting_py(frame, step):
     """Each bar's equity, and the fills. `step(strategy, bar)` is first called on bar 1."""
+    import backtesting  # Here, since every worker imports this file and only one runs it.
 
     class Strategy(backtesting.Strategy):
         def init(self):
@@ -115,6 +114,8 @@ def test_limit_and_stop_entries_agree_with_backtesting_py(seed):
 
 def in_backtrader(frames, methods):
     """Each bar's equity, and the fills. `methods` are those of the strategy."""
+    import backtrader
+
     equity, made = [], []
 
     class Strategy(methods, backtrader.Strategy):
@@ -174,6 +175,8 @@ def test_shared_cash_agrees_with_backtrader(seed):
 
 @pytest.mark.parametrize("seed", SEEDS[:3])
 def test_resting_entries_and_exits_of_a_portfolio_agree_with_backtrader(seed):
+    import backtrader
+
     frames, random = portfolio(seed), np.random.default_rng(seed)
     kinds, away = random.choice(["limit", "stop"], (250, 4)), random.uniform(0, 0.03, (250, 4))
 
@@ -188,7 +191,7 @@ def test_resting_entries_and_exits_of_a_portfolio_agree_with_backtrader(seed):
             for index, feed in enumerate(self.datas if len(self) % 4 == 1 else ()):
                 held = self.getposition(feed).size
                 kind, level = terms(len(self) - 1, index, feed.close[0], held)
-                style = backtrader.Order.Limit if kind == "limit" else backtrader.Order.Stop
+                style = getattr(backtrader.Order, kind.title())
                 (self.sell if held else self.buy)(feed, size=30, price=level, exectype=style)
 
     def agent(view):

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy.stats import rankdata
+import scipy
 
 from tradetrial.evals.stats import overfitting_probability
 from tradetrial.sim import SettingError
@@ -19,7 +19,9 @@ def by_the_book(returns, slices):
         inside = np.vstack([parts[each] for each in chosen])
         outside = np.vstack([parts[each] for each in range(slices) if each not in chosen])
         best = np.argmax(inside.mean(axis=0) / inside.std(axis=0))
-        rank = rankdata(outside.mean(axis=0) / outside.std(axis=0))[best] / (returns.shape[1] + 1)
+        rank = scipy.stats.rankdata(outside.mean(axis=0) / outside.std(axis=0))[best] / (
+            returns.shape[1] + 1
+        )
         logits.append(np.log(rank / (1 - rank)))
     return np.mean(np.array(logits) < 0)
 

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+import scipy
 
 from tradetrial.evals.stats import (
     Moments,
@@ -37,9 +37,9 @@ def test_minimum_track_record_gives_their_years(bars_a_year, years):
 def test_the_moments_of_a_series_are_those_that_scipy_gives():
     returns = np.random.default_rng(0).gamma(2, 0.01, 500) - 0.015
     seen = Moments.of(returns)
-    assert seen.sharpe == pytest.approx(stats.tmean(returns) / stats.tstd(returns))
-    assert seen.skew == pytest.approx(stats.skew(returns))
-    assert seen.kurtosis == pytest.approx(stats.kurtosis(returns, fisher=False))
+    assert seen.sharpe == pytest.approx(scipy.stats.tmean(returns) / scipy.stats.tstd(returns))
+    assert seen.skew == pytest.approx(scipy.stats.skew(returns))
+    assert seen.kurtosis == pytest.approx(scipy.stats.kurtosis(returns, fisher=False))
     assert deflated_sharpe(returns, 1, 0.0) == probabilistic_sharpe(seen)
 
 

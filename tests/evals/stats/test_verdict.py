@@ -1,9 +1,10 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from statsmodels.stats.multitest import multipletests
 
 from tradetrial.agents.strategies import buy_and_hold, cash, random
 from tradetrial.evals.stats import Contestant, holm, pairwise, sharpe_difference, verdicts
@@ -24,11 +25,14 @@ def judge(runs, random_timing=None, **controls):
     return verdicts({"A": Contestant(runs, controls, random_timing)})["A"]
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
-def test_holm_agrees_with_statsmodels(p_values):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gc.collect", lambda: 0)  # It collects on every call, which takes 0.1 s.
-        assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=7))
+def test_holm_is_the_closure_of_bonferroni_tests(p_values):
+    """A hypothesis falls only when Bonferroni's test rejects every set that it belongs to."""
+    places = range(len(p_values))
+    sets = [each for size in places for each in itertools.combinations(places, size + 1)]
+    tested = {each: min(1, len(each) * min(p_values[at] for at in each)) for each in sets}
+    closed = [max(p for each, p in tested.items() if at in each) for at in places]
+    assert holm(p_values) == pytest.approx(closed)
 
 
 @pytest.mark.parametrize("correlation", [0, 0.95])

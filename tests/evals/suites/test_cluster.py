@@ -15,13 +15,16 @@ from tradetrial.evals import evaluate, sweep
 from tradetrial.sim import SettingError
 from tradetrial.sim.data import sample
 
-distributed = pytest.importorskip("distributed")
-
 BASE = {"sample": "AAPL", "start": "2012-04", "end": "2012-06", "agents": ["llm"]}
 
 
 @pytest.fixture(scope="module")
-def client():
+def distributed():
+    return pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client(distributed):
     quiet = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     # Even with no dashboard, the scheduler would serve a few pages on port 8787 of every address.
     quiet["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -47,7 +50,7 @@ def test_workers_share_the_budget_and_the_limit_on_calls(client):
         assert (len(server.requests), server.most_at_once <= 2) == (4 * 13, True)
 
 
-def test_a_sweep_gives_the_same_table(client):
+def test_a_sweep_gives_the_same_table(distributed, client):
     Path("mine.py").write_text("from tradetrial.agents import sma_cross as agent\n")
     grid = {"fast": range(3, 15), "slow": [20, 30]}
     local = sweep("sma_cross", sample(), grid, start=2012)
@@ -81,6 +84,7 @@ def test_results_equal_the_local_ones_though_a_worker_is_killed_midway(client):
     assert len(server.requests) <= 2 * 6 * 13 + 3
 
 
+@pytest.mark.usefixtures("distributed")
 def test_an_address_with_no_scheduler_is_named(monkeypatch):
     monkeypatch.setattr("tradetrial.evals.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
