@@ -11,8 +11,9 @@ import numpy as np
 from numba import extending
 from numba.core import cgutils
 
-from ..kernel import entry
 from ..kernel import records as r
+from ..kernel.building import array
+from ..kernel.entry import LEDGER
 
 _numba: Any = numba
 _extending: Any = extending
@@ -36,12 +37,7 @@ class Lane(NamedTuple):
     """For each action, the units to hold, or with `adds` to trade. NaN does nothing."""
 
 
-def array(dtype: Any, dimensions: int = 1) -> Any:
-    return _numba.types.Array(_numba.from_dtype(np.dtype(dtype)), dimensions, "C")
-
-
-_LEDGER = entry.signatures()[0]
-LANE = _numba.types.NamedTuple([_LEDGER, array(EPISODE), array(np.int64), array(float)], Lane)
+LANE = _numba.types.NamedTuple([LEDGER, array(EPISODE), array(np.int64), array(float)], Lane)
 
 
 @_extending.intrinsic
@@ -71,29 +67,3 @@ def copy_bytes(_: Any, target: Any, source: Any, size: Any) -> Any:
         _cgutils.raw_memcpy(builder, *ends, arguments[2], 1)
 
     return _numba.void(_numba.int64, _numba.int64, _numba.int64), generate
-
-
-@_extending.intrinsic
-def seal(_: Any) -> Any:
-    """Have LLVM merge the broker's functions into this door, and keep no copies of them.
-
-    Each of them takes a ledger as some sixty arguments, which costs more than its work.
-    It changes no result, and is skipped if numba no longer has the hook.
-    """
-
-    def generate(context: Any, *_: Any) -> None:
-        library = context.active_code_library
-        if not all(hasattr(library, name) for name in ("_optimize_final_module", "_final_module")):
-            return
-        optimise = library._optimize_final_module
-
-        def sealed() -> None:
-            for function in library._final_module.functions:
-                if function.linkage.name == "linkonce_odr":
-                    function.linkage = "internal"
-                    function.add_function_attribute("alwaysinline")
-            optimise()
-
-        library._optimize_final_module = sealed
-
-    return _numba.void(), generate

@@ -1,10 +1,8 @@
 """An episode in compiled code. All the trading is done by the broker's own functions."""
 
 import functools
-import hashlib
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -13,11 +11,11 @@ import numpy as np
 from ..kernel import clock
 from ..kernel import records as r
 from ..kernel.book import end, exit_order, new_order, submit
-from ..kernel.entry import build
+from ..kernel.building import array, build, seal
 from ..kernel.fills import fill
 from ..kernel.jit import inlined, pasted
 from ..market import CLOSE
-from .lanes import LANE, ROW, Lane, array, copy_bytes, read, seal, write
+from .lanes import LANE, ROW, Lane, copy_bytes, read, write
 
 _numba: Any = numba
 
@@ -174,43 +172,40 @@ def _step_all(address: int, actions: Any, seen: Any, out: Any, ends: Any) -> int
     return states
 
 
-def _doors(version: str) -> dict[str, tuple[Callable[..., Any], tuple[Any, ...]]]:
-    # As in the kernel, naming `version` ties numba's cache to all the source that is compiled.
-    def pin(address: int, lane: Lane) -> None:
-        _ = version
-        write(address, lane)
+def _pin_at(address: int, lane: Lane) -> None:
+    write(address, lane)
 
-    def begin(address: int, start: int, limit: int, state: int) -> None:
-        _ = version
-        _begin(read(address), start, limit, state)
 
-    def step(address: int, action: int, acts: bool) -> tuple[int, float, int, float, float]:
-        _ = version
-        return _step(read(address), action, acts)
+def _begin_at(address: int, start: int, limit: int, state: int) -> None:
+    _begin(read(address), start, limit, state)
 
-    def step_all(address: int, actions: Any, seen: Any, out: Any, ends: Any) -> int:
-        _ = version
-        seal()
-        return _step_all(address, actions, seen, out, ends)
 
-    integer, outputs = _numba.int64, (array(np.float32, 3), array(float, 2), array(bool, 2))
-    return {
-        "pin": (pin, (LANE,)),
-        "begin": (begin, (integer, integer, integer)),
-        "step": (step, (integer, _numba.boolean)),
-        "step_all": (step_all, (array(np.int64), *outputs)),
-    }
+def _step_at(address: int, action: int, acts: bool) -> tuple[int, float, int, float, float]:
+    return _step(read(address), action, acts)
+
+
+def _step_all_at(address: int, actions: Any, seen: Any, out: Any, ends: Any) -> int:
+    seal()
+    return _step_all(address, actions, seen, out, ends)
+
+
+_INT = _numba.int64
+_OUTPUTS = array(np.float32, 3), array(float, 2), array(bool, 2)
+_DOORS: dict[str, tuple[Callable[..., Any], tuple[Any, ...]]] = {
+    "pin": (_pin_at, (LANE,)),
+    "begin": (_begin_at, (_INT, _INT, _INT)),
+    "step": (_step_at, (_INT, _numba.boolean)),
+    "step_all": (_step_all_at, (array(np.int64), *_OUTPUTS)),
+}
+"""Each function, and the types of what it takes after a lane's address."""
 
 
 @functools.cache
 def _compile(name: str) -> tuple[Any, Callable[..., Any]]:
-    files = [*sorted(Path(clock.__file__).parent.glob("*.py")), Path(__file__)]
-    files.append(files[-1].with_name("lanes.py"))
-    version = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    function, arguments = _doors(version)[name]
-    return build(function, (_numba.int64, *arguments))
+    function, arguments = _DOORS[name]
+    return build(function, (_INT, *arguments))
 
 
 def door(name: str) -> Callable[..., Any]:
-    """A compiled function that checks no types: pass exactly those that `_doors` declares."""
+    """A compiled function that checks no types: pass exactly those that `_DOORS` declares."""
     return _compile(name)[1]

@@ -1,15 +1,13 @@
 """Many runs of array strategies in one call, so that threads seldom need the GIL."""
 
-import hashlib
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numba
 
 from . import clock
-from .entry import build
+from .building import build
 from .measure import measure
 from .records import EQUITY, Ledger
 
@@ -31,27 +29,20 @@ class Batch(NamedTuple):
     """The equity on each bar, or no columns if it is not wanted."""
 
 
-def _compile(signature: tuple[Any, ...]) -> Callable[..., int]:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    version = hashlib.sha256(sources).hexdigest()
-
-    def follow_all(
-        ledger: Ledger, batch: Batch, start: int, until: int, due: Any, year: float, levels: Any
-    ) -> int:
-        _ = version  # As in entry.py: an edit anywhere in the kernel compiles this again.
-        for run in range(start, len(batch.plans)):
-            clock.reset(ledger)
-            entries, exits, plans = batch.entries[run], batch.exits[run], batch.plans[run]
-            if not clock.follow(ledger, until, due, entries, exits, plans):
-                return run
-            clock.finish(ledger)
-            measure(ledger, year, levels, batch.measures[run])
-            batch.orders[run] = ledger.account[0].orders
-            for bar in range(batch.curves.shape[1]):
-                batch.curves[run, bar] = ledger.curve[EQUITY, bar]
-        return len(batch.plans)
-
-    return build(follow_all, signature, nogil=True)[0]
+def _follow_all(
+    ledger: Ledger, batch: Batch, start: int, until: int, due: Any, year: float, levels: Any
+) -> int:
+    for run in range(start, len(batch.plans)):
+        clock.reset(ledger)
+        entries, exits, plans = batch.entries[run], batch.exits[run], batch.plans[run]
+        if not clock.follow(ledger, until, due, entries, exits, plans):
+            return run
+        clock.finish(ledger)
+        measure(ledger, year, levels, batch.measures[run])
+        batch.orders[run] = ledger.account[0].orders
+        for bar in range(batch.curves.shape[1]):
+            batch.curves[run, bar] = ledger.curve[EQUITY, bar]
+    return len(batch.plans)
 
 
 def follow_all(
@@ -62,5 +53,7 @@ def follow_all(
     arguments = ledger, batch, start, until, due, year, levels
     with _compiling:
         if not _compiled:
-            _compiled.append(_compile(tuple(map(_numba.typeof, arguments))))
+            _compiled.append(
+                build(_follow_all, tuple(map(_numba.typeof, arguments)), nogil=True)[0]
+            )
     return _compiled[0](*arguments)

@@ -1,9 +1,11 @@
 """The compiled broker is kept on disk."""
 
+import importlib
 import subprocess
 import sys
 
 from support.markets import market, order, play
+from tradetrial.sim.kernel import building
 
 SCRIPT = """
 import sys
@@ -17,3 +19,19 @@ def test_a_later_process_neither_compiles_nor_loads_the_compiler_s_libraries():
     play(market([1, 1]), {0: order("buy", shares=1)}, fill="close")
     done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["5", "False"], "")
+
+
+def test_an_edit_beside_a_door_compiles_it_again(tmp_path, monkeypatch):
+    (tmp_path / "door.py").write_text("def amount():\n    return AMOUNT")
+    monkeypatch.syspath_prepend(tmp_path)
+    door = importlib.import_module("door")
+
+    def compiled(amount):
+        # numba freezes a global's value in the machine code, as it does a function that is called.
+        door.AMOUNT = amount
+        building._source_digest.cache_clear()
+        return building.build(door.amount, ())[0]()
+
+    assert [compiled(1), compiled(2)] == [1, 1]
+    (tmp_path / "constants.py").write_text("AMOUNT = 2")
+    assert compiled(2) == 2
