@@ -49,4 +49,5 @@ def _context(agent: Any, chosen: Any) -> Context:
     return trader.first_context(Simulation(intended.market, intended.settings))
 
 
-hybrid, llm, tuner, commander, debate = (for_studio(build_agent(name)) for name in DESIGNS)
+# langgraph.json names each design as an attribute of this module.
+globals().update({name: for_studio(build_agent(name)) for name in DESIGNS})
