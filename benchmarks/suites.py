@@ -19,7 +19,6 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from support.server import Server
 from support.traders import scripted, served
 from tradetrial import evals
-from tradetrial.evals import stats
 
 RUNS, DECISIONS, REPLY_SECONDS = 32, 52, 0.5
 YEAR = {"sample": "AAPL", "start": "2012-01-01", "end": "2012-12-28"}
@@ -70,7 +69,6 @@ def measure_memory():
 
     model = scripted()
     model.requests = deque(maxlen=1)  # The double would keep every prompt.
-    stats.preload()
     print("Peak memory in a suite of 1,000 one-year runs, each deciding once a quarter")
     with tempfile.TemporaryDirectory() as store:
         keys = YEAR | {"agents": ["llm"], "every": 63, "repeats": 1000, "store": store}

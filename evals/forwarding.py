@@ -176,7 +176,7 @@ def _keep(stored: Run, execution: Execution) -> Run:
     # The run's own last decision counts only if it is still ahead of its outcome.
     new = new[live | (new["time"] > began)].astype(marks.dtypes)
     marks = pd.concat([marks, new], ignore_index=True)
-    if len(new) or record.last_bar != before.last_bar:
+    if len(new) or record.last_bar != before.last_bar or not stored.store.is_sound(before):
         execution.keep(stored.store, record)
         stored.store.save(record, execution.tables() | {FORWARD: marks})
         stored.store.release(before.market)

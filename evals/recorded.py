@@ -1,6 +1,5 @@
 """Traders that make a stored run's proposals again, with no model, graph or prompt."""
 
-
 from ..agents import Rulebook
 from ..agents.trace import Trace
 from ..graphs.gated import Gated
@@ -29,10 +28,7 @@ class _Recorded(Gated):
         answer = self._answers[view.bar]
         if answer.proposal is None:
             return None if answer.error is None else Decision("error", error=answer.error)
-        proposal = read_proposal(answer.proposal)
-        review = self.session.gate.review(proposal, by_model=answer.by_model)
-        self.session.record(review.findings, view.bar, None)
-        return review.decision(proposal)
+        return self.session.judge(read_proposal(answer.proposal), by_model=answer.by_model)
 
 
 class _Steering(GraphTrader):
@@ -44,7 +40,7 @@ class _Steering(GraphTrader):
         self._answers = {answer.decision_id: answer for answer in saved.answers}
 
     def triggered(self, view: View) -> bool:
-        self._follow(view)
+        self.follow(view)
         due = self._due[self._cursor.bar] = view.bar in self._answers
         return due
 

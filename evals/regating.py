@@ -14,6 +14,7 @@ from ..graphs.design import Design
 from ..graphs.preparing import uses_model
 from ..sim import Result, Simulation
 from ..sim.errors import SettingError
+from ..sim.text import moment
 from .lineage import Answer, Parent, Saved, Turn
 from .planning import Plan
 from .replaying import require_same, revive
@@ -106,7 +107,7 @@ def regated(run: Run, rulebook: Any = None, **given: Any) -> Plan:
     ]
     if asked and run.record.every == "signal" and plan.settings.limit:
         # The run ended at a trigger that no saved proposal stands for.
-        ended = {"limit": None, "end": str(run.record.last_bar).removesuffix(" 00:00:00")}
+        ended = {"limit": None, "end": moment(run.record.last_bar)}
         plan = replace(plan, settings=plan.settings.model_copy(update=ended))
     parent = Parent(run.run_id, "regate")
     return replace(plan, agent=agents[0], rulebook=books[0], turns=tuple(turns), parent=parent)

@@ -83,15 +83,15 @@ class Relay(Gated):
         with self._open:
             self._hand_over()
             yield
-        self._mask.partial |= any(each._mask.partial for each in self._traders)
+        self.mask.partial |= any(each.mask.partial for each in self._traders)
 
     def _current(self, view: View) -> Any:
-        self._follow(view)
+        self.follow(view)
         while self._cursor.bar >= self._starts[len(self._traders)]:
             self._hand_over()
         # A strategy that is handed on still reads the calendar of the trader that began it.
         for trader in self._traders:
-            trader._follow(view)
+            trader.follow(view)
         return self._traders[-1]
 
     def _hand_over(self) -> None:
@@ -119,7 +119,7 @@ class Relay(Gated):
         if uses_model(leg.agent):
             if unchanged:
                 # A user's nodes may be objects with a state of their own.
-                trader._graph = self._traders[-1]._graph
+                trader.graph = self._traders[-1].graph
             return trader
         if not unchanged:
             self._code = fresh(leg.agent)
@@ -159,9 +159,7 @@ class Relay(Gated):
         if self._forced is None:
             return trader.decide(view)
         proposal, session, self._forced = as_proposal(self._forced), trader.session, None
-        review = session.gate.review(proposal)
-        session.record(review.findings, view.bar, None)
-        decision = review.decision(proposal)
+        decision = session.judge(proposal)
         if session.bank:
             session.bank.remember(decision)
         return decision

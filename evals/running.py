@@ -137,7 +137,8 @@ class Attempt:
     def _save(self, record: Record) -> None:
         earlier = self.earlier
         self._keep(record)
-        if not (earlier and self._finished_before and earlier.result == record.result):
+        same = earlier and self._finished_before and earlier.result == record.result
+        if not (earlier and same and self.store.is_sound(earlier)):
             self.store.save(record, self.execution.tables())
         elif record.model_copy(update={"stored_at": earlier.stored_at}) != earlier:
             self.store.update(record)

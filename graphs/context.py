@@ -15,12 +15,11 @@ from ..agents.bank import Bank
 from ..agents.desk import Change
 from ..agents.forms import OrdersForm, close_whole_holdings
 from ..agents.gate import Review
-from ..agents.judging import copy_of
 from ..agents.memory import Memory
 from ..agents.models import Caller, Message, Reply, Request, RunModel, ToolCall
 from ..agents.replies import Unusable, text_of
 from ..agents.trace import ToolUse
-from ..sim import Decision, Proposal, ProposedOrder
+from ..sim import Decision, Proposal
 from ..sim.agent import as_proposal
 from ..sim.errors import AgentError, SettingError, unknown
 from ..tools import MaskedView, Tool
@@ -180,7 +179,7 @@ class Context:
             return Decision("error", error=f"The reply is unusable: {problem}."), []
         if step is None and self._ruled and self._ruled[0] == seen:
             return self._ruled[1], []
-        meant, by_model = _copy(seen), by_model or self._asked
+        meant, by_model = as_proposal(seen), by_model or self._asked
         if by_model:
             close_whole_holdings(meant, self.view)
         proposal = session.mask.unmask(meant, self.view)
@@ -194,7 +193,7 @@ class Context:
             decision = review.decision(proposal)
             self._ruled = seen, decision
         vetoes = [session.veto(each) for each in review.findings if each.verdict == "veto"]
-        shown = Decision(decision.status, _copy(proposal), _copy(decision.approved))
+        shown = Decision(decision.status, as_proposal(proposal), as_proposal(decision.approved))
         return decision if step is None else shown, vetoes
 
     def _read(self, answer: Any) -> Proposal:
@@ -207,14 +206,7 @@ class Context:
             answer = json.dumps(answer, default=str)
         if isinstance(answer, str):
             return OrdersForm().read(text_of(Reply(answer)), self.view)
-        return _copy(answer)
-
-
-def _copy(answer: Any) -> Proposal:
-    proposal = as_proposal(answer)
-    orders: list[Any] = list(proposal.orders)
-    copies = [copy_of(each) if isinstance(each, ProposedOrder) else each for each in orders]
-    return replace(proposal, orders=copies)
+        return as_proposal(answer)
 
 
 def _messages(holder: Any) -> list[Any]:

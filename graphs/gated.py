@@ -25,7 +25,7 @@ class Gated:
     def __init__(
         self, rulebook: Rulebook, trace: Trace, mask: Mask, triggers: Sequence[Trigger]
     ) -> None:
-        self._rulebook, self._trace, self._mask, self._triggers = rulebook, trace, mask, triggers
+        self._rulebook, self._trace, self.mask, self._triggers = rulebook, trace, mask, triggers
         self.fired: list[tuple[Trigger, str]] = []
 
     @contextmanager
@@ -38,13 +38,13 @@ class Gated:
         self._broker, self._cursor = simulation.broker, Cursor(simulation.tape.first)
         self._due = simulation.schedule(self)[0]
         gate = Gate(self._rulebook, RuleView(self._broker, self._cursor))
-        self.session = Session(self._rulebook, gate, self._mask, self._trace)
+        self.session = Session(self._rulebook, gate, self.mask, self._trace)
 
-    def _follow(self, view: View) -> None:
+    def follow(self, view: View) -> None:
         self._cursor.bar = self._broker.tape.first + view.bar
 
     def triggered(self, view: View) -> bool:
-        self._follow(view)
+        self.follow(view)
         said = [(trigger, trigger(self.session.gate.view)) for trigger in self._triggers]
         self.fired = [(trigger, words) for trigger, words in said if isinstance(words, str)]
         due = self._due[self._cursor.bar] = any(words for _, words in said) or view.bar == 0
@@ -55,7 +55,7 @@ class Gated:
         return None
 
     def on_bar(self, view: View) -> Proposal | None:
-        self._follow(view)
+        self.follow(view)
         session = self.session
         halt, proposal = session.gate.watch(), self.between(view)
         if halt is None and proposal is None:
@@ -90,10 +90,7 @@ class GatedCode(Gated):
         answer = self._decide(view)
         if answer is None or (isinstance(answer, Decision) and answer.status == "error"):
             return answer
-        proposal = _proposal(answer)
-        review = self.session.gate.review(proposal)
-        self.session.record(review.findings, view.bar, None)
-        return review.decision(proposal)
+        return self.session.judge(_proposal(answer))
 
 
 def _proposal(answer: Any) -> Proposal:

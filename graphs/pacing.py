@@ -7,10 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..agents.models import Models
-from ..agents.models.providers import PROVIDERS
-from ..agents.models.sources import Source, resolve
-
-MOST_AT_ONCE = 64
+from ..agents.models.sources import MOST_AT_ONCE, Source, resolve
 
 
 def _sources(models: Models | None, own: Iterable[Any]) -> list[Source]:
@@ -30,8 +27,7 @@ def pace(models: Models | None, own: Iterable[Any]) -> tuple[int, bool]:
     A scripted list of replies is read in order, so its callers cannot race.
     """
     sources = _sources(models, own)
-    specs = (source.spec for source in sources if source.spec)
-    limits = [spec.concurrency or PROVIDERS[spec.provider].concurrency for spec in specs]
+    limits = [source.concurrency for source in sources if source.spec]
     in_turn = any(source.identity.get("in_turn") for source in sources)
     return 1 if in_turn else max(limits, default=MOST_AT_ONCE), in_turn
 

@@ -11,6 +11,7 @@ from ..agents.gate import Finding, Gate
 from ..agents.models import Models
 from ..agents.rulebook import Rulebook, quotes_prices
 from ..agents.trace import RulingRow, Trace
+from ..sim import Decision, Proposal
 from ..tools import Mask
 from ..tools.names import is_word
 
@@ -30,6 +31,12 @@ class Session:
     """The rulebook, as a model may read it."""
     kept: dict[Hashable, Any] = field(default_factory=dict[Hashable, Any])
     lock: threading.RLock = field(default_factory=threading.RLock)
+
+    def judge(self, proposal: Proposal, *, by_model: bool = False) -> Decision:
+        """Gate the proposal of this bar's decision, and record the rulings."""
+        review = self.gate.review(proposal, by_model=by_model)
+        self.record(review.findings, self.gate.view.bar, None)
+        return review.decision(proposal)
 
     def record(self, findings: list[Finding], decision_id: int | None, step: int | None) -> None:
         if findings:

@@ -63,7 +63,7 @@ class GraphTrader(Gated):
         graph = design.graph if design else agent
         replaying = design and models and models.offline and not callbacks
         self._walks = bool(replaying) and is_one_line(graph)
-        self._graph = graph if self._walks else rebuilt(graph)
+        self.graph = graph if self._walks else rebuilt(graph)
         self._at_once, self._in_turn = pace(models, design.roles.values() if design else ())
         self._models, self._callbacks = models, callbacks
         self._asked: dict[int, Future[TradingState]] = {}
@@ -72,8 +72,8 @@ class GraphTrader(Gated):
 
     def _set_up(self, simulation: Simulation) -> None:
         super()._set_up(simulation)
-        self._mask.cover(simulation.tape)
-        self._view = MaskedView(self._broker, self._cursor, self._mask)
+        self.mask.cover(simulation.tape)
+        self._view = MaskedView(self._broker, self._cursor, self.mask)
         self.session.models = self._models
         self.session.desk = self._design and self._design.desk(self._strategy_is_due)
         self.session.describe_rules()
@@ -123,7 +123,7 @@ class GraphTrader(Gated):
         if not hasattr(self._own, "view"):
             self._own.cursor = Cursor(bar)
             idle = Broker(self._broker.tape, self._broker.settings)
-            self._own.view = MaskedView(idle, self._own.cursor, self._mask)
+            self._own.view = MaskedView(idle, self._own.cursor, self.mask)
         self._own.cursor.bar = bar
         return self._own.view
 
@@ -133,8 +133,8 @@ class GraphTrader(Gated):
 
     def _invoke(self, context: Context, start: TradingState) -> TradingState:
         if self._walks:
-            return walk(self._graph, context, start)
-        return invoke(self._graph, context, start, self._callbacks, self._in_turn)
+            return walk(self.graph, context, start)
+        return invoke(self.graph, context, start, self._callbacks, self._in_turn)
 
     def between(self, view: View) -> Proposal | None:
         if self.session.bank:

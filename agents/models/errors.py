@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from ...sim.errors import TradetrialError
+from ...sim.text import printable
 
 
 class ModelError(TradetrialError):
@@ -49,8 +50,7 @@ class Fault(Exception):
     """One failed attempt. It never leaves this package, and its text holds no key."""
 
     def __init__(self, kind: Kind, detail: str, retry_after: float | None = None) -> None:
-        printable = "".join(each if each.isprintable() else " " for each in detail[:2000])
-        self.detail = " ".join(printable.split())[:300].rstrip(".")
+        self.detail = " ".join(printable(detail[:2000]).split())[:300].rstrip(".")
         self.kind: Kind = kind
         self.retry_after = retry_after
         super().__init__(self.detail)

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
+from ...sim.text import storable
 from ..journal import Entry
 from . import prices
 from .backends import Backend, open_backend
 from .budget import Allowance, Budget
 from .errors import Fault, Interrupted, ModelError, redact
 from .ledger import Ledger
-from .providers import PROVIDERS
 from .shaping import Abilities, most_tokens_in, split_reasoning
 from .sources import Source
 from .traffic import persist, throttle_for
@@ -40,9 +40,8 @@ class Link:
         self._budget = budget
         spec = source.spec
         self._retries = spec.retries if spec else 6
-        ceiling = (spec.concurrency or PROVIDERS[spec.provider].concurrency) if spec else 64
         server = source.identity.get("endpoint") or source.label
-        self._throttle = throttle_for(server, ceiling)
+        self._throttle = throttle_for(server, source.concurrency)
         self._opening = threading.Lock()
         self._backend: Backend | None = None
         self._reached = False
@@ -177,8 +176,7 @@ def bound(entry: Entry) -> Entry:
 
 
 def _clip(text: str, size: int) -> str:
-    # JSON can spell half of a surrogate pair, which UTF-8 cannot.
-    kept = text[:size].encode(errors="replace").decode()
+    kept = storable(text[:size])
     return kept if len(text) <= size else f"{kept} [cut from {len(text):,} characters]"
 
 

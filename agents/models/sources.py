@@ -23,6 +23,9 @@ ModelLike: TypeAlias = (
     "str | os.PathLike[str] | Mapping[str, Any] | ModelSpec | ScriptedModel | BaseChatModel"
 )
 
+MOST_AT_ONCE = 64
+"""For a model that is a Python object, and so names no limit."""
+
 _HARD_THINKING = ("high", "xhigh", "max")
 
 
@@ -55,6 +58,13 @@ class Source:
         if self.spec is None:
             return self.scripted
         return PROVIDERS[self.spec.provider].free and not self.spec.api_key_env
+
+    @property
+    def concurrency(self) -> int:
+        """The most calls to have under way at once."""
+        if self.spec is None:
+            return MOST_AT_ONCE
+        return self.spec.concurrency or PROVIDERS[self.spec.provider].concurrency
 
     @property
     def max_tokens(self) -> int:

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -12,7 +11,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ...sim.errors import SettingError
-from .. import stats
 from ..cluster import connect
 from ..execution import Execution
 from ..journal import FileJournal
@@ -103,7 +101,6 @@ def evaluate(
         keeping.save(store, watch.so_far())
         try:
             scheduler.run(watch.tick)
-            watch.finish()
             evaluation = score(watch.so_far().record, [*tasks], notes)
         except KeyboardInterrupt:
             part = watch.so_far()
@@ -134,7 +131,6 @@ class _Watch:
         self._work = [member for member, task in tasks.items() if task.asks] or self._members
         self._saved = self._reported = time.monotonic()
         self._done = 0
-        self._preloading = threading.Thread(target=stats.preload, daemon=True)
 
     def state(self) -> SuiteProgress:
         live, cost = dict(self._scheduler.live), total_cost(self._members)
@@ -156,10 +152,6 @@ class _Watch:
         record = replace(self._record, **counts, stored_at=_now())
         return Evaluation(record, tuple(each.row() for each in self._members))
 
-    def finish(self) -> None:
-        if self._preloading.is_alive():
-            self._preloading.join()
-
     def tick(self) -> None:
         now = time.monotonic()
         if now - self._reported < _REPORT_SECONDS:
@@ -167,9 +159,6 @@ class _Watch:
         self._reported, state = now, self.state()
         if self._progress:
             self._progress(state)
-        # Not at the start, when the runs themselves are waiting for imports.
-        if state.share > 0.2 and self._preloading.ident is None:
-            self._preloading.start()
         if state.runs_done != self._done and now - self._saved > _SAVE_SECONDS:
             with suppress(OSError, StoreError):
                 keeping.save(self._store, self.so_far(), only=("suites", "suite_runs"))

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from ...agents.models import Budget, ModelSpec
-from ...agents.models.providers import PROVIDERS
 from ...agents.models.sources import Source, resolve
 from ..cluster import Cluster
 from ..execution import Progress
@@ -41,12 +40,6 @@ class _Lane:
     """Whether `pool` runs them in other processes."""
     active: int = 0
     started: int = 0
-
-
-def _ceiling(source: Source | None) -> int:
-    if source is None or source.spec is None:
-        return MOST_AT_ONCE
-    return source.spec.concurrency or PROVIDERS[source.spec.provider].concurrency
 
 
 class Scheduler:
@@ -109,7 +102,7 @@ class Scheduler:
                 source: Source | None = task.plan.model
                 # Local models all compete for this machine's cores.
                 key = str(source and (source.identity.get("endpoint") or source.provider))
-                limit = min(_ceiling(source), MOST_AT_ONCE)
+                limit = min(source.concurrency, MOST_AT_ONCE) if source else MOST_AT_ONCE
             if key in lanes:
                 pass
             elif cluster := self._cluster:
@@ -242,7 +235,7 @@ def _with_share_of_traffic(task: Task, workers: int) -> Task:
         if model is None or (type(model) is dict and "model" not in model):
             return cast(Any, model)
         source = resolve(cast(Any, model))
-        most = max(1, _ceiling(source) // workers)
+        most = max(1, source.concurrency // workers)
         return replace(source, spec=source.spec and ModelSpec.of(source.spec, concurrency=most))
 
     roles = {role: shared(model) for role, model in task.plan.roles.items()}

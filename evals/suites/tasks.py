@@ -10,11 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from ...agents.loading import explain
 from ...agents.models import Budget, Interrupted
 from ...graphs.catalog import uses_model
 from ...sim import Settings, Simulation, TradetrialError
 from ...sim.market import has_time_of_day
+from ...tools.blame import explain
 from ..execution import OnProgress
 from ..planning import Plan
 from ..results import Run
@@ -117,7 +117,8 @@ def carry_out(
     plan, calls = task.plan, 0
     try:
         record = store.record(task.run_id)
-        if record and record.status in ("ok", "failed") and not record.forward_from:
+        finished = record and record.status in ("ok", "failed") and not record.forward_from
+        if record and finished and store.is_sound(record):
             run = Run(record, store)
         else:
             try:
