@@ -13,7 +13,7 @@ from ..agents.models import Models, ModelSpec, ScriptedModel, identify
 from ..agents.models.sources import Source, resolve
 from ..agents.rulebook import load_rulebook
 from ..agents.trace import Trace
-from ..graphs.catalog import DESIGNS, build_agent, describe, uses_model
+from ..graphs.catalog import DESIGNS, build_agent, describe, uses_model, with_settings
 from ..graphs.preparing import Prepared, prepare
 from ..sim.data import ReadOptions, load
 from ..sim.errors import SettingError, unknown, whole
@@ -25,11 +25,23 @@ from .fingerprint import fingerprint, own_source
 from .lineage import Parent, Saved, Turn, read_proposal
 from .recorded import recorded
 from .relay import Leg, relay
+from .roles import read_roles
 
 _PYTHON = "(a Python object)"
 """Stands in a stored spec for what only pickle could have saved."""
 
 _TRAFFIC = ("api_key_env", "price", "concurrency", "timeout", "retries")
+
+_ELSEWHERE = {
+    "dry_run": "a function that takes the same arguments: dry_run(agent, data, ...)",
+    "role_model": "roles={ROLE: MODEL}",
+    "reply_format": "format=",
+    "no_mask": "mask=False",
+    "whole_shares": "fractional=False",
+    "symbols": 'the second argument: load(["AAPL", "MSFT"])',
+    "sample": 'the second argument: sample("AAPL")',
+}
+"""The few flags of `tradetrial run` that are no keyword."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +174,7 @@ def plan(
     agent: Any,
     data: Any,
     *,
+    set: Mapping[str, Any] | None = None,
     model: Any = None,
     roles: Mapping[str, Any] | None = None,
     rulebook: Any = None,
@@ -177,6 +190,8 @@ def plan(
     reading = {key: settings.pop(key) for key in ReadOptions.model_fields if key in settings}
     sampling = {key: settings.pop(key) for key in ModelSpec.model_fields if key in settings}
     for key in sorted(settings.keys() - Settings.model_fields.keys()):
+        if key in _ELSEWHERE:
+            raise SettingError(f"In Python, {key} is {_ELSEWHERE[key]}.")
         fields = (name for each in (Settings, ModelSpec, ReadOptions) for name in each.model_fields)
         raise SettingError(unknown("setting", key, [*fields, *(plan.__kwdefaults__ or ())]))
     checked = Settings.of(**settings)
@@ -185,9 +200,10 @@ def plan(
         if not isinstance(model, str | Mapping | ModelSpec):
             raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
         model = ModelSpec.of(cast(Any, model), **sampling)
-    agent = _agent(agent)
-    check_roles(agent, roles or {})
+    agent = _agent(agent, set)
     model = None if model is None else resolve(model)
+    roles = read_roles(roles or {}, model)
+    check_roles(agent, roles)
     rulebook = None if rulebook is None else load_rulebook(rulebook)
     aliases = None if aliases is None else read_names(aliases)
     span = {"start": checked.start, "end": checked.end}
@@ -197,7 +213,7 @@ def plan(
         market,
         checked,
         model,
-        roles or {},
+        roles,
         rulebook,
         mask,
         aliases,
@@ -240,8 +256,10 @@ def _turn(
     )
 
 
-def _agent(agent: Any) -> Any:
-    return build_agent(agent, {}) if isinstance(agent, str) else agent
+def _agent(agent: Any, settings: Mapping[str, Any] | None = None) -> Any:
+    if isinstance(agent, str):
+        return build_agent(agent, settings)
+    return with_settings(agent, settings) if settings else agent
 
 
 def check_roles(agent: Any, roles: Mapping[str, Any]) -> None:

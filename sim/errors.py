@@ -1,6 +1,7 @@
 """Faults that the user can put right. Each message is one line: what, where, and what to do."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 from numbers import Integral
 
@@ -9,6 +10,17 @@ from pydantic import ValidationError
 
 class TradetrialError(Exception):
     """The base of every error that the command line prints without a traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows: the lines of its own cells, and then the message."""
+        own = [
+            (frame, line)
+            for error in filter(None, (self, self.__cause__))
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__") == "__main__"
+        ]
+        cells = traceback.StackSummary.extract(own).format()
+        return "".join([*cells, *traceback.format_exception_only(self)]).splitlines()
 
 
 class DataError(TradetrialError):

@@ -49,7 +49,9 @@ def sweep(
     train: Annotated[
         int | None, flag("BARS", "How much of the past to choose on. [default: all]", count)
     ] = None,
-    workers: Annotated[int | None, flag("N", "[default: all cores]", count)] = None,
+    workers: Annotated[
+        int | None, flag("N", "The most processes. [default: all cores]", count)
+    ] = None,
     cluster: Annotated[str | None, flag("ADDRESS", "Run on this Dask scheduler.")] = None,
     plot: Annotated[Path | None, flag("FILE", "Write the heat map to this HTML file.")] = None,
     store: Annotated[Path | None, typer.Option(hidden=True)] = None,
@@ -65,7 +67,7 @@ def sweep(
     settings = Settings.of(**simulation.arguments())
     market = data.load_aloud(settings.start, settings.end)
     options: dict[str, Any] = simulation.arguments() | {
-        "fixed": nested(fixed),
+        "set": nested(fixed),
         "rulebook": rulebook,
     }
     options |= {"metric": metric, "walk_forward": walk_forward, "train": train, "workers": workers}
@@ -92,13 +94,13 @@ def _axis(text: str) -> Generator[Any]:
             continue
         whole = all(type(each) is int for each in numbers)
         if len(numbers) > 3 or not all(type(each) in (int, float) for each in numbers):
-            raise typer.BadParameter(f"write the range {item!r} as FIRST:LAST or FIRST:LAST:STEP.")
+            raise typer.BadParameter(f"Write the range {item!r} as FIRST:LAST or FIRST:LAST:STEP.")
         if len(numbers) == 2 and not whole:
-            raise typer.BadParameter(f"the range {item!r} needs a step, as in 0.1:0.5:0.05.")
+            raise typer.BadParameter(f"The range {item!r} needs a step, as in 0.1:0.5:0.05.")
         # In decimals, so that 0.1:0.3:0.1 ends at 0.3 and at the same float as --set gives.
         value, last, step = (Decimal(str(each)) for each in [*numbers, 1][:3])
         if step <= 0 or last < value:
-            raise typer.BadParameter(f"the range {item!r} must rise: write FIRST:LAST:STEP.")
+            raise typer.BadParameter(f"The range {item!r} must rise: write FIRST:LAST:STEP.")
         while value <= last:
             yield int(value) if whole else float(value)
             value += step

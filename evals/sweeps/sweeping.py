@@ -35,7 +35,7 @@ def sweep(
     data: Any,
     grid: Grid,
     *,
-    fixed: Mapping[str, Any] | None = None,
+    set: Mapping[str, Any] | None = None,
     where: Where | None = None,
     metric: str = "sharpe",
     walk_forward: int | None = None,
@@ -51,7 +51,7 @@ def sweep(
     """Run a rule strategy with every combination of the values in `grid`. Nothing is stored.
 
     `agent` is a strategy's name, `FILE.py:NAME`, a class, a dataclass instance, a function that
-    makes an agent, or a function of `view` and its parameters. `fixed` sets parameters that do not
+    makes an agent, or a function of `view` and its parameters. `set` has the parameters that do not
     vary, and `where(p)` picks among the sets: `lambda p: p.fast < p.slow`.
 
     `walk_forward` is a number of folds. Each trades the set that had the best `metric` on all the
@@ -73,7 +73,7 @@ def sweep(
     sets = expand(grid, where)
     if cluster is not None and is_reference(agent):
         agent = str(Path(agent).expanduser().absolute())  # A worker starts in a folder of its own.
-    subject = Subject(agent, fixed or {}, None if rulebook is None else load_rulebook(rulebook))
+    subject = Subject(agent, set or {}, None if rulebook is None else load_rulebook(rulebook))
     first = _checked(subject, sets)
     market = load(data, start=settings.start, end=settings.end, **reading)
     if metric == "alpha" and market.benchmark is None:

@@ -173,7 +173,7 @@ def test_failed_and_idle_sets_are_listed_and_never_the_best():
 
 def test_where_and_fixed_narrow_the_grid():
     grid = {"fast": [5, 20, 5], "slow": [10, 30]}
-    found = sweep(sma_cross, sample(), grid, fixed={"fraction": 1}, where=lambda p: p.fast < p.slow)
+    found = sweep(sma_cross, sample(), grid, set={"fraction": 1}, where=lambda p: p.fast < p.slow)
     assert found.table[["fast", "slow"]].to_numpy().tolist() == [[5, 10], [5, 30], [20, 30]]
     single = backtest(sma_cross(**found.best, fraction=1), sample())
     assert found.best_result.metrics == single.metrics
@@ -208,7 +208,7 @@ def test_the_best_of_many_coin_tosses_is_not_taken_for_skill():
 
 @pytest.mark.parametrize("limit", [1, 3, 9])
 def test_a_span_of_a_few_bars_has_statistics_or_none(limit):
-    found = sweep("random", sample(), {"seed": range(9)}, fixed={"entry_chance": 1}, limit=limit)
+    found = sweep("random", sample(), {"seed": range(9)}, set={"entry_chance": 1}, limit=limit)
     assert (found.overfitting is None) == (limit < 4)
 
 
@@ -228,7 +228,7 @@ def test_a_span_of_a_few_bars_has_statistics_or_none(limit):
         ("sma_cross", {"fast": "5:29"}, {}, "a list or a range"),
         ("sma_cross", {"fast": range(10**15)}, {}, "at most 100,000"),
         ("sma_cross", {"fast": range(400), "slow": range(400)}, {}, "160,000 parameter sets"),
-        ("sma_cross", {"fast": [5]}, {"fixed": {"fast": 6}}, "both a fixed value"),
+        ("sma_cross", {"fast": [5]}, {"set": {"fast": 6}}, "both a fixed value"),
         ("sma_cross", {"fast": [5]}, {"where": lambda p: False}, "admits none"),
         ("sma_cross", {"fast": [5]}, {"metric": "sharp"}, "Did you mean 'sharpe'"),
         ("sma_cross", {"fast": [5]}, {"workers": 0}, "0 for workers"),
