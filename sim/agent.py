@@ -1,8 +1,7 @@
 """What counts as an agent."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, Protocol, cast
 
 from .errors import AgentError
@@ -16,7 +15,6 @@ Answer = Proposal | Decision | ProposedOrder | Iterable[ProposedOrder] | None
 Decide = Callable[[View], Answer]
 
 _SEVERAL = list, tuple, Iterator
-_FIELDS = operator.attrgetter(*[each.name for each in fields(ProposedOrder)])
 
 
 class Trader(Protocol):
@@ -61,7 +59,7 @@ def _copies(orders: Any) -> list[ProposedOrder]:
     for order in cast("Iterable[object]", orders):
         if not isinstance(order, ProposedOrder):
             raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
-        copies.append(ProposedOrder(*_FIELDS(order)))
+        copies.append(order.copy())
     return copies
 
 

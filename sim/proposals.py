@@ -1,5 +1,6 @@
 """What an agent asks for, and how that decision ended."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -40,10 +41,17 @@ class ProposedOrder:
     expires: int | None = None
     """How many bars the order may work. Without it, it works until it is filled or cancelled."""
 
+    def copy(self) -> "ProposedOrder":
+        """As `dataclasses.replace`, at a fifth of its cost: each rule gets a copy of each order."""
+        return ProposedOrder(*_FIELDS(self))
+
     def to_dict(self) -> dict[str, Any]:
         """The fields that are set."""
         pairs = ((each.name, getattr(self, each.name)) for each in fields(self))
         return {name: value for name, value in pairs if value is not None}
+
+
+_FIELDS = operator.attrgetter(*[each.name for each in fields(ProposedOrder)])
 
 
 @dataclass(slots=True)
@@ -78,3 +86,8 @@ class Decision:
     proposal: Proposal | None = None
     approved: Proposal | None = None
     error: str | None = None
+
+
+@dataclass(slots=True)
+class Halt(Decision):
+    """Between decisions, the orders of a rule that closes everything."""
