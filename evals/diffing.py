@@ -17,7 +17,6 @@ Stage = Literal["prompt", "reply", "proposal", "approved", "fills", "equity"]
 """In the order in which one leads to the next. The first two are words, and the others deeds."""
 
 _TOLERANCE = 1e-9
-_HOLD = "[]"
 
 
 @dataclass(frozen=True)
@@ -92,18 +91,17 @@ def diff(a: str | Run, b: str | Run, *, store: StoreLike = "runs") -> Diff:
     equity = _paired(*(run.equity.set_index("time")[["equity"]] for run in runs), how="inner")
     changes = _changes(*map(_conditions, runs))
     span = slice(equity.index.min(), equity.index.max()) if len(equity) else slice(0)
-    dates = _paired(*(run.decisions.set_index("time").drop(columns="equity") for run in runs))
-    spoken = dates[["proposal_a", "proposal_b", "error_a", "error_b"]].notna().any(axis=1)
-    dates = dates[spoken][span].join(equity)
+    times = pd.concat([spoken(run.decisions)["time"] for run in runs])
+    decisions = (run.decisions[run.decisions["time"].isin(times)] for run in runs)
+    dates = _paired(*(each.set_index("time").drop(columns="equity") for each in decisions))
+    dates = dates[span].join(equity)
     apart: dict[Stage, pd.Series[bool]] = {}
     for stage in ("prompt", "reply"):
         said = _paired(*(_said(run, stage) for run in runs), how="inner")
         apart[stage] = said[f"{stage}_a"] != said[f"{stage}_b"]
     for stage in ("proposal", "approved"):
-        one, other = (_deeds(dates, stage, side) for side in "ab")
-        apart[stage] = one != other
-    fills = _paired(*map(_traded, runs))[span]
-    apart["fills"] = fills["fills_a"] != fills["fills_b"]
+        apart[stage] = _apart(dates, stage)
+    apart["fills"] = _fills_apart(*(run.fills.set_index("time").sort_index()[span] for run in runs))
     close = np.isclose(equity["equity_a"], equity["equity_b"], rtol=_TOLERANCE, atol=0)
     apart["equity"] = pd.Series(~close, equity.index)
     found = [
@@ -149,39 +147,50 @@ def _paired(a: pd.DataFrame, b: pd.DataFrame, how: Any = "outer") -> pd.DataFram
     return a.add_suffix("_a").join(b.add_suffix("_b"), how=how).sort_index()
 
 
-def _deeds(dates: pd.DataFrame, stage: str, side: str) -> "pd.Series[str]":
-    """What was asked for, without the words around it. An error is never a hold."""
+def spoken(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The decisions that were more than a silent hold."""
+    return decisions[decisions["proposal"].notna() | decisions["error"].notna()]
 
-    def deed(text: str) -> str:
-        # A weight of 1 is a weight of 1.0.
-        proposal = json.loads(text, parse_int=float)
+
+def _apart(dates: pd.DataFrame, stage: str) -> "pd.Series[bool]":
+    """Whether different things were asked for, whatever the words. An error is never a hold."""
+
+    def deed(text: str) -> Any:
+        if text in ("", "error"):
+            return text or list[Any]()
+        proposal = json.loads(text)
         orders = [each for each in proposal["orders"] if each.get("action") != "hold"]
         steering = [proposal[key] for key in ("strategy", "parameters") if key in proposal]
-        return json.dumps([*sorted(orders, key=lambda each: str(each["symbol"])), *steering])
+        return [*sorted(orders, key=lambda each: str(each["symbol"])), *steering]
 
-    texts = dates[f"{stage}_{side}"]
-    known = {text: deed(text) for text in texts.dropna().unique()}
-    deeds = texts.map(known).astype(object).fillna(_HOLD)
-    return deeds.where(dates[f"status_{side}"] != "error", "error")
+    one, other = (
+        dates[f"{stage}_{side}"].fillna("").mask(dates[f"status_{side}"] == "error", "error")
+        for side in "ab"
+    )
+    pairs = zip(one.tolist(), other.tolist(), strict=True)
+    differs: list[bool] = [a != b and deed(a) != deed(b) for a, b in pairs]
+    return pd.Series(differs, dates.index).astype(bool)
 
 
 def _said(run: Run, column: str) -> pd.DataFrame:
     calls = run.model_calls.merge(run.decisions[["decision_id", "time"]], on="decision_id")
     text = calls[column] + (calls["tool_calls"].fillna("") if column == "reply" else "")
-    return _by_time(calls["time"], text, column)
-
-
-def _traded(run: Run) -> pd.DataFrame:
-    fills = run.fills.sort_values(["time", "symbol", "fill_id"])
-    rows = fills[["symbol", "side", "shares", "price", "commission"]].itertuples(index=False)
-    return _by_time(
-        fills["time"], ["{} {} {:.9g} {:.9g} {:.9g};".format(*r) for r in rows], "fills"
-    )
-
-
-def _by_time(times: "pd.Series[Any]", texts: Any, name: str) -> pd.DataFrame:
-    joined = pd.Series(list(texts), pd.DatetimeIndex(times), object, name)
+    joined = pd.Series(text.tolist(), pd.DatetimeIndex(calls["time"]), object, column)
     return joined.groupby(level=0).sum().to_frame()
+
+
+def _fills_apart(a: pd.DataFrame, b: pd.DataFrame) -> "pd.Series[bool]":
+    """Each bar's fills are paired in order of symbol. One that has no pair differs."""
+
+    def numbered(fills: pd.DataFrame) -> pd.DataFrame:
+        fills = fills.sort_values(["time", "symbol", "fill_id"])
+        return fills.set_index(fills.groupby("time").cumcount().rename("place"), append=True)
+
+    both = _paired(numbered(a), numbered(b))
+    same = (both["symbol_a"] == both["symbol_b"]) & (both["side_a"] == both["side_b"])
+    for name in ("shares", "price", "commission"):
+        same &= np.isclose(both[f"{name}_a"], both[f"{name}_b"], rtol=_TOLERANCE, atol=0)
+    return ~same.droplevel("place")
 
 
 def _conditions(run: Run) -> dict[str, Any]:

@@ -48,7 +48,14 @@ class DecisionTrace:
     fills: list[Row]
     trades: list[Row]
     """The round trips that its fills opened, added to or closed, as they ended. `exit_note` says
-    why, where one was closed between decisions, as by a halt."""
+    why, where one was closed between decisions, as by a halt, and `exit_decision_id` names
+    the decision that closed one."""
+    in_market: bool = False
+    """Then `agent` names the trader and the round, and `time` is made up."""
+
+    @property
+    def title(self) -> str:
+        return self.agent if self.in_market else f"{self.agent} on {moment(self.time)}"
 
     def _repr_html_(self) -> str:
         def orders(proposal: Row | None) -> str | None:
@@ -69,8 +76,7 @@ class DecisionTrace:
             "Fills": "\n".join(fills),
             "Profit": "\n".join("{symbol} {pnl:+,.2f}".format(**each) for each in self.trades),
         }
-        when = moment(self.time)
-        return card(f"{self.agent} on {when}: {self.status}", rows.items())
+        return card(f"{self.title}: {self.status}", rows.items())
 
 
 def trace(
@@ -78,17 +84,23 @@ def trace(
     at: str | date | None = None,
     *,
     decision_id: int | None = None,
+    trade: int | str | None = None,
     round: int | None = None,
     trader: str | None = None,
     store: StoreLike = "runs",
 ) -> DecisionTrace:
     """The decision made at `at`, or else the last one before it.
 
-    By default it is the first or, where no model is asked, the first that has an order. In a
+    By default it is the first or, where no model is asked, the first that has an order. `trade`
+    finds the one that opened the `worst` or `best` trade, or that with this `trade_id`. In a
     market of agents, name a `round` and a `trader`.
     """
     found = open_run(run, store=store)
     agent = found.record.agent
+    if trade is not None:
+        if at is not None or decision_id is not None:
+            raise SettingError("Give a trade, a date or a decision's number, and not two of them.")
+        decision_id = _opener(found, trade)
     if found.record.is_market:
         if at is not None:
             raise SettingError("A market has no dates. Give a round and a trader.")
@@ -121,8 +133,22 @@ def trace(
         rulings=[RulingRow(**row) for row in part("rulings")],
         orders=part("orders"),
         fills=fills,
-        trades=[row | {"exit_note": _exit_note(found, row)} for row in native_rows(trades)],
+        trades=_with_exit_notes(found, trades),
+        in_market=found.record.is_market,
     )
+
+
+def _opener(run: Run, trade: int | str) -> int:
+    run.require_backtest()
+    trades = native_rows(run.trades.sort_values("pnl", kind="stable"))
+    if not trades:
+        raise SettingError(f"Run {run.run_id} made no trade.")
+    named = {"worst": trades[0], "best": trades[-1]} | {str(t["trade_id"]): t for t in trades}
+    if (found := named.get(str(trade).lower())) is None:
+        raise SettingError(unknown("trade", trade, named))
+    if found["entry_decision_id"] is None:
+        raise SettingError(f"Trade {found['trade_id']} was opened between decisions.")
+    return found["entry_decision_id"]
 
 
 def _in_market(
@@ -169,19 +195,30 @@ def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:
     return min(int((times < start).sum()), int((times <= end).sum()) - 1)
 
 
-def _exit_note(run: Run, trade: Row) -> str | None:
-    if trade["exit_reason"] != "agent":
-        return None
-    closing = native_rows(run.table("fills", trade_id=trade["trade_id"]))[-1]
-    return native_rows(run.table("orders", order_id=closing["order_id"]))[0]["note"]
+def _with_exit_notes(run: Run, trades: pd.DataFrame) -> list[Row]:
+    closed = trades.loc[trades["exit_reason"].isin(["agent", "halt"]), "trade_id"]
+    notes: dict[Any, Any] = {}
+    if len(closed):
+        fills = run.fills[run.fills["trade_id"].isin(closed)]
+        last = dict(zip(fills["trade_id"], fills["order_id"], strict=True))
+        orders = run.orders[run.orders["order_id"].isin(last.values())]
+        said = {order["order_id"]: order for order in native_rows(orders)}
+        notes = {trade: said[order] for trade, order in last.items()}
+    rows = native_rows(trades)
+    for row in rows:
+        closing = notes.get(row["trade_id"], {})
+        row |= {"exit_note": closing.get("note"), "exit_decision_id": closing.get("decision_id")}
+    return rows
 
 
 def native_rows(table: pd.DataFrame) -> list[Row]:
-    def native(value: Any) -> Any:
-        if isinstance(value, pd.Timestamp):
-            return value.to_pydatetime()
-        return None if pd.isna(value) else value
+    if table.empty:
+        return []
+    names, columns = [*map(str, table.columns)], [_native(each) for _, each in table.items()]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
-    return [
-        {str(key): native(each) for key, each in row.items()} for row in table.to_dict("records")
-    ]
+
+def _native(column: "pd.Series[Any]") -> list[Any]:
+    values: Any = column.array
+    cells: list[Any] = (values.to_pydatetime() if values.dtype.kind == "M" else values).tolist()
+    return [None if gone else cell for cell, gone in zip(cells, values.isna(), strict=True)]

@@ -51,6 +51,24 @@ def test_a_cost_parts_them_at_the_fill_and_opens_on_the_decision_before_it(run):
     assert found.changes == [Change("commission.rate", 0.001, 0)]
 
 
+def test_a_fill_that_one_run_lacks_or_that_is_of_another_symbol_parts_them(tmp_path):
+    prices = market({"X": [10] * 4, "Y": [10] * 4})
+
+    def buying(*symbols):
+        def agent(view):
+            return [order("buy", each, shares=1) for each in symbols * (view.bar == 1)]
+
+        return evals.run(agent, prices, store=tmp_path)
+
+    def parting(a, b):
+        return {each.stage: each.time for each in evals.diff(a, b).partings}.get("fills")
+
+    both, first = buying("X", "Y"), buying("X")
+    assert parting(both, buying("Y", "X")) is None
+    assert parting(both, first) == parting(first, buying("Y")) == DAYS[2]
+    assert parting(buying(), first) == DAYS[2]
+
+
 def test_other_words_another_cadence_and_a_whole_number_are_no_difference(run):
     found = evals.diff(run({0: 1}), run({0: 1.0}, "Otherwise.", every=3))
     assert (found.first, found.differing, found.shared_bars) == (None, 0, 6)
