@@ -4,16 +4,20 @@ import html
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from plotly import graph_objects as go
 
 from .market import Market
 from .settings import Settings
 from .tape import Tape
+from .thinning import outline, spread
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F7F7F")
 _MOST_SYMBOLS = len(COLOURS)
+_MOST_POINTS, _MOST_MARKS = 8_000, 1_000
+"""Thirty years of days are drawn in full. A million points would stall a notebook."""
 
 
 def plain(text: object) -> str:
@@ -22,27 +26,31 @@ def plain(text: object) -> str:
 
 
 def _line(x: Any, y: Any, name: str, colour: str, **line: Any) -> Any:
+    kept = outline(y, _MOST_POINTS)
+    x, y = np.asarray(x)[kept], np.asarray(y, float)[kept]
     return go.Scatter(x=x, y=y, name=plain(name), mode="lines", line={"color": colour, **line})
 
 
 def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.Figure:
-    """One run. Of a large portfolio, the prices shown are those of the most traded symbols."""
+    """One run. A large portfolio shows its most traded symbols, and a long run is thinned."""
     figure: Any = go.Figure()
     figure.set_subplots(3, 1, shared_xaxes=True, row_heights=[9, 7, 4], vertical_spacing=0.04)
     times = equity["time"]
     if market.adjustments is not None and len(times):
         # The fills were made at prices scaled from the run's first bar.
         market = replace(market, bars=Tape(market, Settings.of(start=times.min())).bars)
-    counts = fills["symbol"].value_counts()
+    counts = fills["symbol"].value_counts().to_dict()
     symbols = sorted(market.symbols, key=lambda each: -counts.get(each, 0))[:_MOST_SYMBOLS]
     for symbol, colour in zip(symbols, COLOURS[::-1], strict=False):
         closes = market.frame(symbol)["close"].loc[times.min() : times.max()]
         figure.add_trace(_line(closes.index, closes, symbol, colour, width=1.2), 1, 1)
     for side, shape, colour in ("buy", "up", COLOURS[0]), ("sell", "down", COLOURS[5]):
-        own = fills[(fills["side"] == side) & fills["symbol"].isin(symbols)]
+        every = fills[(fills["side"] == side) & fills["symbol"].isin(symbols)]
+        own: pd.DataFrame = spread(every, _MOST_MARKS)
+        name = side if len(own) == len(every) else f"{side} ({len(own):,} of {len(every):,})"
         marker = {"symbol": f"triangle-{shape}", "color": colour, "size": 10}
         text = [f"{n:,.6g} {plain(s)}" for n, s in zip(own["shares"], own["symbol"], strict=True)]
-        marks = go.Scatter(x=own["time"], y=own["price"], name=side, mode="markers", marker=marker)
+        marks = go.Scatter(x=own["time"], y=own["price"], name=name, mode="markers", marker=marker)
         figure.add_trace(marks.update(text=text), 1, 1)
     figure.add_trace(_line(times, equity["equity"], "equity", COLOURS[0]), 2, 1)
     if equity["benchmark"].notna().any():

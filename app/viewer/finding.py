@@ -1,13 +1,14 @@
 """Finding decisions by their words, their fate or their symbol, in one run or in many."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from ...evals.store import VIEWS, Store
-from ...evals.store.parquet import database, nulls, pattern
+from ...evals.store import Store, views
+from ...evals.store.parquet import database
 
 Show = Literal["all", "orders", "tuned", "vetoed", "error", "worst", "best"]
 
@@ -37,44 +38,51 @@ class Search(BaseModel, frozen=True):
 
 def find(store: Store, run_ids: Iterable[str], search: Search) -> tuple[int, list[dict[str, Any]]]:
     """How many decisions or trades match, and one page of them, in the order of `run_ids`."""
+    # Counting holds every match in memory, so the words are read afterwards, for one page.
     ids = list(run_ids)
+    rows = _rows(store, ids, *_matches(ids, search))
+    if not rows:
+        return 0, []
+    source, text = _said(search, "decisions d")
+    query = f"""
+        SELECT d.run_id, d.decision_id, d.time, d.status, d.proposal,
+            concat_ws(' Thinking: ', {text}) AS text
+        FROM {source} WHERE d.decision_id IN ({", ".join(f"{r['decision_id']:d}" for r in rows)})"""
+    words = _rows(store, [*{row["run_id"] for row in rows}], query, {})
+    said = {(row["run_id"], row["decision_id"]): row for row in words}
+    return rows[0]["total"], [row | said[row["run_id"], row["decision_id"]] for row in rows]
 
-    def table(name: str) -> str:
-        files = (store.root / run_id / "tables" / f"{name}.parquet" for run_id in ids)
-        listed = ", ".join(pattern(file) for file in files if file.exists())
-        read = f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
-        return f"({nulls(VIEWS[name])}{f' UNION ALL BY NAME FROM {read}' if listed else ''})"
+
+def _matches(ids: list[str], search: Search) -> tuple[str, dict[str, Any]]:
+    """The query for a page of matches, with its values."""
 
     def among(name: str, test: str = "true") -> str:
-        rows = f"{table(name)} o WHERE o.run_id = d.run_id AND o.decision_id = d.decision_id"
-        return f"EXISTS (FROM {rows} AND {test})"
+        same = "o.run_id = d.run_id AND o.decision_id = d.decision_id"
+        return f"EXISTS (FROM {name} o WHERE {same} AND {test})"
 
     values: dict[str, Any] = {"ids": ids}
-    source, extra, text = f"{table('decisions')} d", "", "coalesce(d.error, d.reasoning)"
+    source, extra = "decisions d", ""
     tests = ["(d.proposal IS NOT NULL OR d.error IS NOT NULL)"]
     order = "list_position($ids::VARCHAR[], d.run_id), d.decision_id"
     if by_trade := search.show in ("worst", "best"):
         # A strategy that a model steers trades between decisions, under the last one.
-        source = f"""(
-            SELECT t.*, coalesce(d.time, t.entry_time - INTERVAL 1 MICROSECOND) AS opened
-            FROM {table("trades")} t LEFT JOIN {source}
-            ON d.run_id = t.run_id AND d.decision_id = t.entry_decision_id
-        ) t ASOF JOIN {source} ON t.run_id = d.run_id AND t.opened >= d.time"""
+        source = """(
+            SELECT run_id, entry_decision_id AS decision_id, symbol, pnl, return_pct
+            FROM trades WHERE entry_decision_id IS NOT NULL
+            UNION ALL SELECT t.run_id, d.decision_id, t.symbol, t.pnl, t.return_pct
+            FROM (FROM trades WHERE entry_decision_id IS NULL) t
+            ASOF JOIN decisions d ON t.run_id = d.run_id AND t.entry_time > d.time
+        ) t JOIN decisions d ON t.run_id = d.run_id AND t.decision_id = d.decision_id"""
         extra, tests = ", t.symbol, t.pnl, t.return_pct", ["true"]
         order = f"t.pnl {'DESC' if search.show == 'best' else ''}, {order}"
     elif search.show == "orders":
         tests.append(among("orders"))
     elif search.show != "all":
         tests, values["status"] = ["d.status = $status"], search.show
-    if words := search.q.split():
-        thoughts = "SELECT run_id, decision_id, string_agg(reasoning, ' ') AS thinking"
-        thoughts += f" FROM {table('model_calls')} WHERE reasoning IS NOT NULL GROUP BY ALL"
-        source += f" LEFT JOIN ({thoughts}) c ON c.run_id = d.run_id"
-        source += " AND c.decision_id = d.decision_id"
-        text += ", c.thinking"
-        values |= {f"word{n}": word for n, word in enumerate(words)}
-        said = f"lower(concat_ws(' ', {text}))"
-        tests += [f"contains({said}, lower($word{n}))" for n in range(len(words))]
+    source, text = _said(search, source)
+    for n, word in enumerate(search.q.split()):
+        values[f"word{n}"] = word
+        tests.append(f"contains(lower(concat_ws(' ', {text})), lower($word{n}))")
     if search.symbol:
         values["symbol"] = search.symbol.strip()
         same = "lower({}.symbol) = lower($symbol)"
@@ -88,12 +96,28 @@ def find(store: Store, run_ids: Iterable[str], search: Search) -> tuple[int, lis
         values["rule"] = search.rule
         tests.append(among("rulings", "o.rule = $rule AND o.verdict != 'pass'"))
     query = f"""
-        SELECT count(*) OVER () AS total, d.run_id, d.decision_id, d.time, d.status, d.proposal,
-            concat_ws(' Thinking: ', {text}) AS text {extra}
+        SELECT count(*) OVER () AS total, d.run_id, d.decision_id {extra}
         FROM {source} WHERE {" AND ".join(tests)}
         ORDER BY {order} LIMIT {PAGE_ROWS} OFFSET {(search.page - 1) * PAGE_ROWS}"""
-    with database() as connection:
+    return query, values
+
+
+def _said(search: Search, source: str) -> tuple[str, str]:
+    """The source and the columns of a decision's words. Thinking counts where words are sought."""
+    text = "coalesce(d.error, d.reasoning)"
+    if not search.q.split():
+        return source, text
+    thoughts = """SELECT run_id, decision_id, string_agg(reasoning, ' ') AS thinking
+        FROM model_calls WHERE reasoning IS NOT NULL GROUP BY ALL"""
+    same = "c.run_id = d.run_id AND c.decision_id = d.decision_id"
+    return f"{source} LEFT JOIN ({thoughts}) c ON {same}", f"{text}, c.thinking"
+
+
+def _rows(store: Store, ids: list[str], query: str, values: dict[str, Any]) -> list[dict[str, Any]]:
+    # Making a view opens every run's file, so only those that the query names are made.
+    named = re.findall(r"\b(?:decisions|trades|orders|rulings|model_calls)\b", query)
+    with database(shared=False) as connection:
+        views.gather(connection, store.root, dict.fromkeys(named, ids))
         answer = connection.execute(query, values)
         names = [column[0] for column in answer.description]
-        rows = [dict(zip(names, row, strict=True)) for row in answer.fetchall()]
-    return rows[0]["total"] if rows else 0, rows
+        return [dict(zip(names, row, strict=True)) for row in answer.fetchall()]

@@ -42,7 +42,9 @@ class Method:
 
 def run_method(run: ShownRun) -> Method:
     commands = {"Check it offline, from the saved replies": f"tradetrial replay {run.run_id}"}
-    if command := run_command(run):
+    if run.status == "interrupted":
+        commands = {"Finish it first, with the command that started it": run_command(run) or ""}
+    elif command := run_command(run):
         commands["Run it again, or in another store with fresh replies"] = command
     facts = dict(_facts(run))
     facts["Exclusions"] = [run.message or "None. A decision that is an error places no order."]

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...evals.diffing import spoken
 from ...evals.journal import JOURNAL
 from ...evals.results import Run
 from ...evals.store import Store
@@ -29,6 +30,8 @@ from ...sim.errors import SettingError
 from ...sim.tape import Tape
 
 _MOST_KEPT = 8
+_MOST_GATED = 100_000
+"""Symbols times bars. A gated control goes bar by bar in Python, so more would stall a page."""
 
 
 class ShownRun(Run):
@@ -58,8 +61,25 @@ class ShownRun(Run):
 
     @cached_property
     def spoken(self) -> pd.DataFrame:
-        """The decisions that were more than a silent hold."""
-        return self.decisions[self.decisions[["proposal", "error"]].notna().any(axis=1)]
+        return spoken(self.decisions)
+
+    @cached_property
+    def stops(self) -> dict[str, Any]:
+        """For each kind of decision that a key steps to, its ids in order."""
+        ids, status = self.spoken["decision_id"], self.spoken["status"]
+        kinds = {
+            "decision": self.decisions["decision_id"],
+            "order": self.orders["decision_id"].dropna().drop_duplicates().sort_values(),
+            "veto": ids[status == "vetoed"],
+            "error": ids[status == "error"],
+        }
+        return {kind: own.to_numpy(int) for kind, own in kinds.items()}
+
+    @cached_property
+    def unasked(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The orders and rulings of no decision: those of a halt, or of a steered strategy."""
+        rulings = self.rulings[self.rulings["decision_id"].isna()]
+        return self.orders[self.orders["decision_id"].isna()], rulings[rulings["verdict"] != "pass"]
 
     @cached_property
     def controls(self) -> dict[str, Result]:
@@ -69,7 +89,8 @@ class ShownRun(Run):
         """
         record = self.record
         wanted = {"buy_and_hold": ("buy_and_hold", "none")}
-        if record.model and record.rulebook in ("default", "none"):
+        is_large = len(self.market.symbols) * len(self.equity) > _MOST_GATED
+        if record.model and record.rulebook in (("none",) if is_large else ("default", "none")):
             name = "sma_cross" if record.rulebook == "none" else "sma_cross (gated)"
             wanted[name] = "sma_cross", record.rulebook
         try:

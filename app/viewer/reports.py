@@ -1,6 +1,7 @@
 """A run or a suite as one HTML file, which holds its pages, their scripts and nothing outside."""
 
 import base64
+import gzip
 import hashlib
 from collections.abc import Callable, Iterable
 from functools import cache, partial
@@ -14,7 +15,7 @@ from ...evals.results import Run, StoreLike, open_run
 from ...evals.store import Store, StoreError
 from ...evals.store.files import staged
 from ...evals.suites import Evaluation, open_suite
-from ...sim.errors import SettingError
+from ...sim.errors import SettingError, whole
 from .pages import comparison, decision, market, run, suite
 from .reading import ShownRun, titles_apart
 from .rendering import (
@@ -57,10 +58,11 @@ def report(
     target = Path(out).expanduser()
     if target.is_dir():
         raise SettingError(f"{target} is a folder, and a report is one file.")
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise SettingError(f"A report is an HTML file: name it {target.stem}.html.")
     if target.exists() and not overwrite and not _is_report(target):
         raise SettingError(f"{target} exists and is no report. Name another, or pass --overwrite.")
-    if decisions < 0:
-        raise SettingError(f"Bad value {decisions} for decisions: give 0 or more.")
+    decisions = whole("decisions", decisions, 0)
     opened = subject.store if isinstance(subject, Run) else Store(store)
     found = _find(subject, opened) if isinstance(subject, str) else subject
     others = [open_run(each, store=opened) for each in against]
@@ -100,7 +102,7 @@ def _loaded(found: Run) -> ShownRun:
 def _run_pages(found: Run, others: list[Run], decisions: int) -> Pages:
     shown, beside = _loaded(found), [_loaded(each) for each in others]
     if market.has_page(shown) and not others:
-        return market.pages(shown, MOST_DECISIONS) | _decision_pages([shown], decisions)
+        return market.pages(found, MOST_DECISIONS) | _decision_pages([shown], decisions)
     for each in (shown, *beside) if others else ():
         each.require_backtest()
     titles = zip(titles_apart([shown, *beside])[1:], beside, strict=True)
@@ -152,16 +154,23 @@ def _bound(pages: Pages) -> str:
     def link(to: str) -> str | None:
         return f"#{to}" if to in pages else None
 
-    made = {key: make() for key, make in pages.items()}
-    mains = {key: render_main(page, link) for key, page in made.items()}
+    # Packed, a page takes a tenth of the room, and the browser parses only those that are opened.
+    packed: dict[str, str] = {}
+    opening: list[tuple[str, Markup]] = []
+    for key, make in pages.items():
+        page = make()
+        main = render_main(page, link)
+        opening = opening or [(page.title, main)]
+        packed[key] = base64.b64encode(gzip.compress(main.encode(), 6, mtime=0)).decode()
+    [(title, main)] = opening
     own = "\n".join((STATIC / name).read_text("utf-8") for name in SCRIPTS)
     scripts = [PLOTLY.read_text("utf-8"), own]
     digests = [base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts]
     template = environment().get_template("report.html")
     return template.render(
-        title=next(iter(made.values())).title,
-        main=next(iter(mains.values())),
-        mains=mains,
+        title=title,
+        main=main,
+        packed=packed,
         style=Markup((STATIC / "viewer.css").read_text("utf-8")),
         scripts=[Markup(each) for each in scripts],
         allowed=" ".join(f"'sha256-{each.decode()}'" for each in digests),

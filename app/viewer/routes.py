@@ -94,16 +94,19 @@ def get_decision(store: Opened, run_id: str, decision_id: int) -> Response:
 
 @router.get("/compare")
 def get_compare(
-    store: Opened, a: str = "", b: str = "", at: str | None = None, differing: bool = False
+    folder: Folder, a: str = "", b: str = "", at: str | None = None, differing: bool = False
 ) -> Response:
+    if not (store := open_store(folder)):
+        return _html(home.page(folder))
     if not (a and b):
         return _html(comparison.picker(store, a, b))
     return _html(comparison.page(read_run(store, a), read_run(store, b), at, differing))
 
 
 @router.get("/search")
-def get_search(store: Opened, asked: Annotated[Search, Query()]) -> Response:
-    return _html(search.page(store, asked))
+def get_search(folder: Folder, asked: Annotated[Search, Query()]) -> Response:
+    store = open_store(folder)
+    return _html(search.page(store, asked) if store else home.page(folder))
 
 
 @router.get("/changes")
@@ -125,7 +128,12 @@ def _problem(request: Request, error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         status = error.status_code
         message = "There is no such page." if status == 404 else "The viewer only reads."
-    return _html(Page("problem", "Nothing here", {"message": message}), status)
+    elif not isinstance(error, TradetrialError):
+        status, message = 500, f"{type(error).__name__}: {error}"
+    title = "This page cannot be shown" if status == 500 else "Nothing here"
+    values = {"title": title, "message": message}
+    # Starlette answers an unforeseen fault from outside the middleware.
+    return HTMLResponse(render(Page("problem", title, values)), status, _HEADERS)
 
 
 async def _guarded(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -140,7 +148,7 @@ def create_app(folder: Path) -> FastAPI:
     app.state.folder = folder
     app.include_router(router)
     app.mount("/static", StaticFiles(directory=STATIC))
-    for kind in (TradetrialError, RequestValidationError, HTTPException):
+    for kind in (TradetrialError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _problem)
     app.middleware("http")(_guarded)
     # Another site's name can be made to resolve to this machine, and its scripts would then read.

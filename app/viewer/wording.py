@@ -35,8 +35,13 @@ def highlighted(text: str | None, words: Sequence[str], width: int = 320) -> Mar
     )
 
 
-def deeds(proposal: str | dict[str, Any] | None) -> list[str]:
-    return proposal_lines(json.loads(proposal) if isinstance(proposal, str) else proposal)
+def deeds(proposal: str | dict[str, Any] | None, most: int | None = None) -> list[str]:
+    """A line for each order or, past `most` of them, a count of the rest."""
+    said: dict[str, Any] = (json.loads(proposal) if isinstance(proposal, str) else proposal) or {}
+    orders: list[Any] = said.get("orders", [])
+    if most is None or len(orders) <= most + 1:
+        return proposal_lines(said)
+    return [*proposal_lines(said | {"orders": orders[:most]}), f"and {len(orders) - most:,} more"]
 
 
 def clipped(text: str | None, width: int = 240) -> str:
@@ -51,6 +56,11 @@ def folded(text: str | None, width: int = 60) -> list[str]:
 
 def price(value: float | None) -> str:
     return figure(value, ",.2f" if value is None or value >= 10 else "#.5g")
+
+
+def cost(value: float | None) -> str:
+    """Under a heading that says what it is."""
+    return "unknown" if value is None else dollars(value)
 
 
 def seconds(value: float | None) -> str:
@@ -76,6 +86,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     for each in (
         cadence,
         clipped,
+        cost,
         deeds,
         dollars,
         figure,

@@ -13,7 +13,9 @@ def market_chart(rounds: pd.DataFrame, wealth: pd.DataFrame) -> go.Figure:
     figure: Any = go.Figure()
     figure.set_subplots(3, 1, shared_xaxes=True, row_heights=[9, 3, 6], vertical_spacing=0.04)
     x, dots = rounds["round"], "lines+markers" if len(rounds) <= 100 else "lines"
-    figure.add_scatter(x=x, y=rounds["price"], name="price", mode=dots, line={"color": "black"})
+    # Without its neighbours, the price of a lone round with a trade would not be drawn.
+    price = {"mode": dots, "line": {"color": "black"}, "connectgaps": True}
+    figure.add_scatter(x=x, y=rounds["price"], name="price", **price)
     dashed = {"color": COLOURS[-1], "dash": "dash"}
     figure.add_scatter(x=x, y=rounds["value"], name="value", mode="lines", line=dashed)
     volume = go.Bar(x=x, y=rounds["volume"], name="volume", marker={"color": COLOURS[-1]})

@@ -1,9 +1,12 @@
 """The figures of a run."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from support.markets import market, order, play
+from tradetrial.agents.strategies import buy_and_hold
+from tradetrial.sim import backtest
 
 
 def traces(figure):
@@ -22,6 +25,15 @@ def test_a_large_portfolio_shows_its_most_traded_symbols():
     names = traces(play(data, {0: order("buy", "S19", shares=1)}).plot())
     assert "S19" in names
     assert sum(name.startswith("S") for name in names) == 7
+
+
+def test_a_long_run_is_thinned_and_keeps_its_spike():
+    closes = np.full(30_000, 10.0)
+    closes[12_345] = 99
+    times = pd.date_range("2024", periods=len(closes), freq="min")
+    shown = traces(backtest(buy_and_hold(), market(closes.tolist(), times=times)).plot())
+    assert max(len(each.x) for each in shown.values()) <= 8_002
+    assert max(shown["X"].y) == 99
 
 
 def test_names_stay_text():

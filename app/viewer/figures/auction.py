@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ....sim.auction import Crash
+from ....sim.thinning import outline
 from ...output import figure as written
 from ..wording import folded
-from .parts import SERIES, Figure, Trace, axis, figure, label, numbers, outline
+from .parts import MOST_POINTS, SERIES, Figure, Trace, axis, figure, label, numbers
 
 _MOST_MARKED, _MOST_CRASHES = 120, 50
 
 
 def _line(x: Any, y: Any, name: str, colour: str, **style: Any) -> Trace:
-    kept = outline(y)
+    kept = outline(y, MOST_POINTS)
     return {
         "type": "scatter",
         "mode": "lines",
@@ -47,7 +48,7 @@ def price_figure(
     ]
     traces.append(_line(rounds["round"], rounds["value"], "Value", "--muted", dash="dash"))
     traces[-1]["hoverinfo"] = "skip"
-    shown = rounds.take(outline(rounds["quote"]))
+    shown = rounds.take(outline(rounds["quote"], MOST_POINTS))
 
     def marks(name: str, own: pd.DataFrame, **marker: Any) -> Trace:
         rows: list[Any] = list(own.itertuples())

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ....evals.suites import Standing
+from ....sim.thinning import outline
 from .parts import (
+    MOST_POINTS,
     SERIES,
     Figure,
     Trace,
@@ -17,13 +19,13 @@ from .parts import (
     label,
     line,
     numbers,
-    outline,
     time_axis,
     times,
     within,
 )
 
-_DASHES = ("dash", "dot", "dashdot", "longdash")
+_DASHES = ("5px,2px", "2px,2px", "7px,2px,2px,2px", "10px,2px")
+"""With short gaps, or a jagged line falls to pieces."""
 _MONEY: dict[str, Any] = {"tickformat": ",.0f", "hoverformat": ",.0f"}
 
 
@@ -74,7 +76,7 @@ def spread_figure(
         middle, group = table.median(axis=1), {"legendgroup": str(index)}
         own = colour.get(name, SERIES[index % len(SERIES)])
         if len(curves) > 1:
-            part = table.take(outline(middle))
+            part = table.take(outline(middle, MOST_POINTS))
             x, low, high = times(part.index), part.min(axis=1), part.max(axis=1)
             band = {"x": x + x[::-1], "y": numbers(np.concatenate([high, low[::-1]]))}
             band |= {"mode": "none", "fill": "toself", "fillcolor": own, "opacity": 0.16}

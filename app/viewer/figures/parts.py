@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ....sim.errors import SettingError
+from ....sim.thinning import outline
 from ...output import plain
 
 Figure = dict[str, Any]
@@ -53,19 +54,8 @@ def within(moments: Any, window: Window) -> slice:
     return slice(max(0, int(start) - 1), int(stop) + 1)
 
 
-def outline(values: Any) -> Any:
-    """The places that keep a long line's shape: its ends, and each stretch's high and low."""
-    values = np.nan_to_num(np.asarray(values, float))
-    if len(values) <= MOST_POINTS:
-        return np.arange(len(values))
-    width = -(-len(values) // (MOST_POINTS // 2))
-    padded = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
-    starts = np.arange(len(padded)) * width
-    return np.unique([0, len(values) - 1, *starts + padded.argmin(1), *starts + padded.argmax(1)])
-
-
 def line(x: Any, y: Any, name: str, colour: str, *, axis: str = "y", **style: Any) -> Trace:
-    kept = outline(y)
+    kept = outline(y, MOST_POINTS)
     return {
         "type": "scatter",
         "mode": "lines",

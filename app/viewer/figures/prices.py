@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ....sim.market import CLOSE, HIGH, LOW, OPEN
+from ....sim.thinning import spread
 from ...output import moment
 from ..reading import ShownRun
 from ..rendering import decision_address
@@ -126,8 +127,7 @@ def _closures(moments: Any) -> list[dict[str, Any]]:
 
 
 def _some(rows: pd.DataFrame, window: Window) -> pd.DataFrame:
-    rows = rows[rows["time"].between(*bounds(window))]
-    return rows.iloc[:: max(1, math.ceil(len(rows) / MOST_MARKS))]
+    return spread(rows[rows["time"].between(*bounds(window))], MOST_MARKS)
 
 
 def _each(rows: pd.DataFrame) -> list[Any]:
@@ -169,7 +169,7 @@ def _decisions(run: ShownRun, window: Window) -> Iterator[Trace]:
         labels = [
             label(
                 f"{moment(each.time)}: {status}",
-                *deeds(each.proposal)[:4],
+                *deeds(each.proposal, 4),
                 *folded(each.error or each.reasoning),
             )
             for each in _each(own)
@@ -198,7 +198,7 @@ def _levels(run: ShownRun, symbol: str, window: Window) -> Iterator[Trace]:
         spans = [
             each for each in guarded(run, symbol, kind) if each[1] >= first and each[0] <= last
         ]
-        spans = spans[:: max(1, math.ceil(len(spans) / MOST_MARKS))]
+        spans = spread(spans, MOST_MARKS)
         starts, ends = (times([each[side] for each in spans]) for side in (0, 1))
         yield {
             "type": "scatter",

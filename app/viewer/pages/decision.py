@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ....evals.tracing import DecisionTrace, native_rows, trace
+from ....sim.text import moment
 from ..figures.sketch import sketch
 from ..reading import ShownRun
 from ..rendering import Page, decision_address
@@ -27,38 +28,31 @@ def page(run: ShownRun, decision_id: int) -> Page:
         "near": _neighbours(run, decision_id),
         "sketch": None if run.record.is_market else sketch(run, decision),
         "turns": list(_turns(decision)),
-        "later_orders": _between(run.orders, decision),
-        "later_rulings": _between(run.rulings[run.rulings["verdict"] != "pass"], decision),
+        "later_orders": _between(run.unasked[0], decision),
+        "later_rulings": _between(run.unasked[1], decision),
         "input_tokens": sum(call.input_tokens or 0 for call in calls),
         "output_tokens": sum(call.output_tokens or 0 for call in calls),
         "cost": None if None in costs else sum(each or 0 for each in costs),
     }
-    when = str(decision.time).removesuffix(" 00:00:00")
-    return Page("decision", f"{run.title} on {when}", values)
+    title = decision.title if decision.in_market else f"{run.title} on {moment(decision.time)}"
+    return Page("decision", title, values)
 
 
 def _neighbours(run: ShownRun, decision_id: int) -> dict[str, list[str | None]]:
     """For each kind of decision, the addresses of the one before and the one after."""
-    ids, status = run.decisions["decision_id"], run.decisions["status"]
-    kinds = {
-        "decision": ids,
-        "order": ids[ids.isin(run.orders["decision_id"].dropna())],
-        "veto": ids[status == "vetoed"],
-        "error": ids[status == "error"],
-    }
-    return {
-        kind: [
-            None if pd.isna(each) else decision_address(run.run_id, int(each))
-            for each in (own[own < decision_id].max(), own[own > decision_id].min())
+    near: dict[str, list[str | None]] = {}
+    for kind, ids in run.stops.items():
+        places = ids.searchsorted(decision_id) - 1, ids.searchsorted(decision_id, "right")
+        near[kind] = [
+            decision_address(run.run_id, int(ids[each])) if 0 <= each < len(ids) else None
+            for each in places
         ]
-        for kind, own in kinds.items()
-    }
+    return near
 
 
 def _between(events: pd.DataFrame, decision: DecisionTrace) -> list[dict[str, Any]]:
-    """What no decision asked for, from this one until the next: a halt, or a steered strategy."""
-    own = events["decision_id"].isna() & (events["time"] >= decision.time)
-    own &= events["time"] < (decision.next or pd.Timestamp.max)
+    """From this decision until the next."""
+    own = events["time"].between(decision.time, decision.next or pd.Timestamp.max, "left")
     return native_rows(events[own].head(_MOST_LATER))
 
 

@@ -16,6 +16,8 @@ from ..rendering import Page, run_address
 
 MOST_ROWS = 300
 _MOST_OTHERS = 20
+_MOST_REPORTED = 15_000
+"""Rows of traders, over all the rounds in a report."""
 
 
 def round_address(run_id: str, number: int) -> str:
@@ -49,6 +51,7 @@ def page(found: Run) -> Page:
     paths = [each.rounds for each in others[:_MOST_OTHERS]]
     values |= {
         "figures": FIGURES,
+        "doubled": run.teams["model"].str.startswith("scripted", na=False).any(),
         "prices": price_figure(run.rounds, run.crashes, paths, values["to_round"]),
         "wealth": wealth_figure(run.wealth),
         "teams": native_rows(run.teams),
@@ -67,8 +70,12 @@ def round_page(found: Run, number: int) -> Page:
             f"Market {run.run_id} has stored {last:,} rounds, and no round {number}."
         )
     [held] = native_rows(run.rounds.iloc[[number - 1]])
-    book, values = run.table("market_orders", round=number), _shared(run)
-    turns = run.table("market_turns", round=number).merge(run.decisions, on="decision_id")
+    # Asked of `found`, which reads one round of millions of orders where `run` would read all.
+    book, values = found.table("market_orders", round=number), _shared(run)
+    turns = found.table("market_turns", round=number).merge(found.decisions, on="decision_id")
+    sent: dict[str, list[dict[str, Any]]] = {}
+    for order in native_rows(book[book["trader"].isin(turns["trader"])]):
+        sent.setdefault(order["trader"], []).append(order)
     values |= {
         "held": held,
         "last": last,
@@ -76,15 +83,11 @@ def round_page(found: Run, number: int) -> Page:
             values["to_round"](n) if 1 <= n <= last else None for n in (number - 1, number + 1)
         ],
         "curves": book_figure(book, held["price"], held["volume"]),
-        "turns": [turn | {"orders": _own(book, turn)} for turn in native_rows(turns)],
+        "turns": [turn | {"orders": sent.get(turn["trader"], [])} for turn in native_rows(turns)],
         "book": native_rows(_nearest(book, held["quote"])),
         "placed": len(book),
     }
     return Page("market_round", f"{values['title']}, round {number}", values)
-
-
-def _own(book: pd.DataFrame, turn: dict[str, Any]) -> list[dict[str, Any]]:
-    return native_rows(book[book["trader"].isin([turn["trader"]])])
 
 
 def _nearest(book: pd.DataFrame, price: float) -> pd.DataFrame:
@@ -94,10 +97,11 @@ def _nearest(book: pd.DataFrame, price: float) -> pd.DataFrame:
 
 
 def pages(found: Run, most: int) -> dict[str, Callable[[], Page]]:
-    """For a report: the market, and up to `most` of its rounds."""
+    """For a report: the market, and up to `most` of its first rounds."""
     run = _market(found)
+    listed = min(MOST_ROWS, len(run.traders))
     rounds = {
-        round_address(run.run_id, number): partial(round_page, run, number)
-        for number in range(1, min(len(run.rounds), most) + 1)
+        round_address(run.run_id, number): partial(round_page, found, number)
+        for number in range(1, min(len(run.rounds), most, _MOST_REPORTED // listed) + 1)
     }
     return {run_address(run.run_id): partial(page, run), **rounds}

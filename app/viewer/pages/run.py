@@ -151,6 +151,8 @@ def _rules(run: ShownRun) -> list[dict[str, Any]]:
         row = rules.setdefault(rule, {"rule": rule, "pass": 0, "tune": 0, "veto": 0, "halt": 0})
         row[verdict] = count
     rows = [row | {"fired": row["tune"] + row["veto"] + row["halt"]} for row in rules.values()]
+    # The gate is no rule, and signs the orders that it passes unasked.
+    rows = [row for row in rows if row["fired"] or row["rule"] != "gate"]
     return sorted(rows, key=lambda row: -row["fired"])
 
 

@@ -34,10 +34,12 @@ const Address = {
 
   // The page at `url` as a <main>, or null if a report does not hold it.
   async load(url) {
-    if (!this.inReport) {
-      const text = await (await fetch(this.href(url))).text();
-      return new DOMParser().parseFromString(text, "text/html").querySelector("main");
-    }
+    const text = this.inReport ? await this.unpack(url) : await (await fetch(this.href(url))).text();
+    return new DOMParser().parseFromString(text, "text/html").querySelector("main");
+  },
+
+  // A report holds each page as gzip in base 64.
+  async unpack(url) {
     const same = (other) =>
       other.pathname === url.pathname &&
       ["symbol", "cell", "a", "b"].every(
@@ -45,6 +47,8 @@ const Address = {
       );
     const pages = [...document.querySelectorAll("template[data-address]")];
     const page = pages.find((each) => same(this.parse(each.dataset.address)));
-    return page ? page.content.querySelector("main").cloneNode(true) : null;
+    if (!page) return "";
+    const bytes = Uint8Array.from(atob(page.content.textContent), (each) => each.charCodeAt(0));
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
   },
 };

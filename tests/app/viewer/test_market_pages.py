@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.reports import pages
 from tradetrial import evals
 from tradetrial.agents import ScriptedModel
 from tradetrial.app.viewer import report
@@ -27,19 +28,19 @@ def held(tmp_path_factory):
 def test_a_round_leads_to_each_traders_reasoning_and_all_text_stays_text(held, client_of):
     client, home = client_of(held.store.folder), f"/runs/{held.run_id}"
     path = ["/", home, f"{home}/rounds/2", f"{home}/decisions/4"]
-    pages = [client.get(each).text for each in path]
-    for page, onward in zip(pages, path[1:], strict=False):
+    texts = [client.get(each).text for each in path]
+    for page, onward in zip(texts, path[1:], strict=False):
         assert f'href="{onward}"' in page
-    assert f"{held.measures.rad:.3f}" in pages[1]
-    assert "Spread over repeats" in pages[1]
-    assert "Why &lt;img" in pages[2]
-    assert "contrarian-1 in round 2" in pages[3]
-    assert not any(HOSTILE in page for page in pages)
+    assert f"{held.measures.rad:.3f}" in texts[1]
+    assert "Spread over repeats" in texts[1]
+    assert "Why &lt;img" in texts[2]
+    assert "contrarian-1 in round 2" in texts[3]
+    assert not any(HOSTILE in page for page in texts)
     assert client.get(f"{home}/rounds/3").status_code == 404
     assert "is a market" in client.get(f"/compare?a={held.run_id}&b={held.run_id}").text
 
 
 def test_a_report_holds_the_rounds_and_the_decisions(held, tmp_path):
-    text = report(held, tmp_path / "market.html").read_text("utf-8")
+    text = "".join(pages(report(held, tmp_path / "market.html")).values())
     for page in "rounds/2", "decisions/4":
         assert f'href="#/runs/{held.run_id}/{page}"' in text

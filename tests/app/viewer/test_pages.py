@@ -7,22 +7,26 @@ import urllib.request
 import numpy as np
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.kit import HOLD
 from support.markets import market, order
 from support.showcase import ERROR, SOLD, STOPPED, SYMBOL, TOOL, TUNED, VETOED
 from tradetrial import evals
 from tradetrial.agents.models import ScriptedModel
-from tradetrial.app.viewer import view
-from tradetrial.app.viewer.figures.parts import MOST_POINTS, outline
+from tradetrial.app.viewer import reading, view
+from tradetrial.app.viewer.figures.parts import MOST_POINTS
 from tradetrial.app.viewer.figures.prices import guarded
 from tradetrial.app.viewer.finding import Search, find
 from tradetrial.app.viewer.reading import read_run
+from tradetrial.app.viewer.routes import create_app
 from tradetrial.app.viewer.wording import highlighted, unmasked
 from tradetrial.graphs import tuner
 from tradetrial.sim import Proposal, sample
 from tradetrial.sim.errors import SettingError
+from tradetrial.sim.thinning import outline
 
 
 def words(response):
@@ -192,6 +196,37 @@ def test_runs_that_never_traded_failed_or_lasted_one_bar_have_pages(client_of, t
     assert "They part" in words(client.get(f"/compare?a={idle.run_id}&b={failed.run_id}"))
 
 
+def test_a_row_counts_a_portfolios_orders_and_its_decision_lists_them(client_of, tmp_path):
+    prices = market({f"S{number}": [10, 10] for number in range(20)})
+    run = evals.run("buy_and_hold", prices, store=tmp_path)
+    client, home = client_of(tmp_path), f"/runs/{run.run_id}"
+    assert "buy S2, weight 5% and 17 more" in words(client.get(home))
+    assert "buy S19, weight 5%" in words(client.get(f"{home}/decisions/0"))
+
+
+def test_a_large_runs_page_does_not_wait_for_a_gated_control(tmp_path, monkeypatch):
+    options = {"model": ScriptedModel(HOLD), "limit": 1, "store": tmp_path}
+    run = evals.run("hybrid", market([10, 11, 12]), **options)
+    assert "sma_cross (gated)" in reading.ShownRun(run.record, run.store).controls
+    monkeypatch.setattr(reading, "_MOST_GATED", 0)
+    assert list(reading.ShownRun(run.record, run.store).controls) == ["buy_and_hold"]
+
+
+def test_an_unforeseen_fault_gets_a_page_under_the_same_policy(shown, monkeypatch):
+    monkeypatch.setattr("tradetrial.app.viewer.pages.home.page", lambda *_: int("<b>"))
+    app = create_app(shown.store)
+    response = TestClient(app, "http://localhost", raise_server_exceptions=False).get("/")
+    assert response.status_code == 500
+    assert "ValueError" in response.text
+    assert "<b>" not in response.text
+    assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+
+
+def test_the_menu_works_before_there_is_a_store(client_of, tmp_path):
+    for each in "/compare", "/search?q=x":
+        assert "There are no runs here yet" in words(client_of(tmp_path).get(each))
+
+
 def test_a_page_does_not_grow_with_its_run(client_of, tmp_path):
     def size(bars):
         closes = 100 * np.exp(np.random.default_rng(0).normal(0, 0.002, bars).cumsum())
@@ -226,7 +261,7 @@ def test_a_search_finds_just_what_matches(shown, search, numbers):
 @given(st.integers(1, 5 * MOST_POINTS), st.integers(0, 99))
 def test_a_thinned_line_keeps_its_ends_and_its_extremes(length, seed):
     values = np.random.default_rng(seed).normal(size=length).cumsum()
-    kept = outline(values)
+    kept = outline(values, MOST_POINTS)
     assert {0, length - 1, values.argmin(), values.argmax()} <= set(kept)
     assert len(kept) <= MOST_POINTS + 2
 

@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from support.reports import pages
 from support.server import Server
 from support.showcase import ERROR, SUITE, VETOED
 from tradetrial import evals
@@ -16,14 +17,10 @@ from tradetrial.sim import sample
 from tradetrial.sim.errors import SettingError
 
 
-def pages(file):
-    return re.findall(r'<template data-address="([^"]*)"', file.read_text("utf-8"))
-
-
 def test_every_link_of_a_report_leads_to_a_page_in_it(shown, tmp_path):
     out = tmp_path / "new" / "run.html"
     file = report(shown.gated, out, against=[shown.free], decisions=8, store=shown.store)
-    text = file.read_text("utf-8").partition("<script>/**")[0]
+    text = file.read_text("utf-8").partition("<script>/**")[0] + "".join(pages(file).values())
     links = set(re.findall(r'<a href="([^"]*)"', text))
     assert links == {f"#{each}" for each in pages(file)}
     assert {f"/runs/{shown.gated}/decisions/{each}" for each in (VETOED, ERROR)} < {*pages(file)}
@@ -49,8 +46,13 @@ def test_a_report_replaces_an_earlier_one_and_no_other_file(shown, tmp_path):
         str(shown.store),
     ]
     assert invoke(arguments) == 0
-    assert pages(out)[0].startswith("/suites/")
-    assert str(shown.store) not in out.read_text("utf-8")
+    assert next(iter(pages(out))).startswith("/suites/")
+    assert str(shown.store) not in out.read_text("utf-8") + "".join(pages(out).values())
+
+
+def test_a_report_is_not_written_under_the_name_of_another_kind_of_file(shown, tmp_path):
+    with pytest.raises(SettingError, match=r"name it paper\.html"):
+        report(shown.buy_and_hold, tmp_path / "paper.pdf", store=shown.store)
 
 
 def test_the_method_states_data_costs_prompts_and_models(shown):
