@@ -40,8 +40,8 @@ class Cross:
 class RsiBand:
     """The RSI leaves the band from `low` to `high`."""
 
-    low: Annotated[float, Field(ge=0, le=100)] = 30
-    high: Annotated[float, Field(ge=0, le=100)] = 70
+    low: Annotated[float, Field(ge=0, le=100)] = 30.0
+    high: Annotated[float, Field(ge=0, le=100)] = 70.0
     period: _Period = 14
 
     def __call__(self, view: RuleView) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 from ...agents.models import Budget
 from ...sim.data import load
 from ...sim.data.deriving import derived
-from ...sim.errors import DataError, SettingError
+from ...sim.errors import DataError, SettingError, whole
 from ...sim.result import TABLES
 from ...sim.tape import cut
 from ..execution import OnProgress
@@ -66,18 +66,17 @@ def audit(
     the store cannot keep, as for `replay`. `build(market)` makes the agent, if it is fitted to the
     data. With `memorisation`, the run's model or `model` is examined too, and is paid for.
     """
-    if type(cuts) is not int or cuts < 1:
-        raise SettingError(f"Bad value {cuts!r} for cuts: give a whole number, 1 or more.")
+    cuts = whole("cuts", cuts)
     if model is not None and not memorisation:
         raise SettingError("The look-ahead audit asks no model. Add --memorisation to examine one.")
     if isinstance(run, Plan):
         plan, run_id = run, run.run_id()
-        looking = LookAhead(plan, FileJournal(Path(store), run_id), build)
+        looking = LookAhead(plan, FileJournal(Path(store), run_id), build, progress)
     else:
         stored = open_run(run, store=store)
         run_id, store = stored.run_id, stored.store
         plan = _plan(stored, data, build, given)
-        looking = LookAhead(plan, FileJournal(store, run_id), build)
+        looking = LookAhead(plan, FileJournal(store, run_id), build, progress)
         _require_repeated(stored, looking)
     dates = looking.cuts(cuts)
     if not dates:

@@ -10,6 +10,7 @@ import pandas as pd
 from ...sim.data.deriving import derived, remade
 from ...sim.market import CLOSE, Floats, Market
 from ...sim.tape import Tape
+from ...sim.text import moment
 from ..replaying import differing_cell
 from ..returns import symbol_returns
 from .futures import other_future
@@ -156,4 +157,4 @@ def _scaled(values: Floats) -> str | None:
 
 
 def _day(time: Any) -> str:
-    return str(pd.Timestamp(time).floor("s")).removesuffix(" 00:00:00")
+    return moment(pd.Timestamp(time).floor("s"))

@@ -59,6 +59,18 @@ def earliest(old: Tables, new: Tables, times: Any) -> Difference | None:
     return min(found, key=lambda each: (each.time, each.rank), default=None)
 
 
+def up_to(tables: Tables, time: Any, bar: int) -> Tables:
+    """What an execution had done by the close of a bar. How its orders ended may come later."""
+
+    def table(name: str) -> pd.DataFrame:
+        rows = tables(name)
+        done = rows["time"] <= time if "time" in rows else rows["decision_id"].fillna(0) <= bar
+        later = ["status", "filled", "reason"] if name == "orders" else []
+        return rows[done].drop(columns=later).reset_index(drop=True)
+
+    return table
+
+
 def _differences(old: Tables, new: Tables, times: Any) -> Iterator[Difference]:
     for rank, (name, (columns, what, source)) in enumerate(_WATCHED.items()):
         tables = [side(name) for side in (old, new)]

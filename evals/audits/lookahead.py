@@ -13,12 +13,13 @@ from ...agents.journal import Journal
 from ...sim import Market, Simulation
 from ...sim.data.deriving import derived, remade
 from ...sim.errors import AgentError
-from ..execution import Execution
+from ...sim.text import moment
+from ..execution import Execution, OnProgress, Progress
 from ..planning import Plan
 from ..replaying import ReplayError
 from . import columns
 from .futures import moved, other_future, rewritten
-from .leaks import Difference, Leak, earliest
+from .leaks import Difference, Leak, earliest, up_to
 
 Build = Callable[[Market], Any]
 
@@ -43,6 +44,7 @@ class LookAhead:
     plan: Plan
     journal: Journal | None
     build: Build | None
+    progress: OnProgress | None = None
 
     def __post_init__(self) -> None:
         self.whole = self.execute(self.plan.market)
@@ -70,9 +72,9 @@ class LookAhead:
         chosen: set[np.datetime64] = set()
         for number in range(count):
             share = number / max(1, count - 1)
-            pool = ordered if number % 2 and len(ordered) else decided
-            pool = pool if not set(pool) <= chosen else decided
-            pool = pool[~np.isin(pool, list(chosen))] if chosen else pool
+            taken = np.array([*chosen], decided.dtype)
+            pool = ordered[~np.isin(ordered, taken)]
+            pool = pool if number % 2 and len(pool) else decided[~np.isin(decided, taken)]
             chosen.add(pool[round(share * (len(pool) - 1))])
         return sorted(chosen)
 
@@ -109,20 +111,35 @@ class LookAhead:
                 return
 
     def in_the_run(self, cuts: list[np.datetime64]) -> Leak | None:
-        for time in cuts:
-            real = self.execute(self.plan.market, time)
+        decided = self.whole.table("decisions")["time"].to_numpy()
+        counts: list[int] = decided.searchsorted(cuts, "right").tolist()
+        state = Progress("", "audit", 0, 2 * sum(counts))
+        for time, count in zip(cuts, counts, strict=True):
             for way in (1, -1):
-                market = remade(self.plan.market, partial(other_future, time=time, way=way))
-                day = str(pd.Timestamp(time)).removesuffix(" 00:00:00")
-                try:
-                    other = self.execute(market, time)
-                except AgentError as error:
-                    told = f"It fails by {day} when the data after that is changed: {error}"
-                    return Leak("changed future", "the agent's own code", told, pd.Timestamp(time))
-                if found := earliest(real.table, other.table, self._times):
-                    self._require_steady(real, time)
-                    return _leak(found, day)
+                if self.progress:
+                    self.progress(state)
+                if leak := self._after(time, way):
+                    return leak
+                state.done += count
         return None
+
+    def _after(self, time: np.datetime64, way: int) -> Leak | None:
+        market = remade(self.plan.market, partial(other_future, time=time, way=way))
+        day = moment(pd.Timestamp(time))
+        try:
+            other = self.execute(market, time)
+        except AgentError as error:
+            told = f"It fails by {day} when the data after that is changed: {error}"
+            return Leak("changed future", "the agent's own code", told, pd.Timestamp(time))
+        # The whole run stands in for one that ends at the cut, until there is something to tell.
+        bar = int(self._times.searchsorted(time))
+        old, new = (up_to(each.table, time, bar) for each in (self.whole, other))
+        if not earliest(old, new, self._times):
+            return None
+        real = self.execute(self.plan.market, time)
+        self._require_steady(real, time)
+        found = earliest(real.table, other.table, self._times)
+        return found and _leak(found, day)
 
     def _require_steady(self, real: Execution, time: np.datetime64) -> None:
         again = self.execute(self.plan.market, time)
@@ -135,6 +152,5 @@ class LookAhead:
 
 
 def _leak(found: Difference, day: str) -> Leak:
-    when = str(found.time).removesuffix(" 00:00:00")
-    told = f"On {when}, {found.what} changes with the data after {day}."
+    told = f"On {moment(found.time)}, {found.what} changes with the data after {day}."
     return Leak("changed future", found.source, told, found.time, found.was, found.now)

@@ -1,7 +1,8 @@
 """The memorisation audit: does a model know this data, and does it trade better for a name?"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -20,7 +21,7 @@ from ..planning import Plan, as_run_id, plan
 from ..results import StoreLike
 from ..returns import equal_weight_returns
 from ..running import as_budget, execute
-from ..store import Store
+from ..store import Store, StoreError
 from ..store.views import OWN
 from . import quiz
 
@@ -120,7 +121,8 @@ def examine(
     ]
     trials, usages = list[Trial](), [models.usage]
     if compare and plan.models() is not None:
-        trials, results = _compare(plan, budget, opened, progress, usages)
+        with _keeping_latest(opened):
+            trials, results = _compare(plan, budget, opened, progress, usages)
         probes.append(results)
     level = FALSE_ALARMS / max(1, sum(each.p_value is not None for each in probes))
     probes = [replace(p, flagged=p.p_value is not None and p.p_value <= level) for p in probes]
@@ -177,6 +179,20 @@ def _probe(
     return Probe(name, len(questions), len(answered), value, chance, p_value)
 
 
+@contextmanager
+def _keeping_latest(store: Store) -> Generator[None]:
+    """The next command must find the user's own run, and not one on made-up prices."""
+    try:
+        latest = store.find("latest")
+    except StoreError:
+        latest = None
+    try:
+        yield
+    finally:
+        if latest:
+            store.set_latest(latest.run_id)
+
+
 def _compare(
     plan: Plan,
     budget: Budget | None,
@@ -191,7 +207,8 @@ def _compare(
     }
     trials, gains, yearly = list[Trial](), dict[str, Floats](), 1.0
     for name, version in versions.items():
-        run = execute(version, max_cost=budget, store=store, progress=progress)
+        title = None if store.record(version.run_id()) else f"memorisation audit: {name}"
+        run = execute(version, name=title, max_cost=budget, store=store, progress=progress)
         usages.append(run.usage)
         if run.status == "interrupted":
             raise Interrupted(str(run.message))

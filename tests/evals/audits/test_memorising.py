@@ -7,6 +7,7 @@ import pytest
 
 from tradetrial import evals
 from tradetrial.agents import ScriptedModel
+from tradetrial.graphs.catalog import AGENTS
 from tradetrial.sim import load, sample
 from tradetrial.sim.errors import SettingError
 
@@ -86,6 +87,15 @@ def test_a_model_that_guesses_is_cleared(store):
     assert audit.memorisation.verdict == "cleared"
     assert all(each.p_value is not None for each in audit.memorisation.probes)
     assert audit.memorisation.trials[1].run_id == run.run_id
+    assert evals.open_run(store=store).run_id == run.run_id
+    names = [evals.open_run(each.run_id, store=store).name for each in audit.memorisation.trials]
+    assert names == ["memorisation audit: named", None, "memorisation audit: synthetic"]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_stored_plan_is_the_same_run_so_no_audit_stores_a_copy(agent):
+    made = evals.plan(agent, MARKET, model="openai:any", **SPAN)
+    assert evals.Plan.from_spec(made.spec(), MARKET).run_id() == made.run_id()
 
 
 def test_a_model_that_will_not_answer_is_not_cleared(store):
