@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, cast
 
-from .output import figure, print_json, show, table
+from .output import dollars, figure, print_json, show, table
 from .summaries import exit_unless_ok, spending, store_flag
 
 if TYPE_CHECKING:
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from ..evals import Run
     from ..evals.markets import MarketRun
+    from ..sim.auction import Crash
 
 FIGURES = {
     "rad": ("RAD", ".3f", "mean distance from value, over the mean value"),
@@ -30,15 +31,14 @@ def as_json(run: "MarketRun") -> dict[str, Any]:
     """The measures are of this run, and calls and dollars are of all the repeats."""
     from ..evals.markets.results import MEASURES
 
-    record, used = run.record, [each.usage for each in run.repeats]
-    costs = [each.cost_usd for each in used]
+    record, used = run.record, run.usage_in_all
     return {
         **{key: getattr(record, key) for key in ("run_id", "name", "status", "message", "model")},
         **(asdict(run.measures) if run.measures else dict.fromkeys(MEASURES)),
         **{key: record.metrics.get(key) for key in ("decisions", "errors")},
-        "model_calls": sum(each.calls for each in used),
-        "cached_calls": sum(each.cached_calls for each in used),
-        "cost_usd": None if None in costs else sum(each or 0 for each in costs),
+        "model_calls": used.calls,
+        "cached_calls": used.cached_calls,
+        "cost_usd": used.cost_usd,
         "teams": run.teams.to_dict("records"),
         "rounds": run.rounds.to_dict("records"),
         "repeats": run.summary.to_dict("records"),
@@ -95,6 +95,24 @@ def _measures(run: "MarketRun") -> "Table":
     return table([first, "Mean", "Deviation", "Least", "Most"], cells, right=range(1, 5))
 
 
+def _crash(run: "MarketRun", crash: "Crash") -> str:
+    was, now = map(figure, run.rounds["price"].iloc[[crash.start - 1, crash.end - 1]])
+    return (
+        f"A crash from {was} in round {crash.start:,} to {now} in round {crash.end:,}: "
+        f"{crash.fall:.0%} of the price, beyond what the value lost."
+    )
+
+
+def _spending(run: "MarketRun") -> str:
+    if len(run.repeats) == 1:
+        return spending(run)
+    used = run.usage_in_all
+    return (
+        f"Over all {len(run.repeats):,} repeats: {used.calls:,} model calls made now, "
+        f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out, {dollars(used.cost_usd)}."
+    )
+
+
 def report_market(found: "Run", json_output: bool, *, stopped: bool = False) -> None:
     """Print a market, and exit non-zero unless every repeat is `ok`."""
     run = cast("MarketRun", found)
@@ -107,12 +125,12 @@ def report_market(found: "Run", json_output: bool, *, stopped: bool = False) -> 
         if run.measures:
             show(_teams(run), "", _measures(run), "")
             for crash in run.crashes[:5]:
-                show(f"A crash of {crash.fall:.0%} from round {crash.start} to {crash.end}.")
+                show(_crash(run, crash))
             if not run.measures.volume:
                 show("No bid ever met an ask, so there is no price to measure.")
         where = store_flag(run.store.folder)
         if run.record.model:
-            show(spending(run))
+            show(_spending(run))
         if len(run.turns):
             who = run.turns["trader"].iloc[0]
             show(f"See a decision: tradetrial trace {run.run_id} --round 1 --trader {who}{where}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ...agents.models import Usage
 from ...sim.auction import Crash, Measures, Terms, crashes
 from ...sim.notebooks import card
 from ..results import Run, lazy_table
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 MEASURES = [each.name for each in fields(Measures)]
+
+
+def summed(used: list[Usage]) -> Usage:
+    counts = "calls", "cached_calls", "input_tokens", "output_tokens"
+    calls, cached, read, written = (sum(getattr(each, key) for each in used) for key in counts)
+    costs = [each.cost_usd for each in used if each.cost_usd is not None]
+    return Usage(calls, cached, read, written, sum(costs) if len(costs) == len(used) else None)
 
 
 class MarketRun(Run):
@@ -66,6 +74,11 @@ class MarketRun(Run):
         records = itertools.takewhile(bool, map(self.store.record, ids))
         found = {each.run_id: MarketRun(each, self.store) for each in records if each}
         return list((found | {self.run_id: self}).values())
+
+    @property
+    def usage_in_all(self) -> Usage:
+        """Over all of `repeats`."""
+        return summed([each.usage for each in self.repeats])
 
     @cached_property
     def summary(self) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from ..running import Attempt, Estimate, RunStopped, as_budget, checked_name, ho
 from ..store import Store
 from .execution import RESULTS, MarketExecution
 from .planning import MarketPlan, plan_market, repeat_id
-from .results import MarketRun
+from .results import MarketRun, summed
 
 
 def market(
@@ -65,11 +65,9 @@ def dry_run_market(source: Any = None, *, store: StoreLike = "runs", **keys: Any
         execution.run()
         decisions += len(execution.crowd.turns)
         used.append(execution.usage)
-    counts = "calls", "cached_calls", "input_tokens", "output_tokens"
-    calls, cached, read, written = (sum(getattr(each, key) for each in used) for key in counts)
-    costs = [each.cost_usd for each in used]
-    cost = None if None in costs else sum(costs)
-    return Estimate(repeat_id(experiment, 0), decisions, calls, cached, read, written, cost)
+    total = summed(used)
+    counts = total.calls, total.cached_calls, total.input_tokens, total.output_tokens
+    return Estimate(repeat_id(experiment, 0), decisions, *counts, total.cost_usd)
 
 
 def replay_market(run: Run, progress: OnProgress | None, **given: Any) -> MarketRun:

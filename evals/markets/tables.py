@@ -10,9 +10,11 @@ import pandas as pd
 from ...graphs.crowd import Crowd
 from ...graphs.crowd_seats import Turn
 from ...graphs.design import Design
+from ...sim import ProposedOrder
 from ...sim.auction import Measures, measure
 from ...sim.auction.books import SYMBOL, time_of
 from ...sim.auction.clearing import BUY, REASONS
+from ...sim.auction.terms import cents
 from ...sim.tables import proposal_json
 from .teams import kind_of
 
@@ -114,7 +116,7 @@ def _orders(crowd: Crowd) -> Iterator[Row]:
         start = int(ended.orders.seat.searchsorted(turn.seat))
         for at, order in enumerate(turn.orders, start):
             filled, allowed = int(ended.filled[at]), int(ended.allowed[at])
-            missed = "the other side ran out within its limit" if filled < allowed else None
+            missed = _missed(order, price) if filled < allowed else None
             status = "cut" if filled else "expired" if allowed else "rejected"
             yield (
                 _place(crowd, turn)
@@ -132,6 +134,15 @@ def _orders(crowd: Crowd) -> Iterator[Row]:
                 }
             )
             number += 1
+
+
+def _missed(order: ProposedOrder, price: float | None) -> str:
+    if price is None:
+        return "no bid met an ask"
+    gap = cents(price) - cents(order.limit or 0)
+    if gap:
+        return f"the price of {price:,.2f} was {'above' if gap > 0 else 'below'} its limit"
+    return "the price was its limit, and the other side ran out"
 
 
 def _fills(crowd: Crowd) -> Iterator[Row]:

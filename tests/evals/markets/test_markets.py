@@ -5,12 +5,15 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from langgraph.graph import START, StateGraph
+from pydantic import BaseModel
 
 from support.server import Server
 from tradetrial import evals
 from tradetrial.agents import ScriptedModel
 from tradetrial.app.cli import invoke
 from tradetrial.evals.markets.planning import plan_market
+from tradetrial.graphs import TradingState
 from tradetrial.sim import SettingError
 
 ORDER = {"action": "buy", "shares": 2, "limit": 5}
@@ -69,6 +72,39 @@ def test_a_market_of_unusable_replies_fails_and_is_not_measured():
     assert (run.status, run.measures) == ("failed", None)
     assert "4 of 4 decisions were errors" in run.message
     assert evals.sql("FROM market_measures").empty
+
+
+def test_structured_output_that_cannot_be_parsed_is_one_traders_error():
+    class Plan(BaseModel):
+        orders: list[dict]
+
+    def planning(state, runtime):
+        return {"proposal": runtime.context.model.with_structured_output(Plan).invoke("Well?")}
+
+    graph = StateGraph(TradingState).add_node(planning).add_edge(START, "planning").compile()
+    model = ScriptedModel(["Oops.", "Oops.", {"orders": []}])
+    run = evals.market(traders=[{"agent": graph}, TRADERS[1]], rounds=2, model=model)
+    assert list(run.decisions["status"]) == ["error", "ok"]
+
+
+def test_an_unfilled_order_says_where_the_price_was():
+    def trader(side, limit, shares=1):
+        return {"agent": lambda view: getattr(view.asset, side)(shares=shares, limit=limit)}
+
+    crowd = [trader("buy", 3, 2), trader("sell", 3), trader("buy", 2), trader("sell", 4)]
+    named = [each | {"name": name} for each, name in zip(crowd, "abcd", strict=True)]
+    assert list(evals.market(traders=named, rounds=1, buyback=5).orders["reason"].fillna("")) == [
+        "the price was its limit, and the other side ran out",
+        "",
+        "the price of 3.00 was above its limit",
+        "the price of 3.00 was below its limit",
+    ]
+
+
+def test_the_calls_that_are_reported_are_those_of_every_repeat(capsys):
+    with Server(BID) as server:
+        assert invoke(["market", "--rounds", "1", "--repeats", "2", *server.flags()]) == 0
+        assert f"2 repeats: {len(server.seen)} model calls" in capsys.readouterr().out
 
 
 def test_repeats_differ_and_give_a_spread(capsys):
