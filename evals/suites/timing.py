@@ -96,10 +96,12 @@ def _orders(broker: Broker, targets: dict[int, float]) -> list[ProposedOrder]:
     equity = float(broker.account["equity"][0])
     if equity <= 0:
         return []
-    now = np.nan_to_num(broker.slots["held"] * broker.slots["price"]) / equity
+    held, prices = broker.slots["held"], broker.slots["price"]
     orders: list[ProposedOrder] = []
     for index, weight in targets.items():
-        symbol, have = broker.tape.market.symbols[index], float(now[index])
+        # A symbol that is not listed yet has no price.
+        symbol, shares = broker.tape.market.symbols[index], held.item(index)
+        have: float = shares and shares * prices.item(index) / equity
         if not weight:
             # With nothing held, an entry may still be waiting for the symbol to trade.
             action = "sell" if have > 0 else "cover" if have else "cancel"
