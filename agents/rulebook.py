@@ -51,9 +51,34 @@ class Rulebook:
 
     @classmethod
     def default(cls, *more: Rule) -> "Rulebook":
-        """The default rules, and then `more`."""
+        """The default rules, and then `more`. One of a default rule's kind replaces it."""
         limits = stock.MaxWeight(0.5), stock.StopLoss(0.02, 0.10), stock.DrawdownHalt(0.15, 20)
-        return cls(stock.LongOnly(), stock.NoLeverage(), *limits, *more)
+        usual = stock.LongOnly(), stock.NoLeverage(), *limits
+        kinds = {type(rule) for rule in more}
+        return cls(*(rule for rule in usual if type(rule) not in kinds), *more)
+
+    def amended(self, changes: Mapping[str, Any]) -> "Rulebook":
+        """With rules changed, added or switched off by name, and the others as they are:
+        `{"MaxWeight": 0.25, "StopLoss": {"most": 0.05}, "DrawdownHalt": False}`."""
+        rules = list(self.rules)
+        for name, given in changes.items():
+            places = [
+                at for at, rule in enumerate(rules) if _plain(rule_name(rule)) == _plain(name)
+            ]
+            if len(places) > 1:
+                raise SettingError(f"The rulebook has {name} more than once. Give a whole one.")
+            at = places[0] if places else len(rules)
+            if _switch(given) is None or _switch(given) is False:
+                if not places:
+                    raise SettingError(unknown("rule", name, map(rule_name, rules)))
+                del rules[at]
+                continue
+            if places and not is_stock(rules[at]):
+                raise SettingError(f"{name} is your own rule: edit it, or set it to off.")
+            if places and isinstance(given, Mapping):
+                given = {**settings_of(rules[at]), **as_settings(given, name)}
+            rules[at : at + 1] = _rules(name, given, Path())
+        return Rulebook(*rules)
 
     def describe(self, symbols: Sequence[str] = ()) -> list[tuple[Rule, str]]:
         """Each rule with the sentence that tells a model of it, in a run of these symbols."""
@@ -92,10 +117,17 @@ def _label(rule: Rule) -> str:
     return f"{rule_name(rule)}({shown})" if shown else rule_name(rule)
 
 
+def _plain(name: Any) -> str:
+    return re.sub("[-_ ]", "", str(name)).lower()
+
+
+def _switch(given: Any) -> Any:
+    return _SWITCHES.get(given.lower(), given) if isinstance(given, str) else given
+
+
 def _rules(name: Any, given: Any, folder: Path) -> Sequence[Rule]:
     """The rules that one line of a rulebook names, such as `MaxWeight: 0.5`."""
-    switch = _SWITCHES.get(given.lower(), given) if isinstance(given, str) else given
-    plain = re.sub("[-_ ]", "", str(name)).lower()
+    switch, plain = _switch(given), _plain(name)
     if plain == "default":
         return () if switch is False else Rulebook.default().rules
     by_plain = {each.lower(): rule for each, rule in RULES.items()}
@@ -141,18 +173,29 @@ def load_rulebook(source: Any) -> Rulebook:
 def _from_list(source: Any, folder: Path) -> Rulebook:
     if isinstance(source, Mapping) and list(cast(Any, source)) in (["rules"], ["rulebook"]):
         (source,) = cast(Any, source).values()
-    found: list[Rule] = []
+    lines: list[tuple[str, Sequence[Rule]]] = []
     for entry in listed(source):
         if isinstance(entry, Mapping):
-            for name, given in cast(Mapping[Any, Any], entry).items():
-                found += _rules(name, given, folder)
+            pairs = cast(Mapping[Any, Any], entry).items()
+            lines += [(_plain(name), _rules(name, given, folder)) for name, given in pairs]
         elif isinstance(entry, str):
             # With no space after its colon, YAML takes `MaxWeight:0.5` for one word.
             name, _, given = (entry, "", "") if is_reference(entry) else entry.partition(":")
-            found += _rules(name, given, folder)
+            lines.append((_plain(name), _rules(name, given, folder)))
+        elif isinstance(entry, Rulebook):
+            lines.append(("", entry.rules))
         else:
-            found += entry.rules if isinstance(entry, Rulebook) else [entry]
-    return Rulebook(*found)
+            lines.append((_plain(type(entry).__name__), [entry]))
+    # A default rule that has a line of its own gives way to it, or the stricter would bind unseen.
+    named = {name for name, _ in lines}
+    return Rulebook(
+        *(
+            rule
+            for name, rules in lines
+            for rule in rules
+            if name != "default" or _plain(rule_name(rule)) not in named
+        )
+    )
 
 
 def _from_file(path: Path) -> Rulebook:

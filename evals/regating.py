@@ -1,7 +1,7 @@
 """A run's proposals through another rulebook, and what each rule earned or cost."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,10 +10,12 @@ import pandas as pd
 from ..agents import Rulebook, load_rulebook
 from ..agents.rulebook import rule_name
 from ..agents.trace import Trace
+from ..graphs.catalog import nested
 from ..graphs.design import Design
 from ..graphs.preparing import uses_model
 from ..sim import Result, Simulation
 from ..sim.errors import SettingError
+from ..sim.notebooks import card
 from ..sim.text import moment
 from .lineage import Answer, Parent, Saved, Turn
 from .planning import Plan
@@ -43,17 +45,26 @@ class Regating:
     `sharpe` and `max_drawdown` without it (as `_without`), the money that it `earned`, which is
     negative for a cost, and the `drawdown_saved`."""
 
+    def _repr_html_(self) -> str:
+        returns = (each.record.metrics.get("total_return") for each in (self.parent, self.run))
+        change = " to ".join("-" if each is None else f"{each:+.2%}" for each in returns)
+        rows = [("Return", change), ("Rulebook", self.run.record.rulebook), ("Basis", self.basis)]
+        title = f"{self.parent.run_id} regated as {self.run.run_id}"
+        return card(title, rows) + self.rules.to_html(index=False, float_format="{:,.4f}".format)
+
 
 def regate(
     run: str | Run = "latest",
     rulebook: Any = None,
     *,
+    set: Mapping[str, Any] | None = None,
     name: str | None = None,
     store: StoreLike = "runs",
     **given: Any,
 ) -> Regating:
     """Pass a run's proposals through `rulebook`, or its own, with no model call, and store that.
 
+    `set` changes single rules, as in `{"rulebook.MaxWeight": 0.25}`.
     `given` is what the store cannot keep, as for `replay`.
     """
     parent = open_run(run, store=store)
@@ -61,6 +72,12 @@ def regate(
     plan = regated(parent, rulebook, **given)
     if rulebook is None:
         require_same(parent, "equity", parent.equity, simulate(plan).equity)
+    if changes := nested(set or {}):
+        if changes.keys() != {"rulebook"} or not isinstance(changes["rulebook"], Mapping):
+            raise SettingError(
+                "regate changes only rules, as in rulebook.MaxWeight=0.25. For more, fork the run."
+            )
+        plan = _with_rules(plan, lambda book: book.amended(changes["rulebook"]))
     child = execute(plan, name=name, store=parent.store)
     saved = plan.agent if isinstance(plan.agent, Saved) else None
     basis = "code" if saved is None else "independent" if saved.independent else "fixed"
@@ -155,14 +172,15 @@ def _require_proposals_alone(run: Run) -> None:
 
 
 def _keeping(plan: Plan, keep: Callable[[Any], bool]) -> Plan:
-    def kept(book: Rulebook) -> Rulebook:
-        return Rulebook(*filter(keep, book.rules))
+    return _with_rules(plan, lambda book: Rulebook(*filter(keep, book.rules)))
 
+
+def _with_rules(plan: Plan, change: Callable[[Rulebook], Rulebook]) -> Plan:
     turns = [
-        replace(turn, changes={**turn.changes, "rulebook": kept(turn.changes["rulebook"])})
+        replace(turn, changes={**turn.changes, "rulebook": change(turn.changes["rulebook"])})
         for turn in plan.turns
     ]
-    return replace(plan, rulebook=kept(plan.rulebook), turns=tuple(turns))
+    return replace(plan, rulebook=change(plan.rulebook), turns=tuple(turns))
 
 
 def _worth(plan: Plan, run: Run) -> pd.DataFrame:

@@ -39,7 +39,7 @@ def run(
 
     `options` are those of `plan`, such as `model`, `rulebook` and `repeat`, and the fields of
     `Settings`, `ModelSpec` and `ReadOptions`. After an outage or a spent budget the run comes back
-    as `interrupted`; any other fault is raised.
+    as `interrupted`; any other fault is raised, with the `run_id` and `store` of what was done.
     """
     return execute(
         plan(agent, data, **options), name=name, max_cost=max_cost, store=store, progress=progress
@@ -115,6 +115,9 @@ class Attempt:
         except Exception as error:
             if execution.consulted:
                 self._close(str(error) if isinstance(error, TradetrialError) else repr(error))
+                if not self._finished_before:
+                    error.add_note(f"Run {opening.run_id} is stored as interrupted.")
+                    vars(error).update(run_id=opening.run_id, store=self.store.folder)
             elif announced and self.earlier:
                 self.store.update(self.earlier)
             elif announced:

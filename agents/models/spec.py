@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -78,10 +78,15 @@ class ModelSpec(BaseModel):
         if isinstance(model, str | os.PathLike):
             model = {"model": os.fspath(model)}
         given = [*dict(model).items(), *values.items()]
-        try:
-            return cls(**{str(name): value for name, value in given if value is not None})
-        except ValidationError as error:
-            raise invalid(error, cls.model_fields) from None
+        return cls(**{str(name): value for name, value in given if value is not None})
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **values: Any) -> None:
+            try:
+                super().__init__(**values)
+            except ValidationError as error:
+                raise invalid(error, type(self).model_fields) from None
 
     @property
     def provider(self) -> str:

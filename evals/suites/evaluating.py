@@ -76,7 +76,7 @@ def _prepare(suite: Suite) -> tuple[SuiteRecord, dict[Member, Task], list[str], 
 
 
 def evaluate(
-    suite: SuiteLike,
+    suite: SuiteLike | None = None,
     *,
     cluster: Any = None,
     workers: int | None = None,
@@ -89,7 +89,7 @@ def evaluate(
     `model="local"`, `repeats=5` or `store="runs"`. `cluster` is a Dask scheduler's address or a
     `Client`. `workers` caps the processes, and the runs at once for each model server.
     """
-    read = read_suite(suite, keys)
+    read = read_suite({} if suite is None else suite, keys)
     workers = None if workers is None else whole(workers, "workers")
     record, tasks, notes, folder = _prepare(read)
     store = folder if isinstance(folder, Store) else Store(folder, create=True)
@@ -185,9 +185,9 @@ class Forecast:
         return replace(Forecast(**sums), name=self.name)
 
 
-def dry_run_suite(suite: SuiteLike, **keys: Any) -> list[Forecast]:
+def dry_run_suite(suite: SuiteLike | None = None, **keys: Any) -> list[Forecast]:
     """Estimate a suite's calls, tokens and dollars, row by row. Nothing is asked or stored."""
-    _, tasks, _, store = _prepare(read_suite(suite, keys))
+    _, tasks, _, store = _prepare(read_suite({} if suite is None else suite, keys))
     rows: dict[str, Forecast] = {}
     unasked: dict[object, Forecast] = {}
     for member, task in tasks.items():
