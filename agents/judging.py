@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Real
-from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from ..sim import ProposedOrder
@@ -17,7 +16,6 @@ from .rules.plan import likely_price, side
 _ROUNDS = 3
 _ABSOLUTE = {"stop_loss": ("stop_loss_price", -1), "take_profit": ("take_profit_price", 1)}
 _TUNABLE = frozenset(NUMBERS) - {"shares", "cash_fraction", "stop_loss_price", "take_profit_price"}
-_FIELDS = attrgetter(*ProposedOrder.__dataclass_fields__)
 
 
 class Finding(NamedTuple):
@@ -34,11 +32,6 @@ class Finding(NamedTuple):
     """The rule itself. None when the finding is the gate's own."""
 
 
-def copy_of(order: ProposedOrder) -> ProposedOrder:
-    """As `dataclasses.replace`, at a fifth of its cost."""
-    return ProposedOrder(*_FIELDS(order))
-
-
 class Judge:
     """A rule in one run. A rule that fails stops the run."""
 
@@ -51,7 +44,7 @@ class Judge:
     def on_order(self, order: ProposedOrder, view: RuleView) -> Ruling:
         try:
             # A user's rule gets a copy, since to change the order would be to tune it unseen.
-            ruling = self._function(order if self._stock else copy_of(order), view)
+            ruling = self._function(order if self._stock else order.copy(), view)
         except Exception as error:
             raise explain(error, f"The rule {self.name}", self._function) from error
         return ruling if self._stock else self._checked(ruling)
@@ -88,7 +81,7 @@ class Hearing:
         self._order, self._rules, self._view, self._findings = order, rules, view, findings
         view.plan.judge(order)
         self._judged = self._as_rules_see_it()
-        self._asked, self._approved = self._judged, copy_of(order)
+        self._asked, self._approved = self._judged, order.copy()
 
     def verdict(self) -> ProposedOrder | None:
         tuners: list[Judge] = []
@@ -122,7 +115,7 @@ class Hearing:
             return reason
         if not may_tune:
             return f"tuning did not settle: {reason}"
-        tuned = copy_of(self._judged)
+        tuned = self._judged.copy()
         for name, value in ruling.changes.items():
             if value != (was := getattr(tuned, name)):
                 self._note(judge, "tune", reason, name, was, float(value))
@@ -159,7 +152,7 @@ class Hearing:
     def _as_rules_see_it(self) -> ProposedOrder:
         """Restate size as a weight and stops as fractions, so a rule has one case to handle."""
         order, view = self._order, self._view
-        asset, seen = view[order.symbol], copy_of(order)
+        asset, seen = view[order.symbol], order.copy()
         if order.action == "protect":
             price = view.last_entry_price(order.symbol) or asset.price
             sign = -1 if asset.shares < 0 else 1
@@ -174,7 +167,7 @@ class Hearing:
 
     def _as_broker_takes_it(self) -> ProposedOrder:
         """The agent's own order, with only the tuned fields replaced."""
-        tuned = copy_of(self._order)
+        tuned = self._order.copy()
         for name in _TUNABLE:
             if (value := getattr(self._judged, name)) != getattr(self._asked, name):
                 setattr(tuned, name, value)

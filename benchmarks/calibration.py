@@ -12,8 +12,6 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from tradetrial.evals.stats import Contestant, intervals, pairwise, preload, track, verdicts
-
 AGENTS, YEAR, ALPHA = 10, 252, 0.05
 DAYS = pd.bdate_range("2019-01-01", periods=5 * YEAR)
 VOLATILITY = 0.01
@@ -102,7 +100,6 @@ def cost():
     random = np.random.default_rng(0)
     market = DRIFT + shocks(random)
     start = time.process_time()
-    preload()
     loaded = time.process_time()
     agents = {str(number): unskilled(random, market, 3) for number in range(AGENTS)}
     *rules, chance = (unskilled(random, market) for _ in range(4))

@@ -190,7 +190,7 @@ def _keep(stored: Run, execution: Execution) -> Run:
 
 
 def _due(run: Run) -> pd.DataFrame:
-    orders = run.orders[run.orders["origin"] == "agent"]
+    orders = run.orders[run.orders["origin"].isin(["agent", "halt"])]
     today = (orders["time"] == run.record.last_bar) & (orders["filled"] > 0)
     moved = (orders["time"] == run.record.last_bar) & orders["action"].isin(["protect", "cancel"])
     waiting = orders["reason"] == REASONS[RUN_ENDED]

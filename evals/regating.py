@@ -160,11 +160,10 @@ def _answers(run: Run) -> Iterator[Answer]:
 
 def _require_proposals_alone(run: Run) -> None:
     """Orders that code placed between decisions, or on a model's settings, are no proposals."""
-    orders, rulings = run.orders, run.rulings
-    halts = rulings.loc[rulings["verdict"] == "halt", "time"]
+    orders = run.orders
     between = orders["decision_id"].isna() & (orders["origin"] == "agent")
     steers = run.decisions["proposal"].str.contains('], "strategy": ', regex=False).any()
-    if steers or (between & ~orders["time"].isin(halts)).any():
+    if steers or between.any():
         raise SettingError(
             "The run's agent also trades between its decisions, and the store keeps no code. "
             "Pass it again, as agent= in Python or with --agent."

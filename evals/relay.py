@@ -146,7 +146,7 @@ class Relay(Gated):
     def triggered(self, view: View) -> bool:
         return self._current(view).triggered(view)
 
-    def on_bar(self, view: View) -> Proposal | None:
+    def on_bar(self, view: View) -> Any:
         trader = self._current(view)
         # Rules that are yet to act watch too, or a halt would start with no peak to measure from.
         for gate in dict.fromkeys(self._gates[len(self._traders) :]):

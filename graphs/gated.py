@@ -12,6 +12,7 @@ from ..agents.triggers import DEFAULT_TRIGGERS, Trigger
 from ..sim import Decision, Proposal, Simulation, View
 from ..sim.agent import as_proposal, decider
 from ..sim.asset import Cursor
+from ..sim.proposals import Halt
 from ..tools import Mask
 from .session import Session
 
@@ -54,7 +55,7 @@ class Gated:
         """Orders that no decision asks for."""
         return None
 
-    def on_bar(self, view: View) -> Proposal | None:
+    def on_bar(self, view: View) -> Proposal | Halt | None:
         self.follow(view)
         session = self.session
         halt, proposal = session.gate.watch(), self.between(view)
@@ -71,7 +72,8 @@ class Gated:
             session.record(review.findings, None, None)
             orders += review.orders
             reasons.append(proposal.reasoning)
-        return Proposal(orders, " ".join(reasons)) if orders else None
+        placed = Proposal(orders, " ".join(reasons))
+        return None if not orders else Halt("ok", placed, placed) if halt else placed
 
 
 class GatedCode(Gated):

@@ -161,7 +161,7 @@ def is_one_line(graph: Any) -> bool:
 def walk(graph: Any, context: Context, start: TradingState) -> TradingState:
     """As `invoke`, for a design that `is_one_line`, by calling its nodes along its edges.
 
-    LangGraph's scheduler would be over half the cost of a replay, which has no call to wait for.
+    LangGraph's scheduler would be over half the cost of a decision whose replies are all saved.
     """
     from langgraph.runtime import Runtime
 

@@ -61,8 +61,9 @@ class GraphTrader(Gated):
         self._design = design = agent if isinstance(agent, Design) else None
         super().__init__(rulebook, trace, mask, design.triggers if design else DEFAULT_TRIGGERS)
         graph = design.graph if design else agent
-        replaying = design and models and models.offline and not callbacks
-        self._walks = bool(replaying) and is_one_line(graph)
+        self._line = graph if design and not callbacks and is_one_line(graph) else None
+        self._asks = not (models and models.never_asks)
+        self._walks = self._line is not None and not self._asks
         self.graph = graph if self._walks else rebuilt(graph)
         self._at_once, self._in_turn = pace(models, design.roles.values() if design else ())
         self._models, self._callbacks = models, callbacks
@@ -133,8 +134,13 @@ class GraphTrader(Gated):
 
     def _invoke(self, context: Context, start: TradingState) -> TradingState:
         if self._walks:
-            return walk(self.graph, context, start)
-        return invoke(self.graph, context, start, self._callbacks, self._in_turn)
+            state = walk(self._line, context, start)
+        else:
+            state = invoke(self.graph, context, start, self._callbacks, self._in_turn)
+        if self._line is not None and self._models and self._asks:
+            # A resumed, forked or forwarded run is a replay until it first has to ask.
+            self._walks = not self._models.usage.calls
+        return state
 
     def between(self, view: View) -> Proposal | None:
         if self.session.bank:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .broker import Broker
 from .kernel import records as r
-from .proposals import Decision, Proposal
+from .proposals import Decision, Halt, Proposal
 from .signals import Signals
 
 
@@ -85,6 +85,8 @@ class History:
     """By id, the decisions that were more than a silent hold."""
     notes: dict[int, str] = field(default_factory=dict[int, str])
     """By order number, the reasoning behind orders that were placed between decisions."""
+    halts: list[int] = field(default_factory=list[int])
+    """The numbers of the orders that a halt placed. The broker takes them for the agent's."""
     signals: list[Signals] | None = None
 
     def act(self, decision: Decision, decision_id: int | None) -> None:
@@ -99,7 +101,9 @@ class History:
             return
         before = len(self.log("orders"))
         self.broker.place(approved.orders)
-        self.notes |= dict.fromkeys(range(before, len(self.log("orders"))), approved.reasoning)
+        placed = range(before, len(self.log("orders")))
+        self.notes |= dict.fromkeys(placed, approved.reasoning)
+        self.halts += placed if isinstance(decision, Halt) else ()
 
     def log(self, name: str) -> Any:
         return getattr(self.broker.ledger, name)[: self.broker.account[name][0]]
@@ -111,6 +115,11 @@ class History:
 
     def _symbols(self, codes: Any) -> Any:
         return _names(self.broker.tape.market.symbols, codes)
+
+    def _origins(self) -> Any:
+        origins = _names(r.ORIGINS, self.log("orders")["origin"])
+        origins[self.halts] = "halt"
+        return origins
 
     def _times(self, bars: Any) -> Any:
         return np.where(bars == r.NONE, np.datetime64("NaT", "us"), self.broker.tape.times[bars])
@@ -168,7 +177,7 @@ class History:
             "symbol": self._symbols(log["symbol"]),
             "action": _names(r.ACTIONS, log["action"]),
             "type": np.where(log["action"] > r.SHORT, np.array(None), kind.astype(object)),
-            "origin": _names(r.ORIGINS, log["origin"]),
+            "origin": self._origins(),
             "limit_price": log["limit"],
             "stop_price": log["stop"],
             "status": _names(r.STATUSES, log["status"]),
@@ -209,9 +218,8 @@ class History:
         log, orders, slots = self.log("trades"), self.log("orders"), self.broker.slots
         open_ = log["exit_bar"] == r.NONE
         pnl = log["pnl"] + np.where(open_, (slots["held"] * slots["price"])[log["symbol"]], 0)
-        origin = np.where(
-            log["exit_order"] == r.NONE, len(r.ORIGINS), orders["origin"][log["exit_order"]]
-        )
+        # Only a split, which pays out a fraction of a share, closes a trade with no order.
+        reasons = np.append(self._origins(), "split")[log["exit_order"]]
         columns: dict[str, Any] = {
             "trade_id": np.arange(len(log)),
             "symbol": self._symbols(log["symbol"]),
@@ -226,7 +234,7 @@ class History:
             "costs": log["costs"],
             "bars": np.where(open_, self.span.stop - 1, log["exit_bar"]) - log["entry_bar"],
             "entry_decision_id": _ids(orders["decision"][log["entry_order"]]),
-            "exit_reason": _names((*r.ORIGINS, "split"), np.where(open_, r.NONE, origin)),
+            "exit_reason": np.where(open_, np.array(None), reasons),
         }
         return _table("trades", columns)
 

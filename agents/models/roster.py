@@ -62,6 +62,10 @@ class Models:
         return self._session.ledger.usage
 
     @property
+    def never_asks(self) -> bool:
+        return self.offline or self._session.dry_run
+
+    @property
     def label(self) -> str | None:
         """The default model as tables show it."""
         return self._default and self._default.label

@@ -71,6 +71,8 @@ def test_a_halt_acts_between_decisions():
     played = gated([rules.DrawdownHalt()], ALWAYS, [100, 100, 80, 80, 80], every="month")
     assert fills(played.result)[1] == (3, -100, 80)
     assert [row.decision_id for row in played.trace.rulings if row.verdict == "halt"] == [None]
+    assert list(played.result.orders["origin"]) == ["agent", "halt"]
+    assert list(played.result.trades["exit_reason"]) == ["halt"]
 
 
 def test_a_daily_loss_halt_sits_out_the_next_day():

@@ -28,13 +28,16 @@ def script(request):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_a_replay_visits_the_nodes_that_langgraph_visited(name, tmp_path):
-    def play(offline):
-        trace, journal = Trace(), FileJournal(tmp_path, "run")
+def test_a_replay_and_a_resumed_run_visit_the_nodes_that_langgraph_visited(name, tmp_path):
+    def play(store, offline=False, limit=12):
+        trace, journal = Trace(), FileJournal(tmp_path / store, "run")
         models = Models(ScriptedModel(script), trace=trace, journal=journal, offline=offline)
-        simulation = Simulation(sample(), Settings.of(start="2012", limit=12))
+        simulation = Simulation(sample(), Settings.of(start="2012", limit=limit))
         result = prepare(AGENTS[name], models=models, trace=trace).run(simulation)
         steps = [(row.decision_id, row.step, row.node) for row in trace.steps]
         return steps, trace.tool_calls, trace.rulings, trace.memories, result.decisions.to_csv()
 
-    assert play(offline=False) == play(offline=True)
+    live = play("whole")
+    assert play("whole", offline=True) == live
+    play("part", limit=6)
+    assert play("part") == live
