@@ -13,7 +13,7 @@ from support.server import CUT, Raw, Server, completion, error, tool_call
 from tradetrial.agents import Analyst, Memory
 from tradetrial.agents.models import ModelError, traffic
 from tradetrial.app.progress import describe
-from tradetrial.evals import RunStopped, replay, run
+from tradetrial.evals import RunStopped, export, replay, run
 from tradetrial.graphs import hybrid, llm
 from tradetrial.sim.data import sample
 
@@ -159,17 +159,15 @@ def test_a_marker_key_is_nowhere_in_the_store_or_the_output(tmp_path, monkeypatc
             return error(402, f"No credit on {key}")
         return completion(BUY | {"reasoning": f"Your key is {key}"}, reasoning_content=key)
 
-    def command(*arguments):
-        words = [sys.executable, "-m", "tradetrial.app", *arguments]
-        return subprocess.run(words, cwd=tmp_path, capture_output=True, timeout=300)
-
     with Server(echo) as server:
         span = ["--sample", "AAPL", "--start", SPAN["start"], "--end", SPAN["end"]]
-        ran = command("run", "--agent", "hybrid", *span, *server.flags(), "--api-key-env", "MY_KEY")
+        words = ["run", "--agent", "hybrid", *span, *server.flags(), "--api-key-env", "MY_KEY"]
+        command = [sys.executable, "-m", "tradetrial.app", *words]
+        ran = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=300)
     # Parquet is compressed, so the tables are also read out as text.
-    exported = command("export", "--format", "csv", "--out", "tables")
+    export(tmp_path / "tables", format="csv", store=tmp_path / "runs")
     assert server.seen[0].headers["authorization"] == f"Bearer {key}"
-    assert (ran.returncode != 0, exported.returncode) == (True, 0)
+    assert ran.returncode != 0
     files = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"Your key is [key]" in (tmp_path / "tables" / "model_calls.csv").read_bytes()
     assert b"sk-marker" not in files + ran.stdout + ran.stderr

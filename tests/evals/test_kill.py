@@ -21,16 +21,18 @@ KILLS = 20
 
 # Each line on stdin starts the run in a new process, forked so that warming up is done once.
 LAUNCHER = f"""
-import os, sys
-import langchain_openai
-from tradetrial.evals import dry_run, run
+import gc, os, sys
+gc.disable()
+from tradetrial.evals import run
 from tradetrial.sim.data import sample
 
-dry_run("hybrid", sample(), model="openai:gpt-5-mini", start="2012-01-01", end="2012-02-15")
+options = {{"model": "openai:gpt-5-mini", "base_url": sys.argv[1]}}
+run("hybrid", sample(), store="warm-up", start="2010", limit=1, **options)
+print("warm", flush=True)
 for line in sys.stdin:
     if (child := os.fork()) == 0:
         print(os.getpid(), flush=True)
-        run("hybrid", sample(), model="openai:gpt-5-mini", base_url=sys.argv[1], **{SPAN})
+        run("hybrid", sample(), **options, **{SPAN})
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
@@ -69,11 +71,12 @@ def test_a_run_killed_at_twenty_points_ends_like_an_unbroken_one(tmp_path):
         options = {"model": server.model("openai:gpt-5-mini"), **SPAN}
         unbroken = run("hybrid", sample(), store=tmp_path / "unbroken", **options)
         needed = len(server.requests)
-        server.seen.clear()
-        server.answer = answer
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         command = [sys.executable, "-c", LAUNCHER, server.url]
         with subprocess.Popen(command, cwd=tmp_path, **pipes) as launcher:
+            assert launcher.stdout.readline() == "warm\n"
+            server.seen.clear()
+            server.answer = answer
             for _ in range(KILLS):
                 kill_at = len(server.requests) + chance.randint(1, 4)
                 due.clear()

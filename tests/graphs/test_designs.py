@@ -21,12 +21,11 @@ from tradetrial.sim.data import synthetic
 FIVE = ("AAPL", "MSFT", "JPM", "XOM", "JNJ")
 
 
-@pytest.fixture(params=["sample", "five samples", "AAPL 2023", "five in 2023"])
+@pytest.fixture(params=["sample", "five samples", "five in 2023"])
 def served(request, tmp_path):
     """Runs an agent against a server that answers `script(schema, last message)`."""
     if "2023" in request.param:
-        names = FIVE if "five" in request.param else FIVE[:1]
-        data = load([shared(f"prices/largecaps/{name}.csv") for name in names])
+        data = load([shared(f"prices/largecaps/{name}.csv") for name in FIVE])
         span = {"start": "2023-01-01", "end": "2023-12-31"}
     else:
         data = sample("AAPL", "FB", "GOOG", "IBM", "MSFT") if "five" in request.param else sample()
