@@ -16,8 +16,9 @@ import pandas as pd
 import platformdirs
 import tenacity
 
-from ..errors import DataError, SettingError
+from ..errors import DataError
 from ..market import FIELDS
+from ..settings import Settings
 from .actions import distributions
 from .exchanges import ZONES, guess_exchange
 from .history import History, warn
@@ -41,7 +42,8 @@ def yahoo_history(symbol: str, start: str | date | None, end: str | date | None)
     """One symbol's finished bars from two years before `start` to `end`."""
     if not re.fullmatch(r"\^?[A-Z0-9][A-Z0-9.=&_-]{0,24}", symbol):
         raise DataError(f"{symbol[:40]!r} is neither a Yahoo symbol nor the path of a file.")
-    first, last = _day(start, "start"), _day(end, "end")
+    span = Settings.of(start=start, end=end).span()
+    first, last = (moment and moment.normalize() for moment in span)
     saved = _fetched(symbol, last)
     times = np.array(saved["dates"], "datetime64[us]")
     values = {name: np.array(column, np.float64) for name, column in saved["values"].items()}
@@ -62,14 +64,6 @@ def yahoo_history(symbol: str, start: str | date | None, end: str | date | None)
             f" they run from {days[0].date()} to {days[-1].date()}."
         )
     return history.take((days >= since - WARM_UP) & (days <= until))
-
-
-def _day(value: str | date | None, name: str) -> pd.Timestamp | None:
-    try:
-        day = None if value is None else pd.Timestamp(value).tz_localize(None).normalize()
-    except (ValueError, AttributeError):
-        raise SettingError(f"Bad value {value!r} for {name}: write it as 2024-01-31.") from None
-    return day
 
 
 def _fetched(symbol: str, end: pd.Timestamp | None) -> dict[str, Any]:

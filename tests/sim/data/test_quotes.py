@@ -39,6 +39,12 @@ def test_a_split_after_the_end_does_not_show_in_the_prices():
     assert yahoo("AAA", end="2024-01-03").bars[0, 3].tolist() == [100, 104]
 
 
+@pytest.mark.usefixtures("server")
+@pytest.mark.parametrize("period", [2024, "2024", "2024-01"])
+def test_a_year_or_a_month_as_the_end_means_all_of_it(period):
+    assert len(yahoo("AAA", start=period, end=period).times) == len(WEEK)
+
+
 @pytest.mark.parametrize("day", ["2024-01-03", "2024-01-05"])
 def test_a_bad_bar_is_named_and_not_traded_on(server, caplog, day):
     server.replies["PENCE.L"] = chart(dict.fromkeys(WEEK, 492.0) | {day: 48_754.0})
