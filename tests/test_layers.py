@@ -1,9 +1,12 @@
 """Each folder imports only from those above it, and a command loads only what it needs."""
 
 import ast
+import importlib.metadata
 import importlib.util
+import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -60,6 +63,20 @@ def test_a_folder_imports_only_from_those_above_it_and_relatively(layer):
 def test_a_folder_leaves_alone_the_libraries_of_those_below_it(layer):
     banned = KNOWS_NOTHING_OF[layer]
     assert [each for each in imports(layer) if each[1].partition(".")[0] in banned] == []
+
+
+def test_every_library_that_the_source_imports_is_declared():
+    def names(requirements):
+        return {re.match(r"[\w-]+", each)[0].lower().replace("_", "-") for each in requirements}
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = project["optional-dependencies"]
+    for_users = [each for name in extras.keys() - {"dev", "bench"} for each in extras[name]]
+    declared = names([*project["dependencies"], *for_users])
+    providers = importlib.metadata.packages_distributions()
+    used = {name.partition(".")[0] for layer in LAYERS for _, name, _ in imports(layer)}
+    used -= {"tradetrial", *sys.stdlib_module_names}
+    assert [each for each in used if not names(providers.get(each, [each])) & declared] == []
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"]], ids=" ".join)

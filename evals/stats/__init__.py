@@ -4,7 +4,7 @@ Wherever one takes `Runs`, give a result or stored run, a Series of returns by t
 those (repeats, periods and markets alike), or the `Track` that `track` made of them.
 """
 
-from .bootstrap import Difference, preload, sharpe_difference
+from .bootstrap import Difference, sharpe_difference
 from .intervals import Interval, Intervals, intervals
 from .overfitting import overfitting_probability
 from .ranking import Pair, Ranking, holm, pairwise
@@ -37,7 +37,6 @@ __all__ = [
     "minimum_track_record",
     "overfitting_probability",
     "pairwise",
-    "preload",
     "probabilistic_sharpe",
     "returns_of",
     "sharpe_difference",

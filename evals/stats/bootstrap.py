@@ -17,10 +17,6 @@ FEWEST_DAYS = 20
 """With fewer days, nothing is tested."""
 
 
-def preload() -> None:
-    importlib.import_module("scipy.sparse")
-
-
 class Blocks:
     """Resamples of `days` days, in blocks as long as the cube root of their number."""
 
