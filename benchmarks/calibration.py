@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
+from tradetrial.evals.stats import Contestant, intervals, pairwise, track, verdicts
+
 AGENTS, YEAR, ALPHA = 10, 252, 0.05
 DAYS = pd.bdate_range("2019-01-01", periods=5 * YEAR)
 VOLATILITY = 0.01
@@ -100,7 +102,6 @@ def cost():
     random = np.random.default_rng(0)
     market = DRIFT + shocks(random)
     start = time.process_time()
-    loaded = time.process_time()
     agents = {str(number): unskilled(random, market, 3) for number in range(AGENTS)}
     *rules, chance = (unskilled(random, market) for _ in range(4))
     controls = dict(zip("abc", rules, strict=True))
@@ -108,8 +109,7 @@ def cost():
     pairwise(agents)
     for runs in agents.values():
         intervals(runs)
-    done = time.process_time()
-    print(f"One suite: {done - loaded:.2f} s of CPU, and {loaded - start:.2f} s to import arch")
+    print(f"One suite: {time.process_time() - start:.2f} s of CPU")
 
 
 def main(suites=500):

@@ -1,6 +1,7 @@
 """Carrying a plan out once, in memory."""
 
 import hashlib
+import itertools
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -13,6 +14,7 @@ import pandas as pd
 from ..agents.journal import Journal
 from ..agents.models import Budget, Usage
 from ..agents.trace import ModelCall, Trace
+from ..graphs.preparing import rules_in_force
 from ..sim.backtest import Simulation
 from ..sim.result import TABLES as RESULT_TABLES
 from ..sim.result import Result
@@ -123,8 +125,10 @@ class Execution:
         market, agent, mask = self.simulation.market, self.spec["agent"], self.agent.mask
         first, last = market.times[[self.simulation.tape.first, -1]].tolist()
         plan, rules = self.plan, [str(self.agent.rulebook or "none")]
-        for turn in (each for each in plan.turns if "rulebook" in each.changes):
-            rules.append(f"from {turn.time:%Y-%m-%d}, {turn.changes['rulebook']}")
+        books = [rules_in_force(leg.agent, leg.rulebook) for leg in plan.legs()]
+        for turn, (before, book) in zip(plan.turns, itertools.pairwise(books), strict=True):
+            if book != before:
+                rules.append(f"from {turn.time:%Y-%m-%d}, {book}")
         # Saved proposals are still their model's, and as masked as they were.
         saved = plan.agent if isinstance(plan.agent, Saved) else None
         left = plan.parent and plan.parent.time

@@ -12,7 +12,7 @@ from ..agents.rulebook import rule_name
 from ..agents.trace import Trace
 from ..graphs.catalog import nested
 from ..graphs.design import Design
-from ..graphs.preparing import uses_model
+from ..graphs.preparing import rules_in_force, uses_model
 from ..sim import Result, Simulation
 from ..sim.errors import SettingError
 from ..sim.notebooks import card
@@ -98,7 +98,7 @@ def regated(run: Run, rulebook: Any = None, **given: Any) -> Plan:
     else:
         plan = revive(run, **given, rulebook=None if run.executed else book)
     legs = plan.legs()
-    books = [book or _in_force(leg) for leg in legs]
+    books = [book or rules_in_force(leg.agent, leg.rulebook) for leg in legs]
     agents = [leg.agent for leg in legs]
     if asked := absent or any(map(uses_model, agents)):
         signalled = run.record.every == "signal"
@@ -133,12 +133,6 @@ def regated(run: Run, rulebook: Any = None, **given: Any) -> Plan:
 def simulate(plan: Plan) -> Result:
     """Execute a plan that asks no model, and store nothing."""
     return plan.prepare(None, Trace()).run(Simulation(plan.market, plan.settings))
-
-
-def _in_force(leg: Plan) -> Rulebook:
-    if isinstance(leg.agent, Design):
-        return leg.rulebook or leg.agent.rulebook
-    return leg.rulebook or load_rulebook("default" if uses_model(leg.agent) else None)
 
 
 def _stand_in(saved: Saved, leg: Plan) -> Saved:

@@ -54,6 +54,13 @@ def uses_model(agent: Any) -> bool:
     return isinstance(agent, Design) or (hasattr(agent, "stream") and hasattr(agent, "nodes"))
 
 
+def rules_in_force(agent: Any, rulebook: Any) -> Rulebook:
+    """Graphs get the default rulebook unless told otherwise; code that asks no model gets none."""
+    if rulebook is None and uses_model(agent):
+        rulebook = agent.rulebook if isinstance(agent, Design) else "default"
+    return load_rulebook(rulebook)
+
+
 def _check_signature(source: Any, agent: Any) -> None:
     """The simulator's own call would fail with none of the user's lines in its traceback."""
     for function in filter(None, (source, getattr(agent, "on_bar", None))):
@@ -75,15 +82,13 @@ def prepare(
     aliases: Any = None,
     callbacks: Sequence[Any] = (),
 ) -> Prepared:
-    """Graphs get the default rulebook unless told otherwise; code that asks no model gets none."""
-    trace = Trace() if trace is None else trace
+    """A fresh copy of the agent, behind its gate and its mask."""
+    trace, rules = Trace() if trace is None else trace, rules_in_force(agent, rulebook)
     if uses_model(agent):
-        own = agent.rulebook if isinstance(agent, Design) else "default"
-        rules, cover = load_rulebook(own if rulebook is None else rulebook), Mask(mask, aliases)
+        cover = Mask(mask, aliases)
         return Prepared(GraphTrader(agent, rules, trace, cover, models, callbacks), rules, cover)
     source = getattr(agent, "signals", decider(agent))
     _check_signature(source, agent)
-    rules = load_rulebook(rulebook)
     if rules.rules:
         return Prepared(GatedCode(fresh(agent), rules, trace), rules, None, source)
     return Prepared(fresh(agent), None, None, source)

@@ -118,3 +118,8 @@ def test_a_fork_can_be_forked_and_regated(parent, store):
 def test_a_change_that_cannot_be_made_is_refused(change, cause, parent):
     with pytest.raises(SettingError, match=cause):
         evals.fork(parent, **{"at": AT} | change)
+
+
+def test_a_fork_that_changes_the_agents_own_rules_records_them(parent):
+    twin = evals.fork(parent, AT, agent=llm(rulebook=Rulebook(rules.MaxWeight(0.1))))
+    assert twin.record.rulebook == "default; from 2008-10-01, MaxWeight(0.1)"
