@@ -12,6 +12,7 @@ from pydantic_core import ArgsKwargs
 
 from ..sim.errors import SettingError, invalid, unknown
 from ..tools.blame import explain
+from ..tools.figures import fraction
 
 T = TypeVar("T")
 
@@ -19,8 +20,7 @@ T = TypeVar("T")
 def _percent(given: Any) -> Any:
     if isinstance(given, bool):
         raise ValueError("give a number")
-    written = isinstance(given, str) and re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*%\s*", given)
-    return float(f"{written[1]}e-2") if written else given
+    return fraction(given) if isinstance(given, str) else given
 
 
 PERCENT = BeforeValidator(_percent)

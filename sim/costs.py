@@ -1,11 +1,14 @@
 """Cost models. Commissions add up with `+`; a function of your own works in their place."""
 
 from collections.abc import Callable
-from dataclasses import astuple
-from typing import Annotated
+from dataclasses import astuple, fields
+from typing import Annotated, Any, cast
 
-from pydantic import Field
+from pydantic import Field, ValidationError, model_validator
 from pydantic.dataclasses import dataclass
+from pydantic_core import ArgsKwargs
+
+from .errors import SettingError, unknown
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -17,8 +20,30 @@ SlippageFunction = Callable[[float, float, float], float]
 """`(shares, price, the bar's volume) -> fraction` by which the price moves against the trader."""
 
 
+class _Cost:
+    @model_validator(mode="wrap")
+    @classmethod
+    def _in_one_line(cls, given: Any, check: Callable[[Any], Any]) -> Any:
+        try:
+            return check(given)
+        except ValidationError as error:
+            if not isinstance(given, ArgsKwargs):
+                raise  # A setting's value, which may yet prove to be a function.
+            fault = error.errors()[0]
+            part = "".join(f"{each}: " for each in fault["loc"] if isinstance(each, str))
+            names = [each.name for each in fields(cast(Any, cls))]
+            if fault["type"] == "unexpected_keyword_argument":
+                raise SettingError(
+                    unknown(f"part of {cls.__name__}", fault["loc"][0], names)
+                ) from None
+            raise SettingError(
+                f"Bad value {fault['input']!r:.60} for {cls.__name__.lower()}: "
+                f"{part}{fault['msg'].lower()} (0.001 means 0.1%)."
+            ) from None
+
+
 @dataclass(frozen=True, config={"extra": "forbid"})
-class Commission:
+class Commission(_Cost):
     """fee = max(minimum, rate * value + per_share * shares + fixed) + sales_tax * value sold"""
 
     rate: Rate = 0.0
@@ -32,7 +57,7 @@ class Commission:
 
 
 @dataclass(frozen=True, config={"extra": "forbid"})
-class Slippage:
+class Slippage(_Cost):
     """slippage = rate + impact * min(1, shares / the bar's volume) ** 2"""
 
     rate: Rate = 0.0

@@ -46,12 +46,7 @@ def _cost(model: type[Commission] | type[Slippage]) -> BeforeValidator:
     def read(value: Any) -> Any:
         if isinstance(value, model) or callable(value):
             return value
-        try:
-            return model(**value) if isinstance(value, Mapping) else model(value)  # pyright: ignore[reportUnknownArgumentType]
-        except ValidationError as error:
-            fault = error.errors()[0]
-            named = f"{fault['loc'][0]}: " if isinstance(value, Mapping) else ""
-            raise ValueError(f"{named}{fault['msg']} (0.001 means 0.1%)") from None
+        return model(**value) if isinstance(value, Mapping) else model(value)  # pyright: ignore[reportUnknownArgumentType]
 
     return BeforeValidator(read)
 

@@ -1,6 +1,7 @@
 """Saying where in a user's own code something went wrong, in one line."""
 
 import inspect
+import re
 import sysconfig
 import traceback
 from pathlib import Path
@@ -38,6 +39,9 @@ def _place(error: BaseException, culprit: Any) -> str:
     if not places:
         return ""
     file, line = places[-1]
+    # A notebook's cell is a file with a number for a name.
+    if re.search(r"ipykernel_\d+|<ipython-input", file):
+        return f" (line {line} of its cell)"
     return f" (line {line})" if file == "<template>" else f" ({Path(file).name} line {line})"
 
 

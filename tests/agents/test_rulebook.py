@@ -41,7 +41,7 @@ def test_symbols_stay_as_they_are_written(tmp_path):
         ("", "lists no rules"),
         ("rules:\n", "lists no rules"),
         ("- MaxWieght: 0.5", "Did you mean 'MaxWeight'"),
-        ("- MaxWeight: 50", "MaxWeight: Bad value '50' for limit"),
+        ("- MaxWeight: 50", "MaxWeight: Bad value 50.0 for limit"),
         ("- MaxWeight: .nan", "for limit"),
         ("- MaxWeight", "needs a value for limit"),
         ("- MaxTurnover: 1,5", "ambiguous"),
@@ -75,3 +75,24 @@ def test_every_stock_rule_comes_back_from_json():
     needs |= {name: [0.5] for name in rules.RULES if name.startswith(("Max", "Cash", "MinConf"))}
     book = Rulebook(*(make(*needs.get(name, ())) for name, make in rules.RULES.items()))
     assert load_rulebook(json.loads(json.dumps(book.to_json()))) == book
+
+
+def test_a_rule_given_beside_the_defaults_replaces_the_one_of_its_kind(tmp_path):
+    wanted = "LongOnly, NoLeverage, StopLoss(0.02, 0.1), DrawdownHalt(0.15, 20), MaxWeight(0.8)"
+    assert str(Rulebook.default(rules.MaxWeight(0.8))) == wanted
+    assert str(read(tmp_path, "- default\n- max_weight: 80%")) == wanted
+    assert str(load_rulebook(["default", rules.MaxWeight(0.8)])) == wanted
+    assert "DrawdownHalt" not in str(read(tmp_path, "- default\n- DrawdownHalt: off"))
+
+
+def test_amending_changes_only_the_rules_that_are_named():
+    def mine(order, view): ...
+
+    book = Rulebook(rules.StopLoss(0.03, 0.1), rules.MaxWeight(0.5), rules.LongOnly(), mine)
+    changes = {"stop_loss": {"most": "5%"}, "MaxWeight": 1, "LongOnly": "none", "CoolDown": 3}
+    wanted = "StopLoss(0.03, 0.05), MaxWeight(1.0), mine, CoolDown(3, stop)"
+    assert str(book.amended(changes)) == wanted
+    assert book.amended({"mine": False}).rules == book.rules[:-1]
+    for bad, words in ({"mine": 2}, "your own"), ({"LongOnli": False}, "Did you mean 'LongOnly'"):
+        with pytest.raises(SettingError, match=words):
+            book.amended(bad)

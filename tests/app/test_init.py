@@ -49,7 +49,10 @@ def test_init_never_overwrites(capsys):
     [
         ("x = 1\ndef agent(view:\n", "SyntaxError (mine.py line 2)"),
         ("x = 1\nimport nonesuch\n", "ModuleNotFoundError (mine.py line 2)"),
-        ("from tradetrial.agents import rules\nrules.MaxWeight(50)", "(mine.py line 2): Bad value"),
+        (
+            "from tradetrial.agents import rules\nrules.MaxWeight(50)",
+            "or equal to 10 (mine.py line 2)",
+        ),
         ("from tradetrial.agents import Analyst\nAnalyst(persona='odd')", "(mine.py line 2)"),
         ("def agent(view):\n    return view.prise\n", "AttributeError (mine.py line 2)"),
         ("def agent(view):\n    return view['MSFT'].buy(weight=1)\n", "(mine.py line 2)"),
