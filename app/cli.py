@@ -7,7 +7,8 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -32,7 +33,8 @@ from .commands.sql import sql
 from .commands.sweep import sweep
 from .commands.trace import trace
 from .commands.view import view
-from .output import note, only_json
+from .flags.parsing import Command
+from .output import note, only_json, print_json
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     demo,
@@ -60,10 +62,15 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 
 
 def build() -> typer.Typer:
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
     app.callback()(_tradetrial)
     for command in COMMANDS:
-        app.command()(command)
+        app.command(cls=Command)(command)
     return app
 
 
@@ -86,11 +93,14 @@ def _tradetrial(
 
 def invoke(arguments: Sequence[str]) -> int:
     """Run one command and give its exit status: 1 for a fault, 2 for misuse, 130 for Ctrl-C."""
+    if not arguments or arguments[0] == "help":
+        arguments = [*arguments[1:2], "--help"]
+    json = "--json" in arguments and not {"-h", "--help"} & {*arguments}
     try:
-        with only_json() if "--json" in arguments and "--help" not in arguments else nullcontext():
-            status = build()(list(arguments) or ["--help"], "tradetrial", standalone_mode=False)
+        with only_json() if json else nullcontext():
+            status = build()(list(arguments), "tradetrial", standalone_mode=False)
     except typer.TyperException as error:
-        note(f"Error: {error.format_message()}")
+        note(f"Error: {error.format_message().removeprefix('Invalid value: ')}")
         return error.exit_code
     except (KeyboardInterrupt, typer.Abort):
         return 130
@@ -100,15 +110,28 @@ def invoke(arguments: Sequence[str]) -> int:
         return 1
     except Exception as error:
         # Imported late, because the packages that define them load numpy and pandas.
-        from ..agents.loading import explain
         from ..sim.errors import TradetrialError
+        from ..tools.blame import explain
 
         ours = isinstance(error, TradetrialError)
         if not ours and not _passed_through_users_code(error):
             raise
-        note(f"Error: {error if ours else explain(error, 'Your code')}")
+        run_id = vars(error).get("run_id")
+        stored = f" Run {run_id} is stored as interrupted." if run_id else ""
+        note(f"Error: {error if ours else explain(error, 'Your code')}{stored}")
+        if json and run_id:
+            _print_stored(run_id, vars(error)["store"])
         return 1
     return status if isinstance(status, int) else 0
+
+
+def _print_stored(run_id: str, store: Path) -> None:
+    """The JSON of a run that a fault has ended, as for one that an outage has."""
+    from ..evals import open_run
+    from . import markets, summaries
+
+    stored = open_run(run_id, store=store)
+    print_json((markets if stored.record.is_market else summaries).as_json(cast(Any, stored)))
 
 
 def _passed_through_users_code(error: Exception) -> bool:

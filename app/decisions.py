@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from ..agents.trace import ModelCall, RulingRow, ToolUse
     from ..evals.tracing import DecisionTrace, Row
 
+Section = tuple[str, list[str]]
+
 _LONGEST_TEXT = 3_000
+_MOST_LINES = 10
 _SHARES = ("weight", "cash_fraction", "stop_loss", "take_profit", "trailing_stop", "trail")
 _LEVELS = (
     "shares",
@@ -30,7 +33,7 @@ def render(decision: "DecisionTrace", *, full: bool = False) -> list["Renderable
     from rich.text import Text
 
     parts: list[RenderableType] = [
-        Text(plain(f"{decision.agent} on {moment(decision.time)}: {decision.status}"), "bold"),
+        Text(plain(f"{decision.title}: {decision.status}"), "bold"),
         f"Decision {decision.decision_id} of run {decision.run_id}, "
         f"with equity at {figure(decision.equity)}",
     ]
@@ -42,20 +45,26 @@ def render(decision: "DecisionTrace", *, full: bool = False) -> list["Renderable
     return parts
 
 
-def _sections(decision: "DecisionTrace", full: bool) -> Iterator[tuple[str, list[str]]]:
+def _sections(decision: "DecisionTrace", full: bool) -> Iterator[Section]:
     yield "Path", [" > ".join(step.node for step in decision.steps)] if decision.steps else []
-    yield "Masked names", _mask(decision)
+    yield "Masked names", _mask(decision, full)
     recalled = [memory for memory in decision.memories if memory.event == "recalled"]
     yield "Recalled", [f"{each.kind} of {moment(each.known_at)}: {each.text}" for each in recalled]
     # What came after the gate, such as reflection, is told after the orders.
     gate = max((step.step for step in decision.steps if step.node == "gate"), default=None)
     late = [call for call in decision.model_calls if gate is not None and (call.step or 0) > gate]
     early = [call for call in decision.model_calls if call not in late]
-    yield from _conversation(early, list(decision.tool_calls), full)
+    # A veto that went back to the analyst is told where it came, between the two answers.
+    final = [each for each in decision.rulings if gate is None or (each.step or gate) >= gate]
+    asides = [(use.step, _tool(use)) for use in decision.tool_calls]
+    for step in {each.step or 0 for each in decision.rulings if each not in final}:
+        lines = _rulings([each for each in decision.rulings if each.step == step])
+        asides.append((step, ("Gate, which sent that proposal back", lines)))
+    yield from _conversation(early, sorted(asides, key=lambda each: each[0]), full)
     yield "Error", [f"{decision.error} No order was placed."] if decision.error else []
     if not decision.error:
         yield "Proposed", _proposal(decision.proposal)
-    yield "Gate", _rulings(decision.rulings)
+    yield "Gate", _rulings(final)
     yield "Orders", [_order(order) for order in decision.orders]
     yield "Fills", [_fill(fill) for fill in decision.fills]
     yield "How the trade turned out", [_trade(trade) for trade in decision.trades]
@@ -64,22 +73,29 @@ def _sections(decision: "DecisionTrace", full: bool) -> Iterator[tuple[str, list
     yield "Lessons", [f"{each.event}: {each.text}" for each in lessons]
 
 
-def _mask(decision: "DecisionTrace") -> list[str]:
-    return [
+def _mask(decision: "DecisionTrace", full: bool) -> list[str]:
+    ordered = {order.get("symbol") for order in (decision.proposal or {}).get("orders", ())}
+    lines = [
         f"{each['alias']} is {each['symbol']}, where a price of 100 is {100 / each['scale']:,.6g}"
-        for each in decision.mask
+        for each in sorted(decision.mask, key=lambda each: each["symbol"] not in ordered)
         if each["alias"] != each["symbol"]
     ]
+    return lines if full else first_few(lines)
+
+
+def first_few(lines: list[str]) -> list[str]:
+    extra = len(lines) - _MOST_LINES
+    return [*lines[:_MOST_LINES], f"and {extra:,} more"] if extra > 1 else lines
 
 
 def _conversation(
-    calls: list["ModelCall"], tools: list["ToolUse"], full: bool
-) -> Iterator[tuple[str, list[str]]]:
-    """Each call's new messages and its reply, with the tools that ran before the next call."""
+    calls: list["ModelCall"], asides: list[tuple[int, Section]], full: bool
+) -> Iterator[Section]:
+    """Each call's new messages and its reply, with what came between, by the number of its step."""
     sent: dict[str, list[Any]] = {}
     for call in calls:
-        while tools and tools[0].step < (call.step or 0):
-            yield _tool(tools.pop(0))
+        while asides and asides[0][0] < (call.step or 0):
+            yield asides.pop(0)[1]
         messages: list[Any] = json.loads(call.prompt)
         earlier, sent[call.node] = sent.get(call.node, []), messages
         if earlier and messages[: len(earlier)] == earlier:
@@ -92,10 +108,10 @@ def _conversation(
             lines = [*([hidden] if len(messages) > 1 else []), *map(message_text, messages[-1:])]
         yield f"What {call.node} saw", lines
         yield f"What {call.node} said ({_price(call)})", _reply(call)
-    yield from map(_tool, tools)
+    yield from (section for _, section in asides)
 
 
-def _tool(use: "ToolUse") -> tuple[str, list[str]]:
+def _tool(use: "ToolUse") -> Section:
     return f"Tool {use.tool}{' failed' if use.error else ''}", [use.arguments, use.result]
 
 
@@ -194,6 +210,8 @@ def _trade(trade: "Row") -> str:
     if trade["exit_time"] is None:
         return f"{opened}, still open at the end: {gain}"
     closer = trade["exit_note"] or str(trade["exit_reason"]).replace("_", " ")
+    if (exit := trade["exit_decision_id"]) is not None:
+        closer += f": see --decision-id {exit}"
     return f"{opened} to {moment(trade['exit_time'])}: {gain}\nClosed by {closer}"
 
 

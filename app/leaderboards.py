@@ -7,15 +7,18 @@ import textwrap
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .output import console, dollars, note, plain, print_json, show, table
+from .summaries import store_flag
 
 if TYPE_CHECKING:
     from ..evals.suites import Evaluation, Forecast, SuiteProgress
 
 _LOG_SECONDS = 10.0
 _WIDEST_PROSE = 100
+_MOST_NAMED = 6
 
 
 def _wrapped(text: str, first: str = "") -> str:
@@ -24,7 +27,7 @@ def _wrapped(text: str, first: str = "") -> str:
     return wrapper.fill(plain(text))
 
 
-def render(evaluation: "Evaluation") -> None:
+def render(evaluation: "Evaluation", store: Path) -> None:
     from ..evals.suites.wording import heading, sections
 
     record = evaluation.record
@@ -42,6 +45,24 @@ def render(evaluation: "Evaluation") -> None:
     if any(row.masking or row.model for row in evaluation.standings):
         calls, cost = record.model_calls, dollars(record.cost_usd)
         show("", f"Model calls made now: {calls:,}. The suite in all: {cost}.")
+    show("", *_next_steps(evaluation, store_flag(store)))
+
+
+def _next_steps(evaluation: "Evaluation", where: str) -> list[str]:
+    """The tables name no run, so these lead from them to the runs."""
+    lines = [
+        f"Browse it: tradetrial view{where}",
+        f"Share it: tradetrial report --suite {evaluation.record.suite_id}{where}",
+    ]
+    ok = [each for each in evaluation.runs if each.role == "agent" and each.status == "ok"]
+    first = {each.name: each.run_id for each in reversed(ok)}
+    traded = [row.name for row in evaluation.standings if row.name in first and row.exposure]
+    if traded:
+        lines.append("See the reason for a run's worst trade:")
+    return lines + [
+        f"  tradetrial trace {first[name]} --trade worst{where}  # {name[-30:]}"
+        for name in traded[:_MOST_NAMED]
+    ]
 
 
 def render_forecast(rows: Sequence["Forecast"], json: bool) -> None:

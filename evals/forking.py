@@ -7,17 +7,18 @@ from datetime import date, datetime
 from typing import Any, cast
 
 from ..agents import load_rulebook
-from ..agents.models import Budget
+from ..agents.models import Budget, ModelSpec
 from ..agents.models.sources import resolve
-from ..graphs.catalog import build_agent, describe, uses_model
+from ..graphs.catalog import build_agent, describe, rules_apart, uses_model
 from ..sim import Proposal, ProposedOrder, Settings, Simulation
 from ..sim.agent import as_proposal
-from ..sim.errors import SettingError
+from ..sim.errors import SettingError, unknown
 from .execution import OnProgress
 from .lineage import Parent, Saved, Turn
 from .planning import Plan, check_roles
 from .replaying import reproduce, revive
 from .results import Run, StoreLike, open_run
+from .roles import read_roles
 from .running import execute
 
 _ORDER = re.compile(
@@ -30,7 +31,7 @@ def fork(
     at: str | date | None = None,
     *,
     agent: Any = None,
-    settings: Mapping[str, Any] | None = None,
+    set: Mapping[str, Any] | None = None,
     prompt: Any = None,
     model: Any = None,
     roles: Mapping[str, Any] | None = None,
@@ -41,13 +42,23 @@ def fork(
     max_cost: float | Budget | None = None,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
+    **sampling: Any,
 ) -> Run:
     """Store a run that repeats `run` until `at`, and goes on from there with the changes given.
 
-    `settings` and `prompt` change the agent, as `--set` does. `decision` replaces the first
+    `set` and `prompt` change the agent, as their flags do. `decision` replaces the first
     decision from `at` on: a proposal, orders, or text such as `buy AAPL 40%`. `original` holds
-    what the store cannot keep of `run`, as `replay` takes it.
+    what the store cannot keep of `run`, as `replay` takes it. `sampling` are the fields of
+    `ModelSpec`, for `model`.
     """
+    for key in sampling.keys() - ModelSpec.model_fields.keys():
+        raise SettingError(
+            unknown("setting", key, [*ModelSpec.model_fields, *fork.__annotations__])
+        )
+    if sampling:
+        if not isinstance(model, str | Mapping | ModelSpec):
+            raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
+        model = ModelSpec.of(cast(Any, model), **sampling)
     parent = open_run(run, store=store)
     plan = revive(parent, **original or {})
     if isinstance(plan.agent, Saved):
@@ -58,7 +69,8 @@ def fork(
     time = _first_bar(parent, at)
     before = [turn for turn in plan.turns if turn.time <= time]
     current, changes = plan.legs()[len(before)], dict[str, Any]()
-    settings = dict(_dotted(settings or {})) | ({"analyst.prompt": prompt} if prompt else {})
+    settings = dict(_dotted(set or {})) | ({"analyst.prompt": prompt} if prompt else {})
+    settings, book = rules_apart(settings, current.rulebook if rulebook is None else rulebook)
     if agent is not None or settings:
         changes["agent"] = _changed(current.agent if agent is None else agent, settings, parent)
     if (model is not None or roles) and not uses_model(changes.get("agent", current.agent)):
@@ -67,10 +79,11 @@ def fork(
         changes["model"] = resolve(model)
         plan = with_model(plan, changes["model"], time)
     if roles:
+        roles = read_roles(roles, changes.get("model", current.model))
         check_roles(changes.get("agent", current.agent), roles)
         changes["roles"] = {**current.roles, **roles}
-    if rulebook is not None:
-        changes["rulebook"] = load_rulebook(rulebook)
+    if rulebook is not None or book is not current.rulebook:
+        changes["rulebook"] = load_rulebook(book)
     forced = None if decision is None else _forced(decision, plan, parent, time)
     # If the past did not repeat, its replies would be paid for again without a word.
     reproduce(parent, plan)
@@ -118,7 +131,7 @@ def _first_bar(run: Run, at: str | date | None) -> datetime:
 def _dotted(settings: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
     """A part's settings one by one, so that the others of that part stay as they are."""
     for key, value in settings.items():
-        if not above and isinstance(value, Mapping) and key != "rulebook":
+        if not above and isinstance(value, Mapping):
             yield from _dotted(cast("Mapping[str, Any]", value), f"{key}.")
         else:
             yield f"{above}{key}", value

@@ -3,9 +3,10 @@
 import dataclasses
 import datetime
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, cast
 
-from ..agents import Analyst, Bound, Memory, ModelSpec, Rulebook, Speaker
+from ..agents import Analyst, Bound, Memory, ModelSpec, Rulebook, Speaker, load_rulebook
 from ..agents.loading import is_reference, load_object
 from ..agents.memory import Episode, Lesson, Past, past_of
 from ..agents.parts import build, settings_of
@@ -19,7 +20,16 @@ from .design import Design
 from .designs import commander, hybrid, llm, tuner
 from .preparing import uses_model
 
-__all__ = ["AGENTS", "DESIGNS", "build_agent", "describe", "nested", "uses_model", "with_settings"]
+__all__ = [
+    "AGENTS",
+    "DESIGNS",
+    "build_agent",
+    "describe",
+    "nested",
+    "rules_apart",
+    "uses_model",
+    "with_settings",
+]
 
 DESIGNS: dict[str, type[Design]] = {d.__name__: d for d in (hybrid, llm, tuner, commander, debate)}
 AGENTS: dict[str, type[Any]] = DESIGNS | STRATEGIES
@@ -38,6 +48,10 @@ def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
     # In order of their keys, a whole comes before its parts.
     for key in sorted(settings, key=lambda each: str(each).count(".")):
         *path, last = str(key).split(".")
+        if path[:1] == ["rulebook"] and not isinstance(found.get("rulebook", {}), Mapping):
+            changes = nested({str(key).removeprefix("rulebook."): settings[key]})
+            found["rulebook"] = load_rulebook(found["rulebook"]).amended(changes)
+            continue
         within = found
         for name in path:
             if not isinstance(inner := within.get(name) or {}, Mapping):
@@ -55,13 +69,16 @@ def _adjusts(base: Any, value: Any) -> bool:
     keys = list(cast(Mapping[str, Any], value))
     if isinstance(base, Mapping):
         return all(_adjusts(cast(Any, base).get(key), value[key]) for key in keys)
+    if isinstance(base, Rulebook):
+        return not {"default", "rules"} & {*keys}
     names_a_strategy = any(key in STRATEGIES or is_reference(key) for key in keys)
-    is_strategy = dataclasses.is_dataclass(base) and not isinstance(base, Rulebook)
-    return type(base) in _PLAIN_PARTS or (is_strategy and not names_a_strategy)
+    return type(base) in _PLAIN_PARTS or (dataclasses.is_dataclass(base) and not names_a_strategy)
 
 
 def _updated(base: Any, settings: Mapping[str, Any]) -> Any:
     """A dataclass or mapping with some of its values, or their own fields, replaced."""
+    if isinstance(base, Rulebook):
+        return base.amended(settings)
     values = dict(cast(Any, base) if isinstance(base, Mapping) else settings_of(base))
     for key, value in settings.items():
         inner = key != "model" and _adjusts(values.get(key), value)
@@ -69,8 +86,19 @@ def _updated(base: Any, settings: Mapping[str, Any]) -> Any:
     return values if isinstance(base, Mapping) else build(cast(Any, type(base)), **values)
 
 
+def rules_apart(settings: Mapping[str, Any], rulebook: Any) -> tuple[Mapping[str, Any], Any]:
+    """Where `rulebook` stands in place of the agent's own, `rulebook.NAME` changes that one."""
+    values = nested(settings)
+    if rulebook is None or not isinstance(values.get("rulebook"), Mapping):
+        return settings, rulebook
+    changes = values.pop("rulebook")
+    return values, load_rulebook(rulebook).amended(changes)
+
+
 def with_settings(agent: Any, settings: Mapping[str, Any]) -> Any:
     """A copy of a dataclass with some settings changed, which are spelled as for `--set`."""
+    if not dataclasses.is_dataclass(agent):
+        raise SettingError(f"{strategy_name(agent)} has no settings: that needs a dataclass.")
     return _updated(agent, nested(settings))
 
 
@@ -87,6 +115,8 @@ def build_agent(
         values["memory"] = memory | {"start_from": past_of(find_run(str(earlier)))}
     if not is_reference(name):
         if (make := AGENTS.get(name.lower().replace("-", "_"))) is None:
+            if Path(f"{name}.py").is_file():
+                raise SettingError(f"Unknown agent {name!r}. Did you mean '{name}.py'?")
             raise SettingError(unknown("agent", name, AGENTS))
         return _updated(make(), values) if issubclass(make, Design) else build(make, **values)
     agent = load_object(name, "agent")

@@ -58,5 +58,5 @@ def test_the_tutorial_runs_from_its_first_cell_to_a_report(tmp_path, monkeypatch
     for cell in json.loads((EXAMPLES / "tutorial.ipynb").read_text("utf-8"))["cells"]:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
-    assert names["worst"]["pnl"] < 0
+    assert names["worst"].trades[0]["pnl"] == names["run"].trades["pnl"].min() < 0
     assert "not_in_a_fall" in (tmp_path / "report.html").read_text("utf-8")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ...sim.data import Report
 
 Files = Annotated[
-    list[Path] | None, typer.Argument(metavar="FILE...", help="Price files, or folders of them.")
+    list[Path] | None, typer.Argument(metavar="FILE", help="Price files, or folders of them.")
 ]
 
 
@@ -27,7 +27,7 @@ def data(flags: DataFlags, files: Files = None, json: JsonFlag = False) -> None:
     if flags.sample is not None:
         sources.append(sample(*names(flags.sample)))
     if not sources and not flags.symbols:
-        raise typer.BadParameter("name a price file, as in: tradetrial data prices.csv")
+        raise typer.BadParameter("Name a price file, as in: tradetrial data prices.csv")
     report = examine(
         sources or names(flags.symbols),
         symbols=names(flags.symbols) if sources else None,

@@ -9,7 +9,7 @@ from ..output import JsonFlag, print_json, show
 
 
 def delete(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, names, or latest.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Ids, names, or latest.")],
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Delete even runs that hold a model's replies.")
     ] = False,

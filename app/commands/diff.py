@@ -1,10 +1,11 @@
 """`tradetrial diff`"""
 
+import textwrap
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..decisions import proposal_lines
+from ..decisions import first_few, proposal_lines
 from ..flags import DEFAULT_STORE, StoreFlag
 from ..output import JsonFlag, figure, moment, print_json, show, table
 from ..summaries import store_flag
@@ -57,9 +58,10 @@ def _side(run: "Run", found: "Diff") -> dict[str, str | None]:
         return {"Status": "not due"}
     decision = evals.trace(run, decision_id=int(due["decision_id"].iloc[0]))
     nothing = "nothing" if decision.error else "hold"
+    approved = "hold" if decision.status == "ok" else "nothing"
     return {
         "Status": decision.status,
-        "Why": decision.error or decision.reasoning,
-        "Proposed": "\n".join(proposal_lines(decision.proposal)) or nothing,
-        "Approved": "\n".join(proposal_lines(decision.approved)) or "nothing",
+        "Why": textwrap.shorten(decision.error or decision.reasoning or "", 400) or None,
+        "Proposed": "\n".join(first_few(proposal_lines(decision.proposal))) or nothing,
+        "Approved": "\n".join(first_few(proposal_lines(decision.approved))) or approved,
     }

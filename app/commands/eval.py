@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..flags import AgentFlags, DataFlags, ModelFlags, SimulationFlags, flag, grouped
+from ..flags import DEFAULT_STORE, AgentFlags, DataFlags, ModelFlags, SimulationFlags, flag, grouped
 from ..flags.groups import given
 from ..flags.values import count, nested
 from ..leaderboards import progress_bar, render, render_forecast
@@ -31,13 +31,13 @@ class _Models(ModelFlags):
 
 @grouped
 def eval(
+    *,
     suite: Annotated[
         str,
         typer.Argument(
             metavar="SUITE", help="A YAML file, or duel, ablations, stress or rule-following."
         ),
-    ],
-    models: _Models,
+    ] = "suite.yaml",
     repeats: Annotated[int | None, flag("N", "Samples of each run with a model.", count)] = None,
     cutoff: Annotated[str | None, flag("DATE", "The end of the model's training data.")] = None,
     dry_run: Annotated[
@@ -49,20 +49,23 @@ def eval(
     workers: Annotated[
         int | None, flag("N", "The most processes, and runs at once for a server.", count)
     ] = None,
-    store: Annotated[Path | None, flag("FOLDER", "Keeps the runs. [default: runs]")] = None,
+    store: Annotated[
+        Path | None, flag("FOLDER", "The folder that keeps the runs. [default: runs]")
+    ] = None,
     json: JsonFlag = False,
-    *,
     agents: _Agents,
     data: DataFlags,
     simulation: SimulationFlags,
+    models: _Models,
 ) -> None:
-    """Run a suite beside its controls, and say whether each agent added anything.
+    """Compare agents and models, and say whether each added anything.
 
     A flag replaces the suite's key of the same name. The same command finishes what is missing.
     The exit status is 1 if a run is not ok or a threshold is missed.
     """
     from ...evals import SuiteStopped, dry_run_suite, evaluate
     from ...evals.store.files import staged
+    from ...evals.suites.reading import read_suite
 
     for file, endings in (csv, (".csv",)), (markdown, (".md", ".markdown")):
         if file and not (file.suffix.lower() in endings and file.parent.is_dir()):
@@ -76,6 +79,7 @@ def eval(
     if dry_run:
         render_forecast(dry_run_suite(suite, store=store, **keys), json)
         return
+    store = store or Path(read_suite(suite, keys).keys.get("store", DEFAULT_STORE))
     try:
         with progress_bar() as progress:
             found = evaluate(
@@ -84,7 +88,7 @@ def eval(
     except SuiteStopped as stop:
         note(stop)
         raise typer.Exit(130) from None
-    print_json(found.to_dict()) if json else render(found)
+    print_json(found.to_dict()) if json else render(found, store)
     if csv:
         with staged(csv) as draft:
             draft.write_bytes(_MARK + found.to_csv().encode(errors="replace"))

@@ -13,9 +13,7 @@ from ..summaries import store_flag
 def export(
     path: Annotated[
         Path | None,
-        typer.Argument(
-            metavar="[PATH]", help="The file or folder. [default: export.duckdb, export]"
-        ),
+        typer.Argument(metavar="PATH", help="The file or folder. [default: export.duckdb, export]"),
     ] = None,
     out: Annotated[Path | None, flag("PATH", "Another way to give PATH.")] = None,
     run: Annotated[
@@ -33,7 +31,7 @@ def export(
     from ... import evals
 
     if path and out:
-        raise typer.BadParameter(f"give one path. To export one run, write --run {path}.")
+        raise typer.BadParameter(f"Give one path. To export one run, write --run {path}.")
     if suite is not None:
         if run or format or overwrite:
             raise typer.BadParameter("--suite takes no --run, --format or --overwrite.")

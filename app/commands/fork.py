@@ -22,7 +22,8 @@ def fork(
     prompt: Annotated[Text, flag("FILE", "Another prompt, as a file or as text.")] = None,
     agent: Annotated[Text, flag("NAME", "Another agent: built in, or FILE.py:NAME.")] = None,
     settings: Annotated[
-        list[str] | None, flag("KEY=VALUE", "Another setting of the agent.", None, "--set")
+        list[str] | None,
+        flag("KEY=VALUE", "Another setting of the agent. Repeatable.", None, "--set"),
     ] = None,
     rulebook: Annotated[Text, flag("FILE", "Other rules: default, none or a YAML file.")] = None,
     original_rulebook: Annotated[
@@ -33,12 +34,12 @@ def fork(
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:
-    """Repeat a run up to a date and go on with a change, paying only from there."""
+    """Change a run from a date on, and pay only from there."""
     from ... import evals
 
     parent = evals.open_run(run, store=store)
     changes: dict[str, Any] = {"decision": decision, "prompt": prompt, "rulebook": rulebook}
-    changes |= {"agent": agent, "settings": nested(settings), **models.arguments()}
+    changes |= {"agent": agent, "set": nested(settings), **models.arguments()}
     original = {"rulebook": original_rulebook}
     try:
         with progress_line() as progress:

@@ -48,12 +48,12 @@ def forward(
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:
-    """Paper-trade: take in the new bars, decide, and print the orders for the next open."""
+    """Paper-trade the new bars, and print the next orders."""
     from ... import evals
 
     asked = models.arguments()
     if asked.pop("roles"):
-        raise typer.BadParameter("a run keeps its roles' models. To change one, fork it.")
+        raise typer.BadParameter("A run keeps its roles' models. To change one, fork it.")
     found = evals.open_run(run, store=store)
     if data.data or data.symbols or data.sample:
         asked["data"] = data.load(str(found.record.last_bar.date()))

@@ -26,10 +26,10 @@ def market(
     file: Annotated[
         str | None,
         typer.Argument(
-            metavar="[FILE]", help="A YAML file, or the ready market on a preset: ssw or flat."
+            metavar="FILE", help="A YAML file, or the ready market on a preset: ssw or flat."
         ),
     ] = None,
-    rounds: Annotated[int | None, flag("N", "[default: 15]", count)] = None,
+    rounds: Annotated[int | None, flag("N", "Rounds of trading. [default: 15]", count)] = None,
     repeats: Annotated[int | None, flag("N", "Runs, each with its own luck.", count)] = None,
     name: Annotated[str | None, flag("TEXT", "A name to find the run by.")] = None,
     dry_run: Annotated[

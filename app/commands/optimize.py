@@ -37,8 +37,12 @@ def optimize(
     ] = None,
     rounds: Annotated[int, flag("N", "New prompts to write. [default: 10]", count)] = 10,
     episodes: Annotated[int, flag("N", "Runs to cut training into. [default: 6]", count)] = 6,
-    validation_start: Annotated[str | None, flag("DATE", "[default: halfway]")] = None,
-    test_start: Annotated[str | None, flag("DATE", "[default: the last quarter]")] = None,
+    validation_start: Annotated[
+        str | None, flag("DATE", "Where training ends. [default: halfway]")
+    ] = None,
+    test_start: Annotated[
+        str | None, flag("DATE", "Where the test begins. [default: the last quarter]")
+    ] = None,
     out: Annotated[Path | None, flag("FILE", "The prompt file. [default: in the store]")] = None,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from ..flags import DEFAULT_STORE, OwnAgentFlag, RunArgument, StoreFlag, flag
+from ..flags.values import nested
 from ..output import JsonFlag, figure, print_json, show, table
 from ..summaries import as_json, comparison, exit_unless_ok, store_flag
 
@@ -17,15 +18,29 @@ def regate(
     rulebook: Annotated[
         str | None, flag("FILE", "default, none or a YAML file of rules. [default: the run's]")
     ] = None,
+    settings: Annotated[
+        list[str] | None,
+        flag("KEY=VALUE", "One rule to change: rulebook.MaxWeight=25%. Repeatable.", None, "--set"),
+    ] = None,
     agent: OwnAgentFlag = None,
     name: Annotated[str | None, flag("TEXT", "A name to find the new run by.")] = None,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:
-    """Pass a run's proposals through other rules, and show what each rule earned. It is free."""
+    """Try other rules on a run's proposals. It asks no model.
+
+    It stores the new run, and shows what each rule earned.
+    """
     from ... import evals
 
-    done = evals.regate(run, rulebook, agent=agent, name=name, store=store)
+    done = evals.regate(
+        run,
+        rulebook,
+        set=nested(settings),
+        agent=agent,
+        name=name,
+        store=store,
+    )
     if json:
         worth = done.rules.to_dict("records")
         print_json(as_json(done.run) | {"exact": done.exact, "basis": done.basis, "rules": worth})

@@ -18,7 +18,7 @@ def replay(
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:
-    """Execute a run again offline, and check that it comes out the same."""
+    """Check that a run comes out the same again, offline."""
     from ... import evals
     from ..markets import report_market
 

@@ -33,8 +33,17 @@ def report(
     from ... import evals
     from .. import viewer
 
-    found = evals.open_suite(subject, store=store) if suite else subject
+    found = subject
+    if suite or subject == "latest":
+        found = (evals.open_suite if suite else evals.open_run)(subject, store=store)
     file = viewer.report(
         found, out, against=against or (), decisions=decisions, overwrite=overwrite, store=store
     )
-    print_json({"path": file, "bytes": file.stat().st_size}) if json else show(f"Wrote {file}")
+    if json:
+        print_json({"path": file, "bytes": file.stat().st_size})
+    elif isinstance(found, evals.Run):
+        # After a suite, the latest run is whichever happened to end last.
+        who = ", ".join(filter(None, [found.name or found.record.agent, found.record.model]))
+        show(f"Wrote {file}, of run {found.run_id} ({who}). For a suite, add --suite.")
+    else:
+        show(f"Wrote {file}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..flags import DEFAULT_STORE, StoreFlag
-from ..output import JsonFlag, figure, note, print_json, show
+from ..output import JsonFlag, figure, note, print_json, show, table
 from ..summaries import cadence, span, symbols
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def runs(
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:
-    """List the stored runs, newest first."""
+    """List the stored runs and suites, newest first."""
     from ... import evals
 
     if json:
@@ -30,6 +30,9 @@ def runs(
     show("\n\n".join(map(_describe, records[:limit])) or f"There are no runs in {store} yet.")
     if len(records) > limit:
         note(f"{limit:,} of {len(records):,} runs. Pass --limit for more.")
+    if suites := evals.list_suites(store=store)[:limit]:
+        rows = [(each.suite_id, each.name, each.status, each.data) for each in suites]
+        show("", table(["Suite", "Name", "Status", "Data"], rows))
 
 
 def _describe(record: "Record") -> str:

@@ -14,7 +14,7 @@ _LONGEST_CELL = 200
 
 def sql(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB's SQL. Try: SHOW TABLES")],
-    max_rows: Annotated[
+    limit: Annotated[
         int, typer.Option(metavar="N", ge=1, help="The most rows to show. JSON has them all.")
     ] = 100,
     store: StoreFlag = DEFAULT_STORE,
@@ -30,7 +30,7 @@ def sql(
     headers = list(answer.columns)
     rows = [
         [_cell(each, len(answer) > 1) for each in row.values()]
-        for row in answer.head(max_rows).to_dict("records")
+        for row in answer.head(limit).to_dict("records")
     ]
     if rows and len(headers) * _NARROWEST_COLUMN > console().width and _too_wide(headers, rows):
         for row in rows:
@@ -38,8 +38,8 @@ def sql(
     else:
         numbers = [place for place, kind in enumerate(answer.dtypes) if kind.kind in "iuf"]
         show(table(headers, rows, right=numbers))
-    if len(answer) > max_rows:
-        note(f"{max_rows:,} of {len(answer):,} rows. Pass --max-rows or --json for more.")
+    if len(answer) > limit:
+        note(f"{limit:,} of {len(answer):,} rows. Pass --limit or --json for more.")
 
 
 def _cell(value: object, brief: bool) -> str | None:

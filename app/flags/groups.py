@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
@@ -29,6 +29,11 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
     keywords = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in flat]
     vars(gather)["__signature__"] = inspect.Signature(keywords)
+    vars(gather)["titles"] = {
+        each.name: cast(Any, kind).title
+        for kind in groups.values()
+        for each in dataclasses.fields(kind)
+    }
     gather.__annotations__ = {each.name: each.annotation for each in flat}
     return gather
 

@@ -1,6 +1,6 @@
 """The flags that several commands take, in groups, each with the library's arguments for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -37,6 +37,8 @@ _SOURCES = ("data", "symbols", "sample", "feed")
 
 @dataclass(frozen=True)
 class DataFlags:
+    title = "Data"
+
     data: Annotated[Texts, flag("FILE", "A price file or a folder of them. Repeatable.")] = None
     symbols: Annotated[
         Text, flag("A,B", "Symbols to fetch from Yahoo or, with --data, to pick from it.")
@@ -73,7 +75,7 @@ class DataFlags:
         symbols = names(self.symbols)
         if not sources and not symbols:
             raise typer.BadParameter(
-                "name the prices with --data FILE, --symbols AAPL (Yahoo) or --sample AAPL."
+                "Name the prices with --data FILE, --symbols AAPL (Yahoo) or --sample AAPL."
             )
         how = given(self, but=(*_SOURCES, "benchmark"))
         source = sources or yahoo(symbols, start=start, end=end, **how)
@@ -100,6 +102,8 @@ class DataFlags:
 
 @dataclass(frozen=True)
 class SimulationFlags:
+    title = "Simulator"
+
     start: Annotated[Text, flag("DATE", "The first day. Earlier bars warm up indicators.")] = None
     end: Annotated[Text, flag("DATE", "The last day, inclusive.")] = None
     warmup: Annotated[int | None, flag("N", "Earlier bars to use. [default: all]", count)] = None
@@ -107,7 +111,9 @@ class SimulationFlags:
         Text, flag("WHEN", "bar, day, week, month, signal or N bars. [default: week for an LLM]")
     ] = None
     limit: Annotated[int | None, flag("N", "Make only the first N decisions.", count)] = None
-    cash: Annotated[float | None, flag("AMOUNT", "[default: 100,000]", amount)] = None
+    cash: Annotated[float | None, flag("AMOUNT", "To start with. [default: 100,000]", amount)] = (
+        None
+    )
     commission: Annotated[
         Any, flag("RATE", "Of traded value, or as per_share=0.005,minimum=1. [default: 0.1%]", cost)
     ] = None
@@ -119,7 +125,9 @@ class SimulationFlags:
     )
     fractional: Annotated[
         bool | None,
-        typer.Option("--fractional/--whole-shares", help="[default: fractions for crypto only]"),
+        typer.Option(
+            "--fractional/--whole-shares", help="[default: fractions where data trades every day]"
+        ),
     ] = None
     lot: Annotated[float | None, flag("SHARES", "Trade in multiples of this.", amount)] = None
     volume_cap: Annotated[
@@ -145,16 +153,23 @@ class SimulationFlags:
 
 @dataclass(frozen=True)
 class AgentFlags:
+    title = "Agent"
+
     agent: Annotated[
         Text, flag("NAME", "A built-in agent, or your own as FILE.py:NAME. [default: hybrid]")
     ] = None
     settings: Annotated[
         Texts,
         flag(
-            "KEY=VALUE", "A setting of the agent: fast=5, analyst.persona=cautious.", None, "--set"
+            "KEY=VALUE",
+            "A setting: fast=5, analyst.persona=cautious, rulebook.MaxWeight=25%. Repeatable.",
+            None,
+            "--set",
         ),
     ] = None
-    rulebook: Annotated[Text, flag("FILE", "default, none or a YAML file of rules.")] = None
+    rulebook: Annotated[
+        Text, flag("FILE", "default, none or a YAML file, in place of the agent's rules.")
+    ] = None
     mask: Annotated[
         bool | None,
         typer.Option("--mask/--no-mask", help="Hide names, dates and price levels from the model."),
@@ -169,17 +184,24 @@ class AgentFlags:
         from ...graphs.catalog import build_agent
 
         name = default if self.agent is None else self.agent
-        return build_agent(name, nested(self.settings), lambda run: open_run(run, store=store))
+        return build_agent(name, self._apart()[0], lambda run: open_run(run, store=store))
 
     def arguments(self) -> dict[str, Any]:
         """All but the agent itself."""
-        return given(self, but=("agent", "settings"))
+        return given(self, but=("agent", "settings")) | {"rulebook": self._apart()[1]}
+
+    def _apart(self) -> tuple[Mapping[str, Any], Any]:
+        from ...graphs.catalog import rules_apart
+
+        return rules_apart(nested(self.settings), self.rulebook)
 
 
 @dataclass(frozen=True)
 class ModelFlags:
+    title = "Model"
+
     model: Annotated[
-        Text, flag("PROVIDER:NAME", "Such as openai:gpt-5-mini or ollama:qwen3; or local.")
+        Text, flag("PROVIDER:NAME", "Such as openai:gpt-5-mini, ollama:qwen3 or local.")
     ] = None
     base_url: Annotated[Text, flag("URL", "An OpenAI-compatible server.")] = None
     api_key_env: Annotated[Text, flag("VARIABLE", "The variable that holds its key.")] = None
@@ -187,7 +209,9 @@ class ModelFlags:
         Texts,
         flag("ROLE=MODEL", "A role's own model or setting: reflection=local, analyst.seed=1."),
     ] = None
-    temperature: Annotated[float | None, flag("NUMBER", "[default: 0.2]", fraction)] = None
+    temperature: Annotated[
+        float | None, flag("NUMBER", "Of sampling. [default: 0.2]", fraction)
+    ] = None
     max_tokens: Annotated[int | None, flag("N", "The limit on one reply.", count)] = None
     reasoning_effort: Annotated[Text, flag("LEVEL", "Such as low, medium or high.")] = None
     seed: Annotated[int | None, flag("N", "The model's sampling seed.", count)] = None
@@ -197,7 +221,7 @@ class ModelFlags:
     ] = None
     price: Annotated[Text, flag("IN,OUT", "Dollars for a million tokens, such as 0.25,2.")] = None
     max_cost: Annotated[
-        float | None, flag("DOLLARS", "Stop here. Raise it later to resume.", amount)
+        float | None, flag("DOLLARS", "The most to pay. Raise it later to resume.", amount)
     ] = None
     concurrency: Annotated[int | None, flag("N", "The most calls at once.", count)] = None
     timeout: Annotated[float | None, flag("SECONDS", "For one attempt at a call.", amount)] = None
@@ -211,6 +235,9 @@ class ModelFlags:
         if default:
             spec.setdefault("model", default)
         if spec and "model" not in spec:
-            raise typer.BadParameter(f"--{next(iter(spec)).replace('_', '-')} needs --model.")
+            name = {"format": "reply-format"}.get(
+                first := next(iter(spec)), first.replace("_", "-")
+            )
+            raise typer.BadParameter(f"--{name} needs --model.")
         roles = read_roles(pairs(self.role_model, "ROLE=MODEL"), spec)
         return {"model": spec or None, "roles": roles, "max_cost": self.max_cost}

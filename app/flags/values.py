@@ -43,7 +43,7 @@ def pairs(texts: Iterable[str] | None, shape: str) -> dict[str, str]:
     for text in texts or ():
         key, _, value = (part.strip() for part in text.partition("="))
         if not key or not value:
-            raise typer.BadParameter(f"write {text!r} as {shape}.")
+            raise typer.BadParameter(f"Write {text!r} as {shape}.")
         if found.setdefault(key, value) != value:
             raise typer.BadParameter(f"{key} is given twice, as {found[key]!r} and {value!r}.")
     return found

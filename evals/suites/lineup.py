@@ -190,7 +190,7 @@ class Lineup:
             recipe = replace(recipe, settings={**recipe.settings, "analyst.prompt": wording})
         else:
             analyst = replace(agent.analyst, prompt=wording)
-            recipe = Recipe(replace(agent, analyst=analyst), rulebook=recipe.rulebook)
+            recipe = Recipe(replace(agent, analyst=analyst), rulebook=way.plan.rulebook)
         return Way(replace(way.plan, agent=recipe.agent(self._store)), recipe)
 
 

@@ -67,7 +67,8 @@ def _find(suite: Any) -> Path:
     if file.is_file() or file.suffix or len(file.parts) > 1:
         return file
     if (name := file.name.lower().replace("_", "-")) not in ready:
-        raise SettingError(unknown("suite", str(file), ready))
+        beside = [each.name for each in Path().glob("*.y*ml")]
+        raise SettingError(unknown("suite", str(file), [*ready, *beside]))
     return ready[name]
 
 

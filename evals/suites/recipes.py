@@ -14,7 +14,7 @@ from ...agents.loading import is_reference
 from ...agents.models import ModelSpec
 from ...agents.models.sources import resolve
 from ...agents.rulebook import load_rulebook
-from ...graphs.catalog import AGENTS, build_agent, describe, uses_model, with_settings
+from ...graphs.catalog import AGENTS, build_agent, describe, rules_apart, uses_model, with_settings
 from ...sim.errors import SettingError
 from ..results import StoreLike, open_run
 from . import values
@@ -36,18 +36,19 @@ class Recipe:
     """The name of the agent's strategy that is wanted in its place."""
 
     def agent(self, store: StoreLike) -> Any:
-        agent = self.source
+        agent, settings = self.source, rules_apart(self.settings, self.rulebook)[0]
         if isinstance(agent, str):
-            agent = build_agent(agent, self.settings, lambda run: open_run(run, store=store))
-        elif self.settings and not dataclasses.is_dataclass(agent):
+            agent = build_agent(agent, settings, lambda run: open_run(run, store=store))
+        elif settings and not dataclasses.is_dataclass(agent):
             raise SettingError(f"{label(agent)} is no dataclass, so the suite cannot change it.")
-        elif self.settings:
-            agent = with_settings(agent, self.settings)
+        elif settings:
+            agent = with_settings(agent, settings)
         return strategies(agent)[self.part] if self.part else agent
 
     def build(self, store: StoreLike) -> tuple[Any, Any]:
         agent = self.agent(store)
-        rulebook = None if self.rulebook is None else load_rulebook(self.rulebook)
+        given = rules_apart(self.settings, self.rulebook)[1]
+        rulebook = None if given is None else load_rulebook(given)
         # To a rule strategy no rules and no rulebook are the same, and must be the same run.
         return agent, rulebook if uses_model(agent) or (rulebook and rulebook.rules) else None
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from support.server import Server
+from support.server import Server, error
 from tradetrial import evals
 from tradetrial.app.cli import COMMANDS, invoke
+from tradetrial.sim import sample
 
 RULE = "run --agent sma_cross --sample AAPL --start 2012 --end 2012"
 HYBRID = "run --sample AAPL --start 2012-01 --end 2012-03"
@@ -55,6 +56,13 @@ def test_every_command_has_help_and_takes_json(shell, command):
     assert (ended.status, "--json" in ended.out) == (0, True)
 
 
+@pytest.mark.parametrize("asking", ["", "-h", "help"])
+def test_the_list_of_commands_cuts_no_summary(shell, asking):
+    listed = shell(asking).out.partition("Commands:\n")[2].splitlines()
+    assert len(listed) == len(COMMANDS)
+    assert [line for line in listed if line.endswith("...")] == []
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
@@ -85,6 +93,13 @@ def test_every_command_has_help_and_takes_json(shell, command):
         (f"{HYBRID} --model openai:x --max-cost 1", "--price"),
         (f"{HYBRID} --model openai:x --role-model reflexion=openai:y", "reflection"),
         (f"{HYBRID} --model openai:x --aliases names.yaml", "names.yaml"),
+        (f"{RULE} --sample IBM", "--sample A,B"),
+        (f"{HYBRID} --model openai:x --model=openai:y", "tradetrial eval"),
+        (f"{HYBRID} --model openai:x --set persona=value", "--set analyst.persona"),
+        (f"{HYBRID} --reply-format json", "--reply-format needs --model"),
+        ("run mine.py:agent --sample AAPL", "--agent mine.py:agent"),
+        ("report latest out.html", "--out out.html"),
+        ("eval", "suite.yaml"),
         ("trace", "no "),
         ("sql 'SELECT 1' --store elsewhere", "no store"),
     ],
@@ -291,3 +306,49 @@ def test_a_run_tells_how_many_decisions_the_gate_vetoed(shell, server, tmp_path)
     assert ["Vetoed", "2"] in rows
     assert "IndicatorVeto(RSI, below=100.0, action=buy)" in out
     assert "--store" not in shell("replay").out
+
+
+def test_a_fatal_fault_in_mid_run_names_the_run_and_prints_it(shell):
+    answers = iter([ALL_IN])
+    with Server(lambda body: next(answers, error(401))) as server:
+        ended = shell(HYBRID, *server.flags(), "--json")
+    [stored] = shell("runs --json").json
+    assert (ended.status, ended.json["status"], ended.err.count("\n")) == (1, "interrupted", 1)
+    assert ended.json["run_id"] == stored["run_id"]
+    assert f"Run {stored['run_id']} is stored" in ended.err
+
+
+def test_a_roles_model_is_asked_at_the_runs_server_from_python_and_in_a_fork(shell, server):
+    span = {"start": "2012-01", "end": "2012-02"}
+    evals.run("hybrid", sample(), model=server.model(), roles={"reflection": "openai:b"}, **span)
+    assert shell("fork --at 2012-02-20 --role-model analyst=openai:c").status == 0
+    assert {body["model"] for body in server.requests} == {"scripted", "b", "c"}
+
+
+def test_a_trace_tells_each_round_of_the_gate_where_it_came(shell):
+    answers = iter([ALL_IN | {"confidence": 0.1}])
+    with Server(lambda body: next(answers, ALL_IN)) as server:
+        wary = "--limit 1 --set revisions=1 --set rulebook.MinConfidence=0.5"
+        shell(f"{HYBRID} {wary}", *server.flags())
+    before, after = shell("trace").out.split("What analyst said")[1:]
+    assert "sent that proposal back" in before
+    assert ("MinConfidence vetoed" in before, "vetoed" in after) == (True, False)
+    assert "MaxWeight tuned" in after
+
+
+def test_the_worst_trade_leads_to_the_decisions_that_opened_and_closed_it(shell):
+    shell(RULE)
+    [worst] = shell("sql --json", "FROM trades ORDER BY pnl LIMIT 1").json
+    found = shell("trace --trade worst --json").json
+    assert found["decision_id"] == worst["entry_decision_id"]
+    closer = found["trades"][0]["exit_decision_id"]
+    assert f"--decision-id {closer}" in shell("trace --trade worst").out
+    assert shell(f"trace --decision-id {closer} --json").json["orders"][0]["action"] == "sell"
+    assert "'worst'" in shell("trace --trade wrost").err
+
+
+def test_one_rule_is_changed_in_a_rulebook_that_is_given_and_in_a_fork_of_it(shell):
+    made = shell(f"{RULE} --rulebook default --set rulebook.MaxWeight=20% --json").json
+    assert "MaxWeight(0.2), StopLoss(0.02, 0.1)" in made["rulebook"]
+    twin = shell("fork --at 2012-06-01 --set rulebook.StopLoss.most=5% --json").json
+    assert "MaxWeight(0.2), StopLoss(0.02, 0.05)" in twin["rulebook"]

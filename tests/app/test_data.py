@@ -55,7 +55,7 @@ def test_a_readers_option_is_a_flag(data, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ((), "name a price file"),
+        ((), "Name a price file"),
         (("none.csv",), "There is no file"),
         (("ACME.csv", "--symbols", "ACNE"), "Did you mean 'ACME'"),
         (("ACME.csv", "--feed", "news.csv"), "KIND=FILE"),

@@ -1,6 +1,8 @@
 """`tradetrial eval`"""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -79,3 +81,9 @@ def test_a_dry_run_needs_no_key_and_asks_nothing(server, capsys):
 def test_a_suite_that_is_not_there_is_named(server, capsys, suite, message):
     assert invoke(["eval", suite]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_the_commands_that_follow_the_verdicts_work(server, capsys):
+    assert invoke(["eval", "--agent", "sma_cross", "--store", "my runs"]) == 0
+    offered = re.findall(r" tradetrial ((?:trace|report) .*)", capsys.readouterr().out)
+    assert [invoke(shlex.split(each, comments=True)) for each in offered] == [0, 0]

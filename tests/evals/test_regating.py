@@ -85,3 +85,12 @@ def test_an_agent_that_the_store_lacks_is_needed_only_if_it_trades_between_decis
     restless = evals.run(Restless(), sample(), store=store, **SPAN)
     with pytest.raises(SettingError, match="trades between its decisions"):
         evals.regate(restless.run_id, "none", store=store)
+
+
+def test_one_rule_is_changed_and_the_others_stay(store):
+    run = evals.run("buy_and_hold", sample(), rulebook="default", store=store, **SPAN)
+    done = evals.regate(run, set={"rulebook.MaxWeight": 0.25})
+    assert done.run.orders["weight"][0] == 0.25
+    assert "StopLoss(0.02, 0.1)" in done.run.record.rulebook
+    with pytest.raises(SettingError, match="fork"):
+        evals.regate(run, set={"analyst.persona": "value"})

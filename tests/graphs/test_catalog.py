@@ -69,3 +69,17 @@ def test_preview_shows_the_prompt_that_a_run_sends_and_asks_no_model():
 def test_preview_shows_each_role_of_a_debate():
     shown = preview("debate", sample(), at="2012-06-04")
     assert [each.node for each in shown] == ["technical", "bull", "bear", "trader"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "wanted"),
+    [
+        (
+            {"rulebook.MaxWeight": 0.8, "rulebook.StopLoss.most": 0.05, "rulebook.LongOnly": False},
+            "NoLeverage, MaxWeight(0.8), StopLoss(0.02, 0.05), DrawdownHalt(0.15, 20)",
+        ),
+        ({"rulebook": ["LongOnly"], "rulebook.MaxWeight": 0.8}, "LongOnly, MaxWeight(0.8)"),
+    ],
+)
+def test_setting_one_rule_leaves_the_others(settings, wanted):
+    assert str(build_agent("hybrid", settings).rulebook) == wanted
