@@ -36,8 +36,12 @@ def bundle(
     parts |= {Path(OWN, "markets", each.market) for each in records}
     target.parent.mkdir(parents=True, exist_ok=True)
     with staged(target.absolute()) as draft:
-        for part in parts:
-            shutil.copytree(opened.root / part, draft / part, ignore=shutil.ignore_patterns(".*"))
+        # File by file, so that the copy of a read-only store is not read-only.
+        for file in (file for part in parts for file in (opened.root / part).rglob("*")):
+            within = file.relative_to(opened.root)
+            if file.is_file() and not any(name.startswith(".") for name in within.parts):
+                (draft / within).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, draft / within)
         # With no views, which would hold this machine's path. The first command builds them.
         shutil.copyfile(opened.root / MARKER, draft / MARKER)
     return [each.run_id for each in records]

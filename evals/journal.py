@@ -4,7 +4,9 @@ import json
 import os
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import fields
+from functools import lru_cache
 from pathlib import Path
 
 from ..agents.journal import Entry
@@ -18,6 +20,7 @@ only the reuse of replies between runs.
 """
 
 _FIELDS = tuple(each.name for each in fields(Entry))
+_sync = getattr(os, "fdatasync", os.fsync)
 
 
 class FileJournal:
@@ -28,7 +31,9 @@ class FileJournal:
     ) -> None:
         """Replies are borrowed from the `parent` run before any other."""
         self._store = Path(store).absolute()
+        self._index = self._store / INDEX
         self._run_id = run_id
+        self._ends_clean = False
         self.path = self._store / run_id / JOURNAL
         self.name = str(self.path)
         self._lock = threading.Lock()
@@ -56,7 +61,7 @@ class FileJournal:
                 with (self._store / Path(run_id).name / JOURNAL).open("rb") as journal:
                     journal.seek(int(offset))
                     entry = _parse(journal.readline())
-            except (OSError, ValueError):
+            except (OSError, ValueError, OverflowError):
                 continue  # That run was deleted, or was killed while it wrote this line.
             if entry and entry.key == key:
                 return entry
@@ -65,29 +70,39 @@ class FileJournal:
     def save(self, entry: Entry) -> None:
         line = json.dumps({name: getattr(entry, name) for name in _FIELDS}).encode() + b"\n"
         with self._lock:
-            if not self._own:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("ab+") as journal:
-                offset = journal.tell()
-                if offset:
-                    journal.seek(offset - 1)
-                    if journal.read(1) != b"\n":  # A torn line would swallow this one.
-                        offset += journal.write(b"\n")
-                journal.write(line)
+            start = b"" if self._ends_clean else self._prepare()
+            self._ends_clean = False
+            with self.path.open("ab") as journal:
+                journal.write(start + line)
                 journal.flush()
-                os.fsync(journal.fileno())
+                _sync(journal.fileno())
+                offset = journal.tell() - len(line)
+            self._ends_clean = True
             self._own[entry.key] = entry
-        self._announce(entry.key, offset)
+        # The reply is safe, so a full disk here costs other runs a hint and nothing more.
+        with suppress(OSError):
+            self._announce(entry.key, offset)
+
+    def _prepare(self) -> bytes:
+        """What must be written first: a torn last line would swallow the next."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):
+            self._index.mkdir(exist_ok=True)
+        with self.path.open("ab+") as journal:
+            journal.seek(max(journal.tell() - 1, 0))
+            return b"" if journal.read(1) in (b"", b"\n") else b"\n"
 
     def _announce(self, key: str, offset: int) -> None:
-        shard = self._shard(key)
-        if not shard.exists():
-            shard.parent.mkdir(exist_ok=True)
-        with shard.open("ab", buffering=0) as index:
+        with self._shard(key).open("ab", buffering=0) as index:
             index.write(f"\n{key} {offset} {self._run_id}".encode())
 
     def _shard(self, key: str) -> Path:
-        return self._store / INDEX / key[:2]
+        return _shard(self._index, key[:2])
+
+
+@lru_cache(maxsize=1024)
+def _shard(index: Path, start: str) -> Path:
+    return index / start
 
 
 def _read(path: Path) -> Iterator[Entry]:
@@ -100,5 +115,5 @@ def _parse(line: bytes) -> Entry | None:
     try:
         saved = json.loads(line)
         return Entry(**{name: saved[name] for name in _FIELDS if name in saved})
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return None

@@ -16,27 +16,41 @@ class StoreError(TradetrialError):
 
 
 @contextmanager
+def naming(target: Path) -> Generator[None]:
+    """Blame `target` for a failed write that names no file, or only a draft that is gone."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (not error.filename or ".draft" in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(target)) from error
+        raise
+
+
+@contextmanager
 def staged(target: Path, aside: Path | None = None) -> Generator[Path]:
     """Give a path at which to build a file or folder, which then takes the place of `target`."""
     draft = _hidden_sibling((aside or target.parent) / target.name)
     try:
-        yield draft
-        for file in filter(Path.is_file, draft.rglob("*")) if draft.is_dir() else [draft]:
-            with file.open("rb+") as written:
-                os.fsync(written.fileno())
-        if draft.is_dir() and target.exists():
-            _swap(draft, target)
-        else:
-            _rename(draft, target)
+        with naming(target):
+            yield draft
+            for file in filter(Path.is_file, draft.rglob("*")) if draft.is_dir() else [draft]:
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
+            if draft.is_dir() and target.exists():
+                _swap(draft, target)
+            else:
+                _rename(draft, target)
     finally:
         _erase(draft)
+        # DuckDB's log stays beside a database that it could not finish.
+        _erase(draft.with_name(f"{draft.name}.wal"))
 
 
 def write_text(target: Path, text: str) -> None:
-    if target.is_file() and target.read_text(encoding="utf-8", errors="replace") == text:
+    if target.is_file() and target.read_bytes() == text.encode():
         return
     with staged(target) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(text.encode())
 
 
 def remove(target: Path, via: Path) -> None:
@@ -47,21 +61,31 @@ def remove(target: Path, via: Path) -> None:
         _erase(doomed)
 
 
-def clear_drafts(folder: Path) -> None:
-    """Erase what a killed writer left in a folder that nobody else is writing to."""
-    for draft in folder.glob(".*.draft"):
+def clear_drafts(folder: Path, of: str = "*") -> None:
+    """Erase what a killed writer left `of` a name, or of any, that nobody else is writing."""
+    for draft in folder.glob(f".{of}.*.draft*"):
         _erase(draft)
 
 
-def _swap(draft: Path, target: Path) -> None:
-    old = _hidden_sibling(target)
-    _rename(target, old)
-    try:
-        _rename(draft, target)
-    except BaseException:
+def restore(target: Path) -> None:
+    """Put back a folder whose writer was killed between the two renames that replace it."""
+    old = _set_aside(target)
+    if old.exists() and not target.exists():
         _rename(old, target)
-        raise
     _erase(old)
+
+
+def _swap(draft: Path, target: Path) -> None:
+    restore(target)
+    try:
+        _rename(target, _set_aside(target))
+        _rename(draft, target)
+    finally:
+        restore(target)
+
+
+def _set_aside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.replaced")
 
 
 def _rename(source: Path, target: Path) -> None:

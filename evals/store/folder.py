@@ -5,7 +5,7 @@ tradetrial.duckdb     views over every run's tables
 _store/               markets by digest, locks, and an empty template of each table
 RUN_ID/spec.json      what was run
 RUN_ID/journal.jsonl  the model's replies
-RUN_ID/tables/        a Parquet file a table, and the run's row as JSON
+RUN_ID/tables/        a Parquet file a table, their checksums, and the run's row as JSON
 """
 
 import json
@@ -19,11 +19,14 @@ from urllib.parse import quote, unquote
 import pandas as pd
 from filelock import FileLock, Timeout
 
+from ...sim.data.history import warn
 from ...sim.data.tables import from_tables, to_tables
 from ...sim.errors import unknown
 from ...sim.market import Market
+from ...sim.text import storable
 from ..journal import JOURNAL, FileJournal
-from . import files, parquet, views
+from . import damage, files, parquet, views
+from .damage import Damaged
 from .files import StoreError
 from .record import Record
 from .schema import TABLES, VIEWS
@@ -40,6 +43,10 @@ class Store:
         self.folder = Path(folder).expanduser()
         self.root = self.folder.resolve()
         self._own = self.root / views.OWN
+        if storable(path := self.root.as_posix()) != path or "\\" in path:
+            raise StoreError(
+                f"DuckDB cannot read {path}, whose name has a backslash or is not UTF-8. Rename it."
+            )
         if not (self.root / MARKER).is_file():
             self._start(create)
         try:
@@ -62,8 +69,8 @@ class Store:
         wanted = run
         if run == "latest":
             with suppress(OSError):
-                wanted = (self._own / "latest").read_text(encoding="utf-8")
-        if RUN_ID.fullmatch(wanted) and (record := self.record(wanted)):
+                wanted = (self._own / "latest").read_text("utf-8", "replace")
+        if RUN_ID.fullmatch(wanted) and (record := self._record(wanted)):
             return record
         records = self.records()
         if not records:
@@ -87,34 +94,72 @@ class Store:
 
     def records(self) -> list[Record]:
         """Every run, newest first."""
-        ids = (each.name for each in self.root.iterdir() if RUN_ID.fullmatch(each.name))
-        found = [record for record in map(self.record, ids) if record]
+        found = [record for record in map(self.record, self.run_ids()) if record]
         return sorted(found, key=lambda record: record.stored_at, reverse=True)
 
+    def run_ids(self) -> list[str]:
+        return [each.name for each in self.root.iterdir() if RUN_ID.fullmatch(each.name)]
+
     def record(self, run_id: str) -> Record | None:
-        file = self.root / run_id / "tables" / "run.json"
+        """None for a run that is not stored, or is so damaged that it must be stored anew."""
         try:
-            return Record.model_validate(json.loads(file.read_bytes()))
-        except (FileNotFoundError, NotADirectoryError):
+            return self._record(run_id)
+        except Damaged as error:
+            damage.pass_over(error, f"Run {run_id}")
             return None
-        except ValueError:
-            raise StoreError(f"{file} is damaged. Delete its folder and run it again.") from None
+
+    def _record(self, run_id: str) -> Record | None:
+        file = self.root / run_id / "tables" / "run.json"
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            return Record.model_validate(json.loads(file.read_bytes()))
+        # The row is kept twice.
+        spare = file.with_name("runs.parquet")
+        with suppress(StoreError, ValueError):
+            if damage.present(spare):
+                return Record.from_row(parquet.read_row(spare))
+        if file.exists() or spare.exists():
+            raise Damaged(file)
+        return None
 
     def spec(self, run_id: str) -> str:
-        return (self.root / run_id / "spec.json").read_text(encoding="utf-8")
+        file = self.root / run_id / "spec.json"
+        with suppress(FileNotFoundError, ValueError):
+            text = file.read_text(encoding="utf-8")
+            if json.loads(text) and text.startswith("{"):
+                return text
+        raise Damaged(file)
 
     def table(self, run_id: str, name: str, where: Mapping[str, int] = {}) -> pd.DataFrame:
         """One table of one run, read from that run's file alone. An empty table has no file."""
         file = self.root / run_id / "tables" / f"{name}.parquet"
-        rows = parquet.read(file if file.exists() else None, TABLES[name], where)
+        present = damage.present(file)
+        if not (present or file.parent.exists()):
+            raise StoreError(f"Run {run_id} is not in {self.folder} any more.")
+        rows = parquet.read(file if present else None, TABLES[name], where)
         text = {column: "str" for column, kind in TABLES[name].items() if kind == "VARCHAR"}
         return rows.drop(columns="run_id", errors="ignore").astype(text)
 
     def market(self, digest: str) -> Market:
-        found = sorted((self._own / "markets" / digest).glob("*.parquet"))
-        if not found:
-            raise StoreError(f"The prices of this run are missing from {self.folder / views.OWN}.")
+        folder = self._own / "markets" / digest
+        names = {"market.parquet", "bars.parquet", *damage.checksums(folder)}
+        found = sorted({*folder.glob("*.parquet"), *(folder / name for name in names)})
+        for file in found:
+            if not damage.present(file):
+                raise Damaged(file)
         return from_tables({unquote(file.stem): parquet.read(file) for file in found})
+
+    def is_sound(self, record: Record) -> bool:
+        """Whether all that was stored of a finished run is as it was written."""
+        folder = self.root / record.run_id / "tables"
+        with suppress(StoreError, FileNotFoundError):
+            self.spec(record.run_id)
+            return (
+                damage.is_sound(folder)
+                and damage.present(folder / "runs.parquet")
+                and (folder / "run.json").read_bytes() == record.to_json().encode()
+                and (record.is_market or damage.is_sound(self._own / "markets" / record.market))
+            )
+        return False
 
     @contextmanager
     def hold(self, run_id: str, waiting: Callable[[], object] | None = None) -> Generator[None]:
@@ -127,7 +172,8 @@ class Store:
                 waiting()
             lock.acquire()
         try:
-            files.clear_drafts(self.root / run_id)
+            self._settle(run_id)
+            self._flag(run_id).touch()
             yield
         finally:
             # Failing this, on a full disk, the next command that opens the store will do it.
@@ -143,7 +189,8 @@ class Store:
             return
         folder = self._own / "markets" / record.market
         with self._lock(record.market):
-            if not folder.exists():
+            files.clear_drafts(self._own, of=record.market)
+            if not damage.is_sound(folder):
                 # Built aside, because the view's glob would find a draft among the markets.
                 with files.staged(folder, aside=self._own) as draft:
                     draft.mkdir()
@@ -152,6 +199,8 @@ class Store:
                         parquet.write(
                             draft / f"{quote(name, safe='')}.parquet", rows, None, **label
                         )
+                    damage.seal(draft)
+                    files.remove(folder, self._own)
 
     def save(self, record: Record, tables: Mapping[str, pd.DataFrame]) -> None:
         """Replace all of a run's tables in one step. The caller holds the run."""
@@ -162,14 +211,15 @@ class Store:
                     file = draft / f"{name}.parquet"
                     parquet.write(file, rows, TABLES[name], run_id=record.run_id)
             parquet.write_rows(draft / "runs.parquet", [record.row()], VIEWS["runs"])
-            (draft / "run.json").write_text(record.to_json(), encoding="utf-8")
+            (draft / "run.json").write_bytes(record.to_json().encode())
+            damage.seal(draft)
 
     def update(self, record: Record) -> None:
         """Replace a run's own row and leave its other tables. The caller holds the run."""
-        if record.status == "running":
-            (self._own / "running" / record.run_id).touch()
         folder = self.root / record.run_id / "tables"
-        folder.mkdir(exist_ok=True)
+        if not folder.exists():
+            self.save(record, {})
+            return
         with files.staged(folder / "runs.parquet") as draft:
             parquet.write_rows(draft, [record.row()], VIEWS["runs"])
         files.write_text(folder / "run.json", record.to_json())
@@ -191,6 +241,7 @@ class Store:
     def release(self, digest: str) -> None:
         """Erase a market, unless a run uses it."""
         with self._lock(digest):
+            files.clear_drafts(self._own, of=digest)
             if not any(self._uses(each, digest) for each in self.root.iterdir()):
                 files.remove(self._own / "markets" / digest, self._own)
 
@@ -198,17 +249,26 @@ class Store:
         """Erase a run with its saved replies, unless it is running."""
         try:
             with self._lock(record.run_id).acquire(timeout=0.2):
+                # Deleting is how a full disk is put right, so it needs no room.
+                with suppress(OSError):
+                    self._flag(record.run_id).touch()
                 self.discard(record)
+                self._settle(record.run_id)
         except Timeout:
             raise StoreError(f"Run {record.run_id} is running. Stop it first.") from None
 
     @staticmethod
     def _uses(folder: Path, digest: str) -> bool:
         # The spec is written before the market, so a run that is being stored counts too.
-        try:
-            return digest.encode() in (folder / "spec.json").read_bytes()
-        except OSError:
-            return False
+        for name in ("spec.json", "tables/run.json"):
+            with suppress(OSError):
+                if digest.encode() in (folder / name).read_bytes():
+                    return True
+        return False
+
+    def _flag(self, run_id: str) -> Path:
+        """It is there while a run is held, and after a kill until the run is settled."""
+        return self._own / "running" / run_id
 
     def _lock(self, name: str) -> FileLock:
         return FileLock(self._own / "locks" / f"{name}.lock")
@@ -216,12 +276,14 @@ class Store:
     def _start(self, create: bool) -> None:
         if self.root.exists() and not self.root.is_dir():
             raise StoreError(f"{self.folder} is a file, and a store is a folder.")
-        if not create:
-            raise StoreError(f"There is no store at {self.folder}. Name one with --store.")
         taken = [name for name in (views.DATABASE, views.OWN) if (self.root / name).exists()]
         # Another process that is starting the same store writes the marker before all else.
         if (self.root / MARKER).is_file():
             return
+        if (self._own / "markets").is_dir():
+            raise self._unmarked("missing")
+        if not create:
+            raise StoreError(f"There is no store at {self.folder}. Name one with --store.")
         if taken:
             raise StoreError(
                 f"{self.folder} holds {taken[0]} but no {MARKER}, so it is not a store. "
@@ -230,13 +292,19 @@ class Store:
         self.root.mkdir(parents=True, exist_ok=True)
         files.write_text(self.root / MARKER, json.dumps({"format": FORMAT}))
 
+    def _unmarked(self, state: str) -> StoreError:
+        return StoreError(
+            f"{self.folder / MARKER} is {state}. The runs are unharmed: "
+            f'write {{"format": {FORMAT}}} in it, if this release made them.'
+        )
+
     def _stamp(self) -> str | None:
         """Check the format's version, and say what the views were built for."""
         try:
             marker = json.loads((self.root / MARKER).read_bytes())
             newer = marker["format"] > FORMAT
         except (ValueError, KeyError, TypeError):
-            raise StoreError(f"{self.folder / MARKER} does not name a store's format.") from None
+            raise self._unmarked("damaged") from None
         if newer:
             raise StoreError(
                 f"{self.folder} has format {marker['format']}, and this release reads up to "
@@ -252,19 +320,34 @@ class Store:
         if stale():
             with self._lock("views"):
                 if stale():
-                    views.rebuild(self.root)
-                    marker = {"format": FORMAT, "views": views.stamp(self.root)}
-                    files.write_text(self.root / MARKER, json.dumps(marker))
+                    self._rebuild()
         (self._own / "running").mkdir(exist_ok=True)
         for flag in (self._own / "running").iterdir():
             with suppress(Timeout), self._lock(flag.name).acquire(blocking=False):
                 self._settle(flag.name)
 
+    def _rebuild(self) -> None:
+        files.clear_drafts(self.root, of=views.DATABASE)
+        try:
+            views.rebuild(self.root)
+        except StoreError as error:
+            # Only plain DuckDB needs the views, so one damaged file must not stop every command.
+            file = self.folder / views.DATABASE
+            warn(f"{file} is out of date. If it is damaged, delete it: it holds no runs. {error}")
+        else:
+            marker = {"format": FORMAT, "views": views.stamp(self.root)}
+            files.write_text(self.root / MARKER, json.dumps(marker))
+
     def _settle(self, run_id: str) -> None:
-        """Once its writer has gone, a run that still says `running` was killed."""
-        flag = self._own / "running" / run_id
-        if flag.exists():
-            record = self.record(run_id)
-            if record and record.status == "running":
-                self.update(record.killed(FileJournal(self, run_id).entries()))
-            flag.unlink(missing_ok=True)
+        """Tidy up after a run's writer. If the run still says `running`, the writer was killed."""
+        if not self._flag(run_id).exists():
+            return
+        folder = self.root / run_id
+        files.restore(folder / "tables")
+        files.clear_drafts(folder)
+        files.clear_drafts(folder / "tables")
+        files.clear_drafts(self._own, of=run_id)
+        record = self.record(run_id)
+        if record and record.status == "running":
+            self.update(record.killed(FileJournal(self, run_id).entries()))
+        self._flag(run_id).unlink(missing_ok=True)

@@ -3,12 +3,14 @@
 DuckDB reads. Arrow writes, since a DuckDB statement costs ten times what a run's table does.
 """
 
+import errno
 import functools
 import glob
 import io
 import os
-import re
-from collections.abc import Generator, Mapping, Sequence
+import shutil
+import tempfile
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +31,7 @@ Columns = Mapping[str, str]
 OLDEST_READER = "STORAGE_VERSION 'v1.0.0'"
 """Without this, older DuckDB clients refuse the files that we make."""
 
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
 _KINDS = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE", "M": "TIMESTAMP", "O": "VARCHAR"}
 _NUMPY = {"BOOLEAN": "bool", "BIGINT": "int64", "DOUBLE": "float64", "TIMESTAMP": "datetime64[us]"}
 _ARROW = {
@@ -73,10 +76,32 @@ def database(*, shared: bool = True) -> Generator["DuckDBPyConnection"]:
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
-        if code := re.search(r'"errno":"(\d+)"', str(error)):
-            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        for code in _DISK_FAULTS:
+            if os.strerror(code) in str(error) and isinstance(
+                error, duckdb.OperationalError | duckdb.FatalException
+            ):
+                raise OSError(code, os.strerror(code)) from error
         # After a blank line, DuckDB repeats the query.
         raise StoreError(" ".join(str(error).partition("\n\n")[0].split())) from error
+
+
+@contextmanager
+def attached(connection: "DuckDBPyConnection", file: Path) -> Generator[str]:
+    """Open a database file, or make one, and give its name. It is complete when this ends."""
+    with tempfile.TemporaryDirectory() as scratch:
+        # In a database's path, DuckDB takes ? for the start of a query and \\ for a slash.
+        awkward = "?" in str(file) or "\\" in file.as_posix()
+        opened, name = Path(scratch, "draft") if awkward else file, identifier(Path(scratch).name)
+        if awkward and file.exists():
+            shutil.copyfile(file, opened)
+        connection.execute(f"ATTACH {literal(opened)} AS {name} ({OLDEST_READER})")
+        try:
+            yield name
+            connection.execute(f"CHECKPOINT {name}")
+        finally:
+            connection.execute(f"DETACH {name}")
+        if awkward:
+            shutil.copyfile(opened, file)
 
 
 @functools.cache
@@ -111,7 +136,7 @@ def _write(file: Path, arrays: dict[str, Array]) -> None:
     # Through memory, so that a full disk is Python's own OSError.
     content = io.BytesIO()
     write_parquet(
-        Table.from_pydict(arrays),
+        Table.from_pydict({**arrays}),
         content,
         compression="snappy",
         skip_arrow_metadata=True,
@@ -126,7 +151,7 @@ def _write(file: Path, arrays: dict[str, Array]) -> None:
 def _column(series: "pd.Series[Any]", kind: str) -> Array:
     values: Any = series.array
     missing = values.isna()
-    if kind == "TIMESTAMP" or (kind != "VARCHAR" and not missing.any()):
+    if kind != "VARCHAR" and not missing.any():
         return Array.from_numpy(np.ascontiguousarray(values, _NUMPY[kind]))
     # Most cells of a long table are missing, and only the others go through Python.
     present = np.asarray(values[~missing], _NUMPY.get(kind, object)).tolist()
@@ -135,24 +160,46 @@ def _column(series: "pd.Series[Any]", kind: str) -> Array:
 
 def _array(cells: list[Any], kind: str) -> Array:
     if kind == "TIMESTAMP":
-        return Array.from_numpy(np.array(cells, _NUMPY[kind]))
+        # Arrow would take numpy's NaT for a time in 290309 BC.
+        microseconds = np.array(cells, _NUMPY[kind]).view(np.int64).tolist()
+        known = [None if cell is None else us for cell, us in zip(cells, microseconds, strict=True)]
+        return _array(known, "BIGINT").cast(DataType.timestamp("us"))
     try:
         return Array(cells, _ARROW[kind])
     except UnicodeEncodeError:
         return Array([cell and _escaped(cell) for cell in cells], _ARROW[kind])
+    except OverflowError:
+        raise StoreError("A whole number is too large to be stored.") from None
+
+
+def union(files: Sequence[Path], columns: Columns) -> str:
+    """A query for the rows of all `files`. Any of `columns` that an older file lacks is null."""
+    if not files:
+        return nulls(columns)
+    return f"{nulls(columns)} UNION ALL BY NAME FROM {source(map(pattern, files))}"
 
 
 def read(
     file: Path | None, columns: Columns | None = None, where: Mapping[str, int] = {}
 ) -> pd.DataFrame:
-    """Read a file, or no rows for None. Any of `columns` that an older file lacks is null."""
-    parts = [nulls(columns)] if columns else []
-    if file is not None:
-        tests = "".join(f" AND {identifier(name)} = {value:d}" for name, value in where.items())
-        source = f"read_parquet({pattern(file)}, hive_partitioning = false)"
-        parts.append(f"SELECT * FROM {source} WHERE true{tests}")
+    """Read a file, or no rows for None."""
+    files = [file] if file else []
+    rows = f"({union(files, columns)})" if columns else source(map(pattern, files))
+    tests = "".join(f" AND {identifier(name)} = {value:d}" for name, value in where.items())
     with database() as connection:
-        return connection.execute(" UNION ALL BY NAME ".join(parts)).df()
+        return connection.execute(f"FROM {rows} WHERE true{tests}").df()
+
+
+def read_row(file: Path) -> dict[str, Any]:
+    with database() as connection:
+        answer = connection.execute(f"FROM {source([pattern(file)])}")
+        [values] = answer.fetchall()
+        return dict(zip([each[0] for each in answer.description], values, strict=True))
+
+
+def source(patterns: Iterable[str]) -> str:
+    listed = ", ".join(patterns)
+    return f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
 
 
 def encodable(frame: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -10,10 +11,10 @@ import pandas as pd
 
 from ...sim.errors import SettingError, unknown
 from . import views
-from .files import StoreError, staged
+from .files import StoreError, naming, staged
 from .folder import Store
-from .parquet import OLDEST_READER, database, identifier, literal, pattern
-from .schema import ALL_VIEWS, VIEWS
+from .parquet import attached, database, identifier, literal, pattern
+from .schema import ALL_VIEWS, SUITE_TABLES
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -32,7 +33,12 @@ def sql(query: str, *, store: "str | PathLike[str]" = "runs") -> pd.DataFrame:
             raise StoreError("Give one query that only reads, such as SELECT, DESCRIBE or SHOW.")
         # Making a view opens every run's file, so only those that the query names are made.
         words = set(re.findall(r"\w+", query.lower()))
-        views.create(connection, root, [name for name in ALL_VIEWS if name in words] or ALL_VIEWS)
+        named = [name for name in ALL_VIEWS if name in words]
+        if not named and "show" in words:
+            owners = dict.fromkeys(ALL_VIEWS, ())
+        else:
+            owners = {name: views.folders(root, name) for name in named or ALL_VIEWS}
+        views.gather(connection, root, owners)
         connection.execute(
             f"SET allowed_directories = [{literal(root)}, {pattern(root)}];"
             "SET enable_external_access = false"
@@ -50,14 +56,15 @@ def export(
 ) -> dict[str, int]:
     """Write some runs, or all, as one DuckDB file or a folder of Parquet or CSV files.
 
-    Without `format`, the ending of `out` decides. Returns the number of rows in each table.
+    All runs come with all suites, and chosen runs with none, since a leaderboard is of all its
+    runs. Without `format`, the ending of `out` decides. Returns the number of rows in each table.
     """
     opened, target = Store(store), Path(out).expanduser()
     format = (format or target.suffix[1:] or "duckdb").lower()
     format = "duckdb" if format == "db" else format
     if format not in get_args(ExportFormat):
         raise SettingError(unknown("export format", format, get_args(ExportFormat)))
-    names = [target] if format == "duckdb" else [target / f"{name}.{format}" for name in VIEWS]
+    names = [target] if format == "duckdb" else [target / f"{name}.{format}" for name in ALL_VIEWS]
     if target.resolve() == opened.root / views.DATABASE:
         raise StoreError(f"{target} is the store's own file. Choose another name.")
     if target.exists() and target.is_dir() == (format == "duckdb"):
@@ -66,49 +73,40 @@ def export(
     if not overwrite and (present := [file for file in names if file.exists()]):
         raise StoreError(f"{present[0]} exists. Choose another name, or pass --overwrite.")
     records = [opened.find(run) for run in ([runs] if isinstance(runs, str) else runs)]
+    suites = [] if records else views.folders(opened.root, "suites")
     # A run that is stored meanwhile must not show in some tables and not in others.
     records = records or opened.records()
-    keys = {
-        "run_id": [each.run_id for each in records],
-        "market": [each.market for each in records],
-    }
+    ids = sorted({each.run_id for each in records})
+    owners = {name: suites if name in SUITE_TABLES else ids for name in ALL_VIEWS}
+    owners["prices"] = sorted({each.market for each in records})
     names[0].parent.mkdir(parents=True, exist_ok=True)
-    with database(shared=False) as connection:
-        views.create(connection, opened.root, VIEWS)
-        queries: dict[str, str] = {}
-        for name in VIEWS:
-            key = "market" if name == "prices" else "run_id"
-            queries[name] = (
-                f"FROM {name} WHERE {key} IN ({', '.join(map(literal, ['', *keys[key]]))})"
-            )
+    with naming(target), database(shared=False) as connection:
+        views.gather(connection, opened.root, owners, strict=bool(runs))
         if format == "duckdb":
-            return _to_database(connection, queries, target)
+            return _to_database(connection, target)
         counts: dict[str, int] = {}
-        for (name, query), file in zip(queries.items(), names, strict=True):
-            with staged(file) as draft:
+        # The files take their places together, so that a full disk leaves no half of an export.
+        with ExitStack() as stack:
+            for name, file in zip(ALL_VIEWS, names, strict=True):
                 cells = _for_spreadsheets(name) if format == "csv" else "*"
-                copy = f"COPY (SELECT {cells} {query}) TO {literal(draft)} (FORMAT {format})"
+                draft = literal(stack.enter_context(staged(file.absolute())))
+                copy = f"COPY (SELECT {cells} FROM {name}) TO {draft} (FORMAT {format})"
                 counts[name] = connection.execute(copy).fetchall()[0][0]
         return counts
 
 
-def _to_database(
-    connection: "DuckDBPyConnection", queries: dict[str, str], file: Path
-) -> dict[str, int]:
-    with staged(file) as draft:
-        connection.execute(f"ATTACH {literal(draft)} AS copy_ ({OLDEST_READER})")
-        counts = {
-            name: connection.execute(f"CREATE TABLE copy_.{name} AS {query}").fetchall()[0][0]
-            for name, query in queries.items()
+def _to_database(connection: "DuckDBPyConnection", file: Path) -> dict[str, int]:
+    with staged(file.absolute()) as draft, attached(connection, draft) as copy:
+        return {
+            name: connection.execute(f"CREATE TABLE {copy}.{name} AS FROM {name}").fetchall()[0][0]
+            for name in ALL_VIEWS
         }
-        connection.execute("DETACH copy_")
-    return counts
 
 
 def _for_spreadsheets(name: str) -> str:
     """The columns of a table as a CSV file should have them."""
     cells: list[str] = []
-    for column, kind in VIEWS[name].items():
+    for column, kind in ALL_VIEWS[name].items():
         value = identifier(column)
         if kind == "VARCHAR":
             # A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.

@@ -80,6 +80,14 @@ class Record(BaseModel, frozen=True):
             row |= self.metrics if name == "metrics" else {name: value}
         return row
 
+    @classmethod
+    def from_row(cls, row: dict[str, Any]) -> Self:
+        """The record that `row` gave, but for a market's measures, which have no columns."""
+        metrics = {name: row.pop(name) for name in list(row) if name not in cls.model_fields}
+        if row["market"] == AUCTION and row["status"] == "ok":
+            row |= {"status": "interrupted", "message": f"Its run.json is damaged. {RESUME}"}
+        return cls.model_validate({**row, "metrics": metrics})
+
     def killed(self, replies: Sequence[Entry]) -> Self:
         """The record of a run that never wrote its end, with the spending in its journal."""
         paid = [reply for reply in replies if not reply.copied]

@@ -2,14 +2,24 @@
 
 import hashlib
 import json
+import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .damage import Damaged, pass_over, present
 from .files import StoreError, staged
-from .parquet import OLDEST_READER, database, identifier, literal, pattern, write_rows
+from .parquet import (
+    attached,
+    database,
+    identifier,
+    pattern,
+    source,
+    union,
+    write_rows,
+)
 from .schema import ALL_VIEWS, SUITE_TABLES
 
 if TYPE_CHECKING:
@@ -19,20 +29,51 @@ DATABASE = "tradetrial.duckdb"
 OWN = "_store"
 """The folder for all that belongs to no single run."""
 
+Owners = Mapping[str, Iterable[str]]
+"""For each view, the ids of the runs, suites or markets whose rows it shows."""
+
+_OWNER = re.compile(r"[a-z0-9]{10,}")
+
 
 def stamp(root: Path) -> str:
     """Changes whenever the views must: they hold the store's absolute path and its columns."""
     return hashlib.sha256(json.dumps([str(root), ALL_VIEWS]).encode()).hexdigest()[:16]
 
 
-def create(connection: "DuckDBPyConnection", root: Path, names: Iterable[str] = ALL_VIEWS) -> None:
-    for name in names:
-        files = pattern(root, _place(name, "*"))
-        columns = ", ".join(map(identifier, ALL_VIEWS[name]))
-        connection.execute(
-            f"CREATE OR REPLACE VIEW {name} AS SELECT {columns} "
-            f"FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)"
-        )
+def gather(
+    connection: "DuckDBPyConnection", root: Path, owners: Owners, *, strict: bool = False
+) -> None:
+    """Make views for one query or export. Unless `strict`, a damaged owner is left out of all.
+
+    Unlike the stored views, they need no file to be there, and so no store that can be written to.
+    """
+    files: dict[str, dict[str, Path]] = {name: {} for name in owners}
+    faults: dict[str, Damaged] = {}
+    for name, ids in owners.items():
+        for owner in ids:
+            try:
+                if present(file := root / _place(name, owner)):
+                    files[name][owner] = file
+            except Damaged as error:
+                if strict:
+                    raise
+                faults[owner] = error
+    for owner, error in faults.items():
+        pass_over(error, f"The folder {owner[:12]}")
+    for name, found in files.items():
+        sound = [file for owner, file in found.items() if owner not in faults]
+        _create(connection, name, f"({union(sound, ALL_VIEWS[name])})")
+
+
+def folders(root: Path, view: str) -> list[str]:
+    """The ids of the runs, suites or markets that may have rows in a view."""
+    shelf = root / _place(view, "*").partition("*")[0]
+    return sorted(each.name for each in shelf.glob("*") if _OWNER.fullmatch(each.name))
+
+
+def _create(connection: "DuckDBPyConnection", name: str, source: str) -> None:
+    columns = ", ".join(map(identifier, ALL_VIEWS[name]))
+    connection.execute(f"CREATE OR REPLACE VIEW {name} AS SELECT {columns} FROM {source}")
 
 
 def rebuild(root: Path) -> None:
@@ -47,20 +88,16 @@ def rebuild(root: Path) -> None:
         # Starting from the old file keeps any tables and views that its user added.
         with suppress(FileNotFoundError, PermissionError):
             shutil.copyfile(root / DATABASE, draft)
-        alias, inherited = identifier(draft.name), draft.exists()
         try:
-            connection.execute(f"ATTACH {literal(draft)} AS {alias} ({OLDEST_READER})")
+            with attached(connection, draft) as alias, connection.cursor() as writer:
+                writer.execute(f"USE {alias}; BEGIN")
+                for name in ALL_VIEWS:
+                    _create(writer, name, source([pattern(root, _place(name, "*"))]))
+                writer.execute("COMMIT")
         except Exception as error:
-            if not inherited:
+            if draft.name not in str(error) or "valid DuckDB" not in str(error):
                 raise
-            raise StoreError(
-                f"{root / DATABASE} cannot be opened. Delete it: the runs are not in it."
-            ) from error
-        try:
-            create(connection.execute(f"USE {alias}; BEGIN"), root)
-            connection.execute("COMMIT")
-        finally:
-            connection.execute(f"USE memory; DETACH {alias}")
+            raise StoreError("It is damaged. Delete it: the runs are not in it.") from error
 
 
 def _place(view: str, owner: str) -> str:

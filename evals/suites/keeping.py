@@ -18,6 +18,7 @@ from pydantic import TypeAdapter
 from ...sim.errors import unknown
 from ..results import StoreLike
 from ..store import Store, StoreError, files, parquet
+from ..store.damage import Damaged, pass_over
 from ..store.schema import SUITE_TABLES
 from ..store.suite_rows import SuiteRecord
 from ..store.views import OWN
@@ -57,7 +58,12 @@ def save(store: Store, evaluation: Evaluation, *, only: tuple[str, ...] = ()) ->
 def list_suites(*, store: StoreLike = "runs") -> list[SuiteRecord]:
     """Every suite in a store, newest first, those under way included. Nothing is run."""
     opened = store if isinstance(store, Store) else Store(store)
-    found = [_read(opened, file).record for file in _folder(opened).glob(f"*/{_FILE}")]
+    found: list[SuiteRecord] = []
+    for file in _folder(opened).glob(f"*/{_FILE}"):
+        try:
+            found.append(_read(opened, file).record)
+        except Damaged as error:
+            pass_over(error, f"Suite {file.parent.name}")
     return sorted(found, key=lambda record: record.stored_at, reverse=True)
 
 
@@ -93,7 +99,7 @@ def _parse(file: Path) -> Evaluation:
     try:
         return _reader().validate_python(json.loads(file.read_bytes()))
     except ValueError:
-        raise StoreError(f"{file} is damaged. Delete its folder and run the suite again.") from None
+        raise Damaged(file) from None
 
 
 def _read(store: Store, file: Path) -> Evaluation:

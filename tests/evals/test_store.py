@@ -57,6 +57,12 @@ def test_a_stored_run_has_the_tables_that_it_returned(store):
     assert len(stored.plot().data) > 3
 
 
+def test_what_is_undefined_is_null_to_plain_duckdb(store):
+    rule_run(store, "buy_and_hold")
+    query = "SELECT exit_time, exit_price, exit_reason, forked_at, win_rate FROM trades, runs"
+    assert plain(store, query) == [(None,) * 5]
+
+
 def test_the_same_run_again_writes_nothing(store):
     first, before = rule_run(store), written(store)
     assert rule_run(store).run_id == first.run_id
@@ -107,14 +113,17 @@ def test_the_second_of_two_identical_runs_waits(store):
         assert second.result().status == "ok"
 
 
-@pytest.mark.parametrize("name", ["moved", "it's [2024] year=1", "回测 é"])
+@pytest.mark.parametrize(
+    "name", ["it's [2024] year=1 100%", "回测 é" + "?*" * (sys.platform != "win32")]
+)
 def test_any_command_repairs_a_moved_store_and_keeps_the_users_views(store, name):
     rule_run(store)
     with duckdb.connect(store / "tradetrial.duckdb") as connection:
         connection.execute("CREATE VIEW mine AS SELECT agent FROM runs")
     moved = store.rename(store.with_name(name))
     assert evals.trace(store=moved).fills
-    assert plain(moved, "FROM mine") == [("sma_cross",)]
+    copy = shutil.copyfile(moved / "tradetrial.duckdb", store.with_name("tradetrial.duckdb"))
+    assert plain(copy.parent, "FROM mine") == [("sma_cross",)]
     assert len(evals.sql("FROM equity", store=moved)) == 250
 
 
@@ -268,7 +277,7 @@ def test_a_duckdb_export_stands_alone(store, tmp_path):
     counts = evals.export(tmp_path / "one.duckdb", kept.run_id, store=store)
     shutil.rmtree(store)
     with duckdb.connect(tmp_path / "one.duckdb", read_only=True) as connection:
-        held = {name: len(connection.execute(f"FROM {name}").fetchall()) for name in VIEWS}
+        held = {name: len(connection.execute(f"FROM {name}").fetchall()) for name in ALL_VIEWS}
     assert held == counts
     assert (held["runs"], held["equity"], held["fills"]) == (1, 250, len(kept.fills))
 
