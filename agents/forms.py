@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, cast
 
 from ..sim import Proposal, ProposedOrder, View
-from ..sim.validity import EXITS, NUMBERS, SIZES
+from ..sim.validity import ENTRIES, EXITS, NUMBERS, SIZES
 from .models.exchange import json_object
 from .prompting import render
 from .replies import Unusable, choice, commands, find_object, heading, mapping, number
@@ -13,6 +13,10 @@ from .replies import Unusable, choice, commands, find_object, heading, mapping, 
 MOST_ORDERS = 1_000
 _FENCE = re.compile(r"^\s*```\w*|```\s*$")
 _OPENS = re.compile(r'[^{]*+\{\s*+"reasoning"')
+_FRACTIONS = ("weight", "cash_fraction", "stop_loss", "take_profit", "trailing_stop", "trail")
+_LIKE_A_SIZE = re.compile("quantity|qty|amount|size|units|shares|weight|percent|pct|fraction|alloc")
+_LIKE_A_TRIGGER = re.compile("limit|stop|profit")
+_FIGURE = re.compile(r"\$?[0.]*[1-9][\d.,]*( ?%| shares)?")
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,21 @@ def _order(written: dict[str, Any], view: View) -> ProposedOrder:
         value = number(written.get(name), name)
         # Models write 0 for a stop that they do not want.
         setattr(order, name, value if name in SIZES else value or None)
+        # A bare 40 may be a percentage, shares or a price. Cut to a cap, it would be none of them.
+        fraction = name in _FRACTIONS and (name == "weight" or order.action in ENTRIES)
+        bare = fraction and value and value > 1 and "%" not in str(written[name])
+        if value and bare and (name != "weight" or value > view.leverage):
+            raise Unusable(f"{name} is {value:g}, and must be a fraction: 0.4 means 40%")
+    _refuse_strays(written, sized=any(getattr(order, name) is not None for name in SIZES))
     return order
+
+
+def _refuse_strays(written: dict[str, Any], *, sized: bool) -> None:
+    """Passed over, a "quantity" would sell everything and a "limit_price" would pay any price."""
+    for key in sorted(written.keys() - {*NUMBERS}):
+        counts = _LIKE_A_TRIGGER.search(key) or (not sized and _LIKE_A_SIZE.search(key))
+        if counts and _FIGURE.fullmatch(str(written[key])[:40]):
+            raise Unusable(f"{key[:40]!r} is not one of the fields that an order was asked for")
 
 
 def close_whole_holdings(proposal: Proposal, view: View) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from ..sim import Proposal, ProposedOrder
-from ..tools.wording import storable
+from ..sim.text import storable
 from .models import Reply
 
 MOST_REASONING = 10_000
@@ -81,7 +81,7 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
 
 def find_object(text: str, *keys: str) -> dict[str, Any] | None:
     """The JSON object with any of `keys`, wherever it stands: in a fence, or amid other words."""
-    lowered = ({key.lower(): value for key, value in each.items()} for each in _objects(text))
+    lowered = (mapping(each, "the answer") for each in _objects(text))
     found = [each for each in lowered if any(key in each for key in keys)]
     if any(each != found[0] for each in found):
         raise Unusable("it gives several different answers")
@@ -126,7 +126,8 @@ def heading(answer: dict[str, Any]) -> Proposal:
 def mapping(value: Any, name: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise Unusable(f"{name} is not an object")
-    return {str(key).lower(): each for key, each in cast(dict[Any, Any], value).items()}
+    pairs = cast(dict[Any, Any], value).items()
+    return _without_repeats([(str(key).lower(), each) for key, each in pairs])
 
 
 def commands(text: str, symbols: Sequence[str]) -> Proposal:

@@ -20,8 +20,9 @@ from tradetrial.agents.steering import CommandForm, TuningForm
 BUY = '{"reasoning": "Up.", "orders": [{"symbol": "A", "action": "buy", "weight": 0.4}]}'
 
 
-def read(text, symbols=("A",), form=OrdersForm()):  # noqa: B008
-    return form.read(text_of(Reply(text)), SimpleNamespace(symbols=symbols, shorts=True))
+def read(text, symbols=("A",), form=OrdersForm(), leverage=1.0):  # noqa: B008
+    view = SimpleNamespace(symbols=symbols, shorts=True, leverage=leverage)
+    return form.read(text_of(Reply(text)), view)
 
 
 def trades(text, symbols=("A",)):
@@ -163,3 +164,33 @@ def test_no_reply_takes_long(unit):
 def test_a_command_in_the_reasoning_of_cut_json_is_no_answer(start, words):
     with pytest.raises(Unusable, match="cut short"):
         read(f'{start}{{"reasoning": "{words}')
+
+
+@pytest.mark.parametrize(
+    ("order", "cause"),
+    [
+        ('"action": "buy", "weight": 40', "weight is 40, and must be a fraction"),
+        ('"action": "sell", "weight": "25"', "weight is 25"),
+        ('"action": "buy", "weight": 0.4, "stop_loss": 5', "stop_loss is 5"),
+        ('"action": "buy", "weight": 0.4, "take_profit": 110.5', "take_profit is 110.5"),
+        ('"action": "sell", "quantity": 10', "'quantity' is not one of the fields"),
+        ('"action": "sell", "target_weight": "25%"', "'target_weight'"),
+        ('"action": "buy", "weight": 0.4, "limit_price": 99.5', "'limit_price'"),
+        ('"action": "buy", "weight": 0.4, "stopLoss": 0.05', "'stoploss'"),
+        ('"action": "buy", "Action": "sell", "weight": 0.4', "two different values"),
+    ],
+)
+def test_an_order_that_could_mean_another_trade_is_unusable(order, cause):
+    with pytest.raises(Unusable, match=cause):
+        read(f'{{"orders": [{{{order}}}]}}')
+
+
+def test_a_weight_over_one_counts_where_it_is_plainly_meant():
+    assert trades('{"action": "buy", "weight": "150%"}') == [("buy", "A", 1.5)]
+    assert read('{"action": "buy", "weight": 1.5}', leverage=2).orders[0].weight == 1.5
+
+
+def test_fields_that_cannot_change_the_trade_are_passed_over():
+    extras = '"quantity": 12, "price": 99, "limit_price": 0, "stop_reason": "none"'
+    assert trades(f'{{"action": "buy", "weight": 0.4, {extras}}}') == [("buy", "A", 0.4)]
+    assert trades('{"action": "sell", "stop_loss": 95}') == [("sell", "A", None)]
