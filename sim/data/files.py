@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import lzma
+import math
 import os
 import re
 import zipfile
@@ -22,6 +23,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, unknown
+from .assembly import MAX_VALUES
 from .bulk import read_bulk
 from .headers import HEAD_ROWS, Header, find_header, is_data
 from .names import PRICES, Vocabulary
@@ -33,7 +35,11 @@ MAX_FILE = 1024 * MB
 MAX_TEXT = 256 * MB
 """Text that is read cell by cell takes ten times its size in memory."""
 MAX_WORKBOOK = 64 * MB
+MAX_UNPACKED_WORKBOOK = 512 * MB
 MAX_COLUMNS = 30_000
+MAX_LINES = 5_000_000
+MAX_CELLS = 40_000_000
+"""Of text and workbooks, empty cells included. A tiny file can stand for any number of them."""
 BULK = MB // 8
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -89,6 +95,14 @@ def _within(path: Path, size: int, limit: int) -> None:
         )
 
 
+def _few_enough(name: str, count: int, limit: int, what: str = "cells") -> None:
+    if count > limit:
+        raise DataError(
+            f"{name} is over the limit of {limit:,} {what}, empty ones included."
+            " Remove stray ones, split it, or load it as a DataFrame."
+        )
+
+
 def _unreadable(path: Path, error: Exception) -> DataError:
     cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
     return DataError(f"{path.name} cannot be read: {cause.rstrip('.')}.")
@@ -102,7 +116,13 @@ def _open(path: Path) -> Generator[IO[bytes]]:
             members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
             if len(members) != 1:
                 raise DataError(f"{path.name} holds {len(members)} files. Unpack it to a folder.")
-            with archive.open(members[0]) as stream:
+            try:
+                stream = archive.open(members[0])
+            except RuntimeError:
+                raise DataError(
+                    f"{path.name} has a password, or is packed in an unknown way. Unpack it."
+                ) from None
+            with stream:
                 yield stream
     else:
         opener: Any = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}.get(suffix, open)
@@ -115,6 +135,8 @@ def _text(path: Path, options: ReadOptions) -> io.StringIO:
     with _open(path) as stream:
         content = stream.read(MAX_TEXT + 1)
     _within(path, len(content), MAX_TEXT)
+    _few_enough(path.name, max(map(content.count, b"\n\r")), MAX_LINES, "lines")
+    _few_enough(path.name, max(map(content.count, b",;|\t")), MAX_CELLS)
     return io.StringIO(content.decode(options.encoding or "utf-8-sig"), newline="")
 
 
@@ -181,6 +203,7 @@ def _table(
     width = len(header.names)
     if width > MAX_COLUMNS:
         raise DataError(f"{origin.name} has over {MAX_COLUMNS:,} columns, which is the limit.")
+    _few_enough(origin.name, width * len(rows), MAX_CELLS)
     kept: list[int] = []
     for at in range(header.end, len(rows)):
         row = rows[at]
@@ -214,16 +237,20 @@ def _bulk(path: Path, title: str, known: Vocabulary, options: ReadOptions) -> Ta
 def _workbook(path: Path, known: Vocabulary, options: ReadOptions) -> list[Table]:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            _within(path, sum(each.file_size for each in archive.infolist()), MAX_UNPACKED_WORKBOOK)
+    sheets: dict[str, list[list[Any]]] = {}
+    count = 0
     try:
         with CalamineWorkbook.from_path(path) as book:
             if options.sheet and options.sheet not in book.sheet_names:
                 raise DataError(f"{path.name}: {unknown('sheet', options.sheet, book.sheet_names)}")
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                )
-                for name in ([options.sheet] if options.sheet else book.sheet_names)
-            }
+            for name in [options.sheet] if options.sheet else book.sheet_names:
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                count += math.prod(last + 1 for last in sheet.end or (0, 0))
+                _few_enough(path.name, count, MAX_CELLS)
+                sheets[name] = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise _unreadable(path, error) from None
     found: list[tuple[str, list[list[str]], Origin, Header]] = []
@@ -250,7 +277,9 @@ def _parquet(path: Path) -> pd.DataFrame:
     try:
         with duckdb.connect() as connection:
             connection.execute("SET TimeZone = 'UTC'")
-            frame = connection.read_parquet(glob.escape(str(path.resolve()))).df()
+            rows = connection.read_parquet(glob.escape(str(path.resolve())))
+            _few_enough(path.name, math.prod(rows.shape), MAX_VALUES)
+            frame = rows.df()
     except duckdb.Error as error:
         raise _unreadable(path, error) from None
     return frame.rename(columns={"__index_level_0__": ""})
@@ -260,26 +289,37 @@ def _json(path: Path, lines: bool, options: ReadOptions) -> pd.DataFrame:
     text = _text(path, options).read()
     try:
         if lines and not text.lstrip().startswith("["):
-            return pd.DataFrame([json.loads(line) for line in re.findall(r"\S[^\r\n]*", text)])
-        return _json_rows(json.loads(text))
-    except (ValueError, TypeError, AttributeError, RecursionError):
+            content = [json.loads(line) for line in re.findall(r"\S[^\r\n]*", text)]
+        else:
+            content = json.loads(text)
+        return _json_rows(content, path.name)
+    except (ValueError, TypeError, AttributeError, RecursionError, OverflowError):
         raise DataError(f"{path.name} is not a JSON list of rows, or a row a line.") from None
 
 
-def _json_rows(content: Any) -> pd.DataFrame:
+def _json_rows(content: Any, file: str) -> pd.DataFrame:
     """Rows, columns, or rows by date, in whatever a service's reply wraps round them."""
     if not isinstance(content, dict):
+        _require_small(content, file)
         return pd.DataFrame(content)
     parts = cast("dict[str, Any]", content)
     tables = {name: part for name, part in parts.items() if _holds_rows(part)}
     if len(tables) == len(parts) > 1 or (len(tables) == 1 and next(iter(tables)).isupper()):
-        frames = {name: _json_rows(part).assign(symbol=name) for name, part in tables.items()}
+        frames = {name: _json_rows(part, file).assign(symbol=name) for name, part in tables.items()}
         return pd.concat(frames.values())
     if len(tables) == 1:
-        return _json_rows(*tables.values())
+        return _json_rows(next(iter(tables.values())), file)
+    _require_small(list(parts.values()), file)
     if parts and all(name[:4].isdecimal() for name in parts):
         return pd.DataFrame.from_dict(parts, orient="index")
     return pd.DataFrame(parts)
+
+
+def _require_small(rows: list[Any], file: str) -> None:
+    """Rows that share no keys, or of which one is long, fill a table with empty cells."""
+    keys = {key for row in rows if isinstance(row, dict) for key in cast(Any, row)}
+    longest = max((len(cast(Any, row)) for row in rows if isinstance(row, list)), default=0)
+    _few_enough(file, len(rows) * max(len(keys), longest), MAX_CELLS)
 
 
 def _holds_rows(part: Any) -> bool:

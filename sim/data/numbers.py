@@ -77,7 +77,7 @@ def parse_numbers(
         return np.full(len(column), np.nan), np.ones(len(column), bool)
     cells = np.asarray(column)
     if cells.dtype != object or mark == ".":
-        with suppress(ValueError, TypeError):
+        with suppress(ValueError, TypeError, OverflowError):
             return cells.astype(np.float64, copy=False), np.zeros(len(cells), bool)
     words = texts(cells)
     values = {word: _number(word, mark, ratios) for word in set(words)}

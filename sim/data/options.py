@@ -85,7 +85,7 @@ class ReadOptions(BaseModel):
             "a".encode(value or "utf-8")
         except LookupError:
             raise ValueError("not a text encoding; try cp1252, utf-16, gbk or cp949") from None
-        return None if value is None or codecs.lookup(value).name == "utf-8" else value
+        return None if not value or codecs.lookup(value).name == "utf-8" else value
 
     @field_validator("timezone")
     @classmethod

@@ -204,6 +204,57 @@ def test_a_small_archive_of_too_much_text_is_refused(read, monkeypatch):
         read(gzip.compress(b"0" * 2 * files.MB), "bomb.csv.gz")
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("blank.csv", CLEAN + "\n" * 2_000),
+        ("commas.csv", CLEAN + "," * 2_000),
+        ("wide.csv", f"date,close{',x' * 100}\n" + "2024-01-12,1\n" * 100),
+        ("keys.json", json.dumps([{f"k{n}": 1} for n in range(100)])),
+        ("keys.jsonl", "\n".join(json.dumps({f"k{n}": 1}) for n in range(100))),
+        ("dates.json", json.dumps({f"{2000 + n}": {f"k{n}": 1} for n in range(100)})),
+    ],
+    ids=lambda each: each[:12],
+)
+def test_a_small_file_that_stands_for_too_many_cells_is_refused(read, monkeypatch, name, content):
+    monkeypatch.setattr(files, "MAX_LINES", 1_000)
+    monkeypatch.setattr(files, "MAX_CELLS", 1_000)
+    with pytest.raises(DataError, match="limit of 1,000"):
+        read(content.encode(), name)
+
+
+def test_a_workbook_is_measured_before_it_is_read(tmp_path, monkeypatch):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active["XFD1048576"] = 1
+    book.save(tmp_path / "stray.xlsx")
+    with pytest.raises(DataError, match="limit of 40,000,000 cells"):
+        load(tmp_path / "stray.xlsx")
+    monkeypatch.setattr(files, "MAX_UNPACKED_WORKBOOK", 10_000)
+    with pytest.raises(DataError, match="MB for a file of its kind"):
+        load(tmp_path / "stray.xlsx")
+
+
+def test_a_parquet_file_is_measured_before_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_VALUES", 1_000)
+    duckdb.connect().sql("SELECT 1 AS close FROM range(1001)").write_parquet(f"{tmp_path}/a.pq")
+    with pytest.raises(DataError, match="limit of 1,000 cells"):
+        load(tmp_path / "a.pq")
+
+
+def test_an_archive_with_a_password_says_so(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.csv", CLEAN)
+        archive.infolist()[0].flag_bits |= 1
+    with pytest.raises(DataError, match="password"):
+        load(tmp_path / "a.zip")
+
+
+def test_a_price_too_large_for_a_float_is_a_bad_row(read):
+    rows = [{"date": "2024-01-12", "close": 10**400}, {"date": "2024-01-15", "close": 1}]
+    with pytest.raises(DataError):
+        read(json.dumps(rows).encode(), "a.json")
+
+
 CELLS = st.sampled_from(
     [
         *("date", "close", "open", "low", "symbol", "Ticker", "Price", "time", "splits", "A", ""),
