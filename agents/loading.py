@@ -9,8 +9,6 @@ from typing import Any
 from ..sim.errors import SettingError, TradetrialError, unknown
 from ..tools.blame import explain, locate
 
-__all__ = ["explain", "is_reference", "load_object"]
-
 _loaded: dict[Path, tuple[bytes, types.ModuleType]] = {}
 
 
