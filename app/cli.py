@@ -108,7 +108,14 @@ def invoke(arguments: Sequence[str]) -> int:
         place = f": {error.filename}" if error.filename else ""
         note(f"Error: {error.strerror or error}{place}.")
         return 1
+    except MemoryError:
+        note("Error: There is not enough memory for this.")
+        return 1
     except Exception as error:
+        # pathlib has no error of its own for it.
+        if type(error) is RuntimeError and "home directory" in str(error):
+            note("Error: A path starts with ~ and names no user's home. Write ./ before it.")
+            return 1
         # Imported late, because the packages that define them load numpy and pandas.
         from ..sim.errors import TradetrialError
         from ..tools.blame import explain

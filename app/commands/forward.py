@@ -1,10 +1,10 @@
 """`tradetrial forward`"""
 
-from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import typer
 
+from ..decisions import order_terms
 from ..flags import (
     DEFAULT_STORE,
     DataFlags,
@@ -21,20 +21,6 @@ from ..summaries import as_json, exit_unless_ok, spending
 
 if TYPE_CHECKING:
     from ...evals import Forwarding
-
-_TERMS = {
-    "weight": "to {:.1%} of equity",
-    "cash_fraction": "with {:.1%} of the cash",
-    "shares": "{:,.10g} shares",
-    "limit_price": "limit {:,.8g}",
-    "stop_price": "stop {:,.8g}",
-    "trail": "trailing {:.1%}",
-    "stop_loss": "stop-loss {:.1%}",
-    "take_profit": "take-profit {:.1%}",
-    "stop_loss_price": "stop-loss at {:,.8g}",
-    "take_profit_price": "take-profit at {:,.8g}",
-    "trailing_stop": "trailing stop {:.1%}",
-}
 
 
 @grouped
@@ -70,7 +56,7 @@ def forward(
     exit_unless_ok(done.run)
 
 
-def _lines(done: "Forwarding", orders: list[Mapping[Hashable, Any]]) -> list[str]:
+def _lines(done: "Forwarding", orders: list[dict[str, Any]]) -> list[str]:
     run, live = done.run, done.live
     new = f"{done.new_bars:,} new bar{'s' * (done.new_bars != 1)}"
     lines = [
@@ -80,9 +66,8 @@ def _lines(done: "Forwarding", orders: list[Mapping[Hashable, Any]]) -> list[str
         "Orders for the next open:" if orders else "There are no orders for the next open.",
     ]
     for order in orders:
-        terms = [text.format(order[key]) for key, text in _TERMS.items() if order[key] is not None]
-        terms += ["filled at the close"] * (order["status"] != "expired" and order["filled"] > 0)
-        lines.append(f"  {order['action']} {order['symbol']} {', '.join(terms)}".rstrip())
+        filled = order["status"] != "expired" and order["filled"] > 0
+        lines.append(f"  {order_terms(order)}{', filled at the close' * filled}")
     lines += ["", f"Live decisions, saved before their outcome existed: {live.decisions:,}."]
     if live.bars:
         lines.append(

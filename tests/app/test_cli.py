@@ -100,6 +100,7 @@ def test_the_list_of_commands_cuts_no_summary(shell, asking):
         ("run mine.py:agent --sample AAPL", "--agent mine.py:agent"),
         ("report latest out.html", "--out out.html"),
         ("eval", "suite.yaml"),
+        ("run --agent cash --data '~$prices.xlsx'", "Write ./ before it"),
         ("trace", "no "),
         ("sql 'SELECT 1' --store elsewhere", "no store"),
     ],

@@ -54,7 +54,7 @@ def test_a_run_is_regated_forked_and_taken_forward_from_the_shell(shell):
         BARS[:"2012-01-23"].to_csv("AAPL.csv")
         printed = shell("forward first")
         assert "2012-01-23, with 1 new bar." in printed
-        assert "buy AAPL to 100.0% of equity" in printed
+        assert "buy AAPL, weight 100%" in printed
         again = shell("forward first --json")
         assert (again["run_id"], again["new_bars"]) == (first["run_id"], 0)
         assert [order["weight"] for order in again["orders"]] == [1.0]
