@@ -3,7 +3,7 @@
 tradetrial.json       the format's version
 tradetrial.duckdb     views over every run's tables
 _store/               markets by digest, locks, and an empty template of each table
-RUN_ID/spec.json      what was run
+RUN_ID/spec.json      what was run, beside its user's `signature`
 RUN_ID/journal.jsonl  the model's replies
 RUN_ID/tables/        a Parquet file a table, their checksums, and the run's row as JSON
 """
@@ -14,6 +14,7 @@ from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
 import pandas as pd
@@ -25,7 +26,7 @@ from ...sim.errors import unknown
 from ...sim.market import Market
 from ...sim.text import storable
 from ..journal import JOURNAL, FileJournal
-from . import damage, files, parquet, views
+from . import damage, files, parquet, trust, views
 from .damage import Damaged
 from .files import StoreError
 from .record import Record
@@ -129,15 +130,19 @@ class Store:
                 return text
         raise Damaged(file)
 
+    def spec_to_execute(self, run_id: str, *, agent_given: bool = False) -> dict[str, Any]:
+        """Of someone else's run, it names no code to load and no key to send."""
+        return trust.vetted(self.root / run_id, self.spec(run_id), agent_given=agent_given)
+
     def table(self, run_id: str, name: str, where: Mapping[str, int] = {}) -> pd.DataFrame:
         """One table of one run, read from that run's file alone. An empty table has no file."""
         file = self.root / run_id / "tables" / f"{name}.parquet"
         present = damage.present(file)
         if not (present or file.parent.exists()):
             raise StoreError(f"Run {run_id} is not in {self.folder} any more.")
-        rows = parquet.read(file if present else None, TABLES[name], where)
+        rows = parquet.read(file if present else None, TABLES[name], where, without=["run_id"])
         text = {column: "str" for column, kind in TABLES[name].items() if kind == "VARCHAR"}
-        return rows.drop(columns="run_id", errors="ignore").astype(text)
+        return rows.astype(text)
 
     def market(self, digest: str) -> Market:
         folder = self._own / "markets" / digest
@@ -146,7 +151,15 @@ class Store:
         for file in found:
             if not damage.present(file):
                 raise Damaged(file)
-        return from_tables({unquote(file.stem): parquet.read(file) for file in found})
+        tables = {unquote(file.stem): file for file in found}
+        # The order of the bars says whose they are, and their labels would take most of the memory.
+        labels = dict.fromkeys(("bars", "benchmark_bars"), ("market", "symbol"))
+        return from_tables(
+            {
+                name: parquet.read(file, without=labels.get(name, ()))
+                for name, file in tables.items()
+            }
+        )
 
     def is_sound(self, record: Record) -> bool:
         """Whether all that was stored of a finished run is as it was written."""
@@ -185,6 +198,7 @@ class Store:
         """Store what a run is made from. The caller holds the run."""
         (self.root / record.run_id).mkdir(exist_ok=True)
         files.write_text(self.root / record.run_id / "spec.json", spec)
+        trust.sign(self.root / record.run_id, spec)
         if market is None:
             return
         folder = self._own / "markets" / record.market
@@ -233,7 +247,8 @@ class Store:
         journal = folder / JOURNAL
         if keep_replies and journal.exists() and journal.stat().st_size:
             files.remove(folder / "tables", self._own)
-            (folder / "spec.json").unlink(missing_ok=True)
+            for name in ("spec.json", trust.SIGNATURE):
+                (folder / name).unlink(missing_ok=True)
         else:
             files.remove(folder, self._own)
         self.release(record.market)

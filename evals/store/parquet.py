@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from arro3.core import Array, DataType, Table
+from arro3.core import Array, DataType, RecordBatch, Table
 from arro3.io import write_parquet
 
 from .files import StoreError
@@ -31,6 +31,8 @@ Columns = Mapping[str, str]
 OLDEST_READER = "STORAGE_VERSION 'v1.0.0'"
 """Without this, older DuckDB clients refuse the files that we make."""
 
+_GROUP = 100_000
+"""Rows that are converted at once, and that a query for one decision must read."""
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
 _KINDS = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE", "M": "TIMESTAMP", "O": "VARCHAR"}
 _NUMPY = {"BOOLEAN": "bool", "BIGINT": "int64", "DOUBLE": "float64", "TIMESTAMP": "datetime64[us]"}
@@ -120,29 +122,35 @@ def write(
     file: Path, frame: pd.DataFrame, columns: Columns | None = None, **constants: str
 ) -> None:
     """Write `frame`, cast to `columns` if they are given, after a column for each constant."""
-    first = np.zeros(len(frame), np.int32)
-    arrays = {name: _array([value], "VARCHAR").take(first) for name, value in constants.items()}
     kinds = columns or {str(name): _KINDS[kind.kind] for name, kind in frame.dtypes.items()}
-    _write(file, arrays | {name: _column(frame[name], kind) for name, kind in kinds.items()})
+    first = np.zeros(min(len(frame), _GROUP), np.int32)
+    fixed = {name: _array([value], "VARCHAR").take(first) for name, value in constants.items()}
+    groups: list[dict[str, Array]] = []
+    for start in range(0, max(len(frame), 1), _GROUP):
+        rows = frame.iloc[start : start + _GROUP] if len(frame) > _GROUP else frame
+        labels = {name: values.slice(0, len(rows)) for name, values in fixed.items()}
+        groups.append(labels | {name: _column(rows[name], kind) for name, kind in kinds.items()})
+    _write(file, groups)
 
 
 def write_rows(file: Path, rows: Sequence[Mapping[str, object]], columns: Columns) -> None:
     """Write a few rows, for which making a DataFrame would be most of the work."""
     cells = {name: [row.get(name) for row in rows] for name in columns}
-    _write(file, {name: _array(cells[name], kind) for name, kind in columns.items()})
+    _write(file, [{name: _array(cells[name], kind) for name, kind in columns.items()}])
 
 
-def _write(file: Path, arrays: dict[str, Array]) -> None:
+def _write(file: Path, groups: list[dict[str, Array]]) -> None:
     # Through memory, so that a full disk is Python's own OSError.
     content = io.BytesIO()
     write_parquet(
-        Table.from_pydict({**arrays}),
+        Table.from_batches([RecordBatch.from_pydict({**each}) for each in groups]),
         content,
         compression="snappy",
+        max_row_group_size=_GROUP,
         skip_arrow_metadata=True,
         # Hunting for repeats among prices takes longer than writing them.
         column_dictionary_enabled={
-            name: DataType.is_large_string(values.type) for name, values in arrays.items()
+            name: DataType.is_large_string(values.type) for name, values in groups[0].items()
         },
     )
     file.write_bytes(content.getbuffer())
@@ -180,14 +188,18 @@ def union(files: Sequence[Path], columns: Columns) -> str:
 
 
 def read(
-    file: Path | None, columns: Columns | None = None, where: Mapping[str, int] = {}
+    file: Path | None,
+    columns: Columns | None = None,
+    where: Mapping[str, int] = {},
+    without: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Read a file, or no rows for None."""
     files = [file] if file else []
     rows = f"({union(files, columns)})" if columns else source(map(pattern, files))
+    chosen = f"COLUMNS(lambda name: NOT list_contains({[*without]!r}::VARCHAR[], name))"
     tests = "".join(f" AND {identifier(name)} = {value:d}" for name, value in where.items())
     with database() as connection:
-        return connection.execute(f"FROM {rows} WHERE true{tests}").df()
+        return connection.execute(f"SELECT {chosen} FROM {rows} WHERE true{tests}").df()
 
 
 def read_row(file: Path) -> dict[str, Any]:
