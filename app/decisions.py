@@ -66,7 +66,7 @@ def _sections(decision: "DecisionTrace", full: bool) -> Iterator[Section]:
         yield "Proposed", _proposal(decision.proposal)
     yield "Gate", _rulings(final)
     yield "Orders", [_order(order) for order in decision.orders]
-    yield "Fills", [_fill(fill) for fill in decision.fills]
+    yield "Fills", [_fill(fill, decision.in_market) for fill in decision.fills]
     yield "How the trade turned out", [_trade(trade) for trade in decision.trades]
     yield from _conversation(late, [], full)
     lessons = [each for each in decision.memories if each.event not in ("recalled", "formed")]
@@ -196,12 +196,12 @@ def _order(order: "Row") -> str:
     return f"{order_terms(order)}{origin}: {order['status']}{why}"
 
 
-def _fill(fill: "Row") -> str:
+def _fill(fill: "Row", in_market: bool) -> str:
     verb = "bought" if fill["side"] == "buy" else "sold"
-    return (
-        f"{moment(fill['time'])} {verb} {fill['shares']:,.10g} {fill['symbol']} "
-        f"at {fill['price']:,.6g}, commission {figure(fill['commission'])}"
-    )
+    trade = f"{verb} {fill['shares']:,.10g} {fill['symbol']} at {fill['price']:,.6g}"
+    if in_market:
+        return trade
+    return f"{moment(fill['time'])} {trade}, commission {figure(fill['commission'])}"
 
 
 def _trade(trade: "Row") -> str:

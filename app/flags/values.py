@@ -74,14 +74,6 @@ def setting(text: str) -> Any:
 
 def nested(texts: Iterable[str] | None) -> dict[str, Any]:
     """`a.b=1` as `{"a": {"b": 1}}`."""
-    tree: dict[str, Any] = {}
-    # In order of their keys, a whole comes before its parts.
-    for key, text in sorted(pairs(texts, "KEY=VALUE").items()):
-        *path, last = key.split(".")
-        branch = tree
-        for name in path:
-            if not isinstance(branch.setdefault(name, {}), dict):
-                raise typer.BadParameter(f"{name} is given a value, and also {key}.")
-            branch = branch[name]
-        branch[last] = setting(text)
-    return tree
+    from ...graphs import catalog
+
+    return catalog.nested({key: setting(text) for key, text in pairs(texts, "KEY=VALUE").items()})

@@ -8,7 +8,7 @@ from support.yahoo import chart, serve_yahoo
 from tradetrial.agents.models import ModelSpec
 from tradetrial.app.flags import DataFlags, ModelFlags, SimulationFlags
 from tradetrial.app.flags.values import amount, cost, count, fraction, nested
-from tradetrial.sim import Settings
+from tradetrial.sim import SettingError, Settings
 from tradetrial.sim.data import ReadOptions
 
 
@@ -67,7 +67,7 @@ def test_set_takes_dotted_keys_and_yaml_and_leaves_prose_alone():
 
 @pytest.mark.parametrize("given", [["fast"], ["a=1", "a=2"], ["a=1", "a.b=2"], ["a=[1,"]])
 def test_set_refuses_what_it_cannot_read(given):
-    with pytest.raises(typer.BadParameter):
+    with pytest.raises((typer.BadParameter, SettingError)):
         nested(given)
 
 
