@@ -6,7 +6,6 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -82,7 +81,7 @@ class Execution:
         self.usage = self.models.usage if self.models else Usage()
         self.agent = plan.prepare(self.models, self.trace)
         self.digest = self.simulation.market.digest()
-        self.table: Callable[[str], pd.DataFrame] = cache(self._table)
+        self._traced: dict[str, pd.DataFrame] = {}
         self._result: Result | None = None
 
     def run(self, progress: OnProgress | None = None) -> None:
@@ -175,19 +174,20 @@ class Execution:
             changes["last_bar"] = result.equity["time"].iloc[-1].to_pydatetime()
         return opening.model_copy(update=changes)
 
-    def _table(self, name: str) -> pd.DataFrame:
-        if name not in RESULT_TABLES and name not in TRACE_TABLES:
-            return frame([], TABLES[name])
-        return trace_frame(self.trace, name) if name in TRACE_TABLES else getattr(self.result, name)
+    def table(self, name: str) -> pd.DataFrame:
+        if name not in TRACE_TABLES:
+            return getattr(self.result, name) if name in RESULT_TABLES else frame([], TABLES[name])
+        if name not in self._traced:
+            self._traced[name] = trace_frame(self.trace, name)
+        return self._traced[name]
 
     def _outcome(self) -> str:
         decisions = self.result.decisions
         said = decisions.loc[decisions["proposal"].notna(), ["decision_id", "proposal", "approved"]]
         # Orders and prices decide the other tables, and replies decide the trace.
-        text = [
-            self.result.metrics,
-            said.to_numpy().tolist(),
-            self.result.orders.to_numpy().tolist(),
-        ]
         keys = sorted(call.key for call in self.trace.model_calls)
-        return hashlib.sha256(ascii([text, keys]).encode()).hexdigest()[:16]
+        orders = self.result.orders
+        words = [orders[name].tolist() for name in ("symbol", "action", "note")]
+        text = ascii([self.result.metrics, said.to_numpy().tolist(), words, keys])
+        numbers = orders.select_dtypes("number").to_numpy(float, na_value=-1)
+        return hashlib.sha256(text.encode() + numbers.tobytes()).hexdigest()[:16]

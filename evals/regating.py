@@ -1,6 +1,5 @@
 """A run's proposals through another rulebook, and what each rule earned or cost."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -88,7 +87,7 @@ def regated(run: Run, rulebook: Any = None, **given: Any) -> Plan:
     """The plan of `run` under `rulebook`, in which no model is asked."""
     run.require_backtest()
     book = None if rulebook is None else load_rulebook(rulebook)
-    spec = json.loads(run.store.spec(run.run_id))
+    spec = run.store.spec_to_execute(run.run_id, agent_given=True)
     kept = spec["agent"]["settings"] is not None or "saved" in spec["agent"]
     if absent := not (kept or run.executed or given.get("agent") or spec.get("turns")):
         _require_proposals_alone(run)

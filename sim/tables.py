@@ -55,7 +55,12 @@ def proposal_json(proposal: Proposal | None) -> str | None:
             return [plain(each) for each in value]  # pyright: ignore[reportUnknownVariableType]
         return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
-    return proposal and json.dumps(plain(proposal.to_dict()), ensure_ascii=False, default=str)
+    if proposal is None:
+        return None
+    try:
+        return json.dumps(proposal.to_dict(), ensure_ascii=False, allow_nan=False)
+    except (TypeError, ValueError):
+        return json.dumps(plain(proposal.to_dict()), ensure_ascii=False, default=str)
 
 
 def _names(names: tuple[str | None, ...], codes: Any) -> Any:

@@ -24,6 +24,8 @@ DEFAULT_LOCAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_TEMPERATURE = 0.2
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
+_KEY_IN_PATH = re.compile(r"/(sk-|AIza)[\w-]{12,}")
+
 
 class Price(BaseModel):
     """US dollars for a million tokens. Also written as a pair, or as the text "0.25,2"."""
@@ -122,7 +124,14 @@ class ModelSpec(BaseModel):
             )
         return self
 
-    # These two raise SettingError, as pydantic's own report would quote a value that may be a key.
+    # These raise SettingError, as pydantic's own report would quote a value that may be a key.
+    @field_validator("model")
+    @classmethod
+    def _holds_no_address(cls, model: str) -> str:
+        if "://" in model:
+            raise SettingError("A model's name holds no address. Give that with --base-url.")
+        return model
+
     @field_validator("base_url")
     @classmethod
     def _is_a_url(cls, url: str | None) -> str | None:
@@ -130,6 +139,11 @@ class ModelSpec(BaseModel):
             return None
         try:
             parts = urlsplit(url.strip())
+            if _KEY_IN_PATH.search(parts.path):
+                raise SettingError(
+                    "The base URL's path holds a key, and the path is stored with the run. Pass "
+                    "the key with --api-key-env, or in the URL's query."
+                )
             if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
                 return url.strip()
         except ValueError:

@@ -140,3 +140,16 @@ print(sorted({"openai", "langchain_openai", "genai_prices"} & sys.modules.keys()
         live, saved = (subprocess.check_output(command, cwd=tmp_path, text=True) for _ in "12")
     assert live.strip() == "['genai_prices']"
     assert saved.strip() == "[]"
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"model": "openai:r,base_url=http://me:sk-marker0123456789@localhost/v1"},
+        {"model": "openai:r", "base_url": "http://localhost/sk-marker0123456789/v1"},
+    ],
+)
+def test_a_key_where_it_would_be_stored_is_refused_and_not_repeated(given):
+    with pytest.raises(SettingError, match="--") as refusal:
+        ModelSpec(**given)
+    assert "marker" not in str(refusal.value)
