@@ -114,7 +114,8 @@ class Run:
 
     def plan(self, **given: Any) -> Plan:
         """The run's plan. `given` replaces its agent, its rulebook or any of its settings."""
-        return Plan.from_spec(json.loads(self.store.spec(self.run_id)), self.market, **given)
+        spec = self.store.spec_to_execute(self.run_id, agent_given=given.get("agent") is not None)
+        return Plan.from_spec(spec, self.market, **given)
 
     def plot(self) -> "Figure":
         """Prices with the fills, equity and drawdown."""

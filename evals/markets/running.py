@@ -73,7 +73,7 @@ def dry_run_market(source: Any = None, *, store: StoreLike = "runs", **keys: Any
 def replay_market(run: Run, progress: OnProgress | None, **given: Any) -> MarketRun:
     """Hold a stored market again on its saved replies, and raise unless it comes out the same."""
     stored = MarketRun(run.record, run.store)
-    plan = MarketPlan.from_spec(stored.spec, **given)
+    plan = MarketPlan.from_spec(stored.store.spec_to_execute(stored.run_id), **given)
     journal = FileJournal(stored.store, stored.run_id)
     execution = MarketExecution(plan, stored.spec["experiment"], journal=journal, offline=True)
     execution.run(progress)
