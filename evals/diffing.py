@@ -43,6 +43,7 @@ class Diff:
     """The runs' ids."""
     changes: list[Change]
     shared_bars: int
+    shared_from: datetime | None
     """Only the span that both runs cover is compared."""
     partings: list[Parting]
     """Earliest first."""
@@ -66,6 +67,8 @@ class Diff:
                 f"The two runs are the same on all the {self.shared_bars:,} bars that they share."
             )
         when = moment(self.first.time)
+        if self.first.stage == "equity" and self.first.time == self.shared_from:
+            return f"Their equity already differs on {when}, the first bar that they share."
         return {
             "prompt": f"They act alike throughout, though their prompts differ from {when}.",
             "reply": f"They act alike throughout, though their replies differ from {when}.",
@@ -119,6 +122,7 @@ def diff(a: str | Run, b: str | Run, *, store: StoreLike = "runs") -> Diff:
         *(run.run_id for run in runs),
         changes=changes,
         shared_bars=len(equity),
+        shared_from=equity.index[0].to_pydatetime() if len(equity) else None,
         partings=found,
         first=first,
         opens_at=_last_decision(dates["time"], first, early),

@@ -74,6 +74,11 @@ def test_other_words_another_cadence_and_a_whole_number_are_no_difference(run):
     assert (found.first, found.differing, found.shared_bars) == (None, 0, 6)
 
 
+def test_a_head_start_is_not_told_as_the_same_trades(run):
+    found = evals.diff(run({0: 0.5}), run({}, start=DAYS[3]))
+    assert found.sentence.startswith("Their equity already differs on 2024-01-04")
+
+
 def test_only_the_shared_span_is_compared(run):
     assert evals.diff(run({0: 0.2}, end=DAYS[2]), run({0: 0.2, 4: 0.5})).first is None
     apart = evals.diff(run({0: 0.2}, end=DAYS[2]), run({0: 0.2}, start=DAYS[3]))
