@@ -107,7 +107,7 @@ PARTS = {
     "many": (
         "A suite of 1,000 runs, and its store",
         "eval many.yaml MODEL",
-        "eval many.yaml MODEL",
+        "eval many.yaml MODEL # again",
         "runs",
         "sql 'SELECT agent, avg(sharpe) FROM runs GROUP BY ALL'",
         "sql 'SELECT count(*) FROM fills JOIN decisions USING (run_id, decision_id)'",
@@ -201,7 +201,7 @@ def command(step, flags):
         words = ["-c", f"from tradetrial import evals; {step}"]
         name = "run.plot()" if "plot" in step else "a run's tables"
     else:
-        words = ["-m", "tradetrial.app", *shlex.split(step.replace("MODEL", flags))]
+        words = ["-m", "tradetrial.app", *shlex.split(step.replace("MODEL", flags), comments=True)]
         name = re.sub(r" (MODEL|--(set|data|end|commission|slippage|format) \S+)", "", step)
     if words[-1] == "bundle":
         shutil.rmtree("bundle", ignore_errors=True)
@@ -283,7 +283,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--keep", type=Path, help="a folder to keep inputs and stores in")
-    parser.add_argument("--only", default="", help="with --keep, the steps that match a pattern")
+    parser.add_argument(
+        "--only", default="", help="the steps that match, with the run if one asks its model"
+    )
     asked = parser.parse_args()
     if unknown := set(asked.parts) - set(PARTS):
         parser.error(f"no part is called {unknown.pop()}. Choose from {', '.join(PARTS)}.")

@@ -68,7 +68,7 @@ def audit(
 
     asked = models.arguments()
     if asked.pop("roles"):
-        raise typer.BadParameter("name the one model to examine with --model.")
+        raise typer.BadParameter("Name the one model to examine with --model.")
     given: dict[str, Any] = {"cuts": cuts, "questions": questions}
     given |= {"data": data and load_object(data, "market"), "agent": agent, "rulebook": rulebook}
     given |= {"build": build and load_object(build, "function"), **asked}

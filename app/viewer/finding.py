@@ -70,8 +70,11 @@ def _matches(ids: list[str], search: Search) -> tuple[str, dict[str, Any]]:
             SELECT run_id, entry_decision_id AS decision_id, symbol, pnl, return_pct
             FROM trades WHERE entry_decision_id IS NOT NULL
             UNION ALL SELECT t.run_id, d.decision_id, t.symbol, t.pnl, t.return_pct
-            FROM (FROM trades WHERE entry_decision_id IS NULL) t
-            ASOF JOIN decisions d ON t.run_id = d.run_id AND t.entry_time > d.time
+            FROM (FROM trades WHERE entry_decision_id IS NULL) t ASOF JOIN (
+                FROM decisions WHERE run_id IN (
+                    SELECT run_id FROM trades WHERE entry_decision_id IS NULL
+                )
+            ) d ON t.run_id = d.run_id AND t.entry_time > d.time
         ) t JOIN decisions d ON t.run_id = d.run_id AND t.decision_id = d.decision_id"""
         extra, tests = ", t.symbol, t.pnl, t.return_pct", ["true"]
         order = f"t.pnl {'DESC' if search.show == 'best' else ''}, {order}"

@@ -55,7 +55,8 @@ def suite_method(store: Store, evaluation: Evaluation, stored: Sequence[SuiteRun
     """Conditions are read from one run of each row, and named by row where rows differ."""
     record = evaluation.record
     firsts = {each.name: each.run_id for each in reversed(stored) if each.status == "ok"}
-    names = [row.name for row in evaluation.standings if row.name in firsts][:_MOST_ROWS_READ]
+    ranked = [row.name for row in evaluation.standings if row.name in firsts]
+    names = (ranked or sorted(firsts))[:_MOST_ROWS_READ]
     runs = {name: ShownRun(store.find(firsts[name] or ""), store) for name in names}
     whose: dict[str, dict[str, list[str]]] = {}
     for name, run in runs.items():
@@ -72,7 +73,9 @@ def suite_method(store: Store, evaluation: Evaluation, stored: Sequence[SuiteRun
     facts["Exclusions"] = [
         f"{name}: {count:,} of its runs did not end well, and count towards no figure."
         for name, count in lost.items()
-    ] or [f"None of the {record.runs_due:,} runs."]
+    ] or [
+        "None so far." if record.status == "running" else f"None of the {record.runs_due:,} runs."
+    ]
     level = f"{record.alpha * 100:g}%"
     facts["Statistics"] = [
         "Repeats, markets and periods are averaged by day. Sharpe ratios are compared with those "

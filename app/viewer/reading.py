@@ -29,7 +29,7 @@ from ...sim import Result, Settings, Simulation
 from ...sim.errors import SettingError
 from ...sim.tape import Tape
 
-_MOST_KEPT = 8
+_MOST_KEPT, _MOST_CELLS = 8, 1_000_000
 _MOST_GATED = 100_000
 """Symbols times bars. A gated control goes bar by bar in Python, so more would stall a page."""
 
@@ -135,9 +135,16 @@ def read_run(store: Store, run: str) -> ShownRun:
     key = store.root, record.to_json()
     with _keeping:
         _kept[key] = found = _kept.pop(key, None) or ShownRun(record, store)
-        if len(_kept) > _MOST_KEPT:
+        # A comparison needs two, however large.
+        while len(_kept) > 2 and (len(_kept) > _MOST_KEPT or _cells_kept() > _MOST_CELLS):
             _kept.popitem(last=False)
     return found
+
+
+def _cells_kept() -> int:
+    """Symbols times bars, over the runs whose bars have been read."""
+    read = (run for run in _kept.values() if "equity" in vars(run))
+    return sum(len(run.equity) * (run.record.symbols.count(",") + 1) for run in read)
 
 
 def titles_apart(runs: Sequence[ShownRun]) -> list[str]:

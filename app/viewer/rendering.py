@@ -42,8 +42,8 @@ def run_address(run_id: str, **query: object) -> str:
     return address(f"/runs/{run_id}", **query)
 
 
-def decision_address(run_id: str, decision_id: int) -> str:
-    return f"/runs/{run_id}/decisions/{decision_id}"
+def decision_address(run_id: str, decision_id: int, about: str | None = None) -> str:
+    return address(f"/runs/{run_id}/decisions/{decision_id}", about=about)
 
 
 def _printable(value: object) -> object:

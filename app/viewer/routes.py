@@ -88,8 +88,8 @@ def get_figures(
 
 
 @router.get("/runs/{run_id}/decisions/{decision_id}")
-def get_decision(store: Opened, run_id: str, decision_id: int) -> Response:
-    return _html(decision.page(read_run(store, run_id), decision_id))
+def get_decision(store: Opened, run_id: str, decision_id: int, about: str = "") -> Response:
+    return _html(decision.page(read_run(store, run_id), decision_id, about))
 
 
 @router.get("/compare")

@@ -50,12 +50,15 @@ def equity_figure(
             traces.append(
                 line(curve["time"], curve["benchmark"], "benchmark", "--muted", dash="dot")
             )
+    # Plotly would give a line of zeros an axis from -100% to 100%.
+    flat = {} if any(each["drawdown"].any() for each in runs.values()) else {"range": [-0.01, 0]}
+    below = {"tickformat": ".1~%", "rangemode": "nonpositive", "nticks": 3, **flat}
     return figure(
         traces,
         340,
         xaxis=time_axis("y2"),
         yaxis=axis("Equity", (0.31, 1), **_MONEY),
-        yaxis2=axis("Drawdown", (0, 0.26), tickformat=".1~%", rangemode="nonpositive", nticks=3),
+        yaxis2=axis("Drawdown", (0, 0.26), **below),
         hovermode="x unified",
     )
 

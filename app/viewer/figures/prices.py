@@ -76,7 +76,7 @@ def price_figure(run: ShownRun, symbol: str, window: Window) -> Figure:
         traces.append(line(moments[at], values, f"SMA {period}", colour, width=1.2) | quiet)
     strength = line(moments[at], series.prices.rsi()[at], "RSI 14", "--muted", axis="y3", width=1)
     traces.append(strength | {"showlegend": False, "hovertemplate": "RSI %{y:.0f}<extra></extra>"})
-    traces += [*_levels(run, symbol, window), *_decisions(run, window)]
+    traces += [*_levels(run, symbol, window), *_decisions(run, symbol, window)]
     traces += [*_refusals(run, symbol, window, moments, bars[HIGH]), *_fills(run, symbol, window)]
     return figure(
         traces,
@@ -134,8 +134,9 @@ def _each(rows: pd.DataFrame) -> list[Any]:
     return list(rows.astype(object).where(rows.notna(), None).itertuples())
 
 
-def _addresses(run: ShownRun, events: pd.DataFrame) -> list[str]:
-    return [decision_address(run.run_id, each) for each in run.behind(events)]
+def _addresses(run: ShownRun, events: pd.DataFrame, symbol: str) -> list[str]:
+    about = symbol if len(run.market.symbols) > 1 else None
+    return [decision_address(run.run_id, each, about) for each in run.behind(events)]
 
 
 def _fills(run: ShownRun, symbol: str, window: Window) -> Iterator[Trace]:
@@ -157,13 +158,13 @@ def _fills(run: ShownRun, symbol: str, window: Window) -> Iterator[Trace]:
             )
             for each in _each(own)
         ]
-        addresses = _addresses(run, own.assign(time=own["placed"]))
+        addresses = _addresses(run, own.assign(time=own["placed"]), symbol)
         size = 7 if len(own) > _CROWD else 13 if name in ("Buy", "Sell") else 10
         style = {"symbol": shape, "color": colour, "size": size}
         yield marks(name, own["time"], own["price"], labels, addresses, **style)
 
 
-def _decisions(run: ShownRun, window: Window) -> Iterator[Trace]:
+def _decisions(run: ShownRun, symbol: str, window: Window) -> Iterator[Trace]:
     for status, (name, shape, colour, size) in _STATUSES.items():
         own = _some(run.spoken[run.spoken["status"] == status], window)
         labels = [
@@ -175,7 +176,9 @@ def _decisions(run: ShownRun, window: Window) -> Iterator[Trace]:
             for each in _each(own)
         ]
         style = {"symbol": shape, "color": colour, "size": size}
-        trace = marks(name, own["time"], [0] * len(own), labels, _addresses(run, own), **style)
+        trace = marks(
+            name, own["time"], [0] * len(own), labels, _addresses(run, own, symbol), **style
+        )
         yield trace | {"yaxis": "y2", "legendrank": 2000, "showlegend": status != "vetoed"}
 
 
@@ -189,7 +192,7 @@ def _refusals(run: ShownRun, symbol: str, window: Window, at: Any, highs: Any) -
             for each in _each(own)
         ]
         style = {"symbol": shape, "color": "--bad"}
-        yield marks(name, own["time"], heights, labels, _addresses(run, own), **style)
+        yield marks(name, own["time"], heights, labels, _addresses(run, own, symbol), **style)
 
 
 def _levels(run: ShownRun, symbol: str, window: Window) -> Iterator[Trace]:

@@ -26,11 +26,11 @@ class Sketch:
     last: Any
 
 
-def sketch(run: ShownRun, decision: DecisionTrace) -> Sketch | None:
+def sketch(run: ShownRun, decision: DecisionTrace, about: str) -> Sketch | None:
     """Of the symbol that the decision is about, or the only one."""
     tape, symbols = run.tape, run.tape.market.symbols
     orders: list[dict[str, Any]] = [*decision.fills, *(decision.proposal or {}).get("orders", [])]
-    named = [each["symbol"] for each in orders if each["symbol"] in symbols]
+    named = [name for name in (about, *(each["symbol"] for each in orders)) if name in symbols]
     if not named and len(symbols) > 1:
         return None
     symbol: str = [*named, *symbols][0]

@@ -15,7 +15,9 @@ _MOST_LANES = 8
 
 def steering_figure(run: ShownRun) -> Figure | None:
     """A lane for the regime, the strategy and each parameter, as the gate approved them."""
-    spoken = run.spoken[run.spoken["approved"].str.contains('"strategy": ', regex=False, na=False)]
+    # After an error the strategy goes on as it was, which the model did not choose.
+    spoken = run.spoken[run.spoken["status"] != "error"]
+    spoken = spoken[spoken["approved"].str.contains('"strategy": ', regex=False, na=False)]
     lanes: dict[str, list[tuple[Any, int, Any]]] = {}
     for time, number, text in spoken[["time", "decision_id", "approved"]].itertuples(index=False):
         approved = json.loads(text)

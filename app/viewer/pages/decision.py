@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -15,8 +16,9 @@ from ..rendering import Page, decision_address
 _MOST_LATER = 50
 
 
-def page(run: ShownRun, decision_id: int) -> Page:
-    decision = trace(run, decision_id=decision_id)
+def page(run: ShownRun, decision_id: int, about: str = "") -> Page:
+    """`about` is the symbol that the reader came for, in a decision about many."""
+    decision = _led_by(trace(run, decision_id=decision_id), about)
     calls, ids = decision.model_calls, run.decisions["decision_id"]
     costs = [call.cost_usd for call in calls]
     values = {
@@ -26,7 +28,7 @@ def page(run: ShownRun, decision_id: int) -> Page:
         "mask": decision.mask,
         "place": int(ids.searchsorted(decision_id)) + 1,
         "near": _neighbours(run, decision_id),
-        "sketch": None if run.record.is_market else sketch(run, decision),
+        "sketch": None if run.record.is_market else sketch(run, decision, about),
         "turns": list(_turns(decision)),
         "later_orders": _between(run.unasked[0], decision),
         "later_rulings": _between(run.unasked[1], decision),
@@ -36,6 +38,26 @@ def page(run: ShownRun, decision_id: int) -> Page:
     }
     title = decision.title if decision.in_market else f"{run.title} on {moment(decision.time)}"
     return Page("decision", title, values)
+
+
+def _led_by(decision: DecisionTrace, symbol: str) -> DecisionTrace:
+    def led(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return sorted(rows, key=lambda each: each.get("symbol") != symbol)
+
+    def said(proposal: dict[str, Any] | None) -> dict[str, Any] | None:
+        return proposal and proposal | {"orders": led(proposal["orders"])}
+
+    if not symbol:
+        return decision
+    return replace(
+        decision,
+        proposal=said(decision.proposal),
+        approved=said(decision.approved),
+        rulings=sorted(decision.rulings, key=lambda each: each.symbol != symbol),
+        orders=led(decision.orders),
+        fills=led(decision.fills),
+        trades=led(decision.trades),
+    )
 
 
 def _neighbours(run: ShownRun, decision_id: int) -> dict[str, list[str | None]]:

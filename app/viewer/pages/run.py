@@ -136,7 +136,9 @@ def _telling(spoken: pd.DataFrame) -> pd.DataFrame:
 
 
 def _trades(run: ShownRun) -> list[dict[str, Any]]:
-    trades = run.trades.loc[run.trades["pnl"].abs().nlargest(MOST_ROWS).index].sort_index()
+    """Both ends, since the largest gains may all be larger than any loss."""
+    ranks, half = run.trades["pnl"].rank(method="first"), MOST_ROWS // 2
+    trades = run.trades[(ranks <= half) | (ranks > len(ranks) - half)]
     first = run.fills.drop_duplicates("trade_id").set_index("trade_id")["order_id"]
     entries = run.orders.set_index("order_id").loc[first[trades["trade_id"]]]
     return native_rows(trades.assign(decision_id=run.behind(entries)))

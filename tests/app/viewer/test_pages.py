@@ -201,7 +201,18 @@ def test_a_row_counts_a_portfolios_orders_and_its_decision_lists_them(client_of,
     run = evals.run("buy_and_hold", prices, store=tmp_path)
     client, home = client_of(tmp_path), f"/runs/{run.run_id}"
     assert "buy S2, weight 5% and 17 more" in words(client.get(home))
-    assert "buy S19, weight 5%" in words(client.get(f"{home}/decisions/0"))
+    assert f'href="{home}/decisions/0?about=S19"' in client.get(home).text
+    told = words(client.get(f"{home}/decisions/0?about=S19"))
+    assert "Proposed (20) buy S19, weight 5% buy S0" in told
+    assert "S19 closed at" in told
+
+
+def test_the_worst_trade_is_listed_however_large_the_gains(client_of, tmp_path, monkeypatch):
+    monkeypatch.setattr("tradetrial.app.viewer.pages.run.MOST_ROWS", 2)
+    prices = market({"A": [10, 10, 20], "B": [10, 10, 30], "C": [10, 10, 9]})
+    run = evals.run("buy_and_hold", prices, store=tmp_path)
+    told = words(client_of(tmp_path).get(f"/runs/{run.run_id}"))
+    assert re.findall(r"([ABC]) long", told) == ["B", "C"]
 
 
 def test_a_large_runs_page_does_not_wait_for_a_gated_control(tmp_path, monkeypatch):
