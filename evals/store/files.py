@@ -4,11 +4,14 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from ...sim.errors import TradetrialError
+
+T = TypeVar("T")
 
 
 class StoreError(TradetrialError):
@@ -44,6 +47,22 @@ def staged(target: Path, aside: Path | None = None) -> Generator[Path]:
         _erase(draft)
         # DuckDB's log stays beside a database that it could not finish.
         _erase(draft.with_name(f"{draft.name}.wal"))
+
+
+def despite_writers(flags: Path, read: Callable[[], T]) -> T:
+    """Read again after a fault, if a writer, who keeps a file in `flags`, may have caused it."""
+
+    def changed() -> int:
+        return flags.stat().st_mtime_ns if flags.exists() else 0
+
+    for _ in range(4):
+        before = changed()
+        try:
+            return read()
+        except StoreError:
+            if changed() == before and not any(flags.glob("*")):
+                raise
+    return read()
 
 
 def write_text(target: Path, text: str) -> None:

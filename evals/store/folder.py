@@ -79,7 +79,8 @@ class Store:
         for record in records:
             if run in ("latest", record.name):
                 return record
-        match [record for record in records if run and record.run_id.startswith(run.lower())]:
+        # A mistyped name of a letter or two would be the start of some other run's id.
+        match [each for each in records if len(run) > 3 and each.run_id.startswith(run.lower())]:
             case [record]:
                 return record
             case []:
@@ -137,10 +138,15 @@ class Store:
     def table(self, run_id: str, name: str, where: Mapping[str, int] = {}) -> pd.DataFrame:
         """One table of one run, read from that run's file alone. An empty table has no file."""
         file = self.root / run_id / "tables" / f"{name}.parquet"
-        present = damage.present(file)
-        if not (present or file.parent.exists()):
-            raise StoreError(f"Run {run_id} is not in {self.folder} any more.")
-        rows = parquet.read(file if present else None, TABLES[name], where, without=["run_id"])
+
+        def read() -> pd.DataFrame:
+            present = damage.present(file)
+            if not (present or file.parent.exists()):
+                raise StoreError(f"Run {run_id} is not in {self.folder} any more.")
+            found = file if present or file.exists() else None
+            return parquet.read(found, TABLES[name], where, without=["run_id"])
+
+        rows = files.despite_writers(self.root / views.RUNNING, read)
         text = {column: "str" for column, kind in TABLES[name].items() if kind == "VARCHAR"}
         return rows.astype(text)
 
@@ -153,7 +159,7 @@ class Store:
                 raise Damaged(file)
         tables = {unquote(file.stem): file for file in found}
         # The order of the bars says whose they are, and their labels would take most of the memory.
-        labels = dict.fromkeys(("bars", "benchmark_bars"), ("market", "symbol"))
+        labels = {"bars": ("market", "symbol"), "benchmark_bars": ("symbol",)}
         return from_tables(
             {
                 name: parquet.read(file, without=labels.get(name, ()))
@@ -282,8 +288,7 @@ class Store:
         return False
 
     def _flag(self, run_id: str) -> Path:
-        """It is there while a run is held, and after a kill until the run is settled."""
-        return self._own / "running" / run_id
+        return self.root / views.RUNNING / run_id
 
     def _lock(self, name: str) -> FileLock:
         return FileLock(self._own / "locks" / f"{name}.lock")
@@ -336,8 +341,8 @@ class Store:
             with self._lock("views"):
                 if stale():
                     self._rebuild()
-        (self._own / "running").mkdir(exist_ok=True)
-        for flag in (self._own / "running").iterdir():
+        (self.root / views.RUNNING).mkdir(exist_ok=True)
+        for flag in (self.root / views.RUNNING).iterdir():
             with suppress(Timeout), self._lock(flag.name).acquire(blocking=False):
                 self._settle(flag.name)
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...sim.errors import SettingError, unknown
 from . import views
-from .files import StoreError, naming, staged
+from .files import StoreError, despite_writers, naming, staged
 from .folder import Store
 from .parquet import attached, database, identifier, literal, pattern
 from .schema import ALL_VIEWS, SUITE_TABLES
@@ -25,6 +25,10 @@ ExportFormat = Literal["duckdb", "parquet", "csv"]
 def sql(query: str, *, store: "str | PathLike[str]" = "runs") -> pd.DataFrame:
     """The answer to a query over every run. It can read the store, and nothing else."""
     root = Store(store).root
+    return despite_writers(root / views.RUNNING, lambda: _answer(query, root))
+
+
+def _answer(query: str, root: Path) -> pd.DataFrame:
     with database(shared=False) as connection:
         kinds = [statement.type.name for statement in connection.extract_statements(query)]
         # DuckDB calls any statement with a PIVOT in it MULTI, whatever else it does.
@@ -80,19 +84,27 @@ def export(
     owners = {name: suites if name in SUITE_TABLES else ids for name in ALL_VIEWS}
     owners["prices"] = sorted({each.market for each in records})
     names[0].parent.mkdir(parents=True, exist_ok=True)
-    with naming(target), database(shared=False) as connection:
-        views.gather(connection, opened.root, owners, strict=bool(runs))
-        if format == "duckdb":
-            return _to_database(connection, target)
-        counts: dict[str, int] = {}
-        # The files take their places together, so that a full disk leaves no half of an export.
-        with ExitStack() as stack:
-            for name, file in zip(ALL_VIEWS, names, strict=True):
-                cells = _for_spreadsheets(name) if format == "csv" else "*"
-                draft = literal(stack.enter_context(staged(file.absolute())))
-                copy = f"COPY (SELECT {cells} FROM {name}) TO {draft} (FORMAT {format})"
-                counts[name] = connection.execute(copy).fetchall()[0][0]
-        return counts
+
+    def write() -> dict[str, int]:
+        with naming(target), database(shared=False) as connection:
+            views.gather(connection, opened.root, owners, strict=bool(runs))
+            if format == "duckdb":
+                return _to_database(connection, target)
+            return _to_files(connection, names, format)
+
+    return despite_writers(opened.root / views.RUNNING, write)
+
+
+def _to_files(connection: "DuckDBPyConnection", files: list[Path], format: str) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    # The files take their places together, so that a full disk leaves no half of an export.
+    with ExitStack() as stack:
+        for name, file in zip(ALL_VIEWS, files, strict=True):
+            cells = _for_spreadsheets(name) if format == "csv" else "*"
+            draft = literal(stack.enter_context(staged(file.absolute())))
+            copy = f"COPY (SELECT {cells} FROM {name}) TO {draft} (FORMAT {format})"
+            counts[name] = connection.execute(copy).fetchall()[0][0]
+    return counts
 
 
 def _to_database(connection: "DuckDBPyConnection", file: Path) -> dict[str, int]:

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 DATABASE = "tradetrial.duckdb"
 OWN = "_store"
 """The folder for all that belongs to no single run."""
+RUNNING = f"{OWN}/running"
+"""It has a file for each run that is being written, or whose writer was killed."""
 
 Owners = Mapping[str, Iterable[str]]
 """For each view, the ids of the runs, suites or markets whose rows it shows."""

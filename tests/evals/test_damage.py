@@ -10,7 +10,7 @@ import pytest
 from support.pundits import bull
 from tradetrial import evals
 from tradetrial.evals import StoreError
-from tradetrial.evals.store import Store, files
+from tradetrial.evals.store import Store, files, views
 from tradetrial.sim import sample
 
 SPAN = {"start": "2012-01-01", "end": "2012-01-20"}
@@ -139,3 +139,15 @@ def test_an_export_of_all_runs_has_the_suites(store, tmp_path):
         query = "SELECT DISTINCT l.name FROM leaderboard l JOIN suites USING (suite_id)"
         assert ("buy_and_hold",) in connection.execute(query).fetchall()
     assert evals.export(tmp_path / "one.duckdb", "paid", store=store)["leaderboard"] == 0
+
+
+def test_a_query_outlasts_a_run_that_is_deleted_under_it(store, monkeypatch):
+    gather, doomed = views.gather, ["paid"]
+
+    def then_delete(*arguments):
+        gather(*arguments)
+        if doomed:
+            evals.delete(doomed.pop(), store=store)
+
+    monkeypatch.setattr(views, "gather", then_delete)
+    assert "paid" not in set(evals.sql("SELECT name FROM runs", store=store)["name"])

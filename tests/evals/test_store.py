@@ -211,7 +211,7 @@ def test_a_run_is_found_by_id_prefix_name_or_as_the_latest(store):
     assert find("latest") == first.run_id
     rule_run(store, name="renamed")
     assert plain(store, "SELECT name FROM runs WHERE name IS NOT NULL") == [("renamed",)]
-    for wrong in ("", "..", "../runs", "renamd"):
+    for wrong in ("", "..", "../runs", "renamd", first.run_id[:3]):
         with pytest.raises(StoreError, match="Unknown run"):
             find(wrong)
 
