@@ -12,6 +12,7 @@ from .judging import Finding, Hearing, Judge
 from .rulebook import Rulebook
 from .rules import RuleView
 from .rules.plan import Plan, rests, side
+from .rules.sizes import refuse_percentage
 
 __all__ = ["Finding", "Gate", "Review", "clear"]
 
@@ -40,6 +41,8 @@ class Gate:
     def __init__(self, rulebook: Rulebook, view: RuleView) -> None:
         self.rules, self.view = copy.deepcopy(rulebook.rules), view
         rules: Any = self.rules
+        for rule in rules:
+            refuse_percentage(rule, view)
         self._watchers = [Judge(rule, rule.on_bar) for rule in rules if hasattr(rule, "on_bar")]
         self._on_entries = [Judge(rule, rule) for rule in rules if callable(rule)]
         self._on_stops = [j for j in self._on_entries if getattr(j.rule, "judges_protect", False)]

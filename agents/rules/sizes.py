@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ...sim import ProposedOrder
+from ...sim.errors import SettingError
 from ..parts import PERCENT, Fraction, part
 from .ruling import PASS, Ruling, share, tune, veto
 from .view import RuleView
@@ -137,3 +138,12 @@ class VolatilitySizing:
 
     def describe(self) -> str:
         return f"A position's weight times its yearly volatility is at most {share(self.target)}."
+
+
+def refuse_percentage(rule: object, view: RuleView) -> None:
+    """`MaxWeight(5)` can be meant only as 5% where nothing is lent, and would cap nothing."""
+    if isinstance(rule, MaxWeight | MaxOrder) and rule.limit >= 2 and view.leverage == 1:
+        raise SettingError(
+            f"{type(rule).__name__}({rule.limit:g}) is {share(rule.limit)} of equity, and the run "
+            f"has no leverage. For {rule.limit:g}%, write {rule.limit / 100:g} or {rule.limit:g}%."
+        )

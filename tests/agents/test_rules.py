@@ -10,7 +10,7 @@ import pytest
 from support.kit import gated, held, trial
 from support.markets import FREE, fills, market, order
 from tradetrial.agents import Rulebook, rules
-from tradetrial.sim import Proposal
+from tradetrial.sim import Proposal, SettingError
 
 ALL_IN = order("buy", weight=1)
 ALWAYS = dict.fromkeys(range(50), ALL_IN)
@@ -128,3 +128,9 @@ def test_no_buying_above_rsi_70_nor_before_it_is_known():
         ("IndicatorVeto", "RSI is not known yet"),
         ("IndicatorVeto", "RSI 100 is above 70"),
     ]
+
+
+def test_a_cap_typed_as_a_percentage_is_refused_unless_the_broker_lends():
+    with pytest.raises(SettingError, match=r"MaxWeight\(5\) is 500%.*write 0.05 or 5%"):
+        gated([rules.MaxWeight(5)], ALWAYS)
+    assert gated([rules.MaxWeight(5)], ALWAYS, leverage=2).result.metrics.fills
