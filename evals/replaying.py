@@ -1,5 +1,6 @@
 """Executing a stored run again, from the store alone."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -112,6 +113,12 @@ def first_difference(old: pd.DataFrame, new: pd.DataFrame) -> str | None:
     if cell := differing_cell(old, new):
         row, column = cell
         where = f"on {moment(old['time'].iloc[row])}" if "time" in old else f"in row {row}"
-        was, now = (str(table[column].iloc[row])[:80] for table in (old, new))
+        was, now = _where_they_part(*(str(table[column].iloc[row]) for table in (old, new)))
         return f"{where}, {column} was {was} and is now {now}"
     return None if len(old) == len(new) else f"it had {len(old)} rows and now has {len(new)}"
+
+
+def _where_they_part(*texts: str) -> list[str]:
+    start = max(0, len(os.path.commonprefix(texts)) - 30)  # noqa: RUF071 - these are no paths
+    end = start + 80
+    return ["…" * (start > 0) + each[start:end] + "…" * (len(each) > end) for each in texts]
