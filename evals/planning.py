@@ -13,7 +13,7 @@ from ..agents.models import Models, ModelSpec, ScriptedModel, identify
 from ..agents.models.sources import Source, resolve
 from ..agents.rulebook import load_rulebook
 from ..agents.trace import Trace
-from ..graphs.catalog import DESIGNS, build_agent, describe, uses_model, with_settings
+from ..graphs.catalog import DESIGNS, build_agent, describe, rules_apart, uses_model, with_settings
 from ..graphs.preparing import Prepared, prepare
 from ..sim.data import ReadOptions, load
 from ..sim.errors import SettingError, unknown, whole
@@ -200,6 +200,7 @@ def plan(
         if not isinstance(model, str | Mapping | ModelSpec):
             raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
         model = ModelSpec.of(cast(Any, model), **sampling)
+    set, rulebook = rules_apart(set or {}, rulebook)
     agent = _agent(agent, set)
     model = None if model is None else resolve(model)
     roles = read_roles(roles or {}, model)
