@@ -47,11 +47,12 @@ class ProposedOrder:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that are set."""
-        pairs = ((each.name, getattr(self, each.name)) for each in fields(self))
+        pairs = zip(_NAMES, _FIELDS(self), strict=True)
         return {name: value for name, value in pairs if value is not None}
 
 
-_FIELDS = operator.attrgetter(*[each.name for each in fields(ProposedOrder)])
+_NAMES = [each.name for each in fields(ProposedOrder)]
+_FIELDS = operator.attrgetter(*_NAMES)
 
 
 @dataclass(slots=True)
