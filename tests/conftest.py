@@ -1,9 +1,11 @@
 """Rules for every test: the same examples each time, no network, and no real key."""
 
 import gc
+import getpass
 import ipaddress
 import os
 import socket
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -24,6 +26,8 @@ gc.set_threshold(200_000, 10, 100)
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Idle threads spin, on cores that other workers need.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
+os.environ["XDG_STATE_HOME"] = f"{tempfile.gettempdir()}/tradetrial-tests-{getpass.getuser()}"
+os.environ.pop("TRADETRIAL_TRUST", None)
 for name in list(os.environ):
     if name.endswith("_API_KEY") or name.startswith(("OPENAI_", "ANTHROPIC_", "LANGSMITH_")):
         del os.environ[name]

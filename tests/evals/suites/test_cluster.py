@@ -28,7 +28,11 @@ def client(distributed):
     quiet = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     # Even with no dashboard, the scheduler would serve a few pages on port 8787 of every address.
     quiet["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    unwatched = {"worker.profile.enabled": False, "admin.tick.interval": "500ms"}
     with (
+        pytest.importorskip("dask.config").set(
+            {f"distributed.{k}": v for k, v in unwatched.items()}
+        ),
         distributed.LocalCluster(n_workers=2, threads_per_worker=3, **quiet) as cluster,
         distributed.Client(cluster, set_as_default=False) as joined,
     ):
