@@ -259,7 +259,7 @@ def _bar_times(stamps: Stamps, history: History, options: ReadOptions) -> tuple[
     if not history.intraday:
         return stamps.wall, False
     steps = abs(np.diff(stamps.wall[:2000]))
-    if not len(steps := steps[steps > np.timedelta64(0)]) or np.median(steps) > DAILY_STEP:
+    if not len(steps := steps[steps > np.timedelta64(0, "us")]) or np.median(steps) > DAILY_STEP:
         return _dates(stamps, options), False
     if stamps.utc is not None:
         if (unzoned := np.isnat(stamps.utc)).any():

@@ -9,7 +9,7 @@ from tradetrial.evals import Progress
 
 
 def test_json_has_null_for_all_that_is_missing(capsys):
-    missing = [float("nan"), np.inf, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT")]
+    missing = [float("nan"), np.inf, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "us")]
     output.print_json([*missing, np.int64(3), np.array([True]), pd.Timestamp("2023-01-03")])
     assert json.loads(capsys.readouterr().out) == [None] * 6 + [3, [True], "2023-01-03T00:00:00"]
 
