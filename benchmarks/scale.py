@@ -1,6 +1,6 @@
 """Every command, Python entry point and viewer page, on inputs far larger than usual.
 
-Run it with: python -m benchmarks.scale [wide] [long] [daily] [many] [crowd]
+Run it with: python -m benchmarks.scale [wide] [long] [daily] [many] [crowd] [--more]
 Each command is a new process, so its figures include start-up. A page's peak is that of the
 viewer so far. The model is a scripted double behind a loopback server, which is not counted.
 """
@@ -42,14 +42,14 @@ PARTS = {
         "eval wide.yaml",
         "trace hybrid --at 2020-06-01",
         "report rule",
-        "report hybrid",
+        "report hybrid # more",
         "diff rule gated",
         "replay hybrid",
-        "regate hybrid",
-        "fork hybrid --at 2023-06-01 --decision hold",
+        "regate hybrid # more",
+        "fork hybrid --at 2023-06-01 --decision hold # more",
         "audit rule --cuts 2",
-        "export --format parquet --overwrite tables",
-        "forward rule",
+        "export --format parquet --overwrite tables # more",
+        "forward rule # more",
         RESULT.format("rule"),
         PLOT.format("rule"),
         "/runs/rule",
@@ -71,11 +71,11 @@ PARTS = {
         "trace rule --at 2023-06-01",
         "report rule",
         "diff rule other",
-        "replay rule",
-        "fork rule --at 2023-06-01 --decision hold",
+        "replay rule # more",
+        "fork rule --at 2023-06-01 --decision hold # more",
         "audit rule --cuts 2",
-        "export --format parquet --overwrite tables",
-        "forward other",
+        "export --format parquet --overwrite tables # more",
+        "forward other # more",
         RESULT.format("rule"),
         PLOT.format("rule"),
         "/runs/rule",
@@ -107,7 +107,7 @@ PARTS = {
     "many": (
         "A suite of 1,000 runs, and its store",
         "eval many.yaml MODEL",
-        "eval many.yaml MODEL # again",
+        "eval many.yaml MODEL # more: with every run stored",
         "runs",
         "sql 'SELECT agent, avg(sharpe) FROM runs GROUP BY ALL'",
         "sql 'SELECT count(*) FROM fills JOIN decisions USING (run_id, decision_id)'",
@@ -202,7 +202,9 @@ def command(step, flags):
         name = "run.plot()" if "plot" in step else "a run's tables"
     else:
         words = ["-m", "tradetrial.app", *shlex.split(step.replace("MODEL", flags), comments=True)]
-        name = re.sub(r" (MODEL|--(set|data|end|commission|slippage|format) \S+)", "", step)
+        name = re.sub(
+            r" (MODEL|# more$|more:|--(set|data|end|commission|slippage|format) \S+)", "", step
+        )
     if words[-1] == "bundle":
         shutil.rmtree("bundle", ignore_errors=True)
     with tempfile.TemporaryFile("w+") as output:
@@ -266,12 +268,12 @@ def apart(function, argument):
     return not process.exitcode
 
 
-def measure(part, only, flags):
+def measure(part, only, more, flags):
     title, *steps = PARTS[part]
     print(f"{title}\n  {'':52} wall s  CPU s peak MB", flush=True)
     if not Path("prices").exists() and not apart(build, part):
         return False
-    steps = [each for each in steps if re.search(only, each)]
+    steps = [each for each in steps if re.search(only, each) and (more or "# more" not in each)]
     addresses = [each for each in steps if each.startswith("/")]
     jobs = [partial(command, each, flags) for each in steps if each not in addresses]
     if addresses:
@@ -282,6 +284,7 @@ def measure(part, only, flags):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--more", action="store_true", help="add the steps that are marked so")
     parser.add_argument("--keep", type=Path, help="a folder to keep inputs and stores in")
     parser.add_argument(
         "--only", default="", help="the steps that match, with the run if one asks its model"
@@ -296,7 +299,7 @@ def main():
         for part in asked.parts or PARTS:
             (root / part).mkdir(parents=True, exist_ok=True)
             os.chdir(root / part)
-            passed &= measure(part, asked.only, shlex.join(server.flags()))
+            passed &= measure(part, asked.only, asked.more, shlex.join(server.flags()))
     print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     sys.exit(0 if passed else "Some steps failed.")
 
