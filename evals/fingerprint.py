@@ -9,6 +9,7 @@ import dis
 import functools
 import hashlib
 import importlib.util
+import inspect
 import io
 import os
 import re
@@ -125,6 +126,9 @@ def _parts(value: Any) -> Iterable[object]:
             return (value.fget, value.fset)
         case functools.cached_property():
             return (cast(Any, value).func,)
+        case functools.partial() | functools.partialmethod():
+            bound = cast(Any, value)
+            return (kind, bound.func, bound.args, bound.keywords)
         case PurePath():
             return (value.name,) if _file_digest(str(value)) is None else (str(value),)
         case Market():
@@ -193,8 +197,12 @@ def _class(kind: type) -> Iterable[object]:
         for name, member in vars(kind).items()
         if not name.startswith(("__", "_abc_"))
         or isinstance(member, FunctionType)
-        or name in ("__annotations__", "__pydantic_fields__")
+        or name == "__pydantic_fields__"
     }
+    # From Python 3.14 a function makes the annotations, and holds the whole class body to do so.
+    members.pop("__annotate_func__", None)
+    with suppress(NameError, ValueError):
+        members["__annotations__"] = inspect.get_annotations(kind)
     # A dataclass makes up a docstring from its defaults, memory addresses included.
     docstring = None if hasattr(kind, "__dataclass_fields__") else kind.__doc__
     return (kind.__qualname__, kind.__bases__, docstring, members)

@@ -24,6 +24,13 @@ CELLS = {
     """,
     "docstring": "def agent(view):\n    'Sized EDIT.'",
     "partial": "import functools\nagent = functools.partial(lambda view, size: size, size=EDIT)",
+    "partial method": """
+        import functools
+        class Agent:
+            def sized(self, view, size): return size
+            decide = functools.partialmethod(sized, size=EDIT)
+        agent = Agent()
+    """,
     "cached helper": """
         import functools
         @functools.cache
