@@ -80,8 +80,7 @@ class Hearing:
     ) -> None:
         self._order, self._rules, self._view, self._findings = order, rules, view, findings
         view.plan.judge(order)
-        self._judged = self._as_rules_see_it()
-        self._asked, self._approved = self._judged, order.copy()
+        self._judged, self._approved = self._as_rules_see_it(), order.copy()
 
     def verdict(self) -> ProposedOrder | None:
         tuners: list[Judge] = []
@@ -97,9 +96,8 @@ class Hearing:
                 tuners.append(judge)
             if self._judged is before:
                 break
-        for judge in self._rules:
-            if judge not in tuners:
-                self._note(judge, "pass")
+        symbol, passers = self._order.symbol, (j for j in self._rules if j not in tuners)
+        self._findings += [Finding(each.name, symbol, "pass", author=each.rule) for each in passers]
         return self._pinned(self._approved)
 
     def _lets_through(self, ruling: Ruling, order: ProposedOrder) -> bool:
@@ -120,10 +118,10 @@ class Hearing:
             if value != (was := getattr(tuned, name)):
                 self._note(judge, "tune", reason, name, was, float(value))
                 setattr(tuned, name, float(value))
+                self._pass_on(name, float(value))
         self._judged = tuned
         if tuned.weight is not None and 0 <= tuned.weight <= self._view.plan.extra(tuned):
             return f"{reason}, which leaves nothing to add"
-        self._approved = self._as_broker_takes_it()
         fault = self._view.fault(self._approved)
         return fault and f"{reason}, and then {fault}"
 
@@ -165,15 +163,12 @@ class Hearing:
                 setattr(seen, absolute, None)
         return seen
 
-    def _as_broker_takes_it(self) -> ProposedOrder:
-        """The agent's own order, with only the tuned fields replaced."""
-        tuned = self._order.copy()
-        for name in _TUNABLE:
-            if (value := getattr(self._judged, name)) != getattr(self._asked, name):
-                setattr(tuned, name, value)
-                if name in _ABSOLUTE:
-                    setattr(tuned, _ABSOLUTE[name][0], None)
-                elif name == "weight":
-                    tuned.weight = value - self._view.plan.extra(tuned)
-                    tuned.cash_fraction = tuned.shares = None
-        return tuned
+    def _pass_on(self, name: str, value: float) -> None:
+        """The broker gets the agent's own order, with only the tuned fields replaced."""
+        order = self._approved
+        setattr(order, name, value)
+        if name in _ABSOLUTE:
+            setattr(order, _ABSOLUTE[name][0], None)
+        elif name == "weight":
+            order.weight = value - self._view.plan.extra(order)
+            order.cash_fraction = order.shares = None
