@@ -25,7 +25,7 @@ class Review:
     def decision(self, proposal: Proposal) -> Decision:
         verdicts = {finding.verdict for finding in self.findings}
         status = "vetoed" if "veto" in verdicts else "tuned" if "tune" in verdicts else "ok"
-        return Decision(status, proposal, replace(proposal, orders=self.orders))
+        return Decision(status, proposal, proposal.with_orders(self.orders))
 
     def let_out(self, order: ProposedOrder) -> None:
         self.orders.append(order)

@@ -1,7 +1,6 @@
 """What counts as an agent."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any, Protocol, cast
 
 from .errors import AgentError
@@ -67,8 +66,7 @@ def as_proposal(answer: Any) -> Proposal:
     """An answer as a proposal of its own, which stays as it is if the agent reuses its objects."""
     if not isinstance(answer, Proposal):
         return Proposal(_copies(answer))
-    parameters = answer.parameters and dict(answer.parameters)
-    return replace(answer, orders=_copies(answer.orders), parameters=parameters)
+    return answer.with_orders(_copies(answer.orders))
 
 
 def as_decision(answer: Any) -> Decision:

@@ -42,7 +42,7 @@ class ProposedOrder:
     """How many bars the order may work. Without it, it works until it is filled or cancelled."""
 
     def copy(self) -> "ProposedOrder":
-        """As `dataclasses.replace`, at a fifth of its cost: each rule gets a copy of each order."""
+        """As `dataclasses.replace`, at a fifth of its cost."""
         return ProposedOrder(*_FIELDS(self))
 
     def to_dict(self) -> dict[str, Any]:
@@ -66,6 +66,13 @@ class Proposal:
     """In the tuner and commander designs, the strategy that is to trade from now on."""
     parameters: Mapping[str, float] | None = None
     regime: str | None = None
+
+    def with_orders(self, orders: Sequence[ProposedOrder]) -> "Proposal":
+        """A copy that has other orders."""
+        parameters = self.parameters and dict(self.parameters)
+        return Proposal(
+            orders, self.reasoning, self.confidence, self.strategy, parameters, self.regime
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The proposal as a model writes it."""

@@ -1,6 +1,7 @@
 """The settings of a backtest."""
 
 import datetime
+import functools
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, cast
@@ -105,5 +106,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     def span(self) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
         """The first and last moments of the run."""
-        first = pd.Period(self.start).start_time if self.start else None
-        return first, pd.Period(self.end).end_time.floor("us") if self.end else None
+        return _span(self.start, self.end)
+
+
+@functools.lru_cache(maxsize=256)
+def _span(start: str | None, end: str | None) -> tuple[pd.Timestamp | None, pd.Timestamp | None]:
+    first = pd.Period(start).start_time if start else None
+    return first, pd.Period(end).end_time.floor("us") if end else None

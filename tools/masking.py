@@ -134,7 +134,7 @@ class Mask:
         """Restate a proposal that was made on the masked `view` in real symbols and prices."""
         if not self.on:
             return proposal
-        return replace(proposal, orders=[self._order(order, view) for order in proposal.orders])
+        return proposal.with_orders([self._order(order, view) for order in proposal.orders])
 
     def _order(self, order: ProposedOrder, view: View) -> ProposedOrder:
         if not isinstance(order, ProposedOrder):  # pyright: ignore[reportUnnecessaryIsInstance]

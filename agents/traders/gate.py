@@ -22,7 +22,7 @@ class AuctionGate(Gate):
         # Without rules the gate leaves faults to the broker, and there is none here.
         faults = [(order, self.view.fault(order)) for order in orders]
         sound = [order for order, fault in faults if not fault]
-        review = super().review(replace(proposal, orders=sound), by_model=by_model)
+        review = super().review(proposal.with_orders(sound), by_model=by_model)
         for order, fault in faults:
             if fault:
                 review.refuse(order, fault)

@@ -1,6 +1,5 @@
 import errno
 import json
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -194,7 +193,7 @@ def test_a_full_disk_interrupts_before_the_reply_is_used(start, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(os, "fsync", full)
+    monkeypatch.setattr("tradetrial.evals.journal._sync", full)
     with pytest.raises(Interrupted, match="No space left on device"):
         ask(models, 1)
     assert len(models.trace.model_calls) == 2
