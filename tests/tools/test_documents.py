@@ -16,7 +16,7 @@ REFUSED = {
     "over 30 digits": "a: 0x" + "f" * 5_000,
     "NUL": 'a: "\\0"',
     "half of a character": 'a: "\\ud800"',
-    "too large": 'a: "\\UFFFFFFFF"',
+    "too large|not in range": 'a: "\\UFFFFFFFF"',
     "no-break spaces": "a:\u00a01\nb: 2",
 }
 
