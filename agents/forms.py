@@ -94,7 +94,7 @@ class OrdersForm:
             if cut or re.search(r'"orders"\s*:', text):
                 raise Unusable("its JSON is broken or cut short")
             return commands(text, view.symbols)
-        orders = answer["orders"]
+        orders: Any = [answer["orders"]] if type(answer["orders"]) is dict else answer["orders"]
         if not isinstance(orders, list) or len(cast(list[Any], orders)) > MOST_ORDERS:
             raise Unusable(f"orders is not a list of at most {MOST_ORDERS}")
         proposal = heading(answer)
@@ -113,6 +113,8 @@ def _order(written: dict[str, Any], view: View) -> ProposedOrder:
         return order
     for name in NUMBERS:
         value = number(written.get(name), name)
+        if value and name == "stop_loss" and -1 < value < 0:
+            value = -value  # A stop is on the losing side, with or without its sign.
         # Models write 0 for a stop that they do not want.
         setattr(order, name, value if name in SIZES else value or None)
         # A bare 40 may be a percentage, shares or a price. Cut to a cap, it would be none of them.

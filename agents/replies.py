@@ -12,6 +12,7 @@ from .models import Reply
 
 MOST_REASONING = 10_000
 _MOST_OPENINGS = 200
+_NOTHING = ("", "n/a", "none", "null")
 
 _MOST_COMMANDS = 1_000
 _MOST_LABEL = 200
@@ -79,9 +80,18 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
         raise Unusable(f"it holds over {_MOST_OPENINGS} pieces of JSON")
 
 
+def _unwrapped(answer: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """Models put an answer under the title of its schema, as in `{"proposal": {...}}`."""
+    if len(answer) == 1:
+        [(key, inner)] = answer.items()
+        if key not in keys and isinstance(inner, dict):
+            return mapping(inner, "the answer")
+    return answer
+
+
 def find_object(text: str, *keys: str) -> dict[str, Any] | None:
     """The JSON object with any of `keys`, wherever it stands: in a fence, or amid other words."""
-    lowered = (mapping(each, "the answer") for each in _objects(text))
+    lowered = (_unwrapped(mapping(each, "the answer"), keys) for each in _objects(text))
     found = [each for each in lowered if any(key in each for key in keys)]
     if any(each != found[0] for each in found):
         raise Unusable("it gives several different answers")
@@ -90,7 +100,7 @@ def find_object(text: str, *keys: str) -> dict[str, Any] | None:
 
 def number(value: Any, name: str) -> float | None:
     """A number, also when it is written as text or as a percentage."""
-    if value is None:
+    if value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING):
         return None
     try:
         if isinstance(value, str):

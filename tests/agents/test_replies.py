@@ -38,6 +38,8 @@ def trades(text, symbols=("A",)):
         f"{BUY}\n{BUY}",
         '{"Orders": [{"Symbol": "a", "Action": "BUY", "Weight": "40%"}], "confidence": "high"}',
         '{"action": "buy", "weight": 0.4}',
+        f'{{"proposal": {BUY}}}',
+        '{"orders": {"action": "buy", "weight": 0.4}}',
     ],
 )
 def test_json_is_found_wherever_it_stands(text):
@@ -102,6 +104,8 @@ def test_commands_name_their_symbols(text):
         BUY.replace("0.4", "true"),
         '{"reasoning": "Up."}',
         '{"orders": null}',
+        '{"orders": {}}',
+        '{"properties": {"orders": {"type": "array"}}}',
         '{"reasoning": "e.g.", "example": {"orders": []}, "orders": [{"symbol": "A", "act',
     ],
 )
@@ -183,6 +187,14 @@ def test_a_command_in_the_reasoning_of_cut_json_is_no_answer(start, words):
 def test_an_order_that_could_mean_another_trade_is_unusable(order, cause):
     with pytest.raises(Unusable, match=cause):
         read(f'{{"orders": [{{{order}}}]}}')
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"), [(-0.05, 0.05), ("-5%", 0.05), ("N/A", None), ("", None), ("None", None)]
+)
+def test_a_stop_is_read_as_models_write_it(written, meant):
+    [order] = read(json.dumps({"action": "buy", "weight": 0.4, "stop_loss": written})).orders
+    assert order.stop_loss == meant
 
 
 def test_a_weight_over_one_counts_where_it_is_plainly_meant():
