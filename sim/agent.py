@@ -56,9 +56,7 @@ def _copies(orders: Any) -> list[ProposedOrder]:
         )
     copies: list[ProposedOrder] = []
     for order in cast("Iterable[object]", orders):
-        if not isinstance(order, ProposedOrder):
-            raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
-        copies.append(order.copy())
+        copies.append(order.copy() if isinstance(order, ProposedOrder) else ProposedOrder.of(order))
     return copies
 
 

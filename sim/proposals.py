@@ -3,7 +3,9 @@
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Any, Literal, cast
+
+from .errors import AgentError, unknown
 
 Action = Literal["buy", "sell", "hold", "short", "cover", "protect", "cancel"]
 Status = Literal["ok", "tuned", "vetoed", "error"]
@@ -40,6 +42,18 @@ class ProposedOrder:
     """Wait until the price turns this fraction from its best since the order was placed."""
     expires: int | None = None
     """How many bars the order may work. Without it, it works until it is filled or cancelled."""
+
+    @staticmethod
+    def of(written: object) -> "ProposedOrder":
+        """The order in a mapping of its fields, as `to_dict` gives it."""
+        if not isinstance(written, Mapping):
+            raise AgentError(f"An order must be a ProposedOrder, not {type(written).__name__}.")
+        values = cast("Mapping[str, Any]", written)
+        for name in values.keys() - _NAMES:
+            raise AgentError(unknown("field of an order", name, _NAMES))
+        if not values.keys() >= {"symbol", "action"}:
+            raise AgentError("An order must have a symbol and an action.")
+        return ProposedOrder(**values)
 
     def copy(self) -> "ProposedOrder":
         """As `dataclasses.replace`, at a fifth of its cost."""

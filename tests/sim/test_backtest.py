@@ -32,6 +32,14 @@ def test_an_answer_is_a_proposal_or_its_orders(answer):
     assert fills(play(FLAT, {0: answer})) == [(1, 1, 100)]
 
 
+def test_orders_may_be_written_as_a_model_writes_them():
+    assert fills(play(FLAT, {0: Proposal(**Proposal([ONE]).to_dict())})) == [(1, 1, 100)]
+    with pytest.raises(AgentError, match="Did you mean 'weight'"):
+        play(FLAT, {0: [ONE.to_dict() | {"wieght": 0.5}]})
+    with pytest.raises(AgentError, match="a symbol and an action"):
+        play(FLAT, {0: [{"action": "buy"}]})
+
+
 @pytest.mark.parametrize("answer", ["buy", 1, 0, {"action": "buy"}, [None], np.ones(2)])
 def test_any_other_answer_is_refused(answer):
     with pytest.raises(AgentError, match="must"):
