@@ -4,7 +4,7 @@ import numpy as np
 
 from ..calendar import trades_every_day
 from ..market import Floats
-from .history import History
+from .history import SymbolHistory
 from .names import key
 from .options import ReadOptions
 
@@ -13,7 +13,7 @@ _JUDGED_FROM = 20
 """Fewer bars than this do not show what an ordinary day looks like."""
 
 
-def settle_actions(history: History, options: ReadOptions) -> None:
+def settle_actions(history: SymbolHistory, options: ReadOptions) -> None:
     """Leave in `history` only the dividends, splits or adjustments that are still to apply."""
     values, count = history.values, len(history.times)
     vouched = "adj_close" in values or "splits" in values
@@ -42,7 +42,7 @@ def distributions(dividends: Floats, capital_gains: Floats) -> Floats:
     return dividends if (dividends >= capital_gains).all() else dividends + capital_gains
 
 
-def _factor(history: History) -> Floats | None:
+def _factor(history: SymbolHistory) -> Floats | None:
     """Adjusted close over close, carried across rows that lack it."""
     adjusted = history.values.pop("adj_close", None)
     if adjusted is None or np.isnan(adjusted).all():
@@ -60,14 +60,14 @@ def _factor(history: History) -> Floats | None:
     return factor
 
 
-def _recorded(history: History, role: str, nothing: float) -> Floats:
+def _recorded(history: SymbolHistory, role: str, nothing: float) -> Floats:
     given = history.values.pop(role, np.zeros(len(history.times)))
     if (bad := (given < 0) | np.isinf(given)).any():
         raise history.fault(bad.argmax(), f"{role} is {given[bad.argmax()]:g}. Fix the row.")
     return np.where(given > 0, given, nothing)
 
 
-def _prices_show(splits: Floats, factor: Floats | None, history: History) -> bool:
+def _prices_show(splits: Floats, factor: Floats | None, history: SymbolHistory) -> bool:
     """Whether prices fall by their splits, taken together so that a small one is not misjudged."""
     at = np.flatnonzero(splits[1:] != 1) + 1
     expected = np.log(splits[at])
@@ -80,11 +80,13 @@ def _prices_show(splits: Floats, factor: Floats | None, history: History) -> boo
     return bool(expected @ seen >= expected @ expected / 2)
 
 
-def _is_yfinance(history: History) -> bool:
+def _is_yfinance(history: SymbolHistory) -> bool:
     return key(history.read_as.get("splits", "")) == "stocksplits"
 
 
-def _dividends_included(history: History, factor: Floats | None, options: ReadOptions) -> bool:
+def _dividends_included(
+    history: SymbolHistory, factor: Floats | None, options: ReadOptions
+) -> bool:
     if options.dividends:
         return options.dividends == "included"
     if factor is not None:
@@ -101,7 +103,7 @@ def _records_explain(factor: Floats, dividends: Floats, splits: Floats) -> bool:
     return bool(abs(np.cumsum(unexplained)).max(initial=0) < 1e-6)
 
 
-def _judge_jumps(history: History, vouched: bool, options: ReadOptions) -> None:
+def _judge_jumps(history: SymbolHistory, vouched: bool, options: ReadOptions) -> None:
     """Tell a split that has no record from a crash, and refuse to guess when it could be either.
 
     A split opens near a round ratio, and the value traded stays as it was. A crash opens
@@ -153,7 +155,7 @@ def _judge_jumps(history: History, vouched: bool, options: ReadOptions) -> None:
             history.note(np.array([row]), note, aloud=bool(likely or unchecked))
 
 
-def _surge(history: History, row: int) -> float:
+def _surge(history: SymbolHistory, row: int) -> float:
     """The value traded in a bar over what was usual before it. NaN where that is unknown."""
     span = slice(max(row - _JUDGED_FROM, 0), row + 1)
     traded = history.values["volume"][span] * history.values["close"][span]
@@ -161,7 +163,7 @@ def _surge(history: History, row: int) -> float:
     return float(traded[-1] / np.median(usual)) if len(usual) and traded[-1] > 0 else np.nan
 
 
-def _record_split(history: History, row: int, ratio: float) -> None:
+def _record_split(history: SymbolHistory, row: int, ratio: float) -> None:
     if "adjustments" in history.values:
         history.values["adjustments"][:row] /= ratio
     else:

@@ -7,14 +7,14 @@ import numpy as np
 
 from ..errors import DataError
 from ..market import ACTIONS, CLOSE, FIELDS, Floats, Market
-from .history import History
-from .table import Origin
+from .history import SymbolHistory
+from .raw import Origin
 
 MAX_VALUES = 250_000_000
 """Symbols times bars times columns: 2 GB of numbers."""
 
 
-def assemble(histories: Sequence[History], source: str) -> Market:
+def assemble(histories: Sequence[SymbolHistory], source: str) -> Market:
     """The market of checked histories."""
     if not histories:
         raise DataError("No prices were given.")
@@ -70,12 +70,12 @@ def assemble(histories: Sequence[History], source: str) -> Market:
     )
 
 
-def take_apart(market: Market) -> list[History]:
+def take_apart(market: Market) -> list[SymbolHistory]:
     """A market's symbols as checked histories, to be joined with others."""
     origin = Origin(market.source, "row", np.arange(1, len(market.times) + 1))
     actions = {name: own for name in ACTIONS if (own := getattr(market, name)) is not None}
     return [
-        History(
+        SymbolHistory(
             symbol,
             origin,
             market.times,
@@ -99,8 +99,8 @@ def refuse_size(symbols: int, bars: int, columns: int) -> None:
         )
 
 
-def _refuse_mixtures(histories: Sequence[History]) -> None:
-    seen: dict[str, History] = {}
+def _refuse_mixtures(histories: Sequence[SymbolHistory]) -> None:
+    seen: dict[str, SymbolHistory] = {}
     first = histories[0]
     intraday = first.intraday
     for history in histories:

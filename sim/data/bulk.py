@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .names import SYMBOL, roles, vocabulary
+from .raw import Column, Table, texts
 from .stamps import NAIVE_ISO, Times
-from .table import Column, Table, texts
 
 _MISSING = ["", "null", "NaN"]
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|" + "|".join(_MISSING))

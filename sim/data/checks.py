@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import FIELDS, Floats
-from .history import History
+from .history import SymbolHistory
 
 ROUNDING = 1e-6
 SPIKE = 8.0
@@ -19,7 +19,7 @@ _CALM = 1.4
 _FIX = "Fix the row or remove it."
 
 
-def in_order(history: History) -> History:
+def in_order(history: SymbolHistory) -> SymbolHistory:
     """The rows that have a close, oldest first, each time once."""
     close = history.values["close"]
     if not (close > 0).all():
@@ -50,7 +50,7 @@ def in_order(history: History) -> History:
     return history.take(np.delete(np.arange(len(ticks)), again))
 
 
-def checked(history: History) -> History:
+def checked(history: SymbolHistory) -> SymbolHistory:
     """Bars that can be traded on: all five fields, positive prices, a range that holds them."""
     values = history.values
     if "volume" not in values:
@@ -97,7 +97,7 @@ def _is_sound(open_: Floats, high: Floats, low: Floats, close: Floats, volume: F
     )
 
 
-def without(history: History, keep: NDArray[np.bool_]) -> History:
+def without(history: SymbolHistory, keep: NDArray[np.bool_]) -> SymbolHistory:
     """Drop rows, and move any dividend or split on them to the next row in time that stays."""
     kept = history.take(keep)
     for role, combine in (("dividends", np.add), ("splits", np.multiply)):
@@ -110,7 +110,7 @@ def without(history: History, keep: NDArray[np.bool_]) -> History:
     return kept
 
 
-def _completed(history: History) -> History:
+def _completed(history: SymbolHistory) -> SymbolHistory:
     values = history.values
     given = [role for role in ("open", "high", "low") if role in values]
     absent = np.array([~(values[role] > 0) for role in given])
@@ -130,7 +130,7 @@ def _completed(history: History) -> History:
     return history
 
 
-def _refuse_strays(history: History) -> None:
+def _refuse_strays(history: SymbolHistory) -> None:
     open_, high, low, close = (history.values[role] for role in FIELDS[:4])
     middle = np.sort([open_, high, low, close], axis=0)[1:3]
     before, after = np.append(np.nan, close[:-1]), np.append(close[1:], np.nan)
@@ -155,7 +155,7 @@ def _refuse_strays(history: History) -> None:
         raise history.fault(row, f"low {low[row]:.10g} is above high {high[row]:.10g}. {_FIX}")
 
 
-def _widen(history: History) -> None:
+def _widen(history: SymbolHistory) -> None:
     open_, high, low, close = (history.values[role] for role in FIELDS[:4])
     top, bottom = np.max([open_, high, low, close], 0), np.min([open_, high, low, close], 0)
     excess = np.maximum(top / high, low / bottom) - 1

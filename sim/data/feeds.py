@@ -23,8 +23,8 @@ from .layouts import clean_symbol
 from .names import FEEDS, key
 from .numbers import MISSING, decimal_mark, numeric, parse_numbers
 from .options import ReadOptions
+from .raw import Column, Table, from_frame, texts
 from .stamps import DAY, Stamps, Times, parse_stamps, to_utc, with_clock
-from .table import Column, Table, from_frame, texts
 
 FeedSource: TypeAlias = "Feed | str | os.PathLike[str] | pd.DataFrame | Sequence[FeedSource]"
 FeedSources: TypeAlias = "Mapping[str, FeedSource | Callable[..., Any]] | Sequence[str]"

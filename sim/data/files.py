@@ -28,7 +28,7 @@ from .bulk import read_bulk
 from .headers import HEAD_ROWS, Header, find_header, is_data
 from .names import PRICES, Vocabulary
 from .options import ReadOptions
-from .table import Origin, Table, as_text, from_frame
+from .raw import Origin, Table, as_text, from_frame
 
 MB = 2**20
 MAX_FILE = 1024 * MB

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..market import Floats
-from .history import History
+from .history import SymbolHistory
 from .names import key
 
 ADJUSTED = re.compile(r"^adj|adj$|adjust|^cfac|cumfac|^ajex|复权|수정")
@@ -16,7 +16,7 @@ _LATER = re.compile(r"^(next|tomorrow|future(?!s)|(fwd|forward)ret)|^(y|target|l
 _HORIZON, _ROWS = 30, 200
 
 
-def drop_foresight(history: History) -> None:
+def drop_foresight(history: SymbolHistory) -> None:
     """Drop features that are named as labels, or that repeat a later close, return or direction."""
     close = history.values["close"][: _ROWS + _HORIZON]
     for name, values in list(history.features.items()):

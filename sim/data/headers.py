@@ -8,7 +8,7 @@ from itertools import accumulate
 from ..errors import DataError
 from .names import Vocabulary, key, roles
 from .options import ReadOptions
-from .table import Origin
+from .raw import Origin
 
 HEAD_ROWS = 200
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from ..market import Floats, has_time_of_day
 from ..text import printable
+from .raw import Origin
 from .stamps import Times
-from .table import Origin
 
 log = logging.getLogger("tradetrial.data")
 _quiet = ContextVar("quiet", default=False)
@@ -26,7 +26,7 @@ class BadRow(DataError):
 
 
 @dataclass
-class History:
+class SymbolHistory:
     symbol: str
     origin: Origin
     times: Times
@@ -49,7 +49,7 @@ class History:
     def intraday(self) -> bool:
         return has_time_of_day(self.times)
 
-    def take(self, rows: NDArray[Any] | slice) -> "History":
+    def take(self, rows: NDArray[Any] | slice) -> "SymbolHistory":
         return replace(
             self,
             origin=self.origin.take(rows),

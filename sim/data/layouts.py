@@ -13,12 +13,12 @@ from ..market import FIELDS, Floats
 from .actions import distributions
 from .exchanges import guess_exchange
 from .foresight import ADJUSTED
-from .history import History
+from .history import SymbolHistory
 from .names import ALSO_SYMBOLS, PRICES, key, roles
 from .numbers import decimal_mark, numeric, parse_numbers
 from .options import ReadOptions
+from .raw import Column, Table, texts
 from .stamps import DAILY_STEP, Stamps, Times, parse_stamps, to_utc, with_clock
-from .table import Column, Table, texts
 
 NUMBERS = (*FIELDS, "adj_close", "dividends", "capital_gains", "splits")
 
@@ -26,7 +26,7 @@ _FURTHEST_EAST = np.timedelta64(13, "h")
 _NOT_DATA = re.compile(r"^(unnamed\d*|index|level\d|ignore|perm[nc]o|gvkey|iid|)$|time$|^unix")
 
 
-def histories(table: Table, options: ReadOptions) -> list[History]:
+def histories(table: Table, options: ReadOptions) -> list[SymbolHistory]:
     """Each symbol's rows as the table gives them: parsed, but not yet sorted or checked."""
     if not len(table.origin.numbers):
         raise DataError(f"{table.origin.name} has no rows.")
@@ -152,7 +152,7 @@ def _one_symbol(columns: list[Floats]) -> bool:
 
 def _read(
     table: Table, stamps: Stamps, dates: Column, date_name: str, options: ReadOptions
-) -> list[History]:
+) -> list[SymbolHistory]:
     found = table.identify(PRICES, options)
     if "close" not in found and "close" not in options.renames and "adj_close" in found:
         # Opens that are not adjusted cannot share a bar with a close that is.
@@ -184,11 +184,11 @@ def _read(
     read_as = {"date": date_name} | {role: table.names[at] for role, at in chosen.items()}
     taken = {*chosen.values(), *found.get("symbol", ()), *found.get("close", ())}
     features = _features(table, taken, mark)
-    whole = History(table.title, table.origin, stamps.wall, values, features, read_as)
+    whole = SymbolHistory(table.title, table.origin, stamps.wall, values, features, read_as)
     whole.note(undated, "skipped, having no date.")
     if "symbol" in found:
         read_as["symbol"] = table.names[found["symbol"][0]]
-    own: list[History] = []
+    own: list[SymbolHistory] = []
     for symbol, rows in _symbols(table, found, whole, undated).items():
         history = replace(whole.take(rows), symbol=symbol, notes=[] if own else whole.notes)
         history.times, history.in_utc = _bar_times(stamps.take(rows), history, options)
@@ -231,7 +231,7 @@ def _features(table: Table, taken: set[int], mark: str) -> dict[str, Floats]:
 
 
 def _symbols(
-    table: Table, found: dict[str, list[int]], whole: History, undated: NDArray[np.bool_]
+    table: Table, found: dict[str, list[int]], whole: SymbolHistory, undated: NDArray[np.bool_]
 ) -> dict[str, NDArray[Any] | slice]:
     if undated.all():
         raise DataError(f"{table.origin.name} has no row with both a date and a price.")
@@ -254,7 +254,7 @@ def clean_symbol(cell: str) -> str:
     return cell.strip("'\"= ")
 
 
-def _bar_times(stamps: Stamps, history: History, options: ReadOptions) -> tuple[Times, bool]:
+def _bar_times(stamps: Stamps, history: SymbolHistory, options: ReadOptions) -> tuple[Times, bool]:
     """Dates for daily and longer bars; for others UTC if that is known, and whether it is."""
     if not history.intraday:
         return stamps.wall, False

@@ -19,12 +19,12 @@ from .exchanges import known_exchange
 from .feeds import FeedSources, attach, by_kind
 from .files import SUFFIXES, files_in, read_tables
 from .foresight import drop_foresight
-from .history import BadRow, History
+from .history import BadRow, SymbolHistory
 from .layouts import histories
 from .names import PRICES
 from .options import ReadOptions
 from .plain import plain_market
-from .table import Table, from_frame
+from .raw import Table, from_frame
 
 _One: TypeAlias = "Market | str | os.PathLike[str] | pd.DataFrame | pd.Series[Any]"
 Source: TypeAlias = "_One | Mapping[str, _One] | Sequence[_One | Mapping[str, _One]]"
@@ -102,14 +102,14 @@ def yahoo(
     return load(assemble([settle(history, how) for history in fetched], "Yahoo"), **options)
 
 
-def _from_yahoo(symbols: str, start: Day, end: Day) -> list[History]:
+def _from_yahoo(symbols: str, start: Day, end: Day) -> list[SymbolHistory]:
     from .quotes import yahoo_history
 
     names = dict.fromkeys(name.strip().upper() for name in symbols.split(","))
     return [in_order(yahoo_history(name, start, end)) for name in names]
 
 
-def settle(history: History, options: ReadOptions, spare: int = 10) -> History:
+def settle(history: SymbolHistory, options: ReadOptions, spare: int = 10) -> SymbolHistory:
     """Checked bars and their actions. Up to `spare` bad bars from a service are left out."""
     drop_foresight(history)
     try:
@@ -125,7 +125,7 @@ def settle(history: History, options: ReadOptions, spare: int = 10) -> History:
 
 def read(
     source: object, options: ReadOptions, start: Day = None, end: Day = None
-) -> Iterator[tuple[str, list[History] | Market]]:
+) -> Iterator[tuple[str, list[SymbolHistory] | Market]]:
     """Each part of a source with a word for it: its symbols' rows in order, or a ready market."""
     if isinstance(source, Market):
         yield source.source, source
@@ -162,7 +162,7 @@ def _prices(source: object, options: ReadOptions, start: Day, end: Day) -> Marke
     if plain and (market := plain_market(cast(Any, frames))):
         return market
     labels: dict[str, None] = {}
-    settled: list[History] = []
+    settled: list[SymbolHistory] = []
     for label, part in read(cast(Any, source), options, start, end):
         labels[label] = None
         if isinstance(part, Market):
@@ -188,7 +188,7 @@ def _frame_table(frame: "pd.DataFrame | pd.Series[Any]", symbol: str) -> Table:
 
 def _named(
     symbol: str, source: Any, options: ReadOptions, start: Day, end: Day
-) -> Iterator[tuple[str, list[History]]]:
+) -> Iterator[tuple[str, list[SymbolHistory]]]:
     if isinstance(source, pd.DataFrame | pd.Series):
         parts = [("DataFrame", _ordered([_frame_table(cast(Any, source), symbol)], options))]
     else:
@@ -205,7 +205,7 @@ def _named(
     yield label, [replace(history, symbol=symbol) for history in chosen]
 
 
-def _ordered(tables: list[Table], options: ReadOptions) -> list[History]:
+def _ordered(tables: list[Table], options: ReadOptions) -> list[SymbolHistory]:
     given = [in_order(own) for table in tables for own in histories(table, options)]
     priced = [history for history in given if len(history.times)]
     if not priced:

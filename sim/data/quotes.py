@@ -1,7 +1,6 @@
 """Daily bars from Yahoo Finance, as they traded, through a cache on disk."""
 
 import json
-import os
 import re
 import tempfile
 import threading
@@ -13,16 +12,16 @@ from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
-import platformdirs
 import tenacity
 
 from ..errors import DataError
 from ..market import FIELDS
 from ..settings import Settings
 from .actions import distributions
+from .caching import cache_folder
 from .exchanges import ZONES, guess_exchange
-from .history import History, warn
-from .table import Origin
+from .history import SymbolHistory, warn
+from .raw import Origin
 
 WARM_UP = pd.DateOffset(years=2)
 FRESH_FOR = pd.Timedelta(hours=6)
@@ -38,7 +37,7 @@ class _Unavailable(DataError):
     """A failure that may pass."""
 
 
-def yahoo_history(symbol: str, start: str | date | None, end: str | date | None) -> History:
+def yahoo_history(symbol: str, start: str | date | None, end: str | date | None) -> SymbolHistory:
     """One symbol's finished bars from two years before `start` to `end`."""
     if not re.fullmatch(r"\^?[A-Z0-9][A-Z0-9.=&_-]{0,24}", symbol):
         raise DataError(f"{symbol[:40]!r} is neither a Yahoo symbol nor the path of a file.")
@@ -47,7 +46,7 @@ def yahoo_history(symbol: str, start: str | date | None, end: str | date | None)
     saved = _fetched(symbol, last)
     times = np.array(saved["dates"], "datetime64[us]")
     values = {name: np.array(column, np.float64) for name, column in saved["values"].items()}
-    history = History(
+    history = SymbolHistory(
         symbol,
         Origin(f"Yahoo's {symbol}", "bar", np.arange(1, len(times) + 1)),
         times,
@@ -68,8 +67,7 @@ def yahoo_history(symbol: str, start: str | date | None, end: str | date | None)
 
 def _fetched(symbol: str, end: pd.Timestamp | None) -> dict[str, Any]:
     """The whole history, since undoing Yahoo's adjustment takes every later split."""
-    folder = Path(os.environ.get("TRADETRIAL_CACHE") or platformdirs.user_cache_dir("tradetrial"))
-    path = folder / "yahoo" / f"daily-{quote(symbol, safe='')}.json"
+    path = cache_folder("yahoo") / f"daily-{quote(symbol, safe='')}.json"
     saved: dict[str, Any] | None = None
     with suppress(OSError, ValueError):
         saved = json.loads(path.read_bytes())

@@ -10,7 +10,7 @@ from ..errors import DataError, unknown
 from ..market import Market
 from .assembly import assemble, take_apart
 from .feeds import FeedSources
-from .history import History, quietly
+from .history import SymbolHistory, quietly
 from .loading import Source, load, read, settle
 from .options import ReadOptions
 
@@ -62,7 +62,7 @@ def examine(
     """
     how = ReadOptions.of(**options)
     found: dict[str, SymbolReport] = {}
-    settled: list[History] = []
+    settled: list[SymbolHistory] = []
     others: list[str] = []
     with quietly():
         for _, part in read(source, how):
@@ -87,7 +87,7 @@ def examine(
     return Report(found, reports, list(market.notes))
 
 
-def _symbol(given: History, settled: History) -> SymbolReport:
+def _symbol(given: SymbolHistory, settled: SymbolHistory) -> SymbolReport:
     return SymbolReport(
         rows=len(given.times),
         first=given.when(0),
@@ -102,7 +102,7 @@ def _symbol(given: History, settled: History) -> SymbolReport:
     )
 
 
-def _note_oddities(history: History) -> None:
+def _note_oddities(history: SymbolHistory) -> None:
     """What changes nothing in a run, and so is not worth `load`'s time to look for."""
     idle = history.values["volume"] == 0
     history.note(idle & ~idle.all(), f"{history.symbol} has no volume.")

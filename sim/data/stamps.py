@@ -17,7 +17,7 @@ from ..errors import DataError
 from ..market import Floats
 from .numbers import MISSING
 from .options import ReadOptions
-from .table import Column, Origin, texts
+from .raw import Column, Origin, texts
 
 Times = NDArray[np.datetime64]
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import shutil
 import sys
 from collections.abc import Generator
@@ -10,8 +9,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
+from ....sim.data.caching import cache_folder
 from ..errors import Fault, ModelError
 
 _ALTERNATIVES = (
@@ -22,14 +21,10 @@ _DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _QUANTS = ("q4_k_m", "q8_0", "q4_0")
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("TRADETRIAL_CACHE") or user_cache_path("tradetrial")) / "models"
-
-
 def cached(name: str) -> Path:
     """Where `OWNER/REPO` or `OWNER/REPO:QUANT` is, or will be once it is fetched."""
     plain = "".join(each if each.isalnum() or each in "._-" else "--" for each in name)
-    return cache_folder() / f"{plain}.gguf"
+    return cache_folder("models") / f"{plain}.gguf"
 
 
 def fetch(name: str) -> Path:

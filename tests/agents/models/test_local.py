@@ -81,7 +81,7 @@ def test_a_conversion_that_fails_leaves_no_model_behind(hub, monkeypatch):
     monkeypatch.setattr(gguf.GGUFWriter, "write_tensors_to_file", full)
     with pytest.raises(ModelError, match="No space left"):
         weights.fetch("me/tiny")
-    assert {path.suffix for path in weights.cache_folder().iterdir()} <= {".lock"}
+    assert {path.suffix for path in weights.cache_folder("models").iterdir()} <= {".lock"}
 
 
 def test_another_architecture_is_refused_before_its_weights_are_fetched(hub, tmp_path):
