@@ -8,14 +8,14 @@ from typing import Any, cast
 
 from ..agents import load_rulebook
 from ..agents.models import Budget, ModelSpec
-from ..agents.models.sources import resolve
+from ..agents.models.sources import Source, resolve
 from ..graphs.catalog import build_agent, describe, rules_apart, uses_model
 from ..sim import Proposal, ProposedOrder, Settings, Simulation
 from ..sim.agent import as_proposal
 from ..sim.errors import SettingError, unknown
 from .execution import OnProgress
 from .lineage import Parent, Saved, Turn
-from .planning import Plan, check_roles
+from .planning import Plan, check_roles, with_sampling
 from .replaying import reproduce, revive
 from .results import Run, StoreLike, open_run
 from .roles import read_roles
@@ -55,10 +55,7 @@ def fork(
         raise SettingError(
             unknown("setting", key, [*ModelSpec.model_fields, *fork.__annotations__])
         )
-    if sampling:
-        if not isinstance(model, str | Mapping | ModelSpec):
-            raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
-        model = ModelSpec.of(cast(Any, model), **sampling)
+    model = with_sampling(model, sampling)
     parent = open_run(run, store=store)
     plan = revive(parent, **original or {})
     if isinstance(plan.agent, Saved):
@@ -76,7 +73,7 @@ def fork(
     if (model is not None or roles) and not uses_model(changes.get("agent", current.agent)):
         raise SettingError(f"{parent.record.agent} asks no model, so there is none to change.")
     if model is not None:
-        changes["model"] = resolve(model)
+        changes["model"] = _in_place_of(current.model, model)
         plan = with_model(plan, changes["model"], time)
     if roles:
         roles = read_roles(roles, changes.get("model", current.model))
@@ -126,6 +123,15 @@ def _first_bar(run: Run, at: str | date | None) -> datetime:
     if moment > record.last_bar or Settings.of(end=at).span()[1] < times.iloc[0]:
         raise SettingError(f"{at} is outside the run, which is from {span}.")
     return times[times >= moment].iloc[0].to_pydatetime()
+
+
+def _in_place_of(before: Source | None, model: Any) -> Source:
+    """As for a role, another model of the same provider is asked at the same server."""
+    own, beside = (read_roles({"new": model}, each)["new"] for each in (None, before))
+    # The run may be someone else's, and so may the server that it names.
+    if isinstance(own, dict) and "api_key_env" in own and "base_url" in beside.keys() - own:
+        raise SettingError("The run names a server. To send a key, give its --base-url too.")
+    return resolve(beside)
 
 
 def _dotted(settings: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:

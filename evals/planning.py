@@ -196,10 +196,7 @@ def plan(
         raise SettingError(unknown("setting", key, [*fields, *(plan.__kwdefaults__ or ())]))
     checked = Settings.of(**settings)
     repeat = whole("repeat", repeat, 0)
-    if sampling:
-        if not isinstance(model, str | Mapping | ModelSpec):
-            raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
-        model = ModelSpec.of(cast(Any, model), **sampling)
+    model = with_sampling(model, sampling)
     set, rulebook = rules_apart(set or {}, rulebook)
     agent = _agent(agent, set)
     model = None if model is None else resolve(model)
@@ -255,6 +252,15 @@ def _turn(
         {key: getattr(leg, key) for key in saved["changes"]},
         saved["decision"] and read_proposal(saved["decision"]),
     )
+
+
+def with_sampling(model: Any, sampling: Mapping[str, Any]) -> Any:
+    """`model` with some fields of `ModelSpec` set."""
+    if not sampling:
+        return model
+    if not isinstance(model, str | Mapping | ModelSpec):
+        raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
+    return ModelSpec.of(cast(Any, model), **sampling)
 
 
 def _agent(agent: Any, settings: Mapping[str, Any] | None = None) -> Any:

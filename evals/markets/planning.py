@@ -17,7 +17,7 @@ from ...sim.auction import PRESETS, Event, Terms
 from ...sim.errors import SettingError, invalid, unknown
 from ...tools.documents import read_yaml
 from ..fingerprint import own_source
-from ..planning import as_run_id
+from ..planning import as_run_id, with_sampling
 from ..roles import read_roles
 from .teams import MOST_TRADERS, kind_of, read_team, team_from_json, team_to_json
 
@@ -153,25 +153,16 @@ def _plans(values: dict[Any, Any], folder: Path) -> tuple[list[MarketPlan], str 
             raise SettingError(f"Entry {number} of traders: {error}") from None
         teams.append(team)
         roles |= {} if own is None else {team.name: own}
-    plan = MarketPlan(terms, tuple(teams), model, read_roles(roles | keys.roles, _settings(model)))
+    plan = MarketPlan(terms, tuple(teams), model, read_roles(roles | keys.roles, model))
     _check(plan)
     return [replace(plan, repeat=repeat) for repeat in range(keys.repeats)], keys.name
 
 
 def _model(values: Mapping[str, Any]) -> Any:
     """The default model with its settings. `seed` is the market's."""
-    model = values.get("model")
     named = ModelSpec.model_fields.keys() - {"model", "seed"}
     sampling = {key: each for key, each in values.items() if key in named}
-    if sampling and not isinstance(model, str | Mapping | ModelSpec):
-        raise SettingError(f"{next(iter(sampling))} needs a model that is given by its name.")
-    return ModelSpec.of(cast(Any, model), **sampling) if sampling else cast(Any, model)
-
-
-def _settings(model: Any) -> Mapping[str, Any]:
-    if isinstance(model, ModelSpec):
-        return {key: getattr(model, key) for key in model.model_fields_set}
-    return cast("Mapping[str, Any]", model) if isinstance(model, Mapping) else {}
+    return with_sampling(values.get("model"), sampling)
 
 
 def _terms(keys: _Keys, values: Mapping[str, Any]) -> Terms:

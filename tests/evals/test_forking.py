@@ -5,6 +5,7 @@ import pytest
 
 from support.markets import FREE, market
 from support.pundits import pundit
+from support.server import Server
 from tradetrial import evals
 from tradetrial.agents import Analyst, Rulebook, rules
 from tradetrial.evals.replaying import first_difference
@@ -123,3 +124,14 @@ def test_a_change_that_cannot_be_made_is_refused(change, cause, parent):
 def test_a_fork_that_changes_the_agents_own_rules_records_them(parent):
     twin = evals.fork(parent, AT, agent=llm(rulebook=Rulebook(rules.MaxWeight(0.1))))
     assert twin.record.rulebook == "default; from 2008-10-01, MaxWeight(0.1)"
+
+
+def test_another_model_of_the_provider_is_asked_at_the_runs_own_server(tmp_path):
+    with Server(lambda _: {"reasoning": "Wait.", "confidence": 0.5, "orders": []}) as server:
+        model = {"model": "openai:first", "base_url": server.url}
+        run = evals.run("llm", sample(), model=model, store=tmp_path, **SPAN)
+        twin = evals.fork(run, AT, model="openai:second")
+        with pytest.raises(SettingError, match="--base-url"):
+            evals.fork(run, AT, model="openai:second", api_key_env="MY_KEY")
+    assert twin.status == "ok"
+    assert server.requests[-1]["model"] == "second"
