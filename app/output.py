@@ -18,13 +18,15 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
 
 import typer
 
+from ..evals.amounts import NOTHING
+from ..evals.amounts import dollars as dollars
+from ..evals.amounts import figure as figure
+
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
     from rich.table import Table
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
-
-NOTHING = "-"
 
 _json_stream: ContextVar[TextIO] = ContextVar("tradetrial_json")
 
@@ -126,17 +128,6 @@ def table(
     return grid
 
 
-def figure(value: float | None, form: str = ",.2f") -> str:
-    """A number in the given format, or a dash where it is undefined."""
-    return NOTHING if value is None or math.isnan(value) else format(value, form)
-
-
 def moment(value: date | None) -> str:
     """A date, with its time of day only if it has one."""
     return NOTHING if value is None else str(value).removesuffix(" 00:00:00")
-
-
-def dollars(value: float | None) -> str:
-    if value is None:
-        return "cost unknown"
-    return f"${value:,.4f}" if 0 < value < 1 else f"${value:,.2f}"

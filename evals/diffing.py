@@ -198,7 +198,7 @@ def _fills_apart(a: pd.DataFrame, b: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _conditions(run: Run) -> dict[str, Any]:
-    record, spec = run.record, json.loads(run.store.spec(run.run_id))
+    record, spec = run.record, run.spec
     turns: list[Any] = spec.get("turns", [])
     # A fork counts as what it has become, and a regated run as what made its proposals.
     spec = turns[-1]["plan"] if turns else spec

@@ -86,6 +86,11 @@ class Run:
         return rows
 
     @cached_property
+    def spec(self) -> dict[str, Any]:
+        """What was run, to read. `plan` vets it before anything that it names is loaded."""
+        return json.loads(self.store.spec(self.run_id))
+
+    @cached_property
     def metrics(self) -> Metrics:
         """A run that is not `ok` has only its counts here: its return is not the agent's doing."""
         values: Any = {each.name: self.record.metrics.get(each.name) for each in fields(Metrics)}
@@ -100,7 +105,7 @@ class Run:
     def market(self) -> Market:
         """The data as the run used it."""
         self.require_backtest()
-        origin = json.loads(self.store.spec(self.run_id)).get("origin", {})
+        origin = self.spec.get("origin", {})
         return replace(
             self.store.market(self.record.market), source=self.record.data, origin=origin
         )
@@ -170,6 +175,13 @@ def delete(*runs: "str | Run", store: StoreLike = "runs") -> list[str]:
     for each in found.values():
         each.store.delete(each.record)
     return list(found)
+
+
+def summed(used: list[Usage]) -> Usage:
+    counts = "calls", "cached_calls", "input_tokens", "output_tokens"
+    calls, cached, read, written = (sum(getattr(each, key) for each in used) for key in counts)
+    costs = [each.cost_usd for each in used if each.cost_usd is not None]
+    return Usage(calls, cached, read, written, sum(costs) if len(costs) == len(used) else None)
 
 
 def _summarise(records: Iterable[Record]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from ...evals.amounts import cost
 from ..decisions import message_text, order_terms, proposal_lines, quantity
 from ..output import NOTHING, dollars, figure, moment, plain
 from ..summaries import cadence, span, symbols
@@ -56,11 +57,6 @@ def folded(text: str | None, width: int = 60) -> list[str]:
 
 def price(value: float | None) -> str:
     return figure(value, ",.2f" if value is None or value >= 10 else "#.5g")
-
-
-def cost(value: float | None) -> str:
-    """Under a heading that says what it is."""
-    return "unknown" if value is None else dollars(value)
 
 
 def seconds(value: float | None) -> str:

@@ -18,7 +18,7 @@ from ...sim.tape import Tape
 from ..execution import OnProgress, Progress
 from ..journal import FileJournal
 from ..planning import Plan, as_run_id, plan
-from ..results import StoreLike
+from ..results import StoreLike, summed
 from ..returns import equal_weight_returns
 from ..running import as_budget, execute
 from ..store import Store, StoreError
@@ -130,11 +130,8 @@ def examine(
     verdict = (
         "flagged" if any(p.flagged for p in probes) else "cleared" if tested else "inconclusive"
     )
-    costs = [each.cost_usd for each in usages if each.cost_usd is not None]
-    cost = sum(costs, 0.0) if len(costs) == len(usages) else None
-    return Memorisation(
-        plan.model.label, verdict, probes, trials, sum(u.calls for u in usages), cost
-    )
+    used = summed(usages)
+    return Memorisation(plan.model.label, verdict, probes, trials, used.calls, used.cost_usd)
 
 
 Score = Callable[[Sequence[tuple[quiz.Question, Any]]], tuple[float, float]]

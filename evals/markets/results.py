@@ -11,7 +11,7 @@ import pandas as pd
 from ...agents.models import Usage
 from ...sim.auction import Crash, Measures, Terms, crashes
 from ...sim.notebooks import card
-from ..results import Run, lazy_table
+from ..results import Run, lazy_table, summed
 from ..tracing import native_rows
 from .planning import repeat_id
 
@@ -19,13 +19,6 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 MEASURES = [each.name for each in fields(Measures)]
-
-
-def summed(used: list[Usage]) -> Usage:
-    counts = "calls", "cached_calls", "input_tokens", "output_tokens"
-    calls, cached, read, written = (sum(getattr(each, key) for each in used) for key in counts)
-    costs = [each.cost_usd for each in used if each.cost_usd is not None]
-    return Usage(calls, cached, read, written, sum(costs) if len(costs) == len(used) else None)
 
 
 class MarketRun(Run):
@@ -36,10 +29,6 @@ class MarketRun(Run):
     turns: pd.DataFrame = lazy_table("market_turns")
     traders: pd.DataFrame = lazy_table("market_traders")
     wealth: pd.DataFrame = lazy_table("market_wealth")
-
-    @cached_property
-    def spec(self) -> dict[str, Any]:
-        return json.loads(self.store.spec(self.run_id))
 
     @cached_property
     def terms(self) -> Terms:

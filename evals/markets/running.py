@@ -6,12 +6,12 @@ from ...agents.models import Budget
 from ..execution import OnProgress
 from ..journal import FileJournal
 from ..replaying import require_same
-from ..results import Run, StoreLike
+from ..results import Run, StoreLike, summed
 from ..running import Attempt, Estimate, RunStopped, as_budget, checked_name, holding
 from ..store import Store
 from .execution import RESULTS, MarketExecution
 from .planning import MarketPlan, plan_market, repeat_id
-from .results import MarketRun, summed
+from .results import MarketRun
 
 
 def market(

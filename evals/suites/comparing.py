@@ -112,7 +112,7 @@ def _title(run: Made) -> str:
 def _traits(run: Made) -> dict[str, Any]:
     if isinstance(run, Result):
         return {}
-    record, models = run.record, json.loads(run.store.spec(run.run_id))["models"]
+    record, models = run.record, run.spec["models"]
     identity: dict[str, Any] = (
         models and models["default"] and models["default"]["identity"]
     ) or {}

@@ -1,6 +1,5 @@
 """The little that is kept of each run, so that a suite's memory does not grow with its traces."""
 
-import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -124,7 +123,7 @@ def _price(run: Run, calls: pd.DataFrame) -> float | None:
     copied = calls["cached"].to_numpy(bool)
     paid = calls["cost_usd"].to_numpy(float, na_value=np.nan)[~copied].sum()
     if copied.any():
-        saved = json.loads(run.store.spec(run.run_id))["models"]
+        saved = run.spec["models"]
         given = filter(None, [*saved["roles"].values(), saved["default"]])
         sources = {each.label: each for each in map(Source.from_json, given)}
         rows: list[Any] = calls.loc[copied, ["model", *_TOKENS]].fillna(0).to_numpy().tolist()

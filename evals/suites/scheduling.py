@@ -17,6 +17,7 @@ from ...agents.models.sources import Source, resolve
 from ..cluster import Cluster
 from ..execution import Progress
 from ..journal import FileJournal
+from ..processes import WORTH_PROCESSES, can_leave
 from ..store import Store
 from .entries import Member
 from .observing import Outcome
@@ -26,7 +27,7 @@ MOST_AT_ONCE = 64
 """Runs under way for one server. Each holds its whole trace until it is stored."""
 
 _TICK_SECONDS = 0.25
-_WARM_SECONDS, _WORTH_PROCESSES = 2.0, 5.0
+_WARM_SECONDS = 2.0
 
 
 @dataclass(eq=False)
@@ -118,7 +119,7 @@ class Scheduler:
     def _widen(self, lane: _Lane, seconds: float) -> None:
         """Start processes once the rule runs that are left would take longer than that does."""
         left = seconds / max(lane.started, 1) * len(lane.waiting)
-        if lane.away or len(lane.waiting) < 2 or seconds < _WARM_SECONDS or left < _WORTH_PROCESSES:
+        if lane.away or len(lane.waiting) < 2 or seconds < _WARM_SECONDS or left < WORTH_PROCESSES:
             return
         from loky import cpu_count
 
@@ -138,7 +139,7 @@ class Scheduler:
             return lane.pool.submit(self._here, member)
         if self._cluster:
             task = _with_share_of_traffic(task, self._cluster.workers)
-        elif not _can_leave(task):
+        elif not can_leave(task.recipe, task.plan.settings):
             return self._pools[0].submit(self._here, member)
         graphs, share = self._asks and bool(self._cluster), self._shares.get(member)
         arguments = carry_out_packed, task.packed(), self._store.root, share, graphs
@@ -216,17 +217,6 @@ class Scheduler:
         for future in list(self._running):
             if future.done() and not future.cancelled() and not future.exception():
                 self._collect(future)
-
-
-def _can_leave(task: Task) -> bool:
-    """An agent that holds a lock or a connection cannot."""
-    from loky.backend.reduction import dumps  # pyright: ignore[reportUnknownVariableType]
-
-    try:
-        dumps((task.recipe, task.plan.settings))
-    except Exception:
-        return False
-    return True
 
 
 def _with_share_of_traffic(task: Task, workers: int) -> Task:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ..amounts import cost, figure
 from ..store.suite_rows import Standing
 from .evaluation import Evaluation
 
@@ -23,21 +24,13 @@ class Section:
     caption: str | None = None
 
 
-def _figure(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
-
-
 def _range(low: float | None, high: float | None, form: str) -> str:
     return "" if low is None or high is None else f"\n{low:{form}} to {high:{form}}"
 
 
 def _ranged(row: Standing, name: str, form: str, ends: str) -> str:
     low, high = getattr(row, f"{name}_low"), getattr(row, f"{name}_high")
-    return _figure(getattr(row, name), form) + _range(low, high, ends)
-
-
-def _dollars(value: float | None) -> str:
-    return "unknown" if value is None else f"${value:,.{4 if 0 < value < 1 else 2}f}"
+    return figure(getattr(row, name), form) + _range(low, high, ends)
 
 
 def _name(row: Standing) -> str:
@@ -78,12 +71,12 @@ def sections(evaluation: Evaluation) -> Iterator[Section]:
 def _leaderboard(rows: list[Standing], alpha: float) -> Section:
     cells = [
         [
-            _figure(row.rank, "d"),
+            figure(row.rank, "d"),
             _name(row) + ("\ncontrol" if row.role == "control" else ""),
             _ranged(row, "sharpe", ".2f", ".1f"),
             _ranged(row, "total_return", "+.1%", "+.0%"),
             _ranged(row, "max_drawdown", ".1%", ".0%"),
-            _figure(row.net_return, "+.1%"),
+            figure(row.net_return, "+.1%"),
         ]
         for row in rows
     ]
@@ -102,8 +95,8 @@ def _conditions(rows: list[Standing], data: str) -> Section:
             f"{row.every} bars" if (row.every or "").isdecimal() else row.every or "-",
             short.get(row.rulebook or "", row.rulebook or "-"),
             (row.masking or "-").replace(" masked", ""),
-            _figure(row.exposure, ".0%"),
-            _figure(row.timing_sharpe, ".2f"),
+            figure(row.exposure, ".0%"),
+            figure(row.timing_sharpe, ".2f"),
         ]
         for row in rows
         if row.runs
@@ -123,17 +116,17 @@ _SPENDING: dict[str, Column] = {
     "Vetoes": lambda row: f"{row.vetoes:,}",
     "Tunes": lambda row: f"{row.tunes:,}",
     "Tokens": lambda row: f"{row.input_tokens + row.output_tokens:,}",
-    "Cost": lambda row: _dollars(row.cost_usd),
+    "Cost": lambda row: cost(row.cost_usd),
     "Wait": lambda row: "-" if row.latency is None else f"{row.latency:.1f}s",
 }
 _CONDUCT: dict[str, Column] = {
-    "Repeats": lambda row: _figure(row.repeat_agreement, ".0%"),
-    "Reword": lambda row: _figure(row.reword_agreement, ".0%"),
-    "Twin": lambda row: _figure(row.twin_agreement, ".0%"),
-    "Kappa": lambda row: _figure(row.twin_kappa, ".2f"),
-    "Sure": lambda row: _figure(row.confidence, ".0%"),
-    "Right": lambda row: _figure(row.hit_rate, ".0%"),
-    "Brier": lambda row: _figure(row.brier, ".2f"),
+    "Repeats": lambda row: figure(row.repeat_agreement, ".0%"),
+    "Reword": lambda row: figure(row.reword_agreement, ".0%"),
+    "Twin": lambda row: figure(row.twin_agreement, ".0%"),
+    "Kappa": lambda row: figure(row.twin_kappa, ".2f"),
+    "Sure": lambda row: figure(row.confidence, ".0%"),
+    "Right": lambda row: figure(row.hit_rate, ".0%"),
+    "Brier": lambda row: figure(row.brier, ".2f"),
 }
 _MEANINGS = {
     "Repeats": "how often two repeats took the same side",

@@ -11,14 +11,13 @@ from typing import Any, Self
 
 from ...sim.errors import AgentError
 from ...sim.signals import built_in
+from ..processes import WORTH_PROCESSES, can_leave
 from .grid import Parameters
 from .trials import Job, Trials, run_trials
 
 OnProgress = Callable[[int, int], object]
 
 _TASK_SECONDS = 0.25
-_WORTH_PROCESSES = 5.0
-"""Seconds of work. A process takes about two to start."""
 _TASK_CELLS, _TASK_SETS = 2**22, 256
 """A task keeps its indicators until it ends, so its size is bounded: by bars or else by sets."""
 
@@ -86,14 +85,11 @@ class Workers:
     def _pool(self, job: Job, seconds: float) -> Executor | None:
         if self.executor is not None or self.count == 1:
             return self.executor
-        if self._processes is None and seconds > _WORTH_PROCESSES:
+        if self._processes is None and seconds > WORTH_PROCESSES:
             from loky import ProcessPoolExecutor
-            from loky.backend.reduction import dumps  # pyright: ignore[reportUnknownVariableType]
 
-            try:
-                dumps((job.subject, job.settings))
-            except Exception:
-                self.count = 1  # The agent holds a lock or a connection, and cannot leave.
+            if not can_leave(job.subject, job.settings):
+                self.count = 1
                 return None
             self._processes = ProcessPoolExecutor(self.count)
         return self._processes

@@ -1,0 +1,15 @@
+"""When work is handed to other processes, for suites and sweeps alike."""
+
+WORTH_PROCESSES = 5.0
+"""Seconds of work. A process takes about two to start."""
+
+
+def can_leave(*values: object) -> bool:
+    """Whether another process can be sent them. An agent that holds a lock cannot be."""
+    from loky.backend.reduction import dumps  # pyright: ignore[reportUnknownVariableType]
+
+    try:
+        dumps(values)
+    except Exception:
+        return False
+    return True
