@@ -12,7 +12,7 @@ from .replaying import ReplayError, replay
 from .results import Run, StoreLike
 from .store import Record, Store, StoreError
 from .store.files import staged
-from .store.folder import MARKER
+from .store.marker import MARKER
 from .store.views import OWN
 from .suites import Evaluation, open_suite
 

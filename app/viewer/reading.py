@@ -19,8 +19,8 @@ from ...evals.diffing import spoken
 from ...evals.journal import JOURNAL
 from ...evals.results import Run
 from ...evals.store import Store
-from ...evals.store.folder import MARKER
-from ...evals.store.views import OWN
+from ...evals.store.marker import MARKER
+from ...evals.store.views import OWN, RUNNING
 from ...evals.suites import Evaluation, open_suite
 from ...evals.suites.entries import model_name
 from ...graphs import prepare
@@ -40,10 +40,6 @@ class ShownRun(Run):
     @property
     def title(self) -> str:
         return self.name or self.record.agent
-
-    @cached_property
-    def spec(self) -> dict[str, Any]:
-        return json.loads(self.store.spec(self.run_id))
 
     @cached_property
     def mask(self) -> list[dict[str, Any]]:
@@ -165,9 +161,9 @@ def open_store(folder: Path) -> Store | None:
 
 def change_stamp(store: Store) -> str:
     """Changes when a run starts, gets a reply, ends or is deleted, and when a suite moves on."""
-    own = store.root / OWN
-    running = [store.root / flag.name / JOURNAL for flag in (own / "running").glob("*")]
-    watched = [store.root, own / "latest", own / "running", *running, *_suite_files(store)]
+    flags = store.root / RUNNING
+    running = [store.root / flag.name / JOURNAL for flag in flags.glob("*")]
+    watched = [store.root, store.root / OWN / "latest", flags, *running, *_suite_files(store)]
     return hashlib.sha256(repr([*map(_modified, watched)]).encode()).hexdigest()[:16]
 
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from ...evals.results import StoreLike
 from ...evals.store import Store
+from ...evals.store.marker import MARKER
 from ...sim.errors import SettingError
 
 LOOPBACK = "127.0.0.1"
@@ -59,7 +60,7 @@ def view(*, store: StoreLike = "runs", port: int | None = None) -> Viewer:
     Without `port` it takes 8750 or, if that is in use, any free one. So does `port=0`.
     """
     folder = Path(store).expanduser()
-    if folder.is_file() or (folder / "tradetrial.json").exists():
+    if folder.is_file() or (folder / MARKER).exists():
         Store(folder)
     try:
         listening = socket.create_server((LOOPBACK, USUAL_PORT if port is None else port))

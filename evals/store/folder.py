@@ -15,25 +15,22 @@ from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from ...sim.data.history import warn
-from ...sim.data.tables import from_tables, to_tables
 from ...sim.errors import unknown
 from ...sim.market import Market
 from ...sim.text import storable
 from ..journal import JOURNAL, FileJournal
-from . import damage, files, parquet, trust, views
+from . import damage, files, marker, markets, parquet, trust, views
 from .damage import Damaged
 from .files import StoreError
+from .reading import read_table
 from .record import Record
 from .schema import TABLES, VIEWS
 
-FORMAT = 1
-MARKER = "tradetrial.json"
 RUN_ID = re.compile(r"[a-z2-7]{12}")
 
 
@@ -48,12 +45,12 @@ class Store:
             raise StoreError(
                 f"DuckDB cannot read {path}, whose name has a backslash or is not UTF-8. Rename it."
             )
-        if not (self.root / MARKER).is_file():
-            self._start(create)
+        if not (self.root / marker.MARKER).is_file():
+            marker.start(self.folder, create=create)
         try:
             self._repair()
         except (OSError, StoreError):
-            self._stamp()
+            marker.check(self.folder)
             # One that cannot be written to is still readable: our own readers need no repair.
             if create:
                 raise
@@ -76,9 +73,8 @@ class Store:
         records = self.records()
         if not records:
             raise StoreError(f"There are no runs in {self.folder} yet.")
-        for record in records:
-            if run in ("latest", record.name):
-                return record
+        if named := [record for record in records if run in ("latest", record.name)]:
+            return self._first_repeat(named[0], named) if named[0].is_market else named[0]
         # A mistyped name of a letter or two would be the start of some other run's id.
         match [each for each in records if len(run) > 3 and each.run_id.startswith(run.lower())]:
             case [record]:
@@ -93,6 +89,15 @@ class Store:
                 raise StoreError(
                     f"{len(several)} runs start with {run!r} ({some}). Type more of it."
                 )
+
+    def _first_repeat(self, market: Record, among: list[Record]) -> Record:
+        """A market's repeats share its name, and the first stands for them all."""
+
+        def experiment(record: Record) -> str:
+            return json.loads(self.spec(record.run_id))["experiment"]
+
+        firsts = (each for each in among if each.is_market and not each.repeat)
+        return next((each for each in firsts if experiment(each) == experiment(market)), market)
 
     def records(self) -> list[Record]:
         """Every run, newest first."""
@@ -136,36 +141,19 @@ class Store:
         return trust.vetted(self.root / run_id, self.spec(run_id), agent_given=agent_given)
 
     def table(self, run_id: str, name: str, where: Mapping[str, int] = {}) -> pd.DataFrame:
-        """One table of one run, read from that run's file alone. An empty table has no file."""
+        """One table of one run, read from that run's file alone."""
         file = self.root / run_id / "tables" / f"{name}.parquet"
 
         def read() -> pd.DataFrame:
-            present = damage.present(file)
-            if not (present or file.parent.exists()):
+            rows = read_table(file, TABLES[name], where)
+            if rows.empty and not file.parent.exists():
                 raise StoreError(f"Run {run_id} is not in {self.folder} any more.")
-            found = file if present or file.exists() else None
-            return parquet.read(found, TABLES[name], where, without=["run_id"])
+            return rows
 
-        rows = files.despite_writers(self.root / views.RUNNING, read)
-        text = {column: "str" for column, kind in TABLES[name].items() if kind == "VARCHAR"}
-        return rows.astype(text)
+        return files.despite_writers(self.root / views.RUNNING, read)
 
     def market(self, digest: str) -> Market:
-        folder = self._own / "markets" / digest
-        names = {"market.parquet", "bars.parquet", *damage.checksums(folder)}
-        found = sorted({*folder.glob("*.parquet"), *(folder / name for name in names)})
-        for file in found:
-            if not damage.present(file):
-                raise Damaged(file)
-        tables = {unquote(file.stem): file for file in found}
-        # The order of the bars says whose they are, and their labels would take most of the memory.
-        labels = {"bars": ("market", "symbol"), "benchmark_bars": ("symbol",)}
-        return from_tables(
-            {
-                name: parquet.read(file, without=labels.get(name, ()))
-                for name, file in tables.items()
-            }
-        )
+        return markets.read(self._own / "markets" / digest)
 
     def is_sound(self, record: Record) -> bool:
         """Whether all that was stored of a finished run is as it was written."""
@@ -211,16 +199,7 @@ class Store:
         with self._lock(record.market):
             files.clear_drafts(self._own, of=record.market)
             if not damage.is_sound(folder):
-                # Built aside, because the view's glob would find a draft among the markets.
-                with files.staged(folder, aside=self._own) as draft:
-                    draft.mkdir()
-                    for name, rows in to_tables(market).items():
-                        label = {"market": record.market} if name == "bars" else {}
-                        parquet.write(
-                            draft / f"{quote(name, safe='')}.parquet", rows, None, **label
-                        )
-                    damage.seal(draft)
-                    files.remove(folder, self._own)
+                markets.write(folder, market, aside=self._own)
 
     def save(self, record: Record, tables: Mapping[str, pd.DataFrame]) -> None:
         """Replace all of a run's tables in one step. The caller holds the run."""
@@ -293,48 +272,9 @@ class Store:
     def _lock(self, name: str) -> FileLock:
         return FileLock(self._own / "locks" / f"{name}.lock")
 
-    def _start(self, create: bool) -> None:
-        if self.root.exists() and not self.root.is_dir():
-            raise StoreError(f"{self.folder} is a file, and a store is a folder.")
-        taken = [name for name in (views.DATABASE, views.OWN) if (self.root / name).exists()]
-        # Another process that is starting the same store writes the marker before all else.
-        if (self.root / MARKER).is_file():
-            return
-        if (self._own / "markets").is_dir():
-            raise self._unmarked("missing")
-        if not create:
-            raise StoreError(f"There is no store at {self.folder}. Name one with --store.")
-        if taken:
-            raise StoreError(
-                f"{self.folder} holds {taken[0]} but no {MARKER}, so it is not a store. "
-                "Name another folder with --store."
-            )
-        self.root.mkdir(parents=True, exist_ok=True)
-        files.write_text(self.root / MARKER, json.dumps({"format": FORMAT}))
-
-    def _unmarked(self, state: str) -> StoreError:
-        return StoreError(
-            f"{self.folder / MARKER} is {state}. The runs are unharmed: "
-            f'write {{"format": {FORMAT}}} in it, if this release made them.'
-        )
-
-    def _stamp(self) -> str | None:
-        """Check the format's version, and say what the views were built for."""
-        try:
-            marker = json.loads((self.root / MARKER).read_bytes())
-            newer = marker["format"] > FORMAT
-        except (ValueError, KeyError, TypeError):
-            raise self._unmarked("damaged") from None
-        if newer:
-            raise StoreError(
-                f"{self.folder} has format {marker['format']}, and this release reads up to "
-                f"{FORMAT}. Upgrade tradetrial."
-            )
-        return marker.get("views")
-
     def _repair(self) -> None:
         def stale() -> bool:
-            current = self._stamp() == views.stamp(self.root)
+            current = marker.check(self.folder) == views.stamp(self.root)
             return not (current and (self.root / views.DATABASE).exists())
 
         if stale():
@@ -355,8 +295,7 @@ class Store:
             file = self.folder / views.DATABASE
             warn(f"{file} is out of date. If it is damaged, delete it: it holds no runs. {error}")
         else:
-            marker = {"format": FORMAT, "views": views.stamp(self.root)}
-            files.write_text(self.root / MARKER, json.dumps(marker))
+            marker.write(self.root, views=views.stamp(self.root))
 
     def _settle(self, run_id: str) -> None:
         """Tidy up after a run's writer. If the run still says `running`, the writer was killed."""

@@ -1,6 +1,6 @@
 """DataFrames to and from Parquet.
 
-DuckDB reads. Arrow writes, since a DuckDB statement costs ten times what a run's table does.
+DuckDB queries. Arrow writes, since a DuckDB statement costs ten times what a run's table does.
 """
 
 import errno
@@ -35,7 +35,7 @@ _GROUP = 100_000
 """Rows that are converted at once, and that a query for one decision must read."""
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
 _KINDS = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE", "M": "TIMESTAMP", "O": "VARCHAR"}
-_NUMPY = {"BOOLEAN": "bool", "BIGINT": "int64", "DOUBLE": "float64", "TIMESTAMP": "datetime64[us]"}
+NUMPY = {"BOOLEAN": "bool", "BIGINT": "int64", "DOUBLE": "float64", "TIMESTAMP": "datetime64[us]"}
 _ARROW = {
     "BOOLEAN": DataType.bool(),
     "BIGINT": DataType.int64(),
@@ -160,16 +160,16 @@ def _column(series: "pd.Series[Any]", kind: str) -> Array:
     values: Any = series.array
     missing = values.isna()
     if kind != "VARCHAR" and not missing.any():
-        return Array.from_numpy(np.ascontiguousarray(values, _NUMPY[kind]))
+        return Array.from_numpy(np.ascontiguousarray(values, NUMPY[kind]))
     # Most cells of a long table are missing, and only the others go through Python.
-    present = np.asarray(values[~missing], _NUMPY.get(kind, object)).tolist()
+    present = np.asarray(values[~missing], NUMPY.get(kind, object)).tolist()
     return _array([None, *present], kind).take(np.where(missing, 0, np.cumsum(~missing)))
 
 
 def _array(cells: list[Any], kind: str) -> Array:
     if kind == "TIMESTAMP":
         # Arrow would take numpy's NaT for a time in 290309 BC.
-        microseconds = np.array(cells, _NUMPY[kind]).view(np.int64).tolist()
+        microseconds = np.array(cells, NUMPY[kind]).view(np.int64).tolist()
         known = [None if cell is None else us for cell, us in zip(cells, microseconds, strict=True)]
         return _array(known, "BIGINT").cast(DataType.timestamp("us"))
     try:
@@ -188,14 +188,12 @@ def union(files: Sequence[Path], columns: Columns) -> str:
 
 
 def read(
-    file: Path | None,
+    file: Path,
     columns: Columns | None = None,
     where: Mapping[str, int] = {},
     without: Iterable[str] = (),
 ) -> pd.DataFrame:
-    """Read a file, or no rows for None."""
-    files = [file] if file else []
-    rows = f"({union(files, columns)})" if columns else source(map(pattern, files))
+    rows = f"({union([file], columns)})" if columns else source([pattern(file)])
     chosen = f"COLUMNS(lambda name: NOT list_contains({[*without]!r}::VARCHAR[], name))"
     tests = "".join(f" AND {identifier(name)} = {value:d}" for name, value in where.items())
     with database() as connection:

@@ -99,7 +99,7 @@ def rebuild(root: Path) -> None:
         except Exception as error:
             if draft.name not in str(error) or "valid DuckDB" not in str(error):
                 raise
-            raise StoreError("It is damaged. Delete it: the runs are not in it.") from error
+            raise StoreError("DuckDB cannot open it.") from error
 
 
 def _place(view: str, owner: str) -> str:

@@ -194,3 +194,18 @@ def test_a_mistake_in_a_file_is_named(text, words):
     with pytest.raises(SettingError, match=f"^market.yaml: .*{words}"):
         evals.market("market.yaml")
     assert not Path("runs").exists()
+
+
+def test_a_name_opens_the_first_repeat_of_the_newest_market_as_latest_does(tmp_path):
+    def hold(**keys):
+        return evals.market(name="bubble", rounds=3, store=tmp_path, **keys).run_id
+
+    def opened():
+        return {evals.open_run(each, store=tmp_path).run_id for each in ("bubble", "latest")}
+
+    first = hold(repeats=2)
+    assert opened() == {first}
+    other = hold(repeats=2, seed=1)
+    assert opened() == {other}
+    hold(repeats=3)
+    assert opened() == {first}
