@@ -1,6 +1,6 @@
 """What asking side by side gains: independent decisions, and the analysts of a debate.
 
-Run it with: python benchmarks/agents.py
+Run it with: python -m benchmarks agents
 """
 
 import json

@@ -1,6 +1,6 @@
 """A round of 50 LLM traders beside one reply, and 1,000 rule traders for 1,000 rounds.
 
-Run it with: python benchmarks/market.py
+Run it with: python -m benchmarks market
 """
 
 import itertools

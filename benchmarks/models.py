@@ -1,6 +1,6 @@
 """What a decision costs beside one bare ChatOpenAI call, live and replayed, and its prompt's size.
 
-Run it with: python benchmarks/models.py
+Run it with: python -m benchmarks models
 """
 
 import json
@@ -20,9 +20,10 @@ from tradetrial.agents.models import Caller, Models, Request, ToolSpec
 from tradetrial.evals.journal import FileJournal
 from tradetrial.sim.data import sample
 
-ROUNDS = 3
-CALLS = 100
+ROUNDS = 7
+CALLS = 200
 SPAN = {"start": "2009", "end": "2012"}
+DAILY = {"start": "2012", "end": "2012", "every": "day"}
 ORDERS = [{"symbol": "ASSET_1", "action": "buy", "weight": 0.4, "stop_loss": 0.05}]
 ANSWER = {"reasoning": "The trend is up.", "confidence": 0.6, "orders": ORDERS}
 LESSON = "Buying while the short average was above the long one paid off more often than not."
@@ -52,6 +53,7 @@ def timed(work):
 def one_round(url, chat, store):
     """CPU seconds for each call or decision."""
     model = {"model": "openai:gpt-5-mini", "base_url": url}
+    evals.Store(store, create=True)  # Made once for all of a user's runs. `store` times it.
     live, run = timed(lambda: evals.run("hybrid", sample(), model=model, store=store, **SPAN))
     replayed, again = timed(lambda: evals.replay(run.run_id, store=store))
     assert run.status == "ok"
@@ -60,6 +62,9 @@ def one_round(url, chat, store):
     last = run.model_calls.query("node == 'analyst'").iloc[-1]
     messages, sent = json.loads(last.prompt), json.loads(last.settings)
     bare, replies = timed(lambda: [chat.invoke(messages).text for _ in range(CALLS)])
+
+    # Reflection is monthly, so it adds a call to one weekly decision in 4, or one daily in 21.
+    daily, other = timed(lambda: evals.run("hybrid", sample(), model=model, store=store, **DAILY))
 
     tools = [ToolSpec(**tool["function"]) for tool in sent["tools"]]
     request = Request(messages, sent["response_format"]["json_schema"]["schema"], tools)
@@ -76,7 +81,8 @@ def one_round(url, chat, store):
         "one bare ChatOpenAI call": bare / CALLS,
         "one journalled call": asked / CALLS,
         "one saved reply": recalled / CALLS,
-        "a whole hybrid decision": live / decisions,
+        "a daily hybrid decision": daily / other.metrics.decisions,
+        "a weekly one": live / decisions,
         "a replayed decision": replayed / decisions,
     }
 

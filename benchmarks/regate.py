@@ -2,7 +2,7 @@
 
 Both sides start from what the store has handed over, and write nothing.
 
-Run it with: python benchmarks/regate.py
+Run it with: python -m benchmarks regate
 """
 
 import statistics

@@ -1,6 +1,6 @@
 """What the store costs: a cold rule run against backtesting.py, a large run, and a large store.
 
-Run it with: python benchmarks/store.py
+Run it with: python -m benchmarks store
 """
 
 import compileall

@@ -1,6 +1,6 @@
 """The viewer's pages in a store of 1,000 runs against a store of one, and on a 70,000-bar run.
 
-Run it with: python benchmarks/viewer.py
+Run it with: python -m benchmarks viewer
 """
 
 import os
