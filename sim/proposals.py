@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, cast
 
 from .errors import AgentError, unknown
@@ -84,6 +84,8 @@ class Proposal:
     def with_orders(self, orders: Sequence[ProposedOrder]) -> "Proposal":
         """A copy that has other orders."""
         parameters = self.parameters and dict(self.parameters)
+        if type(self) is not Proposal:  # A subclass has more fields. `replace` is the slow way.
+            return replace(self, orders=orders, parameters=parameters)
         return Proposal(
             orders, self.reasoning, self.confidence, self.strategy, parameters, self.regime
         )
