@@ -277,7 +277,7 @@ def test_slow_rules_move_to_other_processes_and_give_the_same_results(monkeypatc
     keys = {"sample": "AAPL", "agents": ["mine.py:agent"], "periods": [2010, 2011, 2012]}
     alone = evaluate(keys, workers=1, store="one")
     monkeypatch.setattr(scheduling, "_WARM_SECONDS", 0)
-    monkeypatch.setattr(scheduling, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(scheduling, "WORTH_PROCESSES", 0)
     spread = evaluate(keys, workers=2, store="two")
     assert (spread.standings, spread.runs) == (alone.standings, alone.runs)
     assert len(list(Path("pids").iterdir())) > 1

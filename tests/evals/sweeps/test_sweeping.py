@@ -111,14 +111,14 @@ def test_processes_run_a_class_that_has_no_module_and_a_file(tmp_path, monkeypat
     )
     arguments = sample(), {"bars": range(1, 30)}
     here = sweep(Local, *arguments, start="2013", workers=1).table
-    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(workers, "WORTH_PROCESSES", 0)
     for agent in (Local, f"{tmp_path / 'own.py'}:agent"):
         pd.testing.assert_frame_equal(sweep(agent, *arguments, start="2013", workers=2).table, here)
     assert len(list(tmp_path.glob("*.pid"))) > 1
 
 
 def test_an_agent_that_cannot_be_sent_to_a_process_runs_here(monkeypatch):
-    monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(workers, "WORTH_PROCESSES", 0)
     lock = threading.Lock()
 
     def locked(view, bars):
