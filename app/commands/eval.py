@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from ..flags import DEFAULT_STORE, AgentFlags, DataFlags, ModelFlags, SimulationFlags, flag, grouped
+from ..flags import (
+    DEFAULT_STORE,
+    AgentFlags,
+    DataFlags,
+    DryRunFlag,
+    ModelFlags,
+    SimulationFlags,
+    flag,
+    grouped,
+)
 from ..flags.groups import given
 from ..flags.values import count, nested
 from ..leaderboards import progress_bar, render, render_forecast
@@ -40,9 +49,7 @@ def eval(
     ] = "suite.yaml",
     repeats: Annotated[int | None, flag("N", "Samples of each run with a model.", count)] = None,
     cutoff: Annotated[str | None, flag("DATE", "The end of the model's training data.")] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only estimate calls, tokens and dollars.")
-    ] = False,
+    dry_run: DryRunFlag = False,
     csv: Annotated[Path | None, flag("FILE", "Write the leaderboard here as CSV.")] = None,
     markdown: Annotated[Path | None, flag("FILE", "Write the results here as Markdown.")] = None,
     cluster: Annotated[str | None, flag("ADDRESS", "Run on this Dask scheduler.")] = None,

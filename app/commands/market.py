@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..flags import DEFAULT_STORE, ModelFlags, StoreFlag, flag, grouped
+from ..flags import DEFAULT_STORE, DryRunFlag, ModelFlags, StoreFlag, flag, grouped
 from ..flags.values import count
 from ..output import JsonFlag, note, print_json, show
 from ..progress import progress_line
@@ -32,9 +32,7 @@ def market(
     rounds: Annotated[int | None, flag("N", "Rounds of trading. [default: 15]", count)] = None,
     repeats: Annotated[int | None, flag("N", "Runs, each with its own luck.", count)] = None,
     name: Annotated[str | None, flag("TEXT", "A name to find the run by.")] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only estimate calls, tokens and dollars.")
-    ] = False,
+    dry_run: DryRunFlag = False,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
     *,

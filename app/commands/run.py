@@ -2,12 +2,11 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from ..flags import (
     DEFAULT_STORE,
     AgentFlags,
     DataFlags,
+    DryRunFlag,
     ModelFlags,
     SimulationFlags,
     StoreFlag,
@@ -33,9 +32,7 @@ def run(
     repeat: Annotated[
         int | None, flag("N", "Another number takes a fresh sample. [default: 0]", count)
     ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only estimate calls, tokens and dollars.")
-    ] = False,
+    dry_run: DryRunFlag = False,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:

@@ -27,6 +27,9 @@ OwnAgentFlag = Annotated[
     str | None, flag("FILE.py:NAME", "Your own agent, if its file has moved or was not kept.")
 ]
 OwnRulebookFlag = Annotated[str | None, flag("FILE", "Its rulebook, if that has your own rules.")]
+DryRunFlag = Annotated[
+    bool, typer.Option("--dry-run", help="Only estimate calls, tokens and dollars.")
+]
 DEFAULT_STORE = Path("runs")
 
 Text = str | None
