@@ -10,7 +10,7 @@ from ..sim.errors import AgentError
 from ..sim.validity import NUMBERS
 from ..tools.blame import explain, locate
 from .rulebook import is_stock, rule_name
-from .rules import PASS, Rule, RuleView, Ruling
+from .rules import PASS, RuleView, Ruling
 from .rules.plan import likely_price, side
 
 _ROUNDS = 3
@@ -37,7 +37,7 @@ class Judge:
 
     __slots__ = "_function", "_stock", "name", "rule"
 
-    def __init__(self, rule: Rule, function: Callable[..., Any]) -> None:
+    def __init__(self, rule: Any, function: Callable[..., Any]) -> None:
         self.rule, self.name, self._function = rule, rule_name(rule), function
         self._stock = is_stock(rule)
 

@@ -139,7 +139,7 @@ def invoke(
         try:
             # `graph.invoke` would also assemble each node's update, for nobody.
             states = graph.stream(start, config, context=context, stream_mode="values")
-            return [{}, *states][-1]
+            return [start, *states][-1]
         except OutputParserException as error:
             # The reply is saved, so a run that stopped at it could never get past it.
             cause = shorten(str(error).partition("For troubleshooting")[0], 200)
