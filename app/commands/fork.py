@@ -26,6 +26,9 @@ def fork(
         flag("KEY=VALUE", "Another setting of the agent. Repeatable.", None, "--set"),
     ] = None,
     rulebook: Annotated[Text, flag("FILE", "Other rules: default, none or a YAML file.")] = None,
+    original_agent: Annotated[
+        Text, flag("FILE.py:NAME", "The run's own agent, if its file has moved or was not kept.")
+    ] = None,
     original_rulebook: Annotated[
         Text, flag("FILE", "The run's own rulebook, if that has your own rules.")
     ] = None,
@@ -40,7 +43,7 @@ def fork(
     parent = evals.open_run(run, store=store)
     changes: dict[str, Any] = {"decision": decision, "prompt": prompt, "rulebook": rulebook}
     changes |= {"agent": agent, "set": nested(settings), **models.arguments()}
-    original = {"rulebook": original_rulebook}
+    original = {"agent": original_agent, "rulebook": original_rulebook}
     try:
         with progress_line() as progress:
             done = evals.fork(

@@ -34,7 +34,8 @@ def vetted(folder: Path, spec: str, *, agent_given: bool) -> dict[str, Any]:
     if code := _code({key: each for key, each in saved.items() if key not in unused}):
         raise StoreError(
             f"Run {folder.name} was stored by another user or machine, and would load {code:.200}. "
-            "If you trust that code, set TRADETRIAL_TRUST=1, or give your own with --agent."
+            "If you trust that code, set TRADETRIAL_TRUST=1, or give your own with --agent "
+            "(to fork, --original-agent)."
         )
     return saved
 

@@ -77,3 +77,12 @@ def test_a_forks_page_links_to_its_parent_and_to_their_comparison(shell):
     assert f'Forked on 2012-01-09 from <a href="/runs/{parent}"' in page
     assert f'href="/compare?a={parent}&amp;b={twin}"' in page
     assert "They part on 2012-01-09" in client.get(f"/compare?a={parent}&b={twin}").text
+
+
+def test_a_run_whose_agent_file_has_moved_is_forked(shell):
+    Path("old.py").write_text("def agent(view):\n    return view.asset.buy(shares=1)\n")
+    first = shell("run --agent old.py:agent --data AAPL.csv --start 2012 --json")
+    Path("old.py").rename("new.py")
+    shell("fork --at 2012-01-09", 1)
+    twin = shell("fork --at 2012-01-09 --original-agent new.py:agent --json")
+    assert twin["final_equity"] == first["final_equity"]
