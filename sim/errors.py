@@ -41,7 +41,9 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     if near := difflib.get_close_matches(str(name).lower(), by_lower, n=1):
         return f"Unknown {kind} {name!r}. Did you mean {by_lower[near[0]]!r}?"
-    listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
+    listed = ", ".join(choices[:20]) + (
+        f" and {len(choices) - 20:,} more" if len(choices) > 20 else ""
+    )
     return f"Unknown {kind} {name!r}. " + (
         f"Choose from {listed}." if choices else "There is none."
     )
