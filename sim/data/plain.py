@@ -1,6 +1,6 @@
 """The quick way in for DataFrames that need nothing done to them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, cast
 
@@ -13,6 +13,9 @@ from .checks import CHUNK, is_sound
 from .exchanges import guess_exchange
 from .stamps import DAILY_STEP
 
+_Part = tuple[Any, tuple[int, ...] | None]
+"""A symbol's columns, and where each of `FIELDS` stands among them."""
+
 
 def plain_market(frames: Mapping[Any, Any] | pd.DataFrame) -> Market | None:
     """The market of sound OHLCV frames on one rising index, or None if they need a closer look."""
@@ -23,26 +26,55 @@ def plain_market(frames: Mapping[Any, Any] | pd.DataFrame) -> Market | None:
     if isinstance(frames, pd.DataFrame):
         columns = _two_levels(frames)
         refuse_size(len(columns), count, len(FIELDS))
-        values = frames.to_numpy().T
-        symbols, parts = tuple(columns), ((values, order) for order in columns.values())
+        values, symbols = frames.to_numpy().T, tuple(columns)
+        bars = _gathered(((values, order) for order in columns.values()), len(symbols), count)
     else:
         refuse_size(len(frames), count, len(FIELDS))
         symbols = tuple(map(str, frames))
         parts = (_part(frame, first.index) for frame in frames.values())
-    bars = np.empty((len(symbols), len(FIELDS), count))
-    batch = max(CHUNK // count, 1)
+        borrows = len(symbols) == 1 and count > CHUNK and _is_in_order(first)
+        bars = _borrowed(first) if borrows else _gathered(parts, len(symbols), count)
+    if bars is None or not symbols or len(set(symbols)) < len(symbols):
+        return None
+    exchanges = {symbol: exchange for symbol in symbols if (exchange := guess_exchange(symbol))}
+    return Market(symbols, first.index.to_numpy("datetime64[us]", True), bars, exchanges=exchanges)
+
+
+def _gathered(parts: Iterable[_Part], symbols: int, count: int) -> Floats | None:
+    bars, batch = np.empty((symbols, len(FIELDS), count)), max(CHUNK // count, 1)
     for row, (values, order) in enumerate(parts):
         if order is None or values.dtype.kind not in "fi":
             return None
         for index, at in enumerate(order):
             bars[row, index] = values[at]
-        last = row + 1 == len(symbols) or (row + 1) % batch == 0
+        last = row + 1 == symbols or (row + 1) % batch == 0
         if last and not is_sound(*bars[row - row % batch : row + 1].swapaxes(0, 1)):
             return None
-    if not symbols or len(set(symbols)) < len(symbols):
-        return None
-    exchanges = {symbol: exchange for symbol in symbols if (exchange := guess_exchange(symbol))}
-    return Market(symbols, first.index.to_numpy("datetime64[us]", True), bars, exchanges=exchanges)
+    return bars
+
+
+def _is_in_order(frame: pd.DataFrame) -> bool:
+    names = tuple(str(label).lower() for label in frame.columns)
+    return names == FIELDS and all(dtype == np.float64 for dtype in frame.dtypes)
+
+
+def _borrowed(frame: pd.DataFrame) -> Floats | None:
+    """A long frame's own memory, where pandas keeps it as one block. A copy would take longer
+    than a backtest of it."""
+    bars = np.asarray(_Loan(frame))
+    return bars if is_sound(*bars[0]) else None
+
+
+class _Loan:
+    """The base of the bars. While it holds a shallow copy, pandas copies the frame before any
+    edit, so the market cannot change under its user."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._frame = frame.copy(deep=False)
+        self._values = np.ascontiguousarray(self._frame.to_numpy().T)[None]
+        # The kernel is compiled for bars that can be written to, though it never writes to them.
+        interface: Any = self._values.__array_interface__
+        self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
 
 
 def _is_plain(index: "pd.Index[Any]") -> bool:
@@ -56,7 +88,7 @@ def _is_plain(index: "pd.Index[Any]") -> bool:
     return not has_time_of_day(times) or bool(np.median(np.diff(times[:50])) < DAILY_STEP)
 
 
-def _part(frame: object, index: "pd.Index[Any]") -> tuple[Any, tuple[int, ...] | None]:
+def _part(frame: object, index: "pd.Index[Any]") -> _Part:
     if not isinstance(frame, pd.DataFrame) or frame.columns.nlevels > 1:
         return None, None
     order = _order(tuple(np.asarray(frame.columns.array).tolist()))

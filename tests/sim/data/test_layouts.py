@@ -57,6 +57,29 @@ def test_a_market_does_not_change_with_the_frame_it_came_from(bars):
     assert [market.bars[0, 0, 0] for market in markets] == [100, 100]
 
 
+def long_frame():
+    levels = {"Open": 100.0, "High": 102.0, "Low": 99.0, "Close": 101.0, "Volume": 5.0}
+    times = pd.date_range("2024", periods=20_000, freq="min")
+    return pd.DataFrame({name: np.full(len(times), at) for name, at in levels.items()}, times)
+
+
+def test_a_long_frame_is_not_copied_until_it_is_edited():
+    frame = long_frame()
+    bars = load(frame).bars[:, :, :10]
+    assert np.shares_memory(bars, frame["Close"].to_numpy())
+    frame.iloc[0, 0] = 1
+    frame.loc[:, "Close"] *= 2
+    frame.clip(upper=50, inplace=True)
+    assert bars[0, :, 0].tolist() == [100, 102, 99, 101, 5]
+
+
+def test_a_long_frame_is_checked_like_any_other():
+    frame = long_frame()
+    frame.iloc[19_000, 2] = 103
+    with pytest.raises(DataError, match="row 19001"):
+        load(frame)
+
+
 def test_intraday_offsets_become_utc_across_a_clock_change(read):
     times = ("03-08 15:00-05:00", "03-08 16:00-05:00", "03-11 09:00-04:00", "03-11 10:00-04:00")
     market = read("time,close\n" + "".join(f"2024-{time},5\n" for time in times))
