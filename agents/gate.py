@@ -1,6 +1,7 @@
 """The gate: plain code that passes, tunes or vetoes each order, and says why."""
 
 import copy
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -40,11 +41,10 @@ class Gate:
 
     def __init__(self, rulebook: Rulebook, view: RuleView) -> None:
         self.rules, self.view = copy.deepcopy(rulebook.rules), view
-        rules: Any = self.rules
-        for rule in rules:
+        for rule in self.rules:
             refuse_percentage(rule, view)
-        self._watchers = [Judge(rule, rule.on_bar) for rule in rules if hasattr(rule, "on_bar")]
-        self._on_entries = [Judge(rule, rule) for rule in rules if callable(rule)]
+        self._watchers = [Judge.of_bars(rule) for rule in self.rules if hasattr(rule, "on_bar")]
+        self._on_entries = [Judge.of_orders(rule) for rule in self.rules if callable(rule)]
         self._on_stops = [j for j in self._on_entries if getattr(j.rule, "judges_protect", False)]
         self._halt: Finding | None = None
 
@@ -52,7 +52,7 @@ class Gate:
         """Give the halts their look at a close. If one fires, the review closes everything."""
         self._halt = None
         for judge in self._watchers:
-            ruling = judge.on_bar(self.view)
+            ruling = judge.ask(self.view)
             if ruling.verdict == "halt" and self._halt is None:
                 self._halt = Finding(judge.name, None, "halt", ruling.reason, author=judge.rule)
         if self._halt is None:
@@ -70,16 +70,37 @@ class Gate:
         view.plan = Plan(view)
         orders = [order for order in proposal.orders if self._is_to_be_judged(order, review)]
         cancels = {order.symbol: at for at, order in enumerate(orders) if order.action == "cancel"}
-        standing = [order for at, order in enumerate(orders) if at > cancels.get(order.symbol, -1)]
-        # The broker trades exits before entries, so they are counted first.
+        exits: list[ProposedOrder] = []
+        entries: list[ProposedOrder] = []
         for at, order in enumerate(orders):
-            if order.action in (*EXITS, "cancel"):
+            stands = at > cancels.get(order.symbol, -1)
+            if order.action in EXITS or order.action == "cancel":
                 review.let_out(order)
-            elif order.action in ENTRIES and at < cancels.get(order.symbol, -1):
+                if stands:
+                    exits.append(order)
+            elif order.action in ENTRIES and stands:
+                entries.append(order)
+            elif order.action in ENTRIES:
                 review.refuse(order, "a later order of the proposal cancels it")
-        self._count_exits([order for order in standing if order.action in EXITS])
-        entries = self._agreeing([order for order in standing if order.action in ENTRIES], review)
-        steps = [self._in_two_steps(order) for order in entries]
+        # The broker trades exits before entries, so they are counted first.
+        if exits:
+            self._count_exits(exits)
+        if entries:
+            self._admit(entries, cancels, review)
+        for order in orders:
+            if order.action == "protect":
+                hearing = Hearing(order, self._on_stops, view, review.findings)
+                review.orders += filter(None, [hearing.verdict()])
+        if self._halt:
+            # What the agent sent may have cancelled or replaced the halt's own orders.
+            touched = dict.fromkeys(order.symbol for order in review.orders)
+            review.orders += [order for symbol in touched for order in clear(view[symbol], True)]
+        return review
+
+    def _admit(self, entries: list[ProposedOrder], cancels: Container[str], review: Review) -> None:
+        """Judge the entries in their order, on top of the working ones that are not cancelled."""
+        view = self.view
+        steps = [self._in_two_steps(order) for order in self._agreeing(entries, review)]
         for asset in view.assets if view.has_working_orders else ():
             for working in asset.orders if asset.symbol not in cancels else ():
                 if working.action in ENTRIES:
@@ -90,16 +111,8 @@ class Gate:
             whole = closing and approved and approved.shares is None
             if closing and not (whole and _waits_alike(approved, closing)):
                 review.let_out(closing)
-            review.orders += filter(None, [approved])
-        for order in orders:
-            if order.action == "protect":
-                hearing = Hearing(order, self._on_stops, view, review.findings)
-                review.orders += filter(None, [hearing.verdict()])
-        if self._halt:
-            # What the agent sent may have cancelled or replaced the halt's own orders.
-            touched = dict.fromkeys(order.symbol for order in review.orders)
-            review.orders += [order for symbol in touched for order in clear(view[symbol], True)]
-        return review
+            if approved:
+                review.orders.append(approved)
 
     def _is_to_be_judged(self, order: Any, review: Review) -> bool:
         if not isinstance(order, ProposedOrder):
@@ -122,6 +135,8 @@ class Gate:
 
     def _agreeing(self, entries: list[ProposedOrder], review: Review) -> list[ProposedOrder]:
         """The entries, less those that would be long and short a symbol at the same moment."""
+        if len(entries) == 1:
+            return entries
         at_once = {(order.symbol, side(order)) for order in entries if not rests(order)}
         kept: list[ProposedOrder] = []
         for order in entries:

@@ -1,7 +1,7 @@
 """One order before the rules."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -32,31 +32,39 @@ class Finding(NamedTuple):
     """The rule itself. None when the finding is the gate's own."""
 
 
+@dataclass(frozen=True, slots=True, eq=False)
 class Judge:
-    """A rule in one run. A rule that fails stops the run."""
+    """A rule in one run. `ask` takes an order and the view or, for a halt, the view alone."""
 
-    __slots__ = "_function", "_stock", "name", "rule"
+    rule: Any
+    name: str
+    ask: Callable[..., Ruling]
 
-    def __init__(self, rule: Any, function: Callable[..., Any]) -> None:
-        self.rule, self.name, self._function = rule, rule_name(rule), function
-        self._stock = is_stock(rule)
+    @classmethod
+    def of_orders(cls, rule: Any) -> "Judge":
+        # A user's rule gets a copy, since to change the order would be to tune it unseen.
+        def on_copy(order: ProposedOrder, view: RuleView) -> Any:
+            return rule(order.copy(), view)
 
-    def on_order(self, order: ProposedOrder, view: RuleView) -> Ruling:
+        return cls(rule, rule_name(rule), rule if is_stock(rule) else _checked(rule, rule, on_copy))
+
+    @classmethod
+    def of_bars(cls, rule: Any) -> "Judge":
+        def on_bar(view: RuleView) -> Any:
+            return rule.on_bar(view) or PASS
+
+        ask = rule.on_bar if is_stock(rule) else _checked(rule, rule.on_bar, on_bar)
+        return cls(rule, rule_name(rule), ask)
+
+
+def _checked(rule: Any, source: Any, call: Callable[..., Any]) -> Callable[..., Ruling]:
+    """A user's rule that fails, or gives no ruling, stops the run. `source` is what to blame."""
+
+    def ask(*arguments: Any) -> Ruling:
         try:
-            # A user's rule gets a copy, since to change the order would be to tune it unseen.
-            ruling = self._function(order if self._stock else order.copy(), view)
+            ruling = call(*arguments)
         except Exception as error:
-            raise explain(error, f"The rule {self.name}", self._function) from error
-        return ruling if self._stock else self._checked(ruling)
-
-    def on_bar(self, view: RuleView) -> Ruling:
-        try:
-            ruling = self._function(view) or PASS
-        except Exception as error:
-            raise explain(error, f"The rule {self.name}", self._function) from error
-        return ruling if self._stock else self._checked(ruling)
-
-    def _checked(self, ruling: Any) -> Ruling:
+            raise explain(error, f"The rule {rule_name(rule)}", source) from error
         if not isinstance(ruling, Ruling):
             problem = f"returned {ruling!r:.40}, not PASS, tune() or veto()"
         elif ruling.verdict == "tune" and not _is_tunable(ruling.changes):
@@ -64,7 +72,9 @@ class Judge:
             problem = f"tuned {dict(ruling.changes)}, but may only give numbers for {fields}"
         else:
             return ruling
-        raise locate(AgentError(f"The rule {self.name} {problem}."), self._function)
+        raise locate(AgentError(f"The rule {rule_name(rule)} {problem}."), source)
+
+    return ask
 
 
 def _is_tunable(changes: Any) -> bool:
@@ -87,7 +97,7 @@ class Hearing:
         for round_ in range(_ROUNDS + 1):
             before = self._judged
             for judge in self._rules:
-                ruling = judge.on_order(self._judged, self._view)
+                ruling = judge.ask(self._judged, self._view)
                 if ruling is PASS or self._lets_through(ruling, self._judged):
                     continue
                 if objection := self._follow(judge, ruling, may_tune=round_ < _ROUNDS):
@@ -136,7 +146,7 @@ class Hearing:
             replace(judged, weight=most),
             (judged.weight or 0) - view.plan.extra(order),
         )
-        rulings = (judge.on_order(largest, view) for judge in self._rules)
+        rulings = (judge.ask(largest, view) for judge in self._rules)
         if most <= (judged.weight or 0) or all(self._lets_through(r, largest) for r in rulings):
             return order
         reason = "it is sized as a weight, so that cash freed before the fill cannot enlarge it"

@@ -1,9 +1,12 @@
 """A run's proposals through another rulebook, and what each rule earned or cost."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..agents import Rulebook, load_rulebook
@@ -141,14 +144,16 @@ def _stand_in(saved: Saved, leg: Plan) -> Saved:
 
 
 def _answers(run: Run) -> Iterator[Answer]:
-    decisions: Any = run.decisions
-    ids: list[int] = decisions["decision_id"].tolist()
-    # Only for a proposal with no confidence does the gate ask whether a model made it.
-    unsure = (decisions["confidence"].isna() & decisions["proposal"].notna()).any()
-    asked = set(run.model_calls["decision_id"].dropna().tolist() if unsure else ids)
-    texts = (decisions[name].to_numpy(object, na_value=None) for name in ("proposal", "error"))
-    for number, proposal, error in zip(ids, *texts, strict=True):
-        yield Answer(number, proposal, error, number in asked)
+    names = "decision_id", "confidence", "proposal", "error"
+    rows: Any = zip(
+        *(np.asarray(run.decisions[name].array).tolist() for name in names), strict=True
+    )
+    asked = cache(lambda: set(run.model_calls["decision_id"].dropna().tolist()))
+    for number, confidence, proposal, error in rows:
+        proposal, error = (text if isinstance(text, str) else None for text in (proposal, error))
+        # Only for a proposal with no confidence does the gate ask whether a model made it.
+        unsure = proposal is not None and math.isnan(confidence)
+        yield Answer(number, proposal, error, not unsure or number in asked())
 
 
 def _require_proposals_alone(run: Run) -> None:
