@@ -17,7 +17,7 @@ from tradetrial.evals.journal import FileJournal
 from tradetrial.evals.regating import regated, simulate
 from tradetrial.sim import sample
 
-ROUNDS = 5
+ROUNDS = 21
 
 
 def trader(request):
