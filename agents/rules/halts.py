@@ -21,8 +21,7 @@ class DrawdownHalt:
                 return halt("the drawdown halt is still on") if view.exposure else PASS
             del state["until"]
             state["peak"] = equity
-        peak = state.get("peak") or view.starting_cash
-        state["peak"] = peak = equity if equity > peak else peak
+        state["peak"] = peak = max(state.get("peak", view.starting_cash), equity)
         if peak <= 0 or equity > peak * (1 - self.limit):
             return PASS
         state["until"] = view.bar + self.bars
