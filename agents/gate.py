@@ -108,8 +108,8 @@ class Gate:
         for closing, opening in steps:
             approved = opening and self._entry(opening, review)
             # An entry for a weight or a share of the cash closes the other side by itself.
-            whole = closing and approved and approved.shares is None
-            if closing and not (whole and _waits_alike(approved, closing)):
+            sized = approved if approved and approved.shares is None else None
+            if closing and not (sized and _waits_alike(sized, closing)):
                 review.let_out(closing)
             if approved:
                 review.orders.append(approved)
@@ -179,7 +179,7 @@ class Gate:
         return approved
 
 
-def _waits_alike(order: ProposedOrder | None, other: ProposedOrder) -> bool:
+def _waits_alike(order: ProposedOrder, other: ProposedOrder) -> bool:
     return all(getattr(order, name) == getattr(other, name) for name in TRIGGERS)
 
 

@@ -18,9 +18,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
 
 import typer
 
-from ..evals.amounts import NOTHING
+from ..evals.amounts import NOTHING as NOTHING
 from ..evals.amounts import dollars as dollars
 from ..evals.amounts import figure as figure
+from ..evals.amounts import moment as moment
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -126,8 +127,3 @@ def table(
     for row in rows:
         grid.add_row(*(Text(NOTHING if cell is None else plain(cell)) for cell in row))
     return grid
-
-
-def moment(value: date | None) -> str:
-    """A date, with its time of day only if it has one."""
-    return NOTHING if value is None else str(value).removesuffix(" 00:00:00")

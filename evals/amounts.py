@@ -1,4 +1,4 @@
-"""Figures and dollars as people read them. It imports nothing heavy, since --help loads it."""
+"""Figures, dates and dollars as people read them. --help loads it, so it imports nothing heavy."""
 
 import math
 
@@ -8,6 +8,11 @@ NOTHING = "-"
 def figure(value: float | None, form: str = ",.2f") -> str:
     """A number in the given format, or a dash where it is undefined."""
     return NOTHING if value is None or math.isnan(value) else format(value, form)
+
+
+def moment(value: object) -> str:
+    """A date, with its time of day only if it has one."""
+    return NOTHING if value is None else str(value).removesuffix(" 00:00:00")
 
 
 def cost(value: float | None) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..sim.notebooks import card
-from ..sim.text import moment
+from .amounts import moment
 from .results import Run, StoreLike, open_run
 
 Stage = Literal["prompt", "reply", "proposal", "approved", "fills", "equity"]

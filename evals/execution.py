@@ -41,6 +41,16 @@ class Progress:
 OnProgress = Callable[[Progress], object]
 
 
+def reporter(state: Progress, progress: OnProgress) -> Callable[[int, int], None]:
+    """Passes a loop's count of decisions, done and due, on to `progress`."""
+
+    def report(done: int, due: int) -> None:
+        state.done, state.due = done, due
+        progress(state)
+
+    return report
+
+
 def spending(calls: Sequence[ModelCall], usage: Usage, model: str | None) -> dict[str, Any]:
     """A record's fields on its models. `model` stands where none was called."""
     return {
@@ -86,13 +96,7 @@ class Execution:
 
     def run(self, progress: OnProgress | None = None) -> None:
         state = Progress(self.run_id, self.spec["agent"]["label"], usage=self.usage)
-
-        def report(done: int, due: int) -> None:
-            state.done, state.due = done, due
-            if progress:
-                progress(state)
-
-        self._result = self.agent.run(self.simulation, progress and report)
+        self._result = self.agent.run(self.simulation, progress and reporter(state, progress))
 
     @property
     def result(self) -> Result:

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
-from functools import lru_cache
 from pathlib import Path
 
 from ..agents.journal import Entry
@@ -97,12 +96,7 @@ class FileJournal:
             index.write(f"\n{key} {offset} {self._run_id}".encode())
 
     def _shard(self, key: str) -> Path:
-        return _shard(self._index, key[:2])
-
-
-@lru_cache(maxsize=1024)
-def _shard(index: Path, start: str) -> Path:
-    return index / start
+        return self._index / key[:2]
 
 
 def _read(path: Path) -> Iterator[Entry]:

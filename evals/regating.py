@@ -18,7 +18,7 @@ from ..graphs.preparing import rules_in_force, uses_model
 from ..sim import Result, Simulation
 from ..sim.errors import SettingError
 from ..sim.notebooks import card
-from ..sim.text import moment
+from .amounts import figure, moment
 from .lineage import Answer, Parent, Saved, Turn
 from .planning import Plan
 from .replaying import require_same, revive
@@ -49,7 +49,7 @@ class Regating:
 
     def _repr_html_(self) -> str:
         returns = (each.record.metrics.get("total_return") for each in (self.parent, self.run))
-        change = " to ".join("-" if each is None else f"{each:+.2%}" for each in returns)
+        change = " to ".join(figure(each, "+.2%") for each in returns)
         rows = [("Return", change), ("Rulebook", self.run.record.rulebook), ("Basis", self.basis)]
         title = f"{self.parent.run_id} regated as {self.run.run_id}"
         return card(title, rows) + self.rules.to_html(index=False, float_format="{:,.4f}".format)

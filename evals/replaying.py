@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..sim.errors import TradetrialError
 from ..sim.result import TABLES
-from ..sim.text import moment
+from .amounts import moment
 from .execution import Execution, OnProgress
 from .journal import FileJournal
 from .lineage import Saved

@@ -11,7 +11,7 @@ from ..agents.trace import MemoryRow, ModelCall, RulingRow, Step, ToolUse
 from ..sim.errors import SettingError, unknown
 from ..sim.notebooks import card
 from ..sim.settings import Settings
-from ..sim.text import moment
+from .amounts import moment
 from .results import Run, StoreLike, open_run
 from .store import StoreError
 

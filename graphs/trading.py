@@ -62,8 +62,7 @@ class GraphTrader(Gated):
         super().__init__(rulebook, trace, mask, design.triggers if design else DEFAULT_TRIGGERS)
         graph = design.graph if design else agent
         self._line = graph if design and not callbacks and is_one_line(graph) else None
-        self._asks = not (models and models.never_asks)
-        self._walks = self._line is not None and not self._asks
+        self._walks = self._line is not None and bool(models and models.never_asks)
         self.graph = graph if self._walks else rebuilt(graph)
         self._at_once, self._in_turn = pace(models, design.roles.values() if design else ())
         self._models, self._callbacks = models, callbacks
@@ -137,9 +136,9 @@ class GraphTrader(Gated):
             state = walk(self._line, context, start)
         else:
             state = invoke(self.graph, context, start, self._callbacks, self._in_turn)
-        if self._line is not None and self._models and self._asks:
+        if self._line is not None and self._models:
             # A resumed, forked or forwarded run is a replay until it first has to ask.
-            self._walks = not self._models.usage.calls
+            self._walks = self._models.never_asks or not self._models.usage.calls
         return state
 
     def between(self, view: View) -> Proposal | None:

@@ -1,4 +1,4 @@
-"""Making outside text and times fit to be stored or shown."""
+"""Making outside text fit to be stored or shown."""
 
 
 def storable(text: str) -> str:
@@ -9,8 +9,3 @@ def storable(text: str) -> str:
 def printable(text: str) -> str:
     """With a space for each character that a terminal would obey, line breaks included."""
     return "".join(char if char.isprintable() else " " for char in text)
-
-
-def moment(time: object) -> str:
-    """A date, with its time of day only if it has one."""
-    return str(time).removesuffix(" 00:00:00")

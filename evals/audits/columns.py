@@ -10,7 +10,7 @@ import pandas as pd
 from ...sim.data.deriving import derived, remade
 from ...sim.market import CLOSE, Floats, Market
 from ...sim.tape import Tape
-from ...sim.text import moment
+from ..amounts import moment
 from ..replaying import differing_cell
 from ..returns import symbol_returns
 from .futures import other_future

@@ -13,7 +13,7 @@ from ...agents.journal import Journal
 from ...sim import Market, Simulation
 from ...sim.data.deriving import derived, remade
 from ...sim.errors import AgentError
-from ...sim.text import moment
+from ..amounts import moment
 from ..execution import Execution, OnProgress, Progress
 from ..planning import Plan
 from ..replaying import ReplayError

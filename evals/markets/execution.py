@@ -15,7 +15,7 @@ from ...graphs.crowd import Crowd
 from ...sim.auction.books import SYMBOL, time_of
 from ...sim.metrics import Metrics
 from ...sim.result import too_many_errors
-from ..execution import OnProgress, Progress, spending
+from ..execution import OnProgress, Progress, reporter, spending
 from ..store import Record, Store
 from ..store.market_rows import AUCTION, MARKET_TABLES
 from ..store.schema import TABLES, TRACE_TABLES, frame, trace_frame
@@ -38,18 +38,12 @@ class MarketExecution:
         self.models = plan.models(**options)
         self.usage = self.models.usage if self.models else Usage()
         self.crowd = Crowd(plan.terms, plan.teams, self.models, plan.repeat)
-        self._frame = cache(self._make)
+        self._frames: dict[str, pd.DataFrame] = {}
         self._trace = cache(self.crowd.trace)
 
     def run(self, progress: OnProgress | None = None) -> None:
         state = Progress(self.run_id, "market", usage=self.usage)
-
-        def report(done: int, due: int) -> None:
-            state.done, state.due = done, due
-            if progress:
-                progress(state)
-
-        self.crowd.run(report)
+        self.crowd.run(progress and reporter(state, progress))
 
     @property
     def consulted(self) -> bool:
@@ -62,6 +56,11 @@ class MarketExecution:
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: self._frame(name) for name in (*RESULTS, *TRACE_TABLES)}
+
+    def _frame(self, name: str) -> pd.DataFrame:
+        if name not in self._frames:
+            self._frames[name] = self._make(name)
+        return self._frames[name]
 
     def _make(self, name: str) -> pd.DataFrame:
         if name == "market_orders":

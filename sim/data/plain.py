@@ -54,8 +54,8 @@ def _gathered(parts: Iterable[_Part], symbols: int, count: int) -> Floats | None
 
 
 def _is_in_order(frame: pd.DataFrame) -> bool:
-    names = tuple(str(label).lower() for label in frame.columns)
-    return names == FIELDS and all(dtype == np.float64 for dtype in frame.dtypes)
+    in_order = _order(tuple(frame.columns)) == tuple(range(len(FIELDS)))
+    return in_order and all(dtype == np.float64 for dtype in frame.dtypes)
 
 
 def _borrowed(frame: pd.DataFrame) -> Floats | None:

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from ....evals.amounts import moment
 from ....evals.tracing import DecisionTrace, native_rows, trace
-from ....sim.text import moment
 from ..figures.sketch import sketch
 from ..reading import ShownRun
 from ..rendering import Page, decision_address
