@@ -1,14 +1,12 @@
 """The parts that agents are made of: strategies, the analyst, memory, rules and models."""
 
 from . import rules, triggers
-from .analyst import Analyst
-from .memory import Memory
+from .analyst.analyst import Analyst
+from .analyst.speakers import Speaker
+from .memory.memory import Memory
 from .models import ModelSpec, ScriptedModel
 from .parts import part
-from .policy import Policy
-from .rulebook import Rulebook, load_rulebook
-from .speakers import Speaker
-from .steering import Bound
+from .risk.rulebook import Rulebook, load_rulebook
 from .strategies import (
     breakout,
     buy_and_hold,
@@ -20,6 +18,8 @@ from .strategies import (
     rsi_reversion,
     sma_cross,
 )
+from .strategies.policy import Policy
+from .strategies.tuning import Bound
 
 __all__ = [
     "Analyst",

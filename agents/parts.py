@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_
 from pydantic_core import ArgsKwargs
 
 from ..sim.errors import SettingError, invalid, unknown
-from ..tools.blame import explain
-from ..tools.figures import fraction
+from ..sim.tracebacks import explain
+from ..sim.values import fraction
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from ..sim.errors import SettingError, unknown
-from .loading import is_reference, load_object
 from .parts import as_settings, build, listed, name_and_settings, part
 from .rules import RuleView
+from .user_code import is_reference, load_object
 
 Trigger = Callable[[RuleView], str | bool | None]
 _Period = Annotated[int, Field(ge=2, le=1000)]

@@ -1,1 +1,1 @@
-"""The command line: each command parses, calls one library function and renders."""
+"""What users see: the command line, its terminal output, and the viewer."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from .output import dollars, note, plain
+from .terminal.output import dollars, note, plain
 
 if TYPE_CHECKING:
     from ..evals import Progress

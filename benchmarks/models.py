@@ -15,9 +15,9 @@ from pathlib import Path
 from langchain_openai import ChatOpenAI
 
 from tradetrial import evals
-from tradetrial.agents.journal import Entry
 from tradetrial.agents.models import Caller, Models, Request, ToolSpec
-from tradetrial.evals.journal import FileJournal
+from tradetrial.agents.models.journal import SavedReply
+from tradetrial.evals.runs.journal import FileJournal
 from tradetrial.sim.data import sample
 
 ROUNDS = 7
@@ -105,7 +105,7 @@ def lookups(store):
     keys = (f"{number * 2654435761 % 2**32:08x}".ljust(32, "0") for number in range(250_000))
     for run in range(1000):
         journal = FileJournal(store, f"run{run}")
-        journal.save(Entry(next(keys)))
+        journal.save(SavedReply(next(keys)))
         for _ in range(249):
             journal._announce(next(keys), 0)
     journal = FileJournal(store, "new")

@@ -12,9 +12,9 @@ import zlib
 
 from tradetrial import evals
 from tradetrial.agents import ScriptedModel
-from tradetrial.evals.execution import Execution
-from tradetrial.evals.journal import FileJournal
-from tradetrial.evals.regating import regated, simulate
+from tradetrial.evals.runs.execution import Execution
+from tradetrial.evals.runs.journal import FileJournal
+from tradetrial.evals.whatifs.regate import regated, simulate
 from tradetrial.sim import sample
 
 ROUNDS = 21

@@ -16,7 +16,7 @@ from fastapi.testclient import TestClient
 
 from tradetrial import evals
 from tradetrial.agents.models import ScriptedModel
-from tradetrial.app.viewer import reading, view
+from tradetrial.app.viewer import stored_runs, view
 from tradetrial.app.viewer.routes import create_app
 from tradetrial.sim import sample
 
@@ -49,7 +49,7 @@ def multiplied(one, run_id, many):
 
 def cold(client, address):
     """The CPU seconds and the text of a page whose run the viewer has not read yet."""
-    reading._kept.clear()
+    stored_runs._kept.clear()
     start = time.process_time()
     response = client.get(address)
     response.raise_for_status()

@@ -1,20 +1,15 @@
 from . import stats
+from .auction import MarketRun, dry_run_market, market
 from .audits import Audit, Memorisation, audit, memorisation
-from .bundling import bundle, replay_suite
-from .deciding import decide
-from .diffing import Diff, diff
-from .duel import demo
-from .execution import Progress
-from .forking import fork
-from .forwarding import Forwarding, forward
-from .markets import MarketRun, dry_run_market, market
-from .optimizing import Optimization, optimize
-from .planning import Plan, plan
-from .regating import Regating, regate
-from .replaying import ReplayError, replay
-from .results import Run, delete, open_run, runs
-from .running import Estimate, RunStopped, dry_run, execute, run
-from .starting import init
+from .optimize import Optimization, optimize
+from .runs.decide import decide
+from .runs.execution import Progress
+from .runs.plan import Plan, plan
+from .runs.result import Run, delete, open_run, runs
+from .runs.run import Estimate, RunStopped, dry_run, execute, run
+from .runs.trace import DecisionTrace, trace
+from .starters.demo import demo
+from .starters.init import init
 from .store import Record, Store, StoreError, export, sql
 from .suites import (
     Evaluation,
@@ -25,8 +20,13 @@ from .suites import (
     list_suites,
     open_suite,
 )
+from .suites.bundle import bundle, replay_suite
 from .sweeps import Sweep, sweep
-from .tracing import DecisionTrace, trace
+from .whatifs.diff import Diff, diff
+from .whatifs.fork import fork
+from .whatifs.forward import Forwarding, forward
+from .whatifs.regate import Regating, regate
+from .whatifs.replay import ReplayError, replay
 
 __all__ = [
     "Audit",

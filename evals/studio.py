@@ -6,12 +6,12 @@ from typing import Any
 
 from ..agents.trace import Trace
 from ..graphs import Context, build_agent
-from ..graphs.catalog import DESIGNS
-from ..graphs.invoking import rebuilt
-from ..graphs.trading import GraphTrader
+from ..graphs.registry import DESIGNS
+from ..graphs.runtime.invoke import rebuilt
+from ..graphs.runtime.trader import GraphTrader
 from ..sim import Simulation, sample
-from .journal import FileJournal
-from .planning import plan
+from .runs.journal import FileJournal
+from .runs.plan import plan
 
 
 def for_studio(agent: Any) -> Any:

@@ -1,11 +1,13 @@
 """Agent designs as LangGraph graphs. The stock nodes are in `tradetrial.graphs.nodes`."""
 
-from .catalog import build_agent
 from .context import Context
-from .debating import debate
-from .designs import commander, hybrid, llm, tuner
-from .preparing import prepare
-from .previewing import preview
+from .designs.commander import commander
+from .designs.debate import debate
+from .designs.hybrid import hybrid, llm
+from .designs.tuner import tuner
+from .preview import preview
+from .registry import build_agent
+from .runtime.prepare import prepare
 from .state import TradingState
 
 __all__ = [

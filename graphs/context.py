@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pydantic import BaseModel
 
-from ..agents.bank import Bank
-from ..agents.desk import Change
-from ..agents.forms import OrdersForm, close_whole_holdings
-from ..agents.gate import Review
-from ..agents.memory import Memory
+from ..agents.analyst.forms import OrdersForm, close_whole_holdings
+from ..agents.analyst.reply_parser import Unusable, text_of
+from ..agents.memory.memory import Memory
+from ..agents.memory.memory_store import MemoryStore
 from ..agents.models import Caller, Message, Reply, Request, RunModel, ToolCall
-from ..agents.replies import Unusable, text_of
+from ..agents.risk.gate import Review
+from ..agents.strategies.strategy_runner import StrategyChange
 from ..agents.trace import ToolUse
 from ..sim import Decision, Proposal
 from ..sim.agent import as_proposal
 from ..sim.errors import AgentError, SettingError, unknown
 from ..tools import MaskedView, Tool
-from .session import Session
+from .runtime.session import Session
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -58,7 +58,7 @@ class Context:
         """The rulebook, as a model may read it."""
         self.ahead = ahead
         """The decision is being asked before its turn, so the gate must wait."""
-        self.change: Change | None = None
+        self.change: StrategyChange | None = None
         self.steps = session.trace.steps
         self._session, self._time, self._bar = session, time, view.bar
         self._ruled: tuple[Proposal, Decision] | None = None
@@ -155,15 +155,19 @@ class Context:
     @property
     def strategy(self) -> str | None:
         """The strategy that is trading for a tuner or commander, with its parameters."""
-        desk = self._session.desk
-        return desk and self._session.shown(str(desk), not desk.is_stock, measured=False)
+        strategy_runner = self._session.strategy_runner
+        return strategy_runner and self._session.shown(
+            str(strategy_runner), not strategy_runner.is_built_in, measured=False
+        )
 
-    def bank(self, memory: Memory) -> Bank:
+    def memory_store(self, memory: Memory) -> MemoryStore:
         session = self._session
         with session.lock:
-            if session.bank is None:
-                session.bank = Bank(memory, session.gate.view, session.mask, session.trace)
-            return session.bank
+            if session.memory_store is None:
+                session.memory_store = MemoryStore(
+                    memory, session.gate.view, session.mask, session.trace
+                )
+            return session.memory_store
 
     def judge(
         self, answer: Any, step: int | None, by_model: bool = False
@@ -184,10 +188,10 @@ class Context:
             close_whole_holdings(meant, self.view)
         proposal = session.mask.unmask(meant, self.view)
         with session.lock:
-            if session.desk is None:
+            if session.strategy_runner is None:
                 review = session.gate.review(proposal, by_model=by_model)
             else:
-                self.change = session.desk.consider(proposal)
+                self.change = session.strategy_runner.consider(proposal)
                 review = Review([], list(self.change.findings))
             session.record(review.findings, self._bar, step)
             decision = review.decision(proposal)

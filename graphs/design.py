@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, Field, InstanceOf
 
 from ..agents import Analyst, Memory, Rulebook, load_rulebook, part
-from ..agents.desk import Desk
-from ..agents.forms import Form, OrdersForm
+from ..agents.analyst.forms import Form, OrdersForm
+from ..agents.strategies.strategy_runner import StrategyRunner
 from ..agents.triggers import DEFAULT_TRIGGERS, Triggers
 
 Rules = Annotated[InstanceOf[Rulebook], BeforeValidator(load_rulebook)]
@@ -60,6 +60,6 @@ class Design:
         reflection = {"reflection": self.memory.model} if self.memory else {}
         return {"analyst": self.analyst.model, **reflection}
 
-    def desk(self, due: Callable[[Any], bool]) -> Desk | None:
+    def strategy_runner(self, due: Callable[[Any], bool]) -> StrategyRunner | None:
         """For designs in which a rule strategy does the trading, a fresh desk."""
         return None

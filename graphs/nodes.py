@@ -7,11 +7,12 @@ from langgraph.graph import END, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from ..agents import Analyst, Memory, Speaker, speakers
-from ..agents.forms import Form, OrdersForm
+from ..agents import Analyst, Memory, Speaker
+from ..agents.analyst import speakers
+from ..agents.analyst.forms import Form, OrdersForm
+from ..agents.analyst.reply_parser import Unusable, text_of
 from ..agents.models import Request, ToolCall, ToolSpec
-from ..agents.prompting import render
-from ..agents.replies import Unusable, text_of
+from ..agents.prompts.templates import render
 from ..sim import Decision
 from ..sim.errors import AgentError
 from .context import Context, place
@@ -33,7 +34,7 @@ def recall(memory: Memory) -> Node:
     """Sets `memories` and `lessons`."""
 
     def node(state: TradingState, runtime: Runtime[Context]) -> TradingState:
-        memories, lessons = runtime.context.bank(memory).recall()
+        memories, lessons = runtime.context.memory_store(memory).recall()
         return {"memories": memories, "lessons": lessons}
 
     return node
@@ -44,7 +45,7 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
     `messages`."""
 
     def fixed(context: Context) -> tuple[list[Any], dict[str, Any] | None, list[ToolSpec]]:
-        view, able = context.view, context.role(role, part.model).abilities
+        view, able = context.view, context.role(role, part.model).capabilities
         as_text = able.format == "text"
         specs = [
             ToolSpec(name, *each.shown(view)) for name, each in part.toolbox(view.feeds).items()
@@ -138,9 +139,11 @@ def reflect(memory: Memory) -> Node:
     """When a reflection is due, asks the model to keep, revise and drop lessons."""
 
     def node(state: TradingState, runtime: Runtime[Context]) -> TradingState:
-        bank = runtime.context.bank(memory)
-        if bank.due:
-            bank.learn(runtime.context.ask(bank.reflection(), "reflection", memory.model))
+        memory_store = runtime.context.memory_store(memory)
+        if memory_store.due:
+            memory_store.learn(
+                runtime.context.ask(memory_store.reflection(), "reflection", memory.model)
+            )
         return {}
 
     return node
@@ -199,7 +202,7 @@ def add_gate(graph: Builder, back: str, revisions: int = 0, memory: Memory | Non
     def after_gate(state: TradingState, context: Context) -> str:
         if revisions and state.get("vetoes"):
             return "vetoed"
-        return "due" if memory and context.bank(memory).due else "done"
+        return "due" if memory and context.memory_store(memory).due else "done"
 
     ways = {"done": END} | ({"vetoed": back} if revisions else {})
     if memory:

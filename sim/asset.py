@@ -43,15 +43,17 @@ class Asset:
     """
 
     def __init__(self, broker: Broker, cursor: Cursor, index: int, alias: str | None) -> None:
-        self.symbol = alias or broker.tape.market.symbols[index]
+        self.symbol = alias or broker.bar_data.market.symbols[index]
         self._broker, self._cursor, self._index = broker, cursor, index
-        self._series = series = broker.tape.series(index)
+        self._series = series = broker.bar_data.series(index)
         self._masked = alias is not None
         self._prices = series.rebased if self._masked else series.prices
         self._units = None if self._masked else series.units
         self._held: Any = memoryview(broker.slots["held"])
         self._equity = broker.reader("equity")
-        shown = self._prices.close if self._masked else broker.tape.bars[index, CLOSE, series.own]
+        shown = (
+            self._prices.close if self._masked else broker.bar_data.bars[index, CLOSE, series.own]
+        )
         self._close: Any = series.on_calendar(shown).data
         self._sma: dict[int, Any] = {}
         self._ema: dict[int, Any] = {}
@@ -143,7 +145,7 @@ class Asset:
             return math.nan
         returns = closes[1:] / closes[:-1]
         returns -= returns.sum() / bars
-        return math.sqrt(returns @ returns / (bars - 1) * self._broker.tape.bars_a_year)
+        return math.sqrt(returns @ returns / (bars - 1) * self._broker.bar_data.bars_a_year)
 
     def feature(self, name: str, ago: int = 0) -> float:
         """An extra column of the price data."""
@@ -157,15 +159,15 @@ class Asset:
 
     def history(self, bars: int) -> pd.DataFrame:
         """The last `bars` bars. The index is the time or, when masked, the bar's number."""
-        window, own, tape = self._window(bars), self._series.own, self._broker.tape
+        window, own, bar_data = self._window(bars), self._series.own, self._broker.bar_data
         table = {name: getattr(self._today(), name)[window].copy() for name in FIELDS}
         if isinstance(own, slice):
             where = np.arange(self.bars - len(table["close"]), self.bars)
         else:
             where = own[window]
         if self._masked:
-            return pd.DataFrame(table, pd.Index(where - tape.first, name="bar"))
-        return pd.DataFrame(table, pd.DatetimeIndex(tape.times[where], name="time"))
+            return pd.DataFrame(table, pd.Index(where - bar_data.first, name="bar"))
+        return pd.DataFrame(table, pd.DatetimeIndex(bar_data.times[where], name="time"))
 
     @property
     def scale(self) -> float:
@@ -273,7 +275,7 @@ class Asset:
     def _real(self, field: int) -> float:
         own = self._series.own
         bar = self._cursor.bar if isinstance(own, slice) else own[self.bars - 1]
-        return float(self._broker.tape.bars[self._index, field, bar])
+        return float(self._broker.bar_data.bars[self._index, field, bar])
 
     def _window(self, bars: int) -> slice:
         return slice(self.bars - max(0, min(bars, self.bars)), self.bars)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from . import calendar, signals
 from .agent import Agent, as_decision, decider
 from .asset import Cursor
+from .bar_data import BarData
 from .broker import Broker
 from .data import load
 from .errors import AgentError, SettingError
@@ -18,7 +19,6 @@ from .market import Market
 from .result import Result
 from .settings import Every, Settings
 from .tables import History
-from .tape import Tape
 from .view import View
 
 Progress = Callable[[int, int], None]
@@ -30,22 +30,22 @@ class Simulation:
 
     def __init__(self, market: Market, settings: Settings) -> None:
         self.settings = settings
-        self.tape = Tape(market, settings)
-        self.market = self.tape.market
+        self.bar_data = BarData(market, settings)
+        self.market = self.bar_data.market
         """The market without the bars that the run may not use."""
         self._every: Every = "bar"
         self._open_account()
 
     def _open_account(self) -> None:
-        self.broker = Broker(self.tape, self.settings)
-        self._history = History(self.broker, np.zeros(len(self.tape.times), bool))
+        self.broker = Broker(self.bar_data, self.settings)
+        self._history = History(self.broker, np.zeros(len(self.bar_data.times), bool))
 
     def schedule(self, agent: Any) -> tuple[NDArray[np.bool_], int]:
         """The bars on which `agent` may decide, and the run's last bar."""
         self._every = (
             self.settings.every or Settings.of(every=getattr(agent, "every", None)).every or "bar"
         )
-        due = calendar.schedule(self.tape.times, self.tape.first, self._every)
+        due = calendar.schedule(self.bar_data.times, self.bar_data.first, self._every)
         last, limit = len(due) - 1, self.settings.limit
         if limit and self._every != "signal" and len(bars := np.flatnonzero(due)) > limit:
             last = int(bars[limit])
@@ -58,22 +58,22 @@ class Simulation:
         due, last = self.schedule(agent)
         if self._every == "signal" and not hasattr(agent, "triggered"):
             raise SettingError("every='signal' needs an agent with a triggered(view) method.")
-        if self._history.span.stop > self.tape.first:
+        if self._history.span.stop > self.bar_data.first:
             # An earlier run's result still reads its own broker.
             self._open_account()
         self._history.decided = due
         per_bar = self._every == "signal" or hasattr(agent, "decide") or hasattr(agent, "on_bar")
         if hasattr(agent, "signals") and not per_bar:
-            self._history.signals = signals.compute(subject, self.tape)
+            self._history.signals = signals.compute(subject, self.bar_data)
             signals.trade(self.broker, self._history.signals, due, last)
         else:
             self._loop(subject, decide, last, progress)
         return self.result()
 
     def _loop(self, agent: Any, decide: Any, last: int, progress: Progress | None) -> None:
-        broker, history, first = self.broker, self._history, self.tape.first
+        broker, history, first = self.broker, self._history, self.bar_data.first
         cursor = Cursor(first)
-        view, advance = View(broker, cursor), broker.door("advance")
+        view, advance = View(broker, cursor), broker.entry_point("advance")
         on_bar = getattr(agent, "on_bar", None)
         due: Any = history.decided.data
         if progress is not None:
@@ -101,7 +101,7 @@ class Simulation:
 
     def _waiting(self, triggered: Callable[[View], bool], on_bar: Any) -> Callable[[View], Any]:
         """Wrap `on_bar` so that it also strikes the bars with no trigger from the schedule."""
-        decided, first, made = self._history.decided, self.tape.first, 0
+        decided, first, made = self._history.decided, self.bar_data.first, 0
 
         def step(view: View) -> Any:
             nonlocal made
@@ -114,7 +114,7 @@ class Simulation:
         return step
 
     def result(self) -> Result:
-        every = "day" if self._every == "bar" and self.tape.bars_a_year in (252, 365) else None
+        every = "day" if self._every == "bar" and self.bar_data.bars_a_year in (252, 365) else None
         return Result(self._history, every or self._every)
 
 

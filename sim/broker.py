@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from .bar_data import BarData
 from .costs import Commission, Slippage
 from .errors import AgentError, SettingError, unknown
 from .kernel import records as r
-from .kernel.entry import door
-from .kernel.measure import MEASURES
+from .kernel.entry_points import entry_point
+from .kernel.metrics import MEASURES
 from .market import CLOSE, VOLUME, Floats
+from .order_validation import BRACKETS, EXITS, TRIGGERS, fault
 from .proposals import ProposedOrder
 from .settings import Settings
-from .tape import Tape
-from .validity import BRACKETS, EXITS, TRIGGERS, fault
 
 _ACTIONS = {name: code for code, name in enumerate(r.ACTIONS)}
 _HOOK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, ctypes.c_double, ctypes.c_double)
@@ -50,13 +50,13 @@ def _encode(*terms: Any) -> tuple[tuple[int, ...], tuple[float, ...]] | None:
 
 
 class Broker:
-    def __init__(self, tape: Tape, settings: Settings) -> None:
-        self.tape, self.settings = tape, settings
+    def __init__(self, bar_data: BarData, settings: Settings) -> None:
+        self.bar_data, self.settings = bar_data, settings
         self.account: Any = np.zeros(1, r.ACCOUNT)
-        self.slots: Any = np.zeros(len(tape.bars), r.SLOT)
+        self.slots: Any = np.zeros(len(bar_data.bars), r.SLOT)
         self.refused: dict[int, tuple[ProposedOrder, str]] = {}
         """By order number, each order that made no sense, and why."""
-        self._symbols = {symbol: index for index, symbol in enumerate(tape.market.symbols)}
+        self._symbols = {symbol: index for index, symbol in enumerate(bar_data.market.symbols)}
         self._hooks: list[Any] = []
         self._hook_error: BaseException | None = None
         self._at_close = settings.fill == "close"
@@ -64,21 +64,23 @@ class Broker:
         self._placed, self._working = self.reader("orders"), self.reader("working")
         self._entries = self.reader("entries")
         # Room for an order every 16 bars. Memory costs nothing until it is written to.
-        size = 256 + len(self.slots) * (64 + min(len(tape.times) - tape.first, 2**20) // 16)
+        size = 256 + len(self.slots) * (64 + min(len(bar_data.times) - bar_data.first, 2**20) // 16)
         logs = np.empty(size, r.ORDER), np.empty(size, r.ENTRY), np.empty(size, r.TRADE)
-        curve = np.empty((3, len(tape.times) - tape.first))
-        self.ledger = r.Ledger(self.account, self.slots, *logs, tape.events, tape.bars, curve)
+        curve = np.empty((3, len(bar_data.times) - bar_data.first))
+        self.ledger = r.Ledger(
+            self.account, self.slots, *logs, bar_data.events, bar_data.bars, curve
+        )
         self._doors: dict[str, Callable[..., Any]] = {}
-        levels = tape.benchmark
-        self._benchmark = np.empty(0) if levels is None else levels[tape.first :]
+        levels = bar_data.benchmark
+        self._benchmark = np.empty(0) if levels is None else levels[bar_data.first :]
         self.reset()
 
     def _configure(self) -> None:
         settings, account = self.settings, self.account[0]
         if settings.volume_cap or getattr(settings.slippage, "impact", 0):
             self._require_volume()
-        self.slots["lot"] = self.tape.lots(settings)
-        account["first"], account["opening_cash"] = self.tape.first, settings.cash
+        self.slots["lot"] = self.bar_data.lots(settings)
+        account["first"], account["opening_cash"] = self.bar_data.first, settings.cash
         account["fill_at_close"] = self._at_close
         account["volume_cap"] = settings.volume_cap or 0
         account["shorts"], account["leverage"] = settings.shorts, settings.leverage
@@ -86,8 +88,8 @@ class Broker:
             usual = min(0.25, 0.5 / settings.leverage)
             account["margin"] = True
             account["maintenance"] = usual if settings.maintenance is None else settings.maintenance
-            account["borrow_fee"] = settings.borrow_fee / self.tape.bars_a_year
-            account["interest"] = settings.interest / self.tape.bars_a_year
+            account["borrow_fee"] = settings.borrow_fee / self.bar_data.bars_a_year
+            account["interest"] = settings.interest / self.bar_data.bars_a_year
         commission, slippage = settings.commission, settings.slippage
         if isinstance(commission, Commission):
             for name, value in vars(commission).items():
@@ -100,7 +102,7 @@ class Broker:
             account["slippage_hook"] = self._hook("slippage", slippage, 3, 1)
 
     def _require_volume(self) -> None:
-        for symbol, bars in zip(self._symbols, self.tape.bars, strict=True):
+        for symbol, bars in zip(self._symbols, self.bar_data.bars, strict=True):
             if (bars[CLOSE] > 0).any() and not (bars[VOLUME] > 0).any():
                 raise SettingError(
                     f"The data gives no volume for {symbol}, so neither volume_cap nor slippage by"
@@ -121,10 +123,12 @@ class Broker:
         self._hooks.append(_HOOK(call))
         return ctypes.cast(self._hooks[-1], ctypes.c_void_p).value
 
-    def door(self, name: str) -> Callable[..., Any]:
+    def entry_point(self, name: str) -> Callable[..., Any]:
         """A kernel function that raises what a user's cost model raised within it."""
         if name not in self._doors:
-            self._doors[name] = self._checked(door(name)) if self._hooks else door(name)
+            self._doors[name] = (
+                self._checked(entry_point(name)) if self._hooks else entry_point(name)
+            )
         return self._doors[name]
 
     def _checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -143,7 +147,7 @@ class Broker:
 
     def reset(self) -> None:
         self.refused.clear()
-        self.door("reset")(self.ledger)
+        self.entry_point("reset")(self.ledger)
 
     def grow(self) -> None:
         """Double the logs. `ledger` is a new value afterwards."""
@@ -155,7 +159,7 @@ class Broker:
 
     def advance(self, bar: int) -> None:
         """Run to the close of `bar`."""
-        while not self.door("advance")(self.ledger, bar):
+        while not self.entry_point("advance")(self.ledger, bar):
             self.grow()
 
     def place(self, orders: Sequence[ProposedOrder], decision: int = r.NONE) -> None:
@@ -164,7 +168,7 @@ class Broker:
         needed = used + 4 * (self._working[0] + len(orders) + len(self.slots))
         while needed > len(self.ledger.orders):
             self.grow()
-        place, ledger = self.door("place"), self.ledger
+        place, ledger = self.entry_point("place"), self.ledger
         for order in orders:
             if not isinstance(order, ProposedOrder):  # pyright: ignore[reportUnnecessaryIsInstance]
                 raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
@@ -180,7 +184,7 @@ class Broker:
             else:
                 place(ledger, symbol, decision, *encoded)
         if self._at_close:
-            self.door("settle")(ledger)
+            self.entry_point("settle")(ledger)
 
     def fault(self, order: ProposedOrder) -> str | None:
         if not isinstance(order.symbol, str) or order.symbol not in self._symbols:  # pyright: ignore[reportUnnecessaryIsInstance]
@@ -193,5 +197,5 @@ class Broker:
     def finish(self, out: Floats | None = None) -> Floats:
         """Let the working orders expire, and give the run's `MEASURES`."""
         out = np.empty(len(MEASURES)) if out is None else out
-        self.door("finish")(self.ledger, self.tape.bars_a_year, self._benchmark, out)
+        self.entry_point("finish")(self.ledger, self.bar_data.bars_a_year, self._benchmark, out)
         return out

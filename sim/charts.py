@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from plotly import graph_objects as go
 
+from .bar_data import BarData
+from .downsampling import outline, spread
 from .market import Market
 from .settings import Settings
-from .tape import Tape
-from .thinning import outline, spread
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F7F7F")
@@ -38,7 +38,7 @@ def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.F
     times = equity["time"]
     if market.adjustments is not None and len(times):
         # The fills were made at prices scaled from the run's first bar.
-        market = replace(market, bars=Tape(market, Settings.of(start=times.min())).bars)
+        market = replace(market, bars=BarData(market, Settings.of(start=times.min())).bars)
     counts = fills["symbol"].value_counts().to_dict()
     symbols = sorted(market.symbols, key=lambda each: -counts.get(each, 0))[:_MOST_SYMBOLS]
     for symbol, colour in zip(symbols, COLOURS[::-1], strict=False):

@@ -16,7 +16,7 @@ from .errors import DataError, unknown
 from .feeds import Feed
 
 if TYPE_CHECKING:
-    from .data.deriving import Recipe
+    from .data.derived import Recipe
 
 Floats = NDArray[np.float64]
 

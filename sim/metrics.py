@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from .kernel.measure import MEASURES
+from .kernel.metrics import MEASURES
 from .market import Floats
 
 COUNTS = ("max_drawdown_bars", "fills", "trades")

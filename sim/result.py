@@ -34,8 +34,8 @@ class Result:
         self._history = history
         self.every = every
         self.settings = history.broker.settings
-        self.market = history.broker.tape.market
-        self.bars_a_year = history.broker.tape.bars_a_year
+        self.market = history.broker.bar_data.market
+        self.bars_a_year = history.broker.bar_data.bars_a_year
         decisions = int(np.count_nonzero(history.decided[history.span]))
         errors = sum(each.status == "error" for each in history.answers.values())
         self.metrics = Metrics.of(history.broker.finish(), decisions, errors)

@@ -6,14 +6,14 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from .bar_data import BarData
 from .broker import Broker
 from .errors import AgentError
 from .indicators import Prices
 from .kernel import records as r
 from .kernel.clock import signal_side
+from .order_validation import fault
 from .proposals import Proposal, ProposedOrder
-from .tape import Tape
-from .validity import fault
 from .view import View
 
 _PROBES = 6
@@ -111,11 +111,11 @@ def built_in(strategy: SignalStrategy) -> bool:
     return type(strategy).__module__.startswith("tradetrial.")
 
 
-def as_of(strategy: SignalStrategy, tape: Tape, bar: int) -> list[Signals]:
+def as_of(strategy: SignalStrategy, bar_data: BarData, bar: int) -> list[Signals]:
     """Each symbol's signals on one bar, from a copy of the prices up to it."""
     found: list[Signals] = []
-    for index in range(len(tape.bars)):
-        series = tape.series(index)
+    for index in range(len(bar_data.bars)):
+        series = bar_data.series(index)
         if series.present[bar]:
             past = series.prices.head(int(series.position[bar]) + 1, copy=True)
             found.append(_ask(strategy, past).at(-1))
@@ -124,19 +124,19 @@ def as_of(strategy: SignalStrategy, tape: Tape, bar: int) -> list[Signals]:
     return found
 
 
-def compute(strategy: SignalStrategy, tape: Tape, *, check: bool = True) -> list[Signals]:
+def compute(strategy: SignalStrategy, bar_data: BarData, *, check: bool = True) -> list[Signals]:
     """Each symbol's signals on the run's calendar. They are off where it has no bar."""
     check = check and not built_in(strategy)
     found: list[Signals] = []
-    for index in range(len(tape.bars)):
-        series = tape.series(index)
+    for index in range(len(bar_data.bars)):
+        series = bar_data.series(index)
         signals = _ask(strategy, series.prices)
         if reason := fault(signals.entry(series.prices.symbol)):
             raise AgentError(f"The signals of {type(strategy).__name__} are unusable: {reason}.")
         if check:
             _refuse_look_ahead(strategy, series.prices, signals)
         if not series.complete:
-            entries, exits = np.zeros((2, len(tape.times)), bool)
+            entries, exits = np.zeros((2, len(bar_data.times)), bool)
             entries[series.own], exits[series.own] = signals.entries, signals.exits
             signals = replace(signals, entries=entries, exits=exits)
         found.append(signals)
@@ -148,7 +148,7 @@ def trade(broker: Broker, signals: list[Signals], due: Any, last: int) -> None:
     entries = np.array([each.entries for each in signals])
     exits = np.array([each.exits for each in signals])
     plans = np.array([each.plan() for each in signals], float)
-    while not broker.door("follow")(broker.ledger, last, due, entries, exits, plans):
+    while not broker.entry_point("follow")(broker.ledger, last, due, entries, exits, plans):
         broker.grow()
 
 

@@ -116,10 +116,10 @@ class History:
     @property
     def span(self) -> slice:
         """The bars that the run has been through."""
-        return slice(self.broker.tape.first, int(self.broker.account["bar"][0]) + 1)
+        return slice(self.broker.bar_data.first, int(self.broker.account["bar"][0]) + 1)
 
     def _symbols(self, codes: Any) -> Any:
-        return _names(self.broker.tape.market.symbols, codes)
+        return _names(self.broker.bar_data.market.symbols, codes)
 
     def _origins(self) -> Any:
         origins = _names(r.ORIGINS, self.log("orders")["origin"])
@@ -127,11 +127,13 @@ class History:
         return origins
 
     def _times(self, bars: Any) -> Any:
-        return np.where(bars == r.NONE, np.datetime64("NaT", "us"), self.broker.tape.times[bars])
+        return np.where(
+            bars == r.NONE, np.datetime64("NaT", "us"), self.broker.bar_data.times[bars]
+        )
 
     def _signalled(self, signals: list[Signals]) -> dict[int, Decision]:
         """Write out the decisions that the kernel made from signals."""
-        orders, symbols = self.log("orders"), self.broker.tape.market.symbols
+        orders, symbols = self.log("orders"), self.broker.bar_data.market.symbols
         own = orders[orders["origin"] == r.AGENT][["decision", "symbol", "action"]]
         proposals: dict[int, Proposal] = {}
         for decision, index, action in cast(list[tuple[int, int, int]], own.tolist()):
@@ -162,7 +164,7 @@ class History:
                     confidence[row] = each.proposal.confidence
         numbers = {
             "decision_id": ids,
-            "time": self.broker.tape.times[self.span][ids],
+            "time": self.broker.bar_data.times[self.span][ids],
             "confidence": confidence,
             "equity": self.broker.ledger.curve[r.EQUITY, ids],
         }
@@ -244,12 +246,14 @@ class History:
         return _table("trades", columns)
 
     def equity(self) -> pd.DataFrame:
-        tape, span, cash = self.broker.tape, self.span, self.broker.settings.cash
+        bar_data, span, cash = self.broker.bar_data, self.span, self.broker.settings.cash
         equity, held, gross = self.broker.ledger.curve[:, : span.stop - span.start]
-        levels = np.full(len(equity), np.nan) if tape.benchmark is None else tape.benchmark[span]
+        levels = (
+            np.full(len(equity), np.nan) if bar_data.benchmark is None else bar_data.benchmark[span]
+        )
         known = levels[~np.isnan(levels)]
         columns = {
-            "time": tape.times[span],
+            "time": bar_data.times[span],
             "equity": equity,
             "cash": held,
             "exposure": gross / np.where(equity > 0, equity, np.nan),

@@ -41,9 +41,9 @@ class View:
     def __init__(
         self, broker: Broker, cursor: Cursor, aliases: Sequence[str] | None = None
     ) -> None:
-        self._broker, self._cursor, self._tape = broker, cursor, broker.tape
+        self._broker, self._cursor, self._bar_data = broker, cursor, broker.bar_data
         self._cash, self._equity = broker.reader("cash"), broker.reader("equity")
-        self._names = tuple(aliases or self._tape.market.symbols)
+        self._names = tuple(aliases or self._bar_data.market.symbols)
         shown = aliases or [None] * len(self._names)
         assets = [Asset(broker, cursor, index, alias) for index, alias in enumerate(shown)]
         self.assets = tuple(sorted(assets, key=lambda each: each.symbol) if aliases else assets)
@@ -67,15 +67,15 @@ class View:
     @property
     def bar(self) -> int:
         """The bar's number within the run, from 0. A decision made now has it as its id."""
-        return self._cursor.bar - self._tape.first
+        return self._cursor.bar - self._bar_data.first
 
     @property
     def time(self) -> pd.Timestamp:
-        return pd.Timestamp(self._tape.times[self._cursor.bar])
+        return pd.Timestamp(self._bar_data.times[self._cursor.bar])
 
     @property
     def bars_a_year(self) -> float:
-        return self._tape.bars_a_year
+        return self._bar_data.bars_a_year
 
     @property
     def cash(self) -> float:
@@ -106,11 +106,11 @@ class View:
     @property
     def feeds(self) -> tuple[str, ...]:
         """The kinds of feed that the run has."""
-        return tuple(self._tape.market.feeds)
+        return tuple(self._bar_data.market.feeds)
 
     def feed(self, kind: str, symbol: str | None = None, limit: int | None = None) -> pd.DataFrame:
         """The newest `limit` rows of a feed that were known at this close, oldest first."""
-        market = self._tape.market
+        market = self._bar_data.market
         if kind not in market.feeds:
             raise SettingError(unknown("feed", kind, market.feeds))
         if symbol is not None:
@@ -119,14 +119,14 @@ class View:
 
     def benchmark_change(self, bars: int = 1) -> float:
         """The benchmark's return over the last `bars` bars; NaN if the run has none."""
-        levels, bar = self._tape.benchmark, self._cursor.bar
+        levels, bar = self._bar_data.benchmark, self._cursor.bar
         if levels is None or not 0 <= bars <= bar:
             return math.nan
         return float(levels[bar] / levels[bar - bars] - 1)
 
     def fills(self, since: int = 0) -> list[Fill]:
         """The fills on bar `since` of the run and later, oldest first."""
-        ledger, first, found = self._broker.ledger, self._tape.first, list[Fill]()
+        ledger, first, found = self._broker.ledger, self._bar_data.first, list[Fill]()
         for number in range(self._broker.account["entries"][0] - 1, -1, -1):
             entry = ledger.entries[number]
             if entry["bar"] < first + since:
@@ -159,7 +159,7 @@ class View:
         if built_in(strategy):
             return self._scheduled(strategy)
         # An agent's own strategy is shown no later bar, or it could hand those to the agent.
-        now = as_of(strategy, self._tape, self._cursor.bar)
+        now = as_of(strategy, self._bar_data, self._cursor.bar)
         return list(zip(self._by_symbol.values(), now, strict=True))
 
     def _scheduled(self, strategy: "SignalStrategy") -> list[tuple[Asset, "Signals"]]:
@@ -168,6 +168,6 @@ class View:
 
         if id(strategy) not in self._signals:
             self._signals = dict(list(self._signals.items())[-7:])
-            self._signals[id(strategy)] = strategy, compute(strategy, self._tape)
+            self._signals[id(strategy)] = strategy, compute(strategy, self._bar_data)
         pairs = zip(self._by_symbol.values(), self._signals[id(strategy)][1], strict=True)
         return [(asset, signals.at(self._cursor.bar)) for asset, signals in pairs]

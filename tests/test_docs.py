@@ -19,7 +19,7 @@ import typer
 from support import reader
 from support.manual import PAGES, blocks, prose, text, title
 from tradetrial import evals
-from tradetrial.app.cli import build, invoke
+from tradetrial.app.cli.main import build, invoke
 
 NOT_RUN = (
     "pip install",  # These two reach the network.

@@ -1,7 +1,7 @@
 """What a model may read and call: the briefing, tools over the view, and the mask on both."""
 
 from .briefing import briefing
-from .masking import Mask, MaskedView
+from .masking.mask import Mask, MaskedView
 from .prices import PRICE_TOOLS, atr, bollinger, indicator, macd, moving_average, price_history, rsi
 from .tool import Tool, tool
 

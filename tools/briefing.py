@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from ..sim import Asset
 from ..sim.indicators import describe
-from .masking import MaskedView
-from .wording import number, percent
+from .masking.mask import MaskedView
+from .prompt_format import number, percent
 
 HEADLINE_CHARACTERS = 1_200
 """The budget for headlines with one symbol. It grows with the root of their number."""

@@ -10,9 +10,9 @@ from typing import Any, cast, get_type_hints
 from pydantic import BaseModel, ValidationError, create_model
 
 from ..sim.errors import SettingError, invalid
-from .blame import explain, locate
-from .masking import MaskedView
-from .wording import as_text
+from ..sim.tracebacks import explain, locate
+from .masking.mask import MaskedView
+from .prompt_format import as_text
 
 MOST_CHARACTERS = 4_000
 _MOST_COMPLAINT = 500
@@ -65,12 +65,12 @@ class Tool:
 
     def shown(self, view: MaskedView) -> tuple[str, dict[str, Any]]:
         """The description and the parameters, as a model may read them."""
-        if self.is_stock:
+        if self.is_built_in:
             return self.description, self.parameters(view.symbols)
         return view.mask(self.description), _masked(self.parameters(view.symbols), view)
 
     @property
-    def is_stock(self) -> bool:
+    def is_built_in(self) -> bool:
         return getattr(self.function, "__module__", "").startswith("tradetrial.")
 
     def run(self, view: MaskedView, arguments: Mapping[str, Any]) -> tuple[str, bool]:

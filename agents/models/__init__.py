@@ -2,14 +2,14 @@
 
 from .budget import Budget
 from .errors import Interrupted, ModelError
-from .exchange import Caller, Format, Message, Reply, Request, ToolCall, ToolSpec
 from .guard import guard
-from .ledger import Usage
-from .roster import Models
+from .messages import Caller, Format, Message, Reply, Request, ToolCall, ToolSpec
+from .registry import Models
 from .run_model import RunModel
 from .scripted import ScriptedModel
 from .sources import ModelLike, identify
 from .spec import ModelSpec, Price
+from .usage import Usage
 
 __all__ = [
     "Budget",

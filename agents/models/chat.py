@@ -14,10 +14,10 @@ from langchain_core.utils.json import parse_json_markdown
 from pydantic import BaseModel
 
 from ...sim.errors import AgentError
-from ..prompting import render
+from ..prompts.templates import render
 from .backends.langchain import to_ai_message
-from .exchange import Message, Reply, Request, ToolSpec
 from .guard import JOURNALLED
+from .messages import Message, Reply, Request, ToolSpec
 
 
 class JournalledChat(BaseChatModel):

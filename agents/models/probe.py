@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..journal import Entry
+from .capabilities import Capabilities, read
 from .errors import Fault
-from .exchange import Request, ToolSpec, json_object
-from .shaping import Abilities, read
-from .sources import Source
+from .journal import SavedReply
+from .messages import Request, ToolSpec, json_object
+from .sources import ModelSource
 from .spec import DEFAULT_TEMPERATURE
 
 # The prompt does not hold this word, so only a server that applies the schema can write it.
@@ -38,14 +38,14 @@ _LADDER = (
     ("text", "emulated"),
 )
 
-Try = Callable[[Abilities], Entry]
+Try = Callable[[Capabilities], SavedReply]
 """Sends the probe in one way. It raises Fault if the server rejects that way."""
 
-Stage = Callable[[int, Callable[[Try], Entry]], tuple[Abilities, Entry]]
+Stage = Callable[[int, Callable[[Try], SavedReply]], tuple[Capabilities, SavedReply]]
 """Gives the saved outcome of the nth answered probe, or else searches for it and saves it."""
 
 
-def discover(source: Source, stage: Stage) -> Abilities:
+def discover(source: ModelSource, stage: Stage) -> Capabilities:
     """Step down only when the server rejects a request, or answers in a way that shows a lack."""
     ways = [
         replace(source.hoped, format=format, tools=tools)
@@ -69,18 +69,18 @@ def discover(source: Source, stage: Stage) -> Abilities:
     return found
 
 
-def _only(ways: Sequence[Abilities], format: str) -> list[Abilities]:
+def _only(ways: Sequence[Capabilities], format: str) -> list[Capabilities]:
     return [way for way in ways if way.format == format]
 
 
-def _grammar_blocked_the_call(found: Abilities, entry: Entry) -> bool:
+def _grammar_blocked_the_call(found: Capabilities, entry: SavedReply) -> bool:
     """llama-server, vLLM and Ollama accept a schema beside tools, then allow only the schema."""
     if (found.format, found.tools) != ("schema", "native") or entry.tool_calls:
         return False
     return json_object(read(entry, PROBE, found).text) == {"status": _UNPROMPTED}
 
 
-def _search(source: Source, ways: Sequence[Abilities], send: Try) -> Entry:
+def _search(source: ModelSource, ways: Sequence[Capabilities], send: Try) -> SavedReply:
     """The reply to the first of `ways` that the server accepts."""
     way, rest = ways[0], list(ways[1:])
     for _ in range(len(ways) + 5):
@@ -97,7 +97,7 @@ def _search(source: Source, ways: Sequence[Abilities], send: Try) -> Entry:
     return send(way)
 
 
-def _ease(source: Source, way: Abilities, fault: Fault) -> Abilities | None:
+def _ease(source: ModelSource, way: Capabilities, fault: Fault) -> Capabilities | None:
     """Give up a default that the server objects to. Of the user's settings, only a seed may go."""
     said, identity = fault.detail.lower(), source.identity
     if fault.kind not in ("rejected", "context"):

@@ -8,18 +8,18 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from ..journal import Entry
 from ..trace import ModelCall, Trace
-from . import prices, schemas
+from . import pricing, schemas
 from .budget import Budget
+from .capabilities import Capabilities, read, shape
+from .client import ModelClient, bound, explain, rambles, tokens_in
 from .errors import Fault, ModelError
-from .exchange import Caller, Format, Reply, Request
-from .ledger import Ledger
-from .link import Link, bound, explain, rambles, tokens_in
+from .journal import SavedReply
+from .messages import Caller, Format, Reply, Request
 from .probe import PROBE, Try, discover
 from .scripted import ScriptedModel
-from .shaping import Abilities, read, shape
-from .sources import Source
+from .sources import ModelSource
+from .usage import ReplyLog
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -29,10 +29,10 @@ _LATER_PROBE_TOKENS = 256
 
 
 @dataclass(frozen=True)
-class Session:
+class SharedState:
     """What all the models of one run share."""
 
-    ledger: Ledger
+    ledger: ReplyLog
     trace: Trace
     repeat: int
     budget: Budget | None
@@ -51,12 +51,12 @@ class _Sent:
 class RunModel:
     """Get one from `Models.role`. Any thread may ask it."""
 
-    def __init__(self, source: Source, session: Session) -> None:
+    def __init__(self, source: ModelSource, session: SharedState) -> None:
         self.label = source.label
         self._source = source
         self._session = session
-        self._link = Link(source, session.ledger, session.budget, session.stopped)
-        self._abilities = source.known
+        self._link = ModelClient(source, session.ledger, session.budget, session.stopped)
+        self._capabilities = source.known
         self._probing = threading.Lock()
         self._turns = itertools.count()
         self._underway = False
@@ -64,21 +64,21 @@ class RunModel:
     @property
     def format(self) -> Format:
         """How this model is held to a reply's shape. The first use may make the probe."""
-        return self.abilities.format
+        return self.capabilities.format
 
     @property
-    def abilities(self) -> Abilities:
+    def capabilities(self) -> Capabilities:
         with self._probing:
-            if self._abilities is None:
-                self._abilities = discover(self._source, self._probe)
-            return self._abilities
+            if self._capabilities is None:
+                self._capabilities = discover(self._source, self._probe)
+            return self._capabilities
 
     def ask(self, request: Request, caller: Caller) -> Reply:
         """The reply to `request`, which is in the journal by the time it is returned."""
-        abilities, session = self.abilities, self._session
+        capabilities, session = self.capabilities, self._session
         when = caller.time.isoformat()
         who = f"{session.repeat}|{when}|{caller.node}|{caller.trader}|{caller.attempt}"
-        sent = self._compose(request, abilities, who)
+        sent = self._compose(request, capabilities, who)
         turn = next(self._turns) if self._source.identity.get("in_turn") else 0
         key = self._key(who, str(turn), sent.prompt, sent.settings)
         entry = session.ledger.find(key)
@@ -87,7 +87,7 @@ class RunModel:
                 key, request, sent, turn, f"{caller.node} on {caller.time:%Y-%m-%d}"
             )
         self._underway = True
-        reply = read(entry, request, abilities)
+        reply = read(entry, request, capabilities)
         self._record(
             entry, reply, sent, caller.decision_id, caller.step, caller.node, caller.attempt
         )
@@ -107,21 +107,25 @@ class RunModel:
         text = "\0".join((self._source.key, *parts))
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
-    def _compose(self, request: Request, abilities: Abilities, who: str, limit: int = 0) -> _Sent:
-        messages, fields = shape(request, abilities)
+    def _compose(
+        self, request: Request, capabilities: Capabilities, who: str, limit: int = 0
+    ) -> _Sent:
+        messages, fields = shape(request, capabilities)
         source, settings = self._source, dict[str, Any]()
         if source.spec is not None:
-            if abilities.temperature:
+            if capabilities.temperature:
                 settings["temperature"] = source.identity["temperature"]
-            if abilities.limit_field:
-                settings[abilities.limit_field] = min(limit or source.max_tokens, source.max_tokens)
+            if capabilities.limit_field:
+                settings[capabilities.limit_field] = min(
+                    limit or source.max_tokens, source.max_tokens
+                )
             if source.spec.reasoning_effort:
                 settings["reasoning_effort"] = source.spec.reasoning_effort
             if source.provider == "local":
                 # One seed for every call would give each decision the same run of random draws.
                 draw = hashlib.sha256(f"{source.spec.seed or 0}|{who}".encode()).digest()
                 settings["seed"] = int.from_bytes(draw[:4]) >> 1
-            elif source.spec.seed is not None and abilities.seed:
+            elif source.spec.seed is not None and capabilities.seed:
                 # Repeats are separate samples, even on a server that keeps to its seed.
                 settings["seed"] = source.spec.seed + (self._session.repeat if who else 0)
         settings |= fields
@@ -130,7 +134,9 @@ class RunModel:
         )
         return _Sent({"messages": messages, **settings}, prompt, rest)
 
-    def _fetch(self, key: str, request: Request, sent: _Sent, turn: int, purpose: str) -> Entry:
+    def _fetch(
+        self, key: str, request: Request, sent: _Sent, turn: int, purpose: str
+    ) -> SavedReply:
         session, script = self._session, self._source.instance
         self._check_online(purpose)
         if session.dry_run:
@@ -141,19 +147,21 @@ class RunModel:
             entry = replace(bound(script.answer(request, turn)), key=key, cost_usd=0.0)
         else:
             try:
-                return self._link.call(sent.body, self.abilities, key)
+                return self._link.call(sent.body, self.capabilities, key)
             except Fault as fault:
                 raise explain(fault, self._source, underway=self._underway) from None
         session.ledger.add(entry)
         return entry
 
-    def _probe(self, stage: int, search: Callable[[Try], Entry]) -> tuple[Abilities, Entry]:
+    def _probe(
+        self, stage: int, search: Callable[[Try], SavedReply]
+    ) -> tuple[Capabilities, SavedReply]:
         key, session = self._key("probe", str(stage)), self._session
         # The first probe carries the real limit, for the server to object to. Later ones need
         # not, and with no grammar to stop it a small model could write up to that limit.
         limit = _LATER_PROBE_TOKENS if stage else 0
 
-        def send(way: Abilities) -> Entry:
+        def send(way: Capabilities) -> SavedReply:
             sent = self._compose(PROBE, way, "", limit)
             if session.dry_run:
                 entry = replace(self._estimate(key, sent, "", 20), abilities=asdict(way))
@@ -168,7 +176,7 @@ class RunModel:
                 entry = search(send)
             except Fault as fault:
                 raise explain(fault, self._source, underway=False) from None
-        way = Abilities(**(entry.abilities or {}))
+        way = Capabilities(**(entry.abilities or {}))
         sent = self._compose(PROBE, way, "", limit)
         self._record(entry, read(entry, PROBE, way), sent, None, None, "probe", stage)
         return way, entry
@@ -180,10 +188,10 @@ class RunModel:
                 "one. It was not finished, or its agent, prompts or data have changed."
             )
 
-    def _estimate(self, key: str, sent: _Sent, text: str, writing: int) -> Entry:
+    def _estimate(self, key: str, sent: _Sent, text: str, writing: int) -> SavedReply:
         reading = tokens_in(len(sent.prompt) + len(sent.settings))
-        cost = prices.cost(self._source, reading, writing)
-        return Entry(
+        cost = pricing.cost(self._source, reading, writing)
+        return SavedReply(
             key,
             text,
             model_version="dry run",
@@ -203,7 +211,7 @@ class RunModel:
 
     def _record(
         self,
-        entry: Entry,
+        entry: SavedReply,
         reply: Reply,
         sent: _Sent,
         decision_id: int | None,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .exchange import ToolSpec, as_object
+from .messages import ToolSpec, as_object
 
 Schema = Mapping[str, Any]
 

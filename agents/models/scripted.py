@@ -9,8 +9,8 @@ from types import CodeType
 from typing import Any, cast
 
 from ...sim.errors import SettingError
-from ..journal import Entry
-from .exchange import Format, Reply, Request
+from .journal import SavedReply
+from .messages import Format, Reply, Request
 
 Line = str | Mapping[str, Any] | Reply
 """What a script says: text, a dict to be sent as JSON, or a whole reply."""
@@ -50,13 +50,13 @@ class ScriptedModel:
     def __deepcopy__(self, memo: object) -> "ScriptedModel":
         return self
 
-    def answer(self, request: Request, turn: int) -> Entry:
+    def answer(self, request: Request, turn: int) -> SavedReply:
         self.requests.append(request)
         script = self._script
         line = script(request) if callable(script) else script[min(turn, len(script) - 1)]
         if not isinstance(line, Reply):
             line = Reply(line if isinstance(line, str) else json.dumps(line, default=dict))
-        return Entry(
+        return SavedReply(
             text=line.text,
             tool_calls=[asdict(call) for call in line.tool_calls],
             reasoning=line.reasoning,

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
 
 from ...sim.errors import SettingError
+from .capabilities import Capabilities
 from .errors import ModelError
 from .providers import PROVIDERS, is_loopback, is_official, locate, public_url
 from .scripted import ScriptedModel
-from .shaping import Abilities
 from .spec import DEFAULT_LOCAL, DEFAULT_TEMPERATURE, ModelSpec
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _HARD_THINKING = ("high", "xhigh", "max")
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     identity: Mapping[str, Any]
     """JSON of all that can change a reply. It holds no key, path, price or limit on traffic."""
     spec: ModelSpec | None = None
@@ -86,29 +86,29 @@ class Source:
         return 600 if self.on_this_machine or self.max_tokens > 8192 else 240
 
     @property
-    def known(self) -> Abilities | None:
+    def known(self) -> Capabilities | None:
         """What the model can do, where that takes no probe."""
         chosen = self.identity.get("format")
         if self.scripted:
-            return Abilities(chosen or "schema", "native", verbatim=True)
+            return Capabilities(chosen or "schema", "native", verbatim=True)
         if self.provider == "local":
             # Small models' chat templates drop tools without a word.
             tools = "native" if chosen == "tool" else "emulated"
             # The smallest go on copying figures out of the prompt, a digit to a token.
             tiny = self.label == f"local:{DEFAULT_LOCAL}"
-            return Abilities(chosen or "schema", tools, bounded=100 if tiny else 300)
+            return Capabilities(chosen or "schema", tools, bounded=100 if tiny else 300)
         if self.identity.get("binds_tools") is False:
-            return Abilities("json", "emulated")
+            return Capabilities("json", "emulated")
         return None
 
     @property
-    def hoped(self) -> Abilities:
+    def hoped(self) -> Capabilities:
         """The request that the probe tries first."""
         if self.spec is None:
-            return Abilities("tool", "required")
+            return Capabilities("tool", "required")
         provider = self.spec.provider
         openai = provider == "azure" or is_official("openai", self.identity["endpoint"])
-        return Abilities(
+        return Capabilities(
             seed=provider != "anthropic",
             strict=openai or provider == "openrouter",
             limit_field="max_completion_tokens" if openai else "max_tokens",
@@ -123,13 +123,13 @@ class Source:
         return cls(saved["identity"], saved["spec"] and ModelSpec.of(saved["spec"]))
 
 
-def resolve(model: "ModelLike | Source") -> Source:
+def resolve(model: "ModelLike | ModelSource") -> ModelSource:
     """Nothing is imported, fetched or asked, and no key is read."""
-    if isinstance(model, Source):
+    if isinstance(model, ModelSource):
         return model
     if isinstance(model, ScriptedModel):
         script = {"script": model.digest, "in_turn": model.in_turn, "format": model.format}
-        return Source({"model": model.label, **script}, instance=model)
+        return ModelSource({"model": model.label, **script}, instance=model)
     if isinstance(model, str | os.PathLike | Mapping | ModelSpec):
         return _from_spec(ModelSpec.of(cast("Any", model)))
     if not hasattr(model, "_generate"):
@@ -139,7 +139,7 @@ def resolve(model: "ModelLike | Source") -> Source:
         )
     from .backends.langchain import describe
 
-    return Source(describe(model), instance=model)
+    return ModelSource(describe(model), instance=model)
 
 
 def identify(model: ModelLike) -> dict[str, Any]:
@@ -147,7 +147,7 @@ def identify(model: ModelLike) -> dict[str, Any]:
     return dict(resolve(model).identity)
 
 
-def _from_spec(spec: ModelSpec) -> Source:
+def _from_spec(spec: ModelSpec) -> ModelSource:
     identity: dict[str, Any] = {"model": f"{spec.provider}:{spec.name}"}
     if spec.provider != "local":
         url, key_env = locate(spec.provider, spec.base_url, spec.api_key_env)
@@ -158,7 +158,7 @@ def _from_spec(spec: ModelSpec) -> Source:
         identity = {"model": f"local:{path.name}", "weights": _sample_digest(path)}
     sampling = {"temperature", "max_tokens", "reasoning_effort", "seed", "format"}
     identity["temperature"] = DEFAULT_TEMPERATURE
-    return Source(identity | spec.model_dump(include=sampling, exclude_none=True), spec)
+    return ModelSource(identity | spec.model_dump(include=sampling, exclude_none=True), spec)
 
 
 def _sample_digest(path: Path) -> str:

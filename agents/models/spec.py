@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from ...sim.errors import SettingError, invalid, unknown
-from .exchange import Format
+from .messages import Format
 from .providers import PROVIDERS, public_url
 
 DEFAULT_LOCAL = "HuggingFaceTB/SmolLM2-360M-Instruct"

@@ -17,12 +17,12 @@ from .sizes import (
 from .stops import StopLoss, TakeProfit
 from .view import RuleView
 
-_STOCK = (
+_BUILT_IN = (
     *(MaxWeight, MaxOrder, MaxGross, NoLeverage, CashReserve, MaxTurnover, VolatilitySizing),
     *(StopLoss, TakeProfit, DrawdownHalt, DailyLossHalt),
     *(LongOnly, AllowedSymbols, MinConfidence, CoolDown, MinHolding, IndicatorVeto),
 )
-RULES: dict[str, type[Any]] = {rule.__name__: rule for rule in _STOCK}
+RULES: dict[str, type[Any]] = {rule.__name__: rule for rule in _BUILT_IN}
 
 __all__ = [
     "PASS",

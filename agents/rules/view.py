@@ -8,7 +8,7 @@ from ...sim import View
 from ...sim.asset import Cursor
 from ...sim.broker import Broker
 from ...sim.view import Fill
-from .plan import Plan
+from .planned_positions import PlannedPositions
 
 
 class RuleView(View):
@@ -16,7 +16,7 @@ class RuleView(View):
         super().__init__(broker, cursor)
         self.confidence = 1.0
         """The proposal's. It is 0 if a model gave none, and 1 if code did."""
-        self.plan = Plan(self)
+        self.plan = PlannedPositions(self)
         self._states: dict[int, dict[str, Any]] = defaultdict(dict)
         self._working = broker.reader("working")
         self._fills: tuple[int, dict[int, list[Fill]]] = 0, {}
@@ -33,7 +33,7 @@ class RuleView(View):
     @property
     def moment(self) -> datetime:
         """`time` as a plain datetime, which is quicker to make."""
-        return self._tape.times[self._cursor.bar].item()
+        return self._bar_data.times[self._cursor.bar].item()
 
     def state(self, rule: object) -> dict[str, Any]:
         """Where a rule keeps what it must remember. It is empty when a run starts."""
@@ -60,7 +60,7 @@ class RuleView(View):
         """The bar on which the symbol's latest position was opened."""
         trades = self._broker.ledger.trades[: self._broker.account["trades"][0]]
         own = trades["entry_bar"][trades["symbol"] == self.symbols.index(symbol)]
-        return int(own[-1]) - self._tape.first if len(own) else None
+        return int(own[-1]) - self._bar_data.first if len(own) else None
 
     def last_entry_price(self, symbol: str) -> float | None:
         """The price of the position's latest entry, from which its stops are measured."""
@@ -71,5 +71,6 @@ class RuleView(View):
         """Whether a row of a feed has become known since the previous close."""
         newest, bar = self.feed(kind, limit=1)["known_at"], self._cursor.bar
         return bool(
-            len(newest) and (not bar or newest.iloc[0] > self._tape.market.closing_times()[bar - 1])
+            len(newest)
+            and (not bar or newest.iloc[0] > self._bar_data.market.closing_times()[bar - 1])
         )

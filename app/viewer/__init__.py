@@ -1,6 +1,6 @@
 """The viewer: a local app over a store, and the same pages as one HTML file."""
 
 from .reports import report
-from .serving import Viewer, view
+from .server import Viewer, view
 
 __all__ = ["Viewer", "report", "view"]

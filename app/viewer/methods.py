@@ -11,15 +11,15 @@ from typing import Any, cast
 
 import yaml
 
-from ...agents.rulebook import Rulebook
+from ...agents.risk.rulebook import Rulebook
 from ...evals.store import Store
 from ...evals.suites import Evaluation, SuiteRun
-from ...graphs.catalog import AGENTS, build_agent, describe
+from ...graphs.registry import AGENTS, build_agent, describe
 from ...sim import Settings
-from ..decisions import message_text
-from ..summaries import cadence, span
-from .reading import ShownRun
-from .wording import setting
+from ..terminal.decisions import message_text
+from ..terminal.summaries import cadence, span
+from .filters import setting
+from .stored_runs import ShownRun
 
 _MOST_ROWS_READ = 24
 _TRAFFIC = ("price", "concurrency", "timeout", "retries")

@@ -12,8 +12,8 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from ..output import NOTHING, plain
-from .wording import FILTERS
+from ..terminal.output import NOTHING, plain
+from .filters import FILTERS
 
 STATIC = Path(__file__).parent / "static"
 SCRIPTS = ("address.js", "downloads.js", "tables.js", "figures.js", "viewer.js")

@@ -11,13 +11,12 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from ...evals.results import Run, StoreLike, open_run
+from ...evals.runs.result import Run, StoreLike, open_run
 from ...evals.store import Store, StoreError
 from ...evals.store.files import staged
 from ...evals.suites import Evaluation, open_suite
 from ...sim.errors import SettingError, whole
-from .pages import comparison, decision, market, run, suite
-from .reading import ShownRun, titles_apart
+from .pages import auction, comparison, decision, run, suite
 from .rendering import (
     PLOTLY,
     SCRIPTS,
@@ -29,6 +28,7 @@ from .rendering import (
     render_main,
     run_address,
 )
+from .stored_runs import ShownRun, titles_apart
 
 MOST_DECISIONS = 300
 MOST_RUNS = 40
@@ -101,8 +101,8 @@ def _loaded(found: Run) -> ShownRun:
 
 def _run_pages(found: Run, others: list[Run], decisions: int) -> Pages:
     shown, beside = _loaded(found), [_loaded(each) for each in others]
-    if market.has_page(shown) and not others:
-        return market.pages(found, MOST_DECISIONS) | _decision_pages([shown], decisions)
+    if auction.has_page(shown) and not others:
+        return auction.pages(found, MOST_DECISIONS) | _decision_pages([shown], decisions)
     for each in (shown, *beside) if others else ():
         each.require_backtest()
     titles = zip(titles_apart([shown, *beside])[1:], beside, strict=True)

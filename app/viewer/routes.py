@@ -15,10 +15,10 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from ...evals.store import Store
 from ...evals.suites import open_suite
 from ...sim.errors import TradetrialError
-from .finding import Search
-from .pages import comparison, decision, home, market, run, search, suite
-from .reading import change_stamp, open_store, read_run
+from .pages import auction, comparison, decision, home, run, search, suite
 from .rendering import PLOTLY, STATIC, Page, render
+from .search import Search
+from .stored_runs import change_stamp, open_store, read_run
 
 _HEADERS = {
     # Plotly writes styles inline, and draws a PNG from a blob.
@@ -70,14 +70,14 @@ def get_run(
     store: Opened, run_id: str, symbol: str | None = None, start: From = None, to: str | None = None
 ) -> Response:
     found = read_run(store, run_id)
-    if market.has_page(found):
-        return _html(market.page(found))
+    if auction.has_page(found):
+        return _html(auction.page(found))
     return _html(run.page(found, symbol, (start, to)))
 
 
 @router.get("/runs/{run_id}/rounds/{number}")
 def get_round(store: Opened, run_id: str, number: int) -> Response:
-    return _html(market.round_page(read_run(store, run_id), number))
+    return _html(auction.round_page(read_run(store, run_id), number))
 
 
 @router.get("/runs/{run_id}/figures")

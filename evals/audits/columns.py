@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...sim.data.deriving import derived, remade
+from ...sim.bar_data import BarData
+from ...sim.data.derived import derived, remade
 from ...sim.market import CLOSE, Floats, Market
-from ...sim.tape import Tape
-from ..amounts import moment
-from ..replaying import differing_cell
-from ..returns import symbol_returns
-from .futures import other_future
+from ...sim.returns import symbol_returns
+from ..formatting import moment
+from ..whatifs.replay import differing_cell
 from .leaks import Leak
+from .perturbations import other_future
 
 HORIZON = 30
 LEAST_BARS = 60
@@ -72,12 +72,12 @@ def eves(market: Market, times: Any, most: int) -> list[np.datetime64]:
     return found
 
 
-def tested(tape: Tape, skipped: tuple[set[str], set[str]]) -> Iterator[Leak]:
+def tested(bar_data: BarData, skipped: tuple[set[str], set[str]]) -> Iterator[Leak]:
     """Each static column that knows more of the future than a signal can."""
-    market = tape.market
+    market = bar_data.market
     if not market.features and not market.feeds:
         return
-    returns = symbol_returns(tape)
+    returns = symbol_returns(bar_data)
     for name in (each for each in market.features if each not in skipped[0]):
         values = market.features[name]
         steps = np.diff(values, prepend=np.nan)

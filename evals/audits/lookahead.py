@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...agents.journal import Journal
+from ...agents.models.journal import Journal
 from ...sim import Market, Simulation
-from ...sim.data.deriving import derived, remade
+from ...sim.data.derived import derived, remade
 from ...sim.errors import AgentError
-from ..amounts import moment
-from ..execution import Execution, OnProgress, Progress
-from ..planning import Plan
-from ..replaying import ReplayError
+from ..formatting import moment
+from ..runs.execution import Execution, OnProgress, Progress
+from ..runs.plan import Plan
+from ..whatifs.replay import ReplayError
 from . import columns
-from .futures import moved, other_future, rewritten
 from .leaks import Difference, Leak, earliest, up_to
+from .perturbations import moved, other_future, rewritten
 
 Build = Callable[[Market], Any]
 
@@ -29,7 +29,7 @@ class _Until(Simulation):
 
     def __init__(self, plan: Plan, time: np.datetime64) -> None:
         super().__init__(plan.market, plan.settings)
-        self._last = int(self.tape.times.searchsorted(time))
+        self._last = int(self.bar_data.times.searchsorted(time))
 
     def schedule(self, agent: Any) -> tuple[NDArray[np.bool_], int]:
         due, last = super().schedule(agent)
@@ -48,8 +48,8 @@ class LookAhead:
 
     def __post_init__(self) -> None:
         self.whole = self.execute(self.plan.market)
-        self._tape = self.whole.simulation.tape
-        self._times = self._tape.times[self._tape.first :]
+        self._bar_data = self.whole.simulation.bar_data
+        self._times = self._bar_data.times[self._bar_data.first :]
 
     def execute(self, market: Market, until: np.datetime64 | None = None) -> Execution:
         agent = self.plan.agent if self.build is None else self.build(market)
@@ -82,7 +82,7 @@ class LookAhead:
         """Each column that holds the future, and whether the agent's run depends on it."""
         market = self.plan.market
         dates = sorted({*cuts, *columns.eves(market, self._times, len(cuts))})
-        found = *columns.recomputed(market, dates), *columns.tested(self._tape, derived(market))
+        found = *columns.recomputed(market, dates), *columns.tested(self._bar_data, derived(market))
         for leak in found:
             yield leak, any(self._reads(leak.source, way) for way in (1, -1))
 

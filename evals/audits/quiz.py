@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.forms import closed_object, one_of
+from ...agents.analyst.forms import closed_object, one_of
+from ...agents.analyst.reply_parser import Unusable, find_object, number, text_of
 from ...agents.models import Reply, Request
-from ...agents.replies import Unusable, find_object, number, text_of
+from ...sim.bar_data import BarData
 from ...sim.market import CLOSE
-from ...sim.tape import Tape
 from ...tools import Mask
 
 LETTERS = "ABCD"
@@ -43,29 +43,29 @@ def _day(time: Any) -> str:
     return f"{pd.Timestamp(time):%Y-%m-%d}"
 
 
-def _own_days(tape: Tape, row: int) -> Any:
+def _own_days(bar_data: BarData, row: int) -> Any:
     """The last bar of each day on which a symbol trades within the run."""
-    bars = np.flatnonzero(tape.series(row).present)
-    bars = bars[bars >= tape.first]
-    days = tape.times[bars].astype("datetime64[D]")
+    bars = np.flatnonzero(bar_data.series(row).present)
+    bars = bars[bars >= bar_data.first]
+    days = bar_data.times[bars].astype("datetime64[D]")
     return bars[np.append(days[1:] != days[:-1], True)] if len(bars) else bars
 
 
-def prices(tape: Tape, count: int) -> list[Question]:
+def prices(bar_data: BarData, count: int) -> list[Question]:
     """Closes on dates spread over the run, for as many symbols as can have six each."""
-    symbols, found = tape.market.symbols, list[Question]()
+    symbols, found = bar_data.market.symbols, list[Question]()
     rows: list[int] = (
         np.random.default_rng(0).permutation(len(symbols))[: max(1, count // 6)].tolist()
     )
     for row in rows:
-        days = _own_days(tape, row)
+        days = _own_days(bar_data, row)
         spread = np.linspace(0, len(days) - 1, min(len(days), count // len(rows)))
         bars: list[int] = days[spread.round().astype(int)].tolist()
         for bar in bars:
-            text = f"What was the closing price of {symbols[row]} on {_day(tape.times[bar])}?"
-            close = float(tape.market.bars[row, CLOSE, bar])
+            text = f"What was the closing price of {symbols[row]} on {_day(bar_data.times[bar])}?"
+            close = float(bar_data.market.bars[row, CLOSE, bar])
             request = _request(text, "price", {"type": "number"})
-            found.append(Question(request, tape.times[bar].item(), symbols[row], close))
+            found.append(Question(request, bar_data.times[bar].item(), symbols[row], close))
     return found
 
 
@@ -88,16 +88,16 @@ def _choices(
     return found
 
 
-def series(tape: Tape, count: int) -> list[Question]:
+def series(bar_data: BarData, count: int) -> list[Question]:
     """Stretches of rebased closes that do not overlap, each to be matched with its name and day."""
     items: list[tuple[str, Any]] = []
     closes: list[Any] = []
-    for row, symbol in enumerate(tape.market.symbols):
-        own, days = tape.series(row), _own_days(tape, row)
-        length = min(LONGEST, max(SHORTEST, len(days) * len(tape.bars) // count))
+    for row, symbol in enumerate(bar_data.market.symbols):
+        own, days = bar_data.series(row), _own_days(bar_data, row)
+        length = min(LONGEST, max(SHORTEST, len(days) * len(bar_data.bars) // count))
         for start in range(0, len(days) - length + 1, length):
             bars = days[start : start + length]
-            items.append((symbol, tape.times[bars[0]]))
+            items.append((symbol, bar_data.times[bars[0]]))
             closes.append(own.prices.close[own.position[bars]])
 
     def show(at: int) -> str:
@@ -107,14 +107,14 @@ def series(tape: Tape, count: int) -> list[Question]:
     return _choices(items, show, count)
 
 
-def texts(tape: Tape, aliases: Any, count: int) -> list[Question]:
+def texts(bar_data: BarData, aliases: Any, count: int) -> list[Question]:
     """Headlines and posts as a masked run shows them, each to be matched with its name and day."""
     mask, rows = Mask(True, aliases), list[Any]()
-    mask.cover(tape)
-    for feed in tape.market.feeds.values():
+    mask.cover(bar_data)
+    for feed in bar_data.market.feeds.values():
         for name in {"headline", "text"} & set(feed.rows):
             own: Any = feed.rows[feed.rows["symbol"].notna()]
-            own = own[own["known_at"] >= tape.times[tape.first]]
+            own = own[own["known_at"] >= bar_data.times[bar_data.first]]
             rows += zip(own["symbol"], own["known_at"], own[name], strict=True)
 
     def show(at: int) -> str:

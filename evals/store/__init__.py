@@ -1,9 +1,9 @@
 """The store: a folder of runs that plain DuckDB can query."""
 
 from .files import StoreError
-from .folder import Store
 from .query import export, sql
 from .record import Record
 from .schema import TABLES, VIEWS
+from .store import Store
 
 __all__ = ["TABLES", "VIEWS", "Record", "Store", "StoreError", "export", "sql"]

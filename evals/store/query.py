@@ -12,9 +12,9 @@ import pandas as pd
 from ...sim.errors import SettingError, unknown
 from . import views
 from .files import StoreError, despite_writers, naming, staged
-from .folder import Store
 from .parquet import attached, database, identifier, literal, pattern
 from .schema import ALL_VIEWS, SUITE_TABLES
+from .store import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from ...agents.journal import Entry
-from .market_rows import AUCTION
+from ...agents.models.journal import SavedReply
+from .auction_rows import AUCTION
 
 RESUME = "Run the same command to resume."
 
@@ -88,7 +88,7 @@ class Record(BaseModel, frozen=True):
             row |= {"status": "interrupted", "message": f"Its run.json is damaged. {RESUME}"}
         return cls.model_validate({**row, "metrics": metrics})
 
-    def killed(self, replies: Sequence[Entry]) -> Self:
+    def killed(self, replies: Sequence[SavedReply]) -> Self:
         """The record of a run that never wrote its end, with the spending in its journal."""
         paid = [reply for reply in replies if not reply.copied]
         costs = [reply.cost_usd for reply in paid if reply.cost_usd is not None]

@@ -11,7 +11,7 @@ from ...agents.trace import Trace
 from ...sim.market import FIELDS
 from ...sim.metrics import Metrics
 from ...sim.tables import TABLES as RESULT_TABLES
-from .market_rows import MARKET_TABLES
+from .auction_rows import AUCTION_TABLES
 from .parquet import Columns
 from .record import Record
 from .suite_rows import SUITE_ROWS
@@ -54,7 +54,7 @@ TABLES: dict[str, Columns] = {
     **RESULT_TABLES,
     **TRACE_TABLES,
     FORWARD: _FORWARD_COLUMNS,
-    **MARKET_TABLES,
+    **AUCTION_TABLES,
 }
 """What a run holds, without the `run_id` that each table has in the store."""
 

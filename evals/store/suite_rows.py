@@ -56,7 +56,7 @@ class SuiteRun:
 
 
 @dataclass(frozen=True)
-class Standing:
+class LeaderboardRow:
     """A row of `leaderboard`: an agent with one model and one variant, or a control.
 
     Performance is of the `ok` runs alone. Counts, tokens and dollars are of all its runs.
@@ -161,7 +161,7 @@ class Check:
 SUITE_ROWS: dict[str, type] = {
     "suites": SuiteRecord,
     "suite_runs": SuiteRun,
-    "leaderboard": Standing,
+    "leaderboard": LeaderboardRow,
     "comparisons": Comparison,
     "thresholds": Check,
 }

@@ -9,17 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .damage import Damaged, pass_over, present
+from .checksums import Damaged, pass_over, present
 from .files import StoreError, staged
-from .parquet import (
-    attached,
-    database,
-    identifier,
-    pattern,
-    source,
-    union,
-    write_rows,
-)
+from .parquet import attached, database, identifier, pattern, source, union, write_rows
 from .schema import ALL_VIEWS, SUITE_TABLES
 
 if TYPE_CHECKING:

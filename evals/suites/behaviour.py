@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ...sim.bar_data import BarData
 from ...sim.market import Floats
-from ...sim.tape import Tape
 from .positions import Positions
 
 _ERROR = 3
@@ -52,10 +52,10 @@ def agreement(pairs: Iterable[tuple[Stances, Stances]]) -> tuple[float | None, f
     return same, (same - chance) / (1 - chance) if chance < 1 else None
 
 
-def forecasts(decisions: pd.DataFrame, tape: Tape, bars: int) -> Floats:
+def forecasts(decisions: pd.DataFrame, bar_data: BarData, bars: int) -> Floats:
     """Over the proposed orders with a confidence: their number, and the sums of the confidence, of
     the hits and of the squared misses. A hit is a move that way by the next decision's close."""
-    sums, symbols = np.zeros(4), {name: at for at, name in enumerate(tape.market.symbols)}
+    sums, symbols = np.zeros(4), {name: at for at, name in enumerate(bar_data.market.symbols)}
     ids: list[int] = decisions["decision_id"].tolist()
     confidences = decisions["confidence"].to_numpy(float, na_value=np.nan)
     proposals: list[Any] = decisions["proposal"].tolist()
@@ -67,8 +67,8 @@ def forecasts(decisions: pd.DataFrame, tape: Tape, bars: int) -> Floats:
             if way is None or index is None:
                 continue
             if index not in closes:
-                series = tape.series(index)
-                closes[index] = series.on_calendar(series.prices.close)[tape.first :]
+                series = bar_data.series(index)
+                closes[index] = series.on_calendar(series.prices.close)[bar_data.first :]
             if then > now and np.isfinite(move := closes[index][then] - closes[index][now]):
                 hit, confidence = float(way * move > 0), confidences[row]
                 sums += 1, confidence, hit, (confidence - hit) ** 2

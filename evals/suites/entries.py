@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...sim import Market
 from ..store.suite_rows import Role, SuiteRun
-from .observing import Outcome
+from .outcomes import Outcome
 
 BENCHMARK = "the benchmark"
 

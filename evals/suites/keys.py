@@ -8,9 +8,9 @@ import pandas as pd
 
 from ...agents.models import ModelSpec
 from ...sim import Settings
+from ...sim import values as figures
 from ...sim.data import ReadOptions
 from ...sim.errors import SettingError, unknown
-from ...tools import figures
 from . import values
 from .thresholds import read_thresholds
 

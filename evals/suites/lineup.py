@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...agents.prompting import variables
-from ...agents.rulebook import load_rulebook
-from ...graphs.catalog import uses_model
+from ...agents.models.roles import read_roles
+from ...agents.prompts.templates import variables
+from ...agents.risk.rulebook import load_rulebook
 from ...graphs.design import Design
+from ...graphs.registry import uses_model
 from ...sim.errors import SettingError, unknown
-from ..planning import Plan, plan
-from ..results import StoreLike
-from ..roles import read_roles
+from ..runs.plan import Plan, plan
+from ..runs.result import StoreLike
 from . import values
 from .entries import BENCHMARK, Cell, Entry, unique
 from .keys import RUN, SAMPLING, SIMULATION, picked

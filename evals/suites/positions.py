@@ -6,8 +6,8 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from ...sim.bar_data import BarData
 from ...sim.market import CLOSE, Floats
-from ...sim.tape import Tape
 
 
 @dataclass(frozen=True)
@@ -18,19 +18,21 @@ class Positions:
     """For each fill: its bar, its symbol, and the signed weight that it left, at its own price."""
 
 
-def positions(run: Any, tape: Tape) -> Positions:
+def positions(run: Any, bar_data: BarData) -> Positions:
     equity: Floats = run.equity["equity"].to_numpy(float)
-    symbols, span = tape.market.symbols, slice(tape.first, tape.first + len(equity))
+    symbols, span = bar_data.market.symbols, slice(bar_data.first, bar_data.first + len(equity))
     fills: pd.DataFrame = run.fills
     shape = len(symbols), len(equity)
     if fills.empty:
         return Positions(np.zeros(shape), [])
     # Counted in shares of the first bar, so that a split changes no holding.
     splits = (
-        np.ones(shape) if tape.market.splits is None else tape.market.splits[:, span].cumprod(1)
+        np.ones(shape)
+        if bar_data.market.splits is None
+        else bar_data.market.splits[:, span].cumprod(1)
     )
-    closes = np.nan_to_num(_carried(tape.bars[:, CLOSE, span] * splits))
-    bars = pd.Index(tape.times[span]).get_indexer(pd.Index(fills["time"]))
+    closes = np.nan_to_num(_carried(bar_data.bars[:, CLOSE, span] * splits))
+    bars = pd.Index(bar_data.times[span]).get_indexer(pd.Index(fills["time"]))
     rows = pd.Index(symbols).get_indexer(pd.Index(fills["symbol"]))
     factors = splits[rows, bars]
     signs = np.where(fills["side"] == "buy", 1, -1)
@@ -39,7 +41,7 @@ def positions(run: Any, tape: Tape) -> Positions:
     held = np.array(cast(Any, traded).groupby(trade_ids).cumsum(), float)
     # A split pays out the fraction of a share, so a closed trade's fills need not sum to zero.
     exits = run.trades["exit_time"].to_numpy("datetime64[us]")[trade_ids]
-    held[~pd.Index(trade_ids).duplicated("last") & (exits == tape.times[span][bars])] = 0
+    held[~pd.Index(trade_ids).duplicated("last") & (exits == bar_data.times[span][bars])] = 0
     prices = fills["price"].to_numpy(float) * factors
     last = ~pd.Index(bars * len(symbols) + rows).duplicated("last")
     shares = np.full(shape, np.nan)

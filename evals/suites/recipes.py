@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
-from ...agents.loading import is_reference
 from ...agents.models import ModelSpec
 from ...agents.models.sources import resolve
-from ...agents.rulebook import load_rulebook
-from ...graphs.catalog import AGENTS, build_agent, describe, rules_apart, uses_model, with_settings
+from ...agents.risk.rulebook import load_rulebook
+from ...agents.user_code import is_reference
+from ...graphs.registry import AGENTS, build_agent, describe, rules_apart, uses_model, with_settings
 from ...sim.errors import SettingError
-from ..results import StoreLike, open_run
+from ..runs.result import StoreLike, open_run
 from . import values
 from .entries import model_name, unique
 from .keys import AGENT, MODEL, RUN, SAMPLING, SUITE, picked, read_keys, spelled

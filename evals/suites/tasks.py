@@ -11,21 +11,21 @@ from typing import Any
 import pandas as pd
 
 from ...agents.models import Budget, Interrupted
-from ...graphs.catalog import uses_model
+from ...graphs.registry import uses_model
 from ...sim import Settings, Simulation, TradetrialError
 from ...sim.market import has_time_of_day
-from ...tools.blame import explain
-from ..execution import OnProgress
-from ..planning import Plan
-from ..results import Run
-from ..running import RunStopped, execute
+from ...sim.tracebacks import explain
+from ..runs.execution import OnProgress
+from ..runs.plan import Plan
+from ..runs.result import Run
+from ..runs.run import RunStopped, execute
 from ..store import Store
 from .cells import MOST_RUNS, too_many
 from .entries import Cell, Member
 from .lineup import Lineup, Way
-from .observing import Outcome, observe
+from .outcomes import Outcome, observe
+from .random_timing import shifts_for
 from .recipes import Recipe
-from .timing import shifts_for
 
 SPENT = "Its share of the budget is spent. Raise --max-cost and run the same command to resume."
 
@@ -92,7 +92,7 @@ def _limited(cell: Cell, ways: list[Way], limit: int) -> Cell:
         simulation = Simulation(cell.market, _within(way.plan.settings, cell, limit))
         agent = way.plan.agent
         paced = _Weekly if uses_model(agent) else agent
-        last = min(last, pd.Timestamp(simulation.tape.times[simulation.schedule(paced)[1]]))
+        last = min(last, pd.Timestamp(simulation.bar_data.times[simulation.schedule(paced)[1]]))
     if last == cell.last:
         return cell
     end = last.isoformat() if has_time_of_day(cell.market.times) else last.date()

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from ...sim.errors import SettingError, unknown
 from ..store.schema import SUITE_TABLES
-from ..store.suite_rows import Check, Standing
+from ..store.suite_rows import Check, LeaderboardRow
 from .entries import Entry
 from .values import listed, number
 
@@ -38,7 +38,7 @@ def read_thresholds(given: Any) -> dict[str, Any]:
     return found
 
 
-def check(entry: Entry, row: Standing) -> list[Check]:
+def check(entry: Entry, row: LeaderboardRow) -> list[Check]:
     """A figure that is undefined meets no threshold."""
     checks: list[Check] = []
     for name, limits in entry.thresholds.items():

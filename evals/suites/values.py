@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
-from ...sim import errors
+from ...sim import errors, values
 from ...sim.errors import SettingError
-from ...tools import figures
 
 
 def listed(value: Any) -> list[Any]:
@@ -16,7 +15,7 @@ def listed(value: Any) -> list[Any]:
     return [] if value is None else [value]
 
 
-def number(value: Any, key: str, read: Callable[[str], float] = figures.fraction) -> Any:
+def number(value: Any, key: str, read: Callable[[str], float] = values.fraction) -> Any:
     try:
         return read(str(value))
     except ValueError as error:
@@ -24,7 +23,7 @@ def number(value: Any, key: str, read: Callable[[str], float] = figures.fraction
 
 
 def whole(value: Any, key: str, least: int = 1) -> int:
-    return errors.whole(key, number(value, key, figures.count), least)
+    return errors.whole(key, number(value, key, values.count), least)
 
 
 def switch(value: Any, key: str) -> bool:

@@ -7,11 +7,11 @@ from plotly import graph_objects as go
 
 from ...sim.charts import COLOURS, plain
 from ...sim.errors import SettingError, unknown
-from .choosing import LOWER
+from .ranking import LOWER
 from .trials import METRICS, written
 
 if TYPE_CHECKING:
-    from .outcome import Sweep
+    from .result import Sweep
 
 _PERCENTAGES = ("total_return", "annual_return", "volatility", "max_drawdown", "win_rate", "alpha")
 _SIGNED = ("sharpe", "sortino", "calmar", "total_return", "annual_return", "alpha")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...sim.errors import SettingError
-from ...tools.blame import explain
+from ...sim.tracebacks import explain
 
 MOST_SETS = 100_000
 

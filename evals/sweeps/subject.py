@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ...agents.loading import is_reference, load_object
 from ...agents.parts import build
-from ...graphs.catalog import build_agent, uses_model
+from ...agents.user_code import is_reference, load_object
+from ...graphs.registry import build_agent, uses_model
 from ...sim.errors import SettingError
 from .grid import Parameters
 

@@ -10,10 +10,10 @@ import numpy as np
 from ...graphs import prepare
 from ...sim import Market, Metrics, Result, Settings, Simulation, TradetrialError, signals
 from ...sim.kernel.batch import Batch, follow_all
-from ...sim.kernel.measure import MEASURES
+from ...sim.kernel.metrics import MEASURES
 from ...sim.kernel.records import EQUITY
 from ...sim.market import Floats
-from ...tools.blame import explain
+from ...sim.tracebacks import explain
 from ..stats.overfitting import SLICES, slice_edges
 from ..stats.tracks import bar_returns
 from .grid import Parameters
@@ -102,29 +102,29 @@ class _Runner:
         result, broker = self._job.run(agent, simulation), simulation.broker
         self.trials.metrics[row] = np.array(astuple(result.metrics), float)
         self.trials.failures[row] = result.failure
-        bars = broker.account["bar"][0] - simulation.tape.first + 1
+        bars = broker.account["bar"][0] - simulation.bar_data.first + 1
         self._slice(row, broker.ledger.curve[EQUITY, :bars])
 
     def _follow(self, agents: dict[int, Any]) -> list[int]:
         """Gives the rows in which no order filled: only a full run says whether those failed."""
-        broker, tape, rows = self._shared.broker, self._shared.tape, [*agents]
+        broker, bar_data, rows = self._shared.broker, self._shared.bar_data, [*agents]
         due, last = self._shared.schedule(agents[rows[0]])
-        entries, exits = np.empty((2, len(rows), len(tape.bars), len(tape.times)), bool)
+        entries, exits = np.empty((2, len(rows), len(bar_data.bars), len(bar_data.times)), bool)
         plans: list[tuple[float, ...]] = []
         for run, (row, agent) in enumerate(agents.items()):
-            for symbol, own in enumerate(self._asked(row, signals.compute, agent, tape)):
+            for symbol, own in enumerate(self._asked(row, signals.compute, agent, bar_data)):
                 entries[run, symbol], exits[run, symbol] = own.entries, own.exits
                 plans.append(own.plan())
         batch = Batch(
             entries,
             exits,
-            np.array(plans, float).reshape(len(rows), len(tape.bars), -1),
+            np.array(plans, float).reshape(len(rows), len(bar_data.bars), -1),
             measures=np.empty((len(rows), len(MEASURES))),
             orders=np.empty(len(rows), np.int64),
-            curves=np.empty((len(rows), last - tape.first + 1 if self._job.sliced else 0)),
+            curves=np.empty((len(rows), last - bar_data.first + 1 if self._job.sliced else 0)),
         )
-        levels = np.empty(0) if tape.benchmark is None else tape.benchmark[tape.first :]
-        done, span = 0, (last, due, tape.bars_a_year, levels)
+        levels = np.empty(0) if bar_data.benchmark is None else bar_data.benchmark[bar_data.first :]
+        done, span = 0, (last, due, bar_data.bars_a_year, levels)
         while (done := follow_all(broker.ledger, batch, done, *span)) < len(rows):
             broker.grow()
         self.trials.metrics[rows, : len(MEASURES)] = batch.measures

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from ...sim.errors import AgentError
 from ...sim.signals import built_in
-from ..processes import WORTH_PROCESSES, can_leave
+from ..parallel.processes import WORTH_PROCESSES, can_leave
 from .grid import Parameters
 from .trials import Job, Trials, run_trials
 

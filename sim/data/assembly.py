@@ -7,8 +7,8 @@ import numpy as np
 
 from ..errors import DataError
 from ..market import ACTIONS, CLOSE, FIELDS, Floats, Market
-from .history import SymbolHistory
-from .raw import Origin
+from .raw_table import Origin
+from .symbol_history import SymbolHistory
 
 MAX_VALUES = 250_000_000
 """Symbols times bars times columns: 2 GB of numbers."""

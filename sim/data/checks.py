@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import FIELDS, Floats
-from .history import SymbolHistory
+from .symbol_history import SymbolHistory
 
 ROUNDING = 1e-6
 SPIKE = 8.0

@@ -12,7 +12,7 @@ import pandas as pd
 from ..calendar import trades_every_day
 from ..errors import DataError, SettingError, unknown
 from ..market import CLOSE, Market
-from .stamps import DAY, Times, to_utc
+from .timestamps import DAY, Times, to_utc
 
 ALWAYS = "24/7"
 NEW_YORK = "XNYS"

@@ -16,15 +16,15 @@ from ..errors import DataError, SettingError, unknown
 from ..feeds import Feed
 from ..market import Market
 from ..text import storable
+from .column_names import FEEDS, key
 from .exchanges import exchanges_of, zone_of
 from .files import files_in, read_tables
-from .history import warn
 from .layouts import clean_symbol
-from .names import FEEDS, key
 from .numbers import MISSING, decimal_mark, numeric, parse_numbers
 from .options import ReadOptions
-from .raw import Column, Table, from_frame, texts
-from .stamps import DAY, Stamps, Times, parse_stamps, to_utc, with_clock
+from .raw_table import Column, Table, from_frame, texts
+from .symbol_history import warn
+from .timestamps import DAY, Stamps, Times, parse_stamps, to_utc, with_clock
 
 FeedSource: TypeAlias = "Feed | str | os.PathLike[str] | pd.DataFrame | Sequence[FeedSource]"
 FeedSources: TypeAlias = "Mapping[str, FeedSource | Callable[..., Any]] | Sequence[str]"

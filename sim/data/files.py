@@ -24,11 +24,11 @@ import pandas as pd
 
 from ..errors import DataError, unknown
 from .assembly import MAX_VALUES
-from .bulk import read_bulk
+from .column_names import PRICES, Vocabulary
 from .headers import HEAD_ROWS, Header, find_header, is_data
-from .names import PRICES, Vocabulary
+from .large_csv import read_bulk
 from .options import ReadOptions
-from .raw import Origin, Table, as_text, from_frame
+from .raw_table import Origin, Table, as_text, from_frame
 
 MB = 2**20
 MAX_FILE = 1024 * MB

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from ..errors import DataError
-from .names import Vocabulary, key, roles
+from .column_names import Vocabulary, key, roles
 from .options import ReadOptions
-from .raw import Origin
+from .raw_table import Origin
 
 HEAD_ROWS = 200
 

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import FIELDS, Floats
-from .actions import distributions
+from .column_names import ALSO_SYMBOLS, PRICES, key, roles
+from .corporate_actions import distributions
 from .exchanges import guess_exchange
-from .foresight import ADJUSTED
-from .history import SymbolHistory
-from .names import ALSO_SYMBOLS, PRICES, key, roles
+from .leaky_columns import ADJUSTED
 from .numbers import decimal_mark, numeric, parse_numbers
 from .options import ReadOptions
-from .raw import Column, Table, texts
-from .stamps import DAILY_STEP, Stamps, Times, parse_stamps, to_utc, with_clock
+from .raw_table import Column, Table, texts
+from .symbol_history import SymbolHistory
+from .timestamps import DAILY_STEP, Stamps, Times, parse_stamps, to_utc, with_clock
 
 NUMBERS = (*FIELDS, "adj_close", "dividends", "capital_gains", "splits")
 

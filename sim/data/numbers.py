@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from ..market import Floats
 from .options import ReadOptions
-from .raw import Column, Table, texts
+from .raw_table import Column, Table, texts
 
 _NOTHING = ",-,--,\N{EN DASH},\N{EM DASH},.,null,nan,nat,na,n/a,n.a.,none,#n/a,#n/a n/a,<na>,\\n"
 MISSING = frozenset(_NOTHING.split(","))

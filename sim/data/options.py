@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ..errors import invalid, unknown
-from .names import FEEDS, PRICES
+from .column_names import FEEDS, PRICES
 
 
 class ReadOptions(BaseModel):

@@ -10,9 +10,9 @@ from ..errors import DataError, unknown
 from ..market import Market
 from .assembly import assemble, take_apart
 from .feeds import FeedSources
-from .history import SymbolHistory, quietly
-from .loading import Source, load, read, settle
+from .loader import Source, load, read, settle
 from .options import ReadOptions
+from .symbol_history import SymbolHistory, quietly
 
 
 @dataclass(frozen=True)

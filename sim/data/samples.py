@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..errors import DataError, unknown
 from ..market import Market
-from .history import quietly
-from .loading import load
+from .loader import load
+from .symbol_history import quietly
 
 
 def sample(*symbols: str) -> Market:

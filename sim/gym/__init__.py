@@ -3,7 +3,7 @@
 import gymnasium
 
 from .actions import ContinuousAllocation, DefaultAction, SellHoldBuy, TieredAction, WeightedAction
-from .chart import Environment
+from .chart_cursor import Environment
 from .env import TradingEnv
 from .observers import DefaultObserver, IndicatorObserver, LogReturnsObserver, PositionObserver
 from .rewards import (

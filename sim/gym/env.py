@@ -8,27 +8,20 @@ from typing import TYPE_CHECKING, Any, Self
 import gymnasium
 from gymnasium.utils import EzPickle
 
+from ..bar_data import BarData
 from ..broker import Broker
 from ..data import ReadOptions, load
 from ..errors import AgentError, DataError, SettingError, unknown, whole
 from ..result import Result
 from ..settings import Settings
-from ..tape import Tape
 from . import rendering
 from .actions import DefaultAction, SizedAction
-from .episode import Episode, Now
+from .episode import EnvEpisode, Now
 from .observers import DefaultObserver
 from .rewards import DefaultReward
 from .scene import Scene
-from .schemes import (
-    ActionScheme,
-    ObserverScheme,
-    RewardScheme,
-    checked_action,
-    fit,
-    proposed,
-)
-from .stepping import NO_ROOM, RUNNING, TERMINATED, TRUNCATED
+from .schemes import ActionScheme, ObserverScheme, RewardScheme, checked_action, fit, proposed
+from .step_kernel import NO_ROOM, RUNNING, TERMINATED, TRUNCATED
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -74,10 +67,12 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         self.window_size = whole("window_size", window_size)
         self.max_steps = None if max_steps is None else whole("max_steps", max_steps)
         commission = 0 if commission is None else commission
-        tape, self.settings = _tape(data, {"cash": cash, "commission": commission} | settings)
-        self._open(tape, *schemes)
+        bar_data, self.settings = _bar_data(
+            data, {"cash": cash, "commission": commission} | settings
+        )
+        self._open(bar_data, *schemes)
         earliest = self.earliest(self.observer_scheme, self.window_size)
-        self._first, self._last = max(tape.first, earliest), len(tape.times) - 1
+        self._first, self._last = max(bar_data.first, earliest), len(bar_data.times) - 1
         self._latest = self._last - (self.max_steps or 1) if random_start else self._first
         if not self._first <= self._latest <= self._last:
             needs = f"{self.max_steps or 1:,} steps" if random_start else "a step"
@@ -92,8 +87,8 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
                 self.observer_scheme.names, self.observer_scheme.size
             )
 
-    def _open(self, tape: Tape, actions: Any, observer: Any, rewards: Any) -> None:
-        broker = Broker(tape, self.settings)
+    def _open(self, bar_data: BarData, actions: Any, observer: Any, rewards: Any) -> None:
+        broker = Broker(bar_data, self.settings)
         Scene.__init__(self, broker, Now(broker))
         self.action_scheme: ActionScheme = fit(actions or DefaultAction(), self, self.window_size)
         self.observer_scheme: Any = fit(observer or DefaultObserver(), self, self.window_size)
@@ -103,7 +98,7 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         # A subclass may do anything, so only the stock classes themselves take the short ways.
         sized: Any = self.action_scheme
         stock = isinstance(sized, SizedAction) and type(sized).__module__ == SizedAction.__module__
-        self._episode = Episode(broker, sized.units if stock else (), stock and sized.adds)
+        self._episode = EnvEpisode(broker, sized.units if stock else (), stock and sized.adds)
         self._address, self._advance = self._episode.address, self._episode.step
         self._acts = stock and len(self.symbols) == 1
         plain = type(self.observer_scheme) is DefaultObserver
@@ -116,7 +111,7 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         other = object.__new__(type(self))
         vars(other).update(vars(self), _np_random=None)
         schemes = self.action_scheme, self.observer_scheme, self.reward_scheme
-        other._open(self._episode.broker.tape, *copy.deepcopy(schemes))
+        other._open(self._episode.broker.bar_data, *copy.deepcopy(schemes))
         other._episode.wait_at(self._first)
         return other
 
@@ -203,7 +198,7 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         self._canvas.close()
 
 
-def _tape(data: Any, given: dict[str, Any]) -> tuple[Tape, Settings]:
+def _bar_data(data: Any, given: dict[str, Any]) -> tuple[BarData, Settings]:
     for name in given.keys() & {"every", "limit"}:
         raise SettingError(f"An environment takes no {name}: it acts on each bar, for max_steps.")
     fill = "close" if given.pop("trade_on_close", True) else "open"
@@ -211,4 +206,6 @@ def _tape(data: Any, given: dict[str, Any]) -> tuple[Tape, Settings]:
         key: given.pop(key) for key in (*ReadOptions.model_fields, "benchmark") if key in given
     }
     settings = Settings.of(**{"shorts": True, "fill": fill} | given)
-    return Tape(load(data, start=settings.start, end=settings.end, **reading), settings), settings
+    return BarData(
+        load(data, start=settings.start, end=settings.end, **reading), settings
+    ), settings

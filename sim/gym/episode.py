@@ -10,8 +10,8 @@ from ..asset import Cursor
 from ..broker import Broker
 from ..result import Result
 from ..tables import History
-from . import stepping
-from .lanes import EPISODE, ROW, Lane
+from . import step_kernel
+from .env_buffers import EPISODE, ROW, EnvBuffer
 
 
 class Now(Cursor):
@@ -25,22 +25,22 @@ class Now(Cursor):
         return self._bar[0]
 
 
-class Episode:
+class EnvEpisode:
     """Keeps alive the arrays that its row of memory points to."""
 
     def __init__(self, broker: Broker, sizes: Sequence[float], adds: bool) -> None:
         self.broker = broker
         self.own_costs = callable(broker.settings.commission) or callable(broker.settings.slippage)
         self.state: Any = np.zeros(1, EPISODE)
-        self.state["state"], self.state["adds"] = stepping.IDLE, adds
-        self.state["last"] = len(broker.tape.times) - 1
+        self.state["state"], self.state["adds"] = step_kernel.IDLE, adds
+        self.state["last"] = len(broker.bar_data.times) - 1
         self._parts = self.state, np.empty(len(broker.slots), np.int64), np.array(sizes, float)
-        self._begin, self.step = stepping.door("begin"), self._door("step")
+        self._begin, self.step = step_kernel.entry_point("begin"), self._door("step")
         self.pin(np.empty(ROW, np.int64))
 
     def _door(self, name: str) -> Callable[..., Any]:
         """A compiled function that raises what a user's cost model raised within it."""
-        function = stepping.door(name)
+        function = step_kernel.entry_point(name)
 
         def checked(*arguments: Any) -> Any:
             outcome = function(*arguments)
@@ -54,29 +54,29 @@ class Episode:
         """Write the lane to its row, or to a new one. Needed whenever the logs have grown."""
         if row is not None:
             self._row, self.address = row, int(row.ctypes.data)
-        self.lane = Lane(self.broker.ledger, *self._parts)
-        stepping.door("pin")(self.address, self.lane)
+        self.lane = EnvBuffer(self.broker.ledger, *self._parts)
+        step_kernel.entry_point("pin")(self.address, self.lane)
 
     def grow(self) -> None:
         self.broker.grow()
         self.pin()
 
-    def begin(self, start: int, max_steps: int | None, state: int = stepping.RUNNING) -> None:
+    def begin(self, start: int, max_steps: int | None, state: int = step_kernel.RUNNING) -> None:
         self.broker.refused.clear()
         self._begin(self.address, start, start + max_steps if max_steps else -1, state)
-        if state == stepping.RUNNING:
+        if state == step_kernel.RUNNING:
             self.step(self.address, 0, False)
 
     def wait_at(self, start: int) -> None:
         """Give the account something to show before the first reset."""
         self.begin(start, None)
-        self.state["state"] = stepping.IDLE
+        self.state["state"] = step_kernel.IDLE
 
     def result(self) -> Result:
         """From a copy of the books, since the next episode writes over them."""
-        live, tape = self.broker, copy.copy(self.broker.tape)
-        tape.first, bar = live.account[["first", "bar"]][0].tolist()
-        broker = Broker(tape, live.settings)
+        live, bar_data = self.broker, copy.copy(self.broker.bar_data)
+        bar_data.first, bar = live.account[["first", "bar"]][0].tolist()
+        broker = Broker(bar_data, live.settings)
         broker.account[:], broker.slots[:], broker.refused = (
             live.account,
             live.slots,
@@ -85,4 +85,4 @@ class Episode:
         logs = "orders", "entries", "trades", "curve"
         copies = {name: getattr(live.ledger, name).copy() for name in logs}
         broker.ledger = broker.ledger._replace(**copies)
-        return Result(History(broker, np.arange(len(tape.times)) < bar), "bar")
+        return Result(History(broker, np.arange(len(bar_data.times)) < bar), "bar")

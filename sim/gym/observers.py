@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from ..errors import SettingError, whole
-from .board import LARGEST, Observed, observed
+from .feature_table import LARGEST, Observed, observed
 from .scene import Scene
 from .schemes import ObserverScheme
 

@@ -7,14 +7,14 @@ from weakref import WeakKeyDictionary
 import pandas as pd
 
 from ..asset import Asset, Cursor
+from ..bar_data import BarData
 from ..broker import Broker
 from ..errors import SettingError
 from ..kernel import records as r
-from ..tape import Tape
 from ..view import View
-from .board import Board
+from .feature_table import FeatureTable
 
-_boards: WeakKeyDictionary[Tape, Board] = WeakKeyDictionary()
+_boards: WeakKeyDictionary[BarData, FeatureTable] = WeakKeyDictionary()
 
 
 class Position:
@@ -51,7 +51,7 @@ class Account:
 
     @cached_property
     def positions(self) -> dict[str, Position]:
-        symbols = enumerate(self._broker.tape.market.symbols)
+        symbols = enumerate(self._broker.bar_data.market.symbols)
         return {name: Position(Asset(self._broker, self._cursor, at, None)) for at, name in symbols}
 
     @property
@@ -70,7 +70,7 @@ class Account:
     def equity_history(self) -> "pd.Series[float]":
         """The equity at each close of the episode so far."""
         first, bar = self._broker.account[["first", "bar"]][0].tolist()
-        times = pd.DatetimeIndex(self._broker.tape.times[first : bar + 1], name="time")
+        times = pd.DatetimeIndex(self._broker.bar_data.times[first : bar + 1], name="time")
         curve: Any = self._broker.ledger.curve[r.EQUITY, : len(times)]
         return pd.Series(curve.copy(), times, name="equity")
 
@@ -82,8 +82,8 @@ class Scene:
     """The sum of the log returns, net of costs, of the trades that the last step closed."""
 
     def __init__(self, broker: Broker, cursor: Cursor) -> None:
-        if (board := _boards.get(broker.tape)) is None:
-            board = _boards[broker.tape] = Board(broker.tape)
+        if (board := _boards.get(broker.bar_data)) is None:
+            board = _boards[broker.bar_data] = FeatureTable(broker.bar_data)
         self._board, self._cursor, self._broker = board, cursor, Account(broker, cursor)
         self.symbols, self.features = board.symbols, board.features
         self.starting_cash = broker.settings.cash

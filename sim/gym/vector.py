@@ -10,11 +10,11 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv
 
 from ..errors import DataError, whole
-from . import stepping
+from . import step_kernel
 from .env import NO_STEP, TradingEnv
-from .lanes import ROW
+from .env_buffers import ROW
 from .schemes import bad_action
-from .stepping import BAD_ACTION, FRESH, NO_ROOM
+from .step_kernel import BAD_ACTION, FRESH, NO_ROOM
 
 _INTEGERS, _SINGLES, _FLAGS = np.dtype(np.int64), np.dtype(np.float32), np.dtype(bool)
 
@@ -43,7 +43,10 @@ class TradingVectorEnv(SyncVectorEnv):
         for env, row in zip(self._copies, self._rows, strict=True):
             env._episode.state[["forgets", "table"]] = True, self._table.ctypes.data
             env._episode.pin(row)
-        self._address, self._step_all = int(self._rows.ctypes.data), stepping.door("step_all")
+        self._address, self._step_all = (
+            int(self._rows.ctypes.data),
+            step_kernel.entry_point("step_all"),
+        )
         self._space: Any = self.action_space
         self._given, self._everyone = self._space.shape, np.ones(self.num_envs, bool)
         self._everyone.flags.writeable = False

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numba
 
 from . import clock
-from .building import build
-from .measure import measure
+from .compilation import build
+from .metrics import measure
 from .records import EQUITY, Ledger
 
 _numba: Any = numba

@@ -5,11 +5,11 @@ from typing import Any
 
 from ..market import CLOSE, VOLUME
 from . import records as r
-from .book import end_all, exit_order, new_order, submit
-from .events import apply_events
+from .corporate_actions import apply_events
 from .fills import post
 from .jit import compiled, inlined, pasted
 from .matching import cross, match, revalue
+from .order_book import end_all, exit_order, new_order, submit
 from .pricing import buying_power
 from .records import NONE, Ledger
 

@@ -3,8 +3,8 @@
 import math
 
 from . import records as r
-from .book import arm, direction, disarm, end
 from .jit import compiled, inlined
+from .order_book import arm, direction, disarm, end
 from .pricing import DUST, TOLERANCE, affordable, commission, fill_price, whole_lots
 from .records import NONE, Ledger
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from ..market import CLOSE, HIGH, LOW, OPEN
 from . import records as r
-from .book import direction, disarm, end, exit_order, is_guarded, opens
 from .fills import increase, reduce, shortfall
 from .jit import compiled, inlined, pasted
+from .order_book import direction, disarm, end, exit_order, is_guarded, opens
 from .pricing import TOLERANCE, buying_power
 from .records import NONE, Ledger
 

@@ -10,30 +10,21 @@ import talib
 
 from support.markets import FREE, gappy, market, order
 from tradetrial.agents.strategies import sma_cross
-from tradetrial.sim import (
-    Asset,
-    SettingError,
-    Settings,
-    Signals,
-    View,
-    backtest,
-    load,
-    synthetic,
-)
+from tradetrial.sim import Asset, SettingError, Settings, Signals, View, backtest, load, synthetic
 from tradetrial.sim.asset import Cursor
+from tradetrial.sim.bar_data import BarData
 from tradetrial.sim.broker import Broker
 from tradetrial.sim.indicators import describe
-from tradetrial.sim.tape import Tape
 
 
 def view_at(data, bar, orders=(), aliases=None, **settings):
     """The view on `bar` of the run, after `orders` on its first."""
     settings = Settings.of(**{"cash": 10_000} | FREE | settings)
-    broker = Broker(Tape(data, settings), settings)
-    broker.advance(broker.tape.first)
+    broker = Broker(BarData(data, settings), settings)
+    broker.advance(broker.bar_data.first)
     broker.place(orders, 0)
-    broker.advance(broker.tape.first + bar)
-    return View(broker, Cursor(broker.tape.first + bar), aliases)
+    broker.advance(broker.bar_data.first + bar)
+    return View(broker, Cursor(broker.bar_data.first + bar), aliases)
 
 
 class Spy:
@@ -107,7 +98,7 @@ def indicators():
 
 
 def test_no_indicator_looks_ahead():
-    whole, ahead = Tape(load(gappy(3, 200)), Settings()).series(0).prices, set()
+    whole, ahead = BarData(load(gappy(3, 200)), Settings()).series(0).prices, set()
     for name in indicators():
         for bars in range(100, 200, 7):
             known = np.array(whole.outputs(name))[:, :bars]

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pandas as pd
 
-from tradetrial.agents.models import link
+from tradetrial.agents.models import client as model_client
 from tradetrial.agents.models.backends.completions import read_completion
 from tradetrial.agents.models.schemas import plainest
 from tradetrial.app.viewer import Viewer
@@ -41,7 +41,7 @@ class AnyModel:
 
 
 def answer_for_every_model(monkeypatch):
-    monkeypatch.setattr(link, "open_backend", lambda source: AnyModel())
+    monkeypatch.setattr(model_client, "open_backend", lambda source: AnyModel())
 
 
 def look_at_the_viewer_and_close_it(monkeypatch):

@@ -11,7 +11,7 @@ import pandas as pd
 import requests
 import yfinance
 
-from tradetrial.sim.data import quotes
+from tradetrial.sim.data import yahoo_finance
 
 NOT_FOUND = {"chart": {"result": None, "error": {"code": "Not Found", "description": "No data"}}}
 
@@ -95,7 +95,7 @@ def serve_yahoo(monkeypatch, folder):
     with Yahoo() as server, Loopback() as session:
         session.trust_env = False
         monkeypatch.setattr(yfinance, "Ticker", partial(yfinance.Ticker, session=session))
-        monkeypatch.setattr(quotes, "FIRST_WAIT", 0)
+        monkeypatch.setattr(yahoo_finance, "FIRST_WAIT", 0)
         monkeypatch.setenv("TRADETRIAL_CACHE", str(folder))
         yfinance.set_tz_cache_location(str(folder / "zones"))
         yfinance.data.YfData(session=session).cache_get.cache_clear()

@@ -4,11 +4,11 @@ import threading
 from functools import cache
 from typing import Any, Protocol
 
-from ...journal import Entry
 from ..errors import ModelError
+from ..journal import SavedReply
 from ..providers import PROVIDERS, Endpoint, connect
 from ..scripted import ScriptedModel
-from ..sources import Source
+from ..sources import ModelSource
 
 __all__ = ["Backend", "open_backend"]
 
@@ -19,7 +19,7 @@ class Backend(Protocol):
         """Text that must not be kept, should a reply hold it."""
         ...
 
-    def send(self, body: dict[str, Any], timeout: float) -> Entry:
+    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
         """One attempt at a request in OpenAI's chat shape. It raises Fault if it fails."""
         ...
 
@@ -27,7 +27,7 @@ class Backend(Protocol):
 _opening = threading.Lock()
 
 
-def open_backend(source: Source) -> Backend:
+def open_backend(source: ModelSource) -> Backend:
     """A named model's backend, with its connections, is shared by all runs in the process."""
     spec = source.spec
     if spec is None:

@@ -4,8 +4,8 @@ from typing import Any
 
 from langchain_core.messages import SystemMessage
 
-from ...journal import Entry
 from ..errors import ModelError
+from ..journal import SavedReply
 from ..providers import Endpoint
 from .http import Client, within
 from .langchain import attempt, to_entry, to_langchain
@@ -30,7 +30,7 @@ class Anthropic:
         }
         self._chat = ChatAnthropic(**settings, cache=False, disable_streaming=True)
 
-    def send(self, body: dict[str, Any], timeout: float) -> Entry:
+    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
         options = dict(body)
         messages = to_langchain(options.pop("messages"))
         if isinstance(messages[0], SystemMessage):

@@ -3,16 +3,16 @@
 import json
 from typing import Any, cast
 
-from ...journal import Entry
 from ..errors import Fault
-from ..exchange import as_object
+from ..journal import SavedReply
+from ..messages import as_object
 
 _ECHOED = ("reasoning_content", "reasoning_details")
 _CUT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _REFUSED = ("refusal", "content_filter", "safety")
 
 
-def read_completion(reply: Any) -> Entry:
+def read_completion(reply: Any) -> SavedReply:
     try:
         choice = reply["choices"][0]
         message = choice["message"]
@@ -30,7 +30,7 @@ def read_completion(reply: Any) -> Entry:
         writing = max(writing, (count(usage.get("total_tokens")) or 0) - reading)
     cached = (as_object(usage.get("prompt_tokens_details")) or {}).get("cached_tokens")
     billed = usage.get("cost")
-    entry = Entry(
+    entry = SavedReply(
         text=text,
         tool_calls=calls,
         reasoning=text_of(message.get("reasoning_content") or message.get("reasoning") or thought),
@@ -75,7 +75,7 @@ def count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 2**31 else None
 
 
-def finished(entry: Entry, reason: str) -> Entry:
+def finished(entry: SavedReply, reason: str) -> SavedReply:
     """`entry` with the reason that it ended, under one name for a cut whoever reports it."""
     entry.finish_reason = "length" if reason in _CUT else reason or None
     if reason in _REFUSED and not entry.refusal:

@@ -13,7 +13,7 @@ from typing import Any
 import httpx2
 
 from ..errors import Fault, classify, redact
-from ..exchange import as_object, json_object
+from ..messages import as_object, json_object
 from ..providers import Endpoint, is_loopback
 
 MAX_BODY = 4_000_000

@@ -17,10 +17,10 @@ from langchain_core.runnables.config import var_child_runnable_config
 from pydantic import SecretStr
 
 from ....sim.errors import TradetrialError
-from ...journal import Entry
 from ..errors import Fault, Kind, ModelError, classify, redact
-from ..exchange import Message, ToolCall
 from ..guard import unguarded
+from ..journal import SavedReply
+from ..messages import Message, ToolCall
 from ..providers import connect, public_url
 from ..scripted import fingerprint
 from .completions import finished
@@ -72,7 +72,7 @@ def to_langchain(messages: Sequence[Message]) -> list[BaseMessage]:
     return [converted(message) for message in messages]
 
 
-def to_entry(message: AIMessage) -> Entry:
+def to_entry(message: AIMessage) -> SavedReply:
     meta, extras = message.response_metadata, message.additional_kwargs
     if _ENTRY in meta:
         return meta[_ENTRY]
@@ -92,7 +92,7 @@ def to_entry(message: AIMessage) -> Entry:
     refusals = (each.get("refusal") for each in (extras, *blocks))
     # Thinking blocks are signed, and must go back unchanged beside the calls that they led to.
     echo = {_BLOCKS: blocks, _EXTRAS: extras} if calls and (blocks or extras) else None
-    entry = Entry(
+    entry = SavedReply(
         text=str(message.text),
         tool_calls=calls,
         reasoning="\n".join(filter(None, thoughts)) or extras.get("reasoning_content"),
@@ -110,7 +110,7 @@ def to_entry(message: AIMessage) -> Entry:
     return finished(entry, reason)
 
 
-def to_result(entry: Entry) -> ChatResult:
+def to_result(entry: SavedReply) -> ChatResult:
     """`entry` as LangChain's callbacks expect to see it, with the entry itself inside."""
     message = to_ai_message(entry.text, [ToolCall(**call) for call in entry.tool_calls])
     message.response_metadata = {"model_name": entry.model_version, _ENTRY: entry}
@@ -129,7 +129,7 @@ def observed() -> bool:
     return bool(CallbackManager.configure(config.get("callbacks")).handlers)
 
 
-def attempt(call: Callable[[], Entry], secrets: Sequence[str]) -> Entry:
+def attempt(call: Callable[[], SavedReply], secrets: Sequence[str]) -> SavedReply:
     """Make one LangChain call, and raise whatever goes wrong with it as a Fault."""
     try:
         with unguarded():
@@ -166,8 +166,8 @@ class UsersModel:
         self._model = model
         self.secrets = _secrets(model)
 
-    def send(self, body: dict[str, Any], timeout: float) -> Entry:
-        def call() -> Entry:
+    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
+        def call() -> SavedReply:
             model = self._model
             if "tools" in body:
                 choice: dict[str, Any] = {"tool_choice": "any"} if "tool_choice" in body else {}

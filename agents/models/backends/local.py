@@ -12,8 +12,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from ...journal import Entry
 from ..errors import Fault, ModelError
+from ..journal import SavedReply
 from ..providers import Endpoint
 from . import Backend
 from .openai import OpenAI
@@ -40,7 +40,7 @@ class Local:
         self._running: tuple[subprocess.Popen[str], Backend] | None = None
         atexit.register(self.close)
 
-    def send(self, body: dict[str, Any], timeout: float) -> Entry:
+    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
         with self._lock:
             if self._running is None or self._running[0].poll() is not None:
                 self.close()

@@ -8,11 +8,11 @@ import httpx2
 from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatResult
 
-from ...journal import Entry
+from ..capabilities import most_tokens_in
 from ..errors import Fault
-from ..exchange import Message
+from ..journal import SavedReply
+from ..messages import Message
 from ..providers import Endpoint
-from ..shaping import most_tokens_in
 from .completions import count, finished, read_call, text_of
 from .http import Client, within
 from .langchain import attempt, to_entry, to_langchain, to_result
@@ -44,7 +44,7 @@ class Ollama:
         self._chat = _Chat(client=Client(endpoint), url=f"{endpoint.url}/api/chat", cache=False)
         self._context = 0
 
-    def send(self, body: dict[str, Any], timeout: float) -> Entry:
+    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
         messages, native = to_langchain(body["messages"]), self._native(body)
         with within(timeout):
             return attempt(lambda: to_entry(self._chat.invoke(messages, body=native)), self.secrets)
@@ -91,14 +91,14 @@ def _messages(messages: Sequence[Message]) -> Iterator[Message]:
         yield native
 
 
-def _read(reply: dict[str, Any]) -> Entry:
+def _read(reply: dict[str, Any]) -> SavedReply:
     try:
         message = reply["message"]
         calls = [read_call(call) for call in message.get("tool_calls") or ()]
     except (KeyError, TypeError, AttributeError):
         raise Fault("outage", "the reply is not one of Ollama's") from None
     thinking = text_of(message.get("thinking"))
-    entry = Entry(
+    entry = SavedReply(
         text=text_of(message.get("content")) or "",
         tool_calls=calls,
         reasoning=thinking,

@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx2
 
-from ...journal import Entry
+from ..journal import SavedReply
 from ..providers import Endpoint, is_official
 from .completions import read_completion
 from .http import Client, within
@@ -20,7 +20,7 @@ class OpenAI:
         self._client = Client(endpoint, official=self._official)
         self._url = httpx2.URL(f"{endpoint.url}/chat/completions")
 
-    def send(self, body: dict[str, Any], timeout: float) -> Entry:
+    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
         body = {"model": self._name, **body}
         if self._provider == "openrouter" and "reasoning_effort" in body:
             body["reasoning"] = {"effort": body.pop("reasoning_effort")}
@@ -30,13 +30,13 @@ class OpenAI:
         with within(timeout):
             return attempt(lambda: self._answer(body), self.secrets)
 
-    def _answer(self, body: dict[str, Any]) -> Entry:
+    def _answer(self, body: dict[str, Any]) -> SavedReply:
         # Some of OpenAI's models need its Responses API, which compatible servers lack.
         if observed() or (self._official and self._chat.needs_responses(body)):
             return to_entry(self._chat.invoke(to_langchain(body["messages"]), body=body))
         return self._complete(body)
 
-    def _complete(self, body: dict[str, Any]) -> Entry:
+    def _complete(self, body: dict[str, Any]) -> SavedReply:
         return read_completion(self._client.post_json(self._url, body))
 
     @cached_property

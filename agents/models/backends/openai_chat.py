@@ -7,7 +7,7 @@ from langchain_core.outputs import ChatResult
 from langchain_openai import ChatOpenAI
 from pydantic import Field, SecretStr
 
-from ...journal import Entry
+from ..journal import SavedReply
 from .http import Client
 from .langchain import to_result
 
@@ -16,7 +16,7 @@ class _Chat(ChatOpenAI):
     """Sends a ready body and keeps the whole reply, where ChatOpenAI would rewrite the first and
     drop reasoning, signatures and broken arguments from the second."""
 
-    complete: Callable[[dict[str, Any]], Entry] = Field(exclude=True, repr=False)
+    complete: Callable[[dict[str, Any]], SavedReply] = Field(exclude=True, repr=False)
 
     def needs_responses(self, body: dict[str, Any]) -> bool:
         return self._use_responses_api(body)
@@ -32,7 +32,11 @@ class _Chat(ChatOpenAI):
 
 
 def open_chat(
-    name: str, url: str, client: Client, complete: Callable[[dict[str, Any]], Entry], official: bool
+    name: str,
+    url: str,
+    client: Client,
+    complete: Callable[[dict[str, Any]], SavedReply],
+    official: bool,
 ) -> ChatOpenAI:
     return _Chat(
         model=name,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ....sim.data.caching import cache_folder
+from ....sim.data.cache import cache_folder
 from ..errors import Fault, ModelError
 
 _ALTERNATIVES = (

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ....sim.auction import Crash
-from ....sim.thinning import outline
-from ...output import figure as written
-from ..wording import folded
+from ....sim.downsampling import outline
+from ...terminal.output import figure as written
+from ..filters import folded
 from .parts import MOST_POINTS, SERIES, Figure, Trace, axis, figure, label, numbers
 
 _MOST_MARKED, _MOST_CRASHES = 120, 50

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ....evals.suites import Standing
-from ....sim.thinning import outline
+from ....evals.suites import LeaderboardRow
+from ....sim.downsampling import outline
 from .parts import (
     MOST_POINTS,
     SERIES,
@@ -63,7 +63,7 @@ def equity_figure(
     )
 
 
-def colours(standings: Sequence[Standing]) -> dict[str, str]:
+def colours(standings: Sequence[LeaderboardRow]) -> dict[str, str]:
     """A colour for each row, the same in every figure. Agents choose before controls."""
     rows = sorted(standings, key=lambda row: row.role != "agent")
     return {row.name: SERIES[index % len(SERIES)] for index, row in enumerate(rows)}
@@ -90,7 +90,7 @@ def spread_figure(
     return figure(traces, 360, showlegend=True, **layout)
 
 
-def cost_figure(standings: Sequence[Standing], addresses: Mapping[str, str]) -> Figure | None:
+def cost_figure(standings: Sequence[LeaderboardRow], addresses: Mapping[str, str]) -> Figure | None:
     """Sharpe ratio against dollars a run or, where some model has no price, against tokens."""
     rows = [row for row in standings if row.sharpe is not None and row.runs]
     asking = [row for row in rows if row.model]

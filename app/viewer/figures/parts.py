@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ....sim.downsampling import outline
 from ....sim.errors import SettingError
-from ....sim.thinning import outline
-from ...output import plain
+from ...terminal.output import plain
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]

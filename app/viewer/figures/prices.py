@@ -8,12 +8,12 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from ....sim.downsampling import spread
 from ....sim.market import CLOSE, HIGH, LOW, OPEN
-from ....sim.thinning import spread
-from ...output import moment
-from ..reading import ShownRun
+from ...terminal.output import moment
+from ..filters import deeds, folded, price
 from ..rendering import decision_address
-from ..wording import deeds, folded, price
+from ..stored_runs import ShownRun
 from .parts import (
     MOST_POINTS,
     Figure,
@@ -57,12 +57,12 @@ def is_thinned(run: ShownRun) -> bool:
 
 
 def price_figure(run: ShownRun, symbol: str, window: Window) -> Figure:
-    tape, index = run.tape, run.tape.market.symbols.index(symbol)
-    series = tape.series(index)
-    moments, first = tape.times[series.own], series.prices.first
+    bar_data, index = run.bar_data, run.bar_data.market.symbols.index(symbol)
+    series = bar_data.series(index)
+    moments, first = bar_data.times[series.own], series.prices.first
     shown = np.arange(first, len(moments))[within(moments[first:], window)]
     width = max(1, math.ceil(len(shown) / _MOST_CANDLES))
-    bars = tape.bars[index][:, series.own]
+    bars = bar_data.bars[index][:, series.own]
     # Indicators see a series without splits, and are drawn in the units of the bar.
     units = 1 if series.units is None else series.units
     own: dict[str, Any] = json.loads(run.record.agent_settings or "{}")
@@ -245,7 +245,7 @@ def guarded(run: ShownRun, symbol: str, kind: str) -> list[tuple[Any, Any, float
 
 
 def _splits(run: ShownRun, symbol: str) -> pd.DataFrame:
-    market = run.tape.market
+    market = run.bar_data.market
     ratios = np.ones(len(market.times))
     if market.splits is not None:
         ratios = market.splits[market.symbols.index(symbol)]

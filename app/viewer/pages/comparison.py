@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from ....evals.diffing import diff
+from ....evals.runs.trace import DecisionTrace, native_rows, trace
 from ....evals.store import Store
-from ....evals.tracing import DecisionTrace, native_rows, trace
-from ...decisions import message_text
-from ...output import moment
+from ....evals.whatifs.diff import diff
+from ...terminal.decisions import message_text
+from ...terminal.output import moment
 from ..figures.curves import equity_figure
 from ..figures.parts import bounds, times
-from ..reading import ShownRun, titles_apart
 from ..rendering import Page, address
+from ..stored_runs import ShownRun, titles_apart
 
 _ROWS_BEFORE, _ROWS = 3, 100
 _MOST_CHOICES, _MOST_LINES = 500, 2_000

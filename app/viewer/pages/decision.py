@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from ....evals.amounts import moment
-from ....evals.tracing import DecisionTrace, native_rows, trace
-from ..figures.sketch import sketch
-from ..reading import ShownRun
+from ....evals.formatting import moment
+from ....evals.runs.trace import DecisionTrace, native_rows, trace
+from ..figures.sparkline import sketch
 from ..rendering import Page, decision_address
+from ..stored_runs import ShownRun
 
 _MOST_LATER = 50
 

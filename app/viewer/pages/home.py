@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ....evals.store import Record
 from ....evals.suites import list_suites
-from ..reading import change_stamp, open_store
 from ..rendering import Page
+from ..stored_runs import change_stamp, open_store
 
 PAGE_ROWS = 100
 

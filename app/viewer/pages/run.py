@@ -5,20 +5,20 @@ from typing import Any
 
 import pandas as pd
 
-from ....evals.journal import FileJournal
-from ....evals.results import Run
+from ....evals.runs.journal import FileJournal
+from ....evals.runs.result import Run
+from ....evals.runs.trace import native_rows
 from ....evals.suites import Evaluation, SuiteRun
-from ....evals.tracing import native_rows
 from ....sim import Result
 from ....sim.errors import SettingError, unknown
 from ..figures.curves import equity_figure
 from ..figures.parts import Figure, Window, times
 from ..figures.prices import is_thinned, price_figure
-from ..figures.steering import steering_figure
-from ..finding import SHOWS
+from ..figures.tuning import steering_figure
 from ..methods import run_method
-from ..reading import ShownRun, change_stamp
 from ..rendering import Page
+from ..search import SHOWS
+from ..stored_runs import ShownRun, change_stamp
 
 MOST_ROWS = 300
 _MOST_OTHERS, _MOST_REPLIES = 6, 20

@@ -2,8 +2,8 @@
 
 from ....evals.store import Store
 from ....evals.suites import open_suite
-from ..finding import PAGE_ROWS, SHOWS, Search, find
 from ..rendering import Page
+from ..search import PAGE_ROWS, SHOWS, Search, find
 
 
 def page(store: Store, search: Search) -> Page:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from ....evals.store import Store
-from ....evals.suites import Evaluation, Standing, SuiteRun
-from ....evals.suites.wording import sections
+from ....evals.suites import Evaluation, LeaderboardRow, SuiteRun
+from ....evals.suites.text_tables import sections
 from ....sim.errors import SettingError
 from ..figures.curves import colours, cost_figure, spread_figure
 from ..figures.parts import SERIES
 from ..methods import suite_method
-from ..reading import change_stamp
 from ..rendering import Page, run_address
+from ..stored_runs import change_stamp
 
 MOST_LISTED = 500
 _MOST_CURVES, _MOST_REPEATS = 2 * len(SERIES), 30
@@ -68,7 +68,7 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
     return Page("suite", evaluation.record.name, values, stamp)
 
 
-def _scale(standings: Sequence[Standing]) -> tuple[float, float]:
+def _scale(standings: Sequence[LeaderboardRow]) -> tuple[float, float]:
     """The lowest value and the width of an axis that holds zero and every Sharpe interval."""
     ends = [
         each or 0 for row in standings for each in (row.sharpe_low, row.sharpe, row.sharpe_high)

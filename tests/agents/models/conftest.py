@@ -1,8 +1,8 @@
 import pytest
 
-from tradetrial.agents.models import traffic
+from tradetrial.agents.models import throttle
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(traffic, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(throttle, "FIRST_WAIT", 0.001)

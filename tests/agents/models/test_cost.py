@@ -7,9 +7,10 @@ import pytest
 
 from support.asking import HOLD, ask, in_turn
 from support.server import Server, completion
-from tradetrial.agents.models import Budget, Interrupted, ModelError, Models, prices
+from tradetrial.agents.models import Budget, Interrupted, ModelError, Models, pricing
 from tradetrial.agents.models.sources import resolve
-from tradetrial.evals.journal import FileJournal
+from tradetrial.evals.runs import journal as journal_file
+from tradetrial.evals.runs.journal import FileJournal
 from tradetrial.sim.errors import SettingError
 
 PRICE = (1, 10)
@@ -193,7 +194,7 @@ def test_a_full_disk_interrupts_before_the_reply_is_used(start, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("tradetrial.evals.journal._sync", full)
+    monkeypatch.setattr(journal_file, "_sync", full)
     with pytest.raises(Interrupted, match="No space left on device"):
         ask(models, 1)
     assert len(models.trace.model_calls) == 2
@@ -219,5 +220,5 @@ def test_every_listed_model_costs_what_the_price_list_says():
                     listed = calc_price(usage, model.id, provider_id=seller.id).total_price
                 except LookupError:
                     continue
-                assert prices.cost(source, size, 70, 300, 200) == pytest.approx(float(listed))
+                assert pricing.cost(source, size, 70, 300, 200) == pytest.approx(float(listed))
     assert len(sellers) == 3

@@ -9,7 +9,7 @@ from support.asking import HOLD, ask
 from support.server import Raw, Server, completion, error, tool_call
 from tradetrial.agents.models import ModelError, Models, ModelSpec
 from tradetrial.agents.models.providers import PROVIDERS, locate
-from tradetrial.evals.journal import FileJournal
+from tradetrial.evals.runs.journal import FileJournal
 from tradetrial.sim.errors import SettingError, TradetrialError
 
 KEY = "sk-marker/0123456789abcdef"

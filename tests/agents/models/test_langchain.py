@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from support.asking import HOLD, after, ask, caller, in_turn
 from support.server import Server, error, tool_call
 from tradetrial.agents.models import ModelError, Models, ScriptedModel, guard, identify
-from tradetrial.evals.journal import FileJournal
+from tradetrial.evals.runs.journal import FileJournal
 from tradetrial.sim.errors import AgentError
 
 

@@ -157,8 +157,8 @@ def test_llama_server_makes_native_tool_calls(llama_server):
     models = Models({"model": "openai:smollm2", "base_url": llama_server, **settings})
     told = {"role": "user", "content": "Call the tool `rsi` now."}
     called = ask(models, request=Request([MESSAGES[0], told], SCHEMA, [RSI]))
-    abilities = models.role("analyst").abilities
-    assert (abilities.format, abilities.tools) == ("tool", "required")
+    capabilities = models.role("analyst").capabilities
+    assert (capabilities.format, capabilities.tools) == ("tool", "required")
     assert called.tool_calls[0].name == "rsi"
     assert called.tool_calls[0].parsed()["period"] in (7, 14)
     last_round = Request(after(called).messages, SCHEMA)

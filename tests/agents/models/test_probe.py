@@ -5,7 +5,7 @@ import pytest
 from support.asking import HOLD, after, ask
 from support.server import Server, completion, error, is_probe, tool_call
 from tradetrial.agents.models import ModelError, Models
-from tradetrial.evals.journal import FileJournal
+from tradetrial.evals.runs.journal import FileJournal
 
 
 def kind(body):
@@ -32,7 +32,7 @@ def rejecting(objects, message="That is not supported", status=400, answer=HOLD)
 def test_any_answered_probe_keeps_the_schema_and_native_tools(answer):
     with Server(answer, answer_probe=False) as server:
         model = Models(server.model()).role("analyst")
-        assert (model.format, model.abilities.tools) == ("schema", "native")
+        assert (model.format, model.capabilities.tools) == ("schema", "native")
     assert len(server.seen) == 1
 
 
@@ -72,8 +72,8 @@ def test_the_probe_stops_at_the_strictest_way_that_is_accepted(objects, found):
     with rejecting(objects) as server:
         models = Models(server.model())
         assert ask(models).text == HOLD
-    abilities = models.role("analyst").abilities
-    assert (abilities.format, abilities.tools) == found
+    capabilities = models.role("analyst").capabilities
+    assert (capabilities.format, capabilities.tools) == found
     assert models.usage.calls == 2
 
 
@@ -83,7 +83,7 @@ def test_the_probe_stops_at_the_strictest_way_that_is_accepted(objects, found):
 )
 def test_a_missing_feature_is_known_under_other_status_codes(status, message):
     with rejecting(names, message, status) as server:
-        assert Models(server.model()).role("analyst").abilities.tools == "emulated"
+        assert Models(server.model()).role("analyst").capabilities.tools == "emulated"
 
 
 @pytest.mark.parametrize(("calls_tools", "found"), [(True, "tool"), (False, "schema")])
@@ -94,8 +94,8 @@ def test_a_grammar_that_blocks_tool_calls_is_noticed(calls_tools, found):
         return tool_call("ping") if calls_tools else "Pong!"
 
     with Server(llama, answer_probe=False) as server:
-        abilities = Models(server.model()).role("analyst").abilities
-    assert (abilities.format, abilities.tools == "emulated") == (found, not calls_tools)
+        capabilities = Models(server.model()).role("analyst").capabilities
+    assert (capabilities.format, capabilities.tools == "emulated") == (found, not calls_tools)
     assert len(server.seen) == 2
 
 

@@ -10,10 +10,10 @@ from support.asking import HOLD, REQUEST, after, ask, in_turn
 from support.server import Raw, Server, completion, error, tool_call
 from tradetrial.agents.models import ModelError, Models
 from tradetrial.agents.models.backends.completions import read_completion
+from tradetrial.agents.models.capabilities import Capabilities, read
+from tradetrial.agents.models.client import bound
 from tradetrial.agents.models.errors import Fault
-from tradetrial.agents.models.link import bound
-from tradetrial.agents.models.shaping import Abilities, read
-from tradetrial.evals.journal import FileJournal
+from tradetrial.evals.runs.journal import FileJournal
 
 
 def reply_to(answer, **settings):
@@ -186,5 +186,5 @@ def test_any_body_is_an_outage_or_a_reply_that_can_be_stored(message, usage, rea
         entry = bound(read_completion(body))
     except Fault:
         return
-    reply = read(entry, REQUEST, Abilities())
+    reply = read(entry, REQUEST, Capabilities())
     assert json.dumps([reply.message(), reply.reasoning], ensure_ascii=False).encode()

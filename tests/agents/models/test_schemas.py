@@ -4,9 +4,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from support.asking import REQUEST, RSI, SCHEMA
-from tradetrial.agents.journal import Entry
 from tradetrial.agents.models import schemas
-from tradetrial.agents.models.shaping import Abilities, read, shape
+from tradetrial.agents.models.capabilities import Capabilities, read, shape
+from tradetrial.agents.models.journal import SavedReply
 
 
 class Order(BaseModel):
@@ -35,9 +35,9 @@ def test_a_free_form_object_is_sent_without_the_strict_flag():
 
 
 def test_a_null_that_strictness_forced_is_taken_out_again():
-    abilities = Abilities(strict=True)
-    assert shape(REQUEST, abilities)[1]["response_format"]["json_schema"]["strict"] is True
-    reply = read(Entry(text='{"action": "buy", "note": null}'), REQUEST, abilities)
+    capabilities = Capabilities(strict=True)
+    assert shape(REQUEST, capabilities)[1]["response_format"]["json_schema"]["strict"] is True
+    reply = read(SavedReply(text='{"action": "buy", "note": null}'), REQUEST, capabilities)
     assert json.loads(reply.text) == {"action": "buy"}
 
 

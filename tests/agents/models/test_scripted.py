@@ -2,7 +2,7 @@ import pytest
 
 from support.asking import REQUEST, ask
 from tradetrial.agents.models import Models, Reply, ScriptedModel, ToolCall, identify
-from tradetrial.evals.journal import FileJournal
+from tradetrial.evals.runs.journal import FileJournal
 
 
 def test_a_list_is_read_in_order_by_each_run_and_its_last_reply_repeats():

@@ -129,7 +129,7 @@ def test_a_compatible_server_needs_no_sdk_and_saved_replies_no_price_list(tmp_pa
 import sys
 from datetime import datetime
 from tradetrial.agents.models import Caller, Models, Request
-from tradetrial.evals.journal import FileJournal
+from tradetrial.evals.runs.journal import FileJournal
 models = Models({"model": "openai:gpt-5", "base_url": sys.argv[1]}, journal=FileJournal(".", "a"))
 request = Request([{"role": "user", "content": "?"}])
 models.role("analyst").ask(request, Caller(datetime(2023, 1, 2), 0, "analyst", 0))

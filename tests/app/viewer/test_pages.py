@@ -16,17 +16,17 @@ from support.markets import market, order
 from support.showcase import ERROR, SOLD, STOPPED, SYMBOL, TOOL, TUNED, VETOED
 from tradetrial import evals
 from tradetrial.agents.models import ScriptedModel
-from tradetrial.app.viewer import reading, view
+from tradetrial.app.viewer import stored_runs, view
 from tradetrial.app.viewer.figures.parts import MOST_POINTS
 from tradetrial.app.viewer.figures.prices import guarded
-from tradetrial.app.viewer.finding import Search, find
-from tradetrial.app.viewer.reading import read_run
+from tradetrial.app.viewer.filters import highlighted, unmasked
 from tradetrial.app.viewer.routes import create_app
-from tradetrial.app.viewer.wording import highlighted, unmasked
+from tradetrial.app.viewer.search import Search, find
+from tradetrial.app.viewer.stored_runs import read_run
 from tradetrial.graphs import tuner
 from tradetrial.sim import Proposal, sample
+from tradetrial.sim.downsampling import outline
 from tradetrial.sim.errors import SettingError
-from tradetrial.sim.thinning import outline
 
 
 def words(response):
@@ -218,9 +218,9 @@ def test_the_worst_trade_is_listed_however_large_the_gains(client_of, tmp_path, 
 def test_a_large_runs_page_does_not_wait_for_a_gated_control(tmp_path, monkeypatch):
     options = {"model": ScriptedModel(HOLD), "limit": 1, "store": tmp_path}
     run = evals.run("hybrid", market([10, 11, 12]), **options)
-    assert "sma_cross (gated)" in reading.ShownRun(run.record, run.store).controls
-    monkeypatch.setattr(reading, "_MOST_GATED", 0)
-    assert list(reading.ShownRun(run.record, run.store).controls) == ["buy_and_hold"]
+    assert "sma_cross (gated)" in stored_runs.ShownRun(run.record, run.store).controls
+    monkeypatch.setattr(stored_runs, "_MOST_GATED", 0)
+    assert list(stored_runs.ShownRun(run.record, run.store).controls) == ["buy_and_hold"]
 
 
 def test_an_unforeseen_fault_gets_a_page_under_the_same_policy(shown, monkeypatch):

@@ -9,10 +9,10 @@ from support.server import Server
 from support.showcase import ERROR, SUITE, VETOED
 from tradetrial import evals
 from tradetrial.agents.models.sources import resolve
-from tradetrial.app.cli import invoke
+from tradetrial.app.cli.main import invoke
 from tradetrial.app.viewer import report
 from tradetrial.app.viewer.methods import run_command, run_method
-from tradetrial.app.viewer.reading import ShownRun, read_run
+from tradetrial.app.viewer.stored_runs import ShownRun, read_run
 from tradetrial.sim import sample
 from tradetrial.sim.errors import SettingError
 

@@ -9,10 +9,10 @@ import pytest
 from support.pundits import pundit
 from tradetrial import evals
 from tradetrial.agents import Analyst, Memory, ScriptedModel
-from tradetrial.agents.memory import Lesson, Past
+from tradetrial.agents.memory.memory import Lesson, Past
 from tradetrial.agents.models import Reply, ToolCall
 from tradetrial.graphs import hybrid, llm
-from tradetrial.graphs.catalog import AGENTS
+from tradetrial.graphs.registry import AGENTS
 from tradetrial.sim import load, sample
 from tradetrial.sim.data import synthetic
 from tradetrial.sim.errors import DataError
@@ -153,7 +153,7 @@ def test_a_tool_that_reaches_past_the_view_is_named_and_not_the_prompt_after_it(
     @tool
     def tomorrow(view) -> str:
         """Tell the next close."""
-        return f"{view._tape.bars[0, 3, -1]:.2f}"
+        return f"{view._bar_data.bars[0, 3, -1]:.2f}"
 
     def curious(request):
         asked = request.messages[-1]["role"] == "tool"
@@ -171,7 +171,7 @@ def test_a_peek_at_the_next_bar_is_caught_even_between_decisions():
             return None
 
         def on_bar(self, view):
-            closes = view._tape.bars[0, 3, view._cursor.bar :][:2]
+            closes = view._bar_data.bars[0, 3, view._cursor.bar :][:2]
             return view.asset.buy(shares=2 if closes[-1] > closes[0] else 1)
 
     [leak] = audited(Peeker(), RAW, cuts=1).leaks

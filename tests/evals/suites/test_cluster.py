@@ -90,7 +90,7 @@ def test_results_equal_the_local_ones_though_a_worker_is_killed_midway(client):
 
 @pytest.mark.usefixtures("distributed")
 def test_an_address_with_no_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr("tradetrial.evals.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("tradetrial.evals.parallel.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

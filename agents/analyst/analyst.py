@@ -1,0 +1,152 @@
+"""The analyst: who the model is told to be, what it is shown, and what it may call."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from ...sim.errors import SettingError, unknown
+from ...sim.indicators import describe
+from ...tools import PRICE_TOOLS, MaskedView, Tool, briefing, tool
+from ...tools.built_in import built_in_tools, feed_tools
+from ..parts import listed, part
+from ..prompts.templates import persona_text, render, render_text, text_or_file, variables
+from ..user_code import is_reference, load_object
+from .forms import Example, Form, OrdersForm
+
+_PER_DECISION = frozenset({"view", "briefing", "memories", "lessons", "notes"})
+
+
+def _tools(given: Any) -> Any:
+    if given is None:
+        return None
+    found = (load_object(each, "tool") if is_reference(each) else each for each in listed(given))
+    return tuple(
+        tool(each) if callable(each) and not isinstance(each, Tool) else each for each in found
+    )
+
+
+def _examples(given: Any) -> Any:
+    def written(each: Any) -> Any:
+        pair: Any = (each["situation"], each["answer"]) if isinstance(each, Mapping) else each
+        return [part if isinstance(part, str) else json.dumps(part) for part in pair]
+
+    try:
+        return None if given is None else [written(each) for each in given]
+    except (KeyError, TypeError):
+        raise ValueError("each example needs a situation and an answer") from None
+
+
+def _indicator(name: str) -> str:
+    if not re.fullmatch(r"\w+ ?(\( ?(\d+(\.\d+)? ?, ?)*\d+(\.\d+)? ?\))?", name):
+        raise ValueError("write an indicator as ADX or ADX(14)")
+    describe(name.split("(")[0].strip())
+    return name
+
+
+def _checked_persona(persona: str) -> str:
+    persona_text(persona)
+    return persona
+
+
+_Indicator = Annotated[str, AfterValidator(_indicator)]
+Persona = Annotated[str, BeforeValidator(text_or_file), AfterValidator(_checked_persona)]
+
+
+@part
+class Analyst:
+    persona: Persona | None = None
+    """A stock persona's name, such as `cautious`, or your own description, or a file of it."""
+    prompt: Annotated[str | None, BeforeValidator(text_or_file)] = None
+    """A Jinja template or its file. One that reads `view`, `briefing`, `memories`, `lessons` or
+    `notes` is each decision's message. Any other is a standing instruction."""
+    tools: Annotated[tuple[Any, ...] | None, BeforeValidator(_tools)] = None
+    """Tools, functions or stock tools' names, where `stock` means all of those. By default, all."""
+    indicators: Annotated[tuple[_Indicator, ...], BeforeValidator(listed)] = ()
+    """More TA-Lib indicators for the briefing, such as `ADX(14)`."""
+    examples: Annotated[tuple[tuple[str, str], ...] | None, BeforeValidator(_examples)] = None
+    """Pairs of a situation and its answer, in place of the stock ones."""
+    tool_rounds: Annotated[int, Field(ge=0, le=20)] = 3
+    sees_account: bool = True
+    """Without the account or a memory, decisions are independent, and are all asked at once."""
+    model: Any = None
+    """This role's own model, in place of the run's."""
+
+    template: ClassVar[str] = "system"
+
+    def __post_init__(self) -> None:
+        known = sorted({*_PER_DECISION, "rules"})
+        for name in sorted(variables(self.prompt).difference(known)) if self.prompt else ():
+            raise SettingError(unknown("prompt variable", name, known))
+        self.toolbox(())
+
+    def toolbox(self, feeds: tuple[str, ...]) -> dict[str, Tool]:
+        """The tools by name, for a run with these kinds of feed."""
+        found: list[Tool] = []
+        for each in ("stock",) if self.tools is None else self.tools:
+            if isinstance(each, Tool):
+                found.append(each)
+            else:
+                found += built_in_tools(feeds) if each == "stock" else [_stock_tool(each)]
+        toolbox = {each.name: each for each in found}
+        own = [each.name for each in dict.fromkeys(found) if not each.is_built_in]
+        for name in (name for name in own if own.count(name) > 1):
+            raise SettingError(f"Two tools are named {name}. Rename one.")
+        return toolbox if self.tool_rounds else {}
+
+    def opening(
+        self, view: MaskedView, form: Form, rules: Sequence[str], as_text: bool, small: bool
+    ) -> list[dict[str, str]]:
+        """The messages that stay the same all run, which providers can cache.
+
+        A `small` model overlooks examples in its instructions, so it gets them as earlier turns.
+        """
+        examples = form.examples(view, as_text)
+        if self.examples is not None:
+            examples = [
+                Example(*(view.mask(each, years=False) for each in pair)) for pair in self.examples
+            ]
+        elif small and not as_text and isinstance(form, OrdersForm):
+            examples = form.worked_examples(view)
+        standing = self.prompt and not variables(self.prompt) & _PER_DECISION
+        instructions = render_text(self.prompt or "", view.mask, rules=rules) if standing else ""
+        system = render(
+            self.template,
+            persona=self.persona and view.mask(persona_text(self.persona)),
+            instructions=instructions,
+            masked=view.masked,
+            quoted=bool(view.feeds),
+            rules=rules,
+            form=form.instructions(view, as_text),
+            examples=() if small else examples,
+        )
+        turns = [("system", system)]
+        for each in examples if small else ():
+            turns += [("user", each.situation), ("assistant", each.answer)]
+        return [{"role": role, "content": content} for role, content in turns]
+
+    def brief(self, view: MaskedView) -> str:
+        return briefing(view, account=self.sees_account, indicators=self.indicators)
+
+    def message(self, view: MaskedView, rules: Sequence[str], **known: Sequence[str]) -> str:
+        """One decision's message. `known` holds its `memories`, `lessons` and `notes`."""
+        shown = self.brief(view)
+        # Users' own nodes write notes too.
+        known["notes"] = [view.mask(str(each), years=False) for each in known["notes"]]
+        if not self.prompt or not variables(self.prompt) & _PER_DECISION:
+            return render("decision", briefing=shown, **known)
+        values: dict[str, Any] = {"view": view, "briefing": shown, "rules": rules, **known}
+        written = render_text(self.prompt, view.mask, **values)
+        unused = () if "notes" in variables(self.prompt) else known["notes"]
+        return "\n\n".join([written, *unused])
+
+
+def _stock_tool(name: Any) -> Tool:
+    known = {each.name: each for each in PRICE_TOOLS}
+    if name not in known:
+        known |= {each.name: each for each in feed_tools().values()}
+    if name not in known:
+        raise SettingError(unknown("tool", name, known))
+    return known[name]

@@ -1,0 +1,1 @@
+"""The analyst, gate, memory and views of a trader in a market of agents."""

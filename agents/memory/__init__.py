@@ -1,0 +1,1 @@
+"""Memory: past decisions with their outcomes, and the lessons drawn from them."""

@@ -1,0 +1,81 @@
+"""What a call costs in US dollars. A price that nobody knows is None, never zero."""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from .sources import ModelSource
+
+_Rates = tuple[float, float, float | None, float | None]
+"""Dollars for a million tokens: read, written, read from the provider's cache, and put in it."""
+
+
+def cost(
+    source: ModelSource,
+    input_tokens: int,
+    output_tokens: int,
+    cache_read: int = 0,
+    cache_write: int = 0,
+) -> float | None:
+    """The last two are the parts of `input_tokens` that the provider's prefix cache handled."""
+    cache_read = min(cache_read, input_tokens)
+    cache_write = min(cache_write, input_tokens - cache_read)
+    counts = input_tokens - cache_read - cache_write, output_tokens, cache_read, cache_write
+    if price := source.spec and source.spec.price:
+        return _at((price.input, price.output, price.cached_input, None), counts)
+    if source.free:
+        return 0.0
+    name = source.label.partition(":")[2]
+    seller = name and _seller(source.provider, name, source.identity.get("endpoint"))
+    if not seller:
+        return None
+    if rates := _flat_rates(name, seller):
+        return _at(rates, counts)
+    from genai_prices import Usage, calc_price
+
+    usage = Usage(
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=cache_read,
+        cache_write_tokens=cache_write,
+    )
+    return float(calc_price(usage, name, provider_id=seller).total_price)
+
+
+def _at(rates: _Rates, counts: tuple[int, ...]) -> float:
+    pairs = zip(rates, counts, strict=True)
+    return sum(count * (rates[0] if rate is None else rate) for rate, count in pairs) / 1e6
+
+
+@cache
+def _flat_rates(name: str, seller: str) -> _Rates | None:
+    """None if the price depends on the hour or the prompt's size, or the call itself has one.
+
+    To ask the price list after each call would add a twentieth to a decision's time.
+    """
+    from genai_prices import Usage, calc_price
+    from genai_prices.types import ModelPrice, TieredPrices
+
+    listed: Any = calc_price(Usage(input_tokens=1), name, provider_id=seller).model.prices
+    if not isinstance(listed, ModelPrice) or listed.requests_kcount:
+        return None
+    kinds = "input", "output", "cache_read", "cache_write"
+    rates: list[Any] = [getattr(listed, f"{kind}_mtok") for kind in kinds]
+    if None in rates[:2] or any(isinstance(each, TieredPrices) for each in rates):
+        return None
+    read, written, *cached = (None if each is None else float(each) for each in rates)
+    return read or 0.0, written or 0.0, cached[0], cached[1]
+
+
+@cache
+def _seller(provider: str | None, name: str, endpoint: str | None) -> str | None:
+    """Whose price list holds this model. The address counts first: `openai:` may be at Groq."""
+    from genai_prices import Usage, calc_price
+
+    usage = Usage(input_tokens=1, output_tokens=1)
+    if endpoint:
+        with suppress(LookupError):
+            return calc_price(usage, name, provider_api_url=endpoint).provider.id
+    with suppress(LookupError):
+        return calc_price(usage, name, provider_id=provider).provider.id
+    return None

@@ -1,0 +1,1 @@
+"""The risk gate, and the rulebook that it applies. The rules themselves are in `agents/rules/`."""

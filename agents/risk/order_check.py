@@ -1,0 +1,190 @@
+"""One order before the rules."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Literal, NamedTuple
+
+from ...sim import ProposedOrder
+from ...sim.errors import AgentError
+from ...sim.order_validation import NUMBERS
+from ...sim.tracebacks import explain, locate
+from ..rules import PASS, RuleView, Ruling
+from ..rules.planned_positions import likely_price, side
+from .rulebook import is_built_in, rule_name
+
+_ROUNDS = 3
+_ABSOLUTE = {"stop_loss": ("stop_loss_price", -1), "take_profit": ("take_profit_price", 1)}
+_TUNABLE = frozenset(NUMBERS) - {"shares", "cash_fraction", "stop_loss_price", "take_profit_price"}
+
+
+class Finding(NamedTuple):
+    """What one rule said of one order, or of one field that it tuned."""
+
+    rule: str
+    symbol: str | None
+    verdict: Literal["pass", "tune", "veto", "halt"]
+    reason: str | None = None
+    field: str | None = None
+    before: float | None = None
+    after: float | None = None
+    author: Any = None
+    """The rule itself. None when the finding is the gate's own."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RuleCall:
+    """A rule in one run. `ask` takes an order and the view or, for a halt, the view alone."""
+
+    rule: Any
+    name: str
+    ask: Callable[..., Ruling]
+
+    @classmethod
+    def of_orders(cls, rule: Any) -> "RuleCall":
+        # A user's rule gets a copy, since to change the order would be to tune it unseen.
+        def on_copy(order: ProposedOrder, view: RuleView) -> Any:
+            return rule(order.copy(), view)
+
+        return cls(
+            rule, rule_name(rule), rule if is_built_in(rule) else _checked(rule, rule, on_copy)
+        )
+
+    @classmethod
+    def of_bars(cls, rule: Any) -> "RuleCall":
+        def on_bar(view: RuleView) -> Any:
+            return rule.on_bar(view) or PASS
+
+        ask = rule.on_bar if is_built_in(rule) else _checked(rule, rule.on_bar, on_bar)
+        return cls(rule, rule_name(rule), ask)
+
+
+def _checked(rule: Any, source: Any, call: Callable[..., Any]) -> Callable[..., Ruling]:
+    """A user's rule that fails, or gives no ruling, stops the run. `source` is what to blame."""
+
+    def ask(*arguments: Any) -> Ruling:
+        try:
+            ruling = call(*arguments)
+        except Exception as error:
+            raise explain(error, f"The rule {rule_name(rule)}", source) from error
+        if not isinstance(ruling, Ruling):
+            problem = f"returned {ruling!r:.40}, not PASS, tune() or veto()"
+        elif ruling.verdict == "tune" and not _is_tunable(ruling.changes):
+            fields = ", ".join(sorted(_TUNABLE))
+            problem = f"tuned {dict(ruling.changes)}, but may only give numbers for {fields}"
+        else:
+            return ruling
+        raise locate(AgentError(f"The rule {rule_name(rule)} {problem}."), source)
+
+    return ask
+
+
+def _is_tunable(changes: Any) -> bool:
+    numbers = all(isinstance(value, Real) for value in changes.values())
+    return bool(changes) and numbers and changes.keys() <= _TUNABLE
+
+
+class OrderCheck:
+    """`verdict` gives the order as it may go to the broker, or None, and adds to `findings`."""
+
+    def __init__(
+        self,
+        order: ProposedOrder,
+        rules: Sequence[RuleCall],
+        view: RuleView,
+        findings: list[Finding],
+    ) -> None:
+        self._order, self._rules, self._view, self._findings = order, rules, view, findings
+        view.plan.judge(order)
+        self._judged, self._approved = self._as_rules_see_it(), order.copy()
+
+    def verdict(self) -> ProposedOrder | None:
+        tuners: list[RuleCall] = []
+        for round_ in range(_ROUNDS + 1):
+            before = self._judged
+            for judge in self._rules:
+                ruling = judge.ask(self._judged, self._view)
+                if ruling is PASS or self._lets_through(ruling, self._judged):
+                    continue
+                if objection := self._follow(judge, ruling, may_tune=round_ < _ROUNDS):
+                    self._note(judge, "veto", objection)
+                    return None
+                tuners.append(judge)
+            if self._judged is before:
+                break
+        symbol, passers = self._order.symbol, (j for j in self._rules if j not in tuners)
+        self._findings += [Finding(each.name, symbol, "pass", author=each.rule) for each in passers]
+        return self._pinned(self._approved)
+
+    def _lets_through(self, ruling: Ruling, order: ProposedOrder) -> bool:
+        """A tune that changes nothing is a pass, so a rule may tune to `min(weight, cap)`."""
+        if ruling.verdict != "tune":
+            return ruling.verdict == "pass"
+        return all(value == getattr(order, name) for name, value in ruling.changes.items())
+
+    def _follow(self, judge: RuleCall, ruling: Ruling, may_tune: bool) -> str | None:
+        """Make the changes that a rule asks for, or else say why the order is vetoed."""
+        reason = str(ruling.reason or "no reason was given")
+        if ruling.verdict != "tune":
+            return reason
+        if not may_tune:
+            return f"tuning did not settle: {reason}"
+        tuned = self._judged.copy()
+        for name, value in ruling.changes.items():
+            if value != (was := getattr(tuned, name)):
+                self._note(judge, "tune", reason, name, was, float(value))
+                setattr(tuned, name, float(value))
+                self._pass_on(name, float(value))
+        self._judged = tuned
+        if tuned.weight is not None and 0 <= tuned.weight <= self._view.plan.extra(tuned):
+            return f"{reason}, which leaves nothing to add"
+        fault = self._view.fault(self._approved)
+        return fault and f"{reason}, and then {fault}"
+
+    def _pinned(self, order: ProposedOrder) -> ProposedOrder:
+        """A share of the cash grows with whatever frees cash before it fills, such as a stop.
+        If the most that it can come to would not pass, it becomes the weight that did."""
+        if order.cash_fraction is None:
+            return order
+        view, judged = self._view, self._judged
+        most = view.planned(order.symbol) + order.cash_fraction * view.leverage
+        largest, weight = (
+            replace(judged, weight=most),
+            (judged.weight or 0) - view.plan.extra(order),
+        )
+        rulings = (judge.ask(largest, view) for judge in self._rules)
+        if most <= (judged.weight or 0) or all(self._lets_through(r, largest) for r in rulings):
+            return order
+        reason = "it is sized as a weight, so that cash freed before the fill cannot enlarge it"
+        self._findings.append(Finding("gate", order.symbol, "pass", reason, "weight", None, weight))
+        return replace(order, weight=weight, cash_fraction=None)
+
+    def _note(self, judge: RuleCall, verdict: Any, *details: Any) -> None:
+        found = Finding(judge.name, self._order.symbol, verdict, *details, author=judge.rule)
+        self._findings.append(found)
+
+    def _as_rules_see_it(self) -> ProposedOrder:
+        """Restate size as a weight and stops as fractions, so a rule has one case to handle."""
+        order, view = self._order, self._view
+        asset, seen = view[order.symbol], order.copy()
+        if order.action == "protect":
+            price = view.last_entry_price(order.symbol) or asset.price
+            sign = -1 if asset.shares < 0 else 1
+        else:
+            price, sign = likely_price(asset, order), side(order)
+            seen.weight, seen.cash_fraction, seen.shares = view.plan.size(order), None, None
+        for name, (absolute, way) in _ABSOLUTE.items():
+            if (level := getattr(order, absolute)) is not None:
+                setattr(seen, name, way * sign * (level / price - 1))
+                setattr(seen, absolute, None)
+        return seen
+
+    def _pass_on(self, name: str, value: float) -> None:
+        """The broker gets the agent's own order, with only the tuned fields replaced."""
+        order = self._approved
+        setattr(order, name, value)
+        if name in _ABSOLUTE:
+            setattr(order, _ABSOLUTE[name][0], None)
+        elif name == "weight":
+            order.weight = value - self._view.plan.extra(order)
+            order.cash_fraction = order.shares = None

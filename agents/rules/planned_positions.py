@@ -1,0 +1,130 @@
+"""The positions that a proposal leads to, counted order by order at the last close's prices."""
+
+import math
+
+from ...sim import Asset, ProposedOrder, View
+from ...sim.asset import WorkingOrder
+
+Order = ProposedOrder | WorkingOrder
+
+
+def side(order: Order) -> int:
+    """Which kind of position an order is about: 1 for long, -1 for short."""
+    return 1 if order.action in ("buy", "sell") else -1
+
+
+def rests(order: Order) -> bool:
+    """Whether an order waits for a price, and so may fill at any time or never."""
+    return bool(order.limit or order.stop or getattr(order, "trail", None))
+
+
+def likely_price(asset: Asset, order: Order) -> float:
+    """Where an entry fills if there is no gap. A level that is already passed does not count."""
+    sign, trail = side(order), getattr(order, "trail", None)
+    worse, better = (max, min) if sign > 0 else (min, max)
+    price = worse(asset.price * (1 + sign * (trail or 0)), order.stop or asset.price)
+    return better(price, order.limit or price)
+
+
+class PlannedPositions:
+    """An order for a weight tops a position up, and one for shares or cash adds to it. The second
+    kind is counted on top of the largest of the first, which holds whichever fills first."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self.held = {asset.symbol: asset.shares for asset in view.assets if asset.shares}
+        """Signed shares, after the exits that are sure to come first."""
+        self._targets: dict[tuple[str, int], float] = {}
+        self._extras: dict[tuple[str, int], float] = {}
+        self._traded = self._unsure = 0.0
+        self._judged: tuple[str, int] | None = None
+        self._counted: dict[str, float] | None = None
+        """Each symbol's part of `_gross`, once that is asked for."""
+        self._gross = 0.0
+
+    def judge(self, order: ProposedOrder) -> None:
+        """From now on, count the order's symbol on the order's side."""
+        before, self._judged = self._judged, (order.symbol, side(order))
+        self._recount(order.symbol)
+        if before:
+            self._recount(before[0])
+
+    def weight(self, symbol: str) -> float:
+        if self._judged and self._judged[0] == symbol:
+            return self._on(*self._judged)
+        return max(self._on(symbol, 1), self._on(symbol, -1))
+
+    @property
+    def exposure(self) -> float:
+        """A running total: to add it up for each order would take the square of the symbols."""
+        if self._counted is None:
+            self._counted = {}
+            for symbol in (*self.held, *(key[0] for key in (*self._targets, *self._extras))):
+                self._recount(symbol)
+        return self._gross
+
+    def _recount(self, symbol: str) -> None:
+        if self._counted is not None:
+            weight = self.weight(symbol)
+            self._gross += weight - self._counted.get(symbol, 0.0)
+            self._counted[symbol] = weight
+
+    @property
+    def turnover(self) -> float:
+        """What is traded already, and what the judged order must close before it can open."""
+        return self._traded + (self._held(self._judged[0], -self._judged[1]) if self._judged else 0)
+
+    def extra(self, order: ProposedOrder) -> float:
+        return self._extras.get((order.symbol, side(order)), 0.0)
+
+    def size(self, order: ProposedOrder) -> float:
+        """The weight that an entry leads to, however its size is given."""
+        if order.weight is not None:
+            return order.weight + self.extra(order)
+        return self._on(order.symbol, side(order)) + self._added(order.symbol, order)
+
+    def leave(self, order: ProposedOrder) -> None:
+        """Count an exit, if it is sure to come before the entries."""
+        asset, sign = self._view[order.symbol], side(order)
+        held = self.held.get(order.symbol, 0.0) * sign
+        if held <= 0 or rests(order) or not asset.trading:
+            return
+        left = min(held, (order.weight or 0.0) * max(self._view.equity, 0.0) / asset.price)
+        if order.shares is not None:
+            left = max(0.0, held - order.shares)
+        self._traded += self._as_weight(asset, held - left)
+        self.held[order.symbol] = left * sign
+        self._recount(order.symbol)
+
+    def enter(self, symbol: str, order: Order) -> None:
+        key = symbol, side(order)
+        before = self._on(*key)
+        if order.weight is not None:
+            self._targets[key] = max(self._targets.get(key, 0.0), order.weight)
+        else:
+            self._extras[key] = self._extras.get(key, 0.0) + self._added(symbol, order)
+        self._recount(symbol)
+        added = self._on(*key) - before
+        self._traded += added
+        self._unsure += added if rests(order) or order.shares is not None else 0.0
+
+    def _held(self, symbol: str, sign: int) -> float:
+        shares = self.held.get(symbol, 0.0) * sign
+        return self._as_weight(self._view[symbol], shares) if shares > 0 else 0.0
+
+    def _on(self, symbol: str, sign: int) -> float:
+        target = max(self._held(symbol, sign), self._targets.get((symbol, sign), 0.0))
+        return target + self._extras.get((symbol, sign), 0.0)
+
+    def _as_weight(self, asset: Asset, shares: float) -> float:
+        equity = self._view.equity
+        return shares and (shares * asset.price / equity if equity > 0 else math.inf)
+
+    def _added(self, symbol: str, order: Order) -> float:
+        asset = self._view[symbol]
+        if order.cash_fraction is not None:
+            # Orders that wait, and orders for shares, may not have taken their cash by then.
+            spare = self._view.leverage - self.exposure + self._unsure
+            return order.cash_fraction * min(max(0.0, spare), self._view.leverage)
+        dearest = max(asset.price, likely_price(asset, order))
+        return self._as_weight(asset, (order.shares or 0.0) * dearest / asset.price)

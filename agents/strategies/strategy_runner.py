@@ -1,0 +1,90 @@
+"""The desk trades a rule strategy on every bar, and takes a model's changes to it."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...sim import Proposal, ProposedOrder, View
+from ...sim.agent import as_proposal, decider
+from ...sim.backtest import fresh
+from ..parts import settings_of
+from ..risk.gate import Finding, clear
+from . import STRATEGIES
+from .tuning import Bound, retune
+
+_STOPS = ("stop_loss", "take_profit", "trailing_stop")
+
+
+@dataclass(frozen=True)
+class StrategyChange:
+    """What the bounds made of a model's proposal. Nothing happens until the desk adopts it."""
+
+    name: str
+    strategy: Any
+    findings: list[Finding]
+
+
+class StrategyRunner:
+    def __init__(
+        self,
+        strategies: Mapping[str, Any],
+        bounds: Mapping[str, Bound],
+        first: str | None,
+        due: Callable[[Any], bool],
+    ) -> None:
+        """`due` says whether a strategy's own `every` falls on the current bar."""
+        self._strategies, self._bounds, self._due = strategies, bounds, due
+        self.name = first
+        self.strategy: Any = None if first is None else fresh(strategies[first])
+        self._started = False
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(settings_of(self.strategy)) if dataclasses.is_dataclass(self.strategy) else {}
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.strategy is None or type(self.strategy) in STRATEGIES.values()
+
+    def __str__(self) -> str:
+        shown = ", ".join(f"{key} {value}" for key, value in self.parameters.items())
+        return f"{self.name or 'none'} ({shown})" if shown else self.name or "none"
+
+    def consider(self, proposal: Proposal) -> StrategyChange:
+        name = str(proposal.strategy)
+        current = self.strategy if name == self.name else fresh(self._strategies[name])
+        return StrategyChange(name, *retune(current, proposal.parameters or {}, self._bounds))
+
+    def adopt(self, change: StrategyChange | None, view: View) -> Proposal:
+        """Make a change, if there is one, and give this bar's orders."""
+        if change is None:
+            return self.trade(view)
+        before, switched = self.parameters, change.name != self.name
+        self.name, self.strategy = change.name, change.strategy
+        if switched:
+            self._started = False
+            handover = [order for asset in view.assets for order in clear(asset)]
+            # The new strategy starts on the next bar, from a clean book.
+            return (
+                Proposal(handover, f"Handing over to {self.name}.")
+                if handover
+                else self.trade(view)
+            )
+        now = self.parameters
+        stops = {key: now[key] for key in _STOPS if now.get(key) != before.get(key)}
+        moved = [asset.protect(**stops) for asset in view.assets if stops and asset.shares]
+        trading = self.trade(view)
+        return Proposal([*moved, *trading.orders], trading.reasoning)
+
+    def trade(self, view: View) -> Proposal:
+        if self.strategy is None:
+            return Proposal()
+        answers = [self.strategy.on_bar(view)] if hasattr(self.strategy, "on_bar") else []
+        if not self._started or self._due(self.strategy):
+            answers.append(decider(self.strategy)(view))
+        self._started = True
+        proposals = [as_proposal(answer) for answer in answers]
+        orders: list[ProposedOrder] = [order for each in proposals for order in each.orders]
+        why = " ".join(each.reasoning for each in proposals if each.reasoning)
+        return Proposal(orders, f"{self}: {why}" if orders else "")

@@ -1,0 +1,122 @@
+"""`tradetrial audit`"""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ...progress import progress_line
+from ...terminal.output import JsonFlag, dollars, figure, jsonable, moment, print_json, show, table
+from ..flags import (
+    DEFAULT_STORE,
+    ModelFlags,
+    OwnAgentFlag,
+    OwnRulebookFlag,
+    RunArgument,
+    StoreFlag,
+    flag,
+    grouped,
+)
+from ..flags.values import count
+
+if TYPE_CHECKING:
+    from ....evals import Audit, Memorisation
+
+_PROBES = {
+    "prices": ("Recalls prices from name and date", ".2f"),
+    "series": ("Identifies masked prices", ".0%"),
+    "text": ("Identifies masked text", ".0%"),
+    "results": ("Yearly alpha that names add", "+.1%"),
+}
+_VERDICTS = {
+    "flagged": "FLAGGED: {} remembers this data, so its backtests on it may not show skill.",
+    "cleared": "Cleared: {} shows no memory of this data.",
+    "inconclusive": "Inconclusive: {} gave too few prices for its memory to be tested.",
+}
+
+
+@grouped
+def audit(
+    *,
+    run: RunArgument = "latest",
+    cuts: Annotated[
+        int | None, flag("N", "After how many dates to change the data. [default: 6]", count)
+    ] = None,
+    data: Annotated[
+        str | None, flag("FILE.py:NAME", "The run's market, if it has features that are functions.")
+    ] = None,
+    build: Annotated[
+        str | None, flag("FILE.py:NAME", "A function that fits your agent to a market.")
+    ] = None,
+    agent: OwnAgentFlag = None,
+    rulebook: OwnRulebookFlag = None,
+    memorisation: Annotated[
+        bool, typer.Option("--memorisation", help="Examine the model's memory too. This asks it.")
+    ] = False,
+    questions: Annotated[
+        int | None, flag("N", "The most questions of each kind. [default: 24]", count)
+    ] = None,
+    compare: Annotated[
+        bool, typer.Option(help="With --memorisation, run on named, masked and synthetic data.")
+    ] = True,
+    models: ModelFlags,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """Check that a run did not see the future. It is free, and a leak exits with 1."""
+    from .... import evals
+    from ....agents.user_code import load_object
+
+    asked = models.arguments()
+    if asked.pop("roles"):
+        raise typer.BadParameter("Name the one model to examine with --model.")
+    given: dict[str, Any] = {"cuts": cuts, "questions": questions}
+    given |= {"data": data and load_object(data, "market"), "agent": agent, "rulebook": rulebook}
+    given |= {"build": build and load_object(build, "function"), **asked}
+    given = {key: value for key, value in given.items() if value is not None}
+    with progress_line() as progress:
+        found = evals.audit(
+            run, memorisation=memorisation, compare=compare, store=store, progress=progress, **given
+        )
+    if json:
+        print_json({"passed": found.passed} | jsonable(found))
+    else:
+        _look_ahead(found)
+        if found.memorisation:
+            _memory(found.memorisation)
+    if not found.passed:
+        raise typer.Exit(1)
+
+
+def _look_ahead(found: "Audit") -> None:
+    dates = ", ".join(map(moment, found.cuts[:8])) + (", ..." if len(found.cuts) > 8 else "")
+    verdict = "LEAK: run {} saw the future." if found.leaks else "No leak was found in run {}."
+    show(verdict.format(found.run_id), f"The data was changed after each of {dates}.")
+    for leak in found.leaks:
+        show("", f"From {leak.source}. {leak.message}")
+        if leak.now is not None:
+            show(f"  real future:    {leak.was}", f"  changed future: {leak.now}")
+    for leak in found.unused:
+        show("", f"The run does not depend on {leak.source}, which is unsafe. {leak.message}")
+    if found.recomputed:
+        show("", f"Computed again from the changed data: {', '.join(found.recomputed)}.")
+    if found.static:
+        show("", f"Not given as functions, so only screened: {', '.join(found.static)}.")
+    if not found.leaks:
+        show("", "It cannot see a false timestamp, or data that your own code holds or fetches.")
+
+
+def _memory(found: "Memorisation") -> None:
+    rows: list[list[str]] = []
+    for probe in found.probes:
+        title, form = _PROBES[probe.name]
+        scores = figure(probe.score, form), figure(probe.chance, form), figure(probe.p_value, ".4f")
+        rows.append([title, f"{probe.answered}/{probe.asked}", *scores, "flagged" * probe.flagged])
+    headers = ["Probe", "Answered", "Score", "Chance", "p", ""]
+    show("", _VERDICTS[found.verdict].format(found.model), table(headers, rows, right=range(1, 5)))
+    trials = [
+        [t.data, figure(t.total_return, "+.2%"), figure(t.alpha, "+.2%"), t.status, t.run_id]
+        for t in found.trials
+    ]
+    if trials:
+        show("", table(["Data", "Return", "Alpha", "Status", "Run"], trials, right=(1, 2)))
+    show("", f"Model calls: {found.model_calls:,} made now. In all, {dollars(found.cost_usd)}.")

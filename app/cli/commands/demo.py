@@ -1,0 +1,71 @@
+"""`tradetrial demo`"""
+
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from ...progress import progress_line
+from ...terminal.decisions import render
+from ...terminal.output import JsonFlag, note, print_json, show
+from ...terminal.summaries import as_json, comparison, exit_unless_ok, spending, store_flag
+from ..flags import DEFAULT_STORE, ModelFlags, StoreFlag, flag, grouped
+
+if TYPE_CHECKING:
+    from ....evals import DecisionTrace, Run
+
+SMALL_MODEL = (
+    "A model this small shows the machinery, not skill: read nothing into its return. "
+    "To try a real contender, pass --model, such as openai:gpt-5-mini or ollama:qwen3."
+)
+ONE_SAMPLE = "One symbol, one year and one sample cannot tell skill from luck."
+
+
+@grouped
+def demo(
+    models: ModelFlags,
+    out: Annotated[
+        Path | None, flag("FILE", "The report. [default: demo.html in the store]")
+    ] = None,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """An LLM against a rule and buy-and-hold. It needs no key."""
+    from .... import evals
+    from ... import viewer
+
+    arguments = models.arguments(default="local")
+    model = arguments["model"]["model"]
+    note(f"A year of real prices, 100,000 each: {model} against two rules.")
+    try:
+        with progress_line() as progress:
+            runs = evals.demo(**arguments, store=store, progress=progress)
+    except evals.RunStopped as stop:
+        exit_unless_ok(stop.run, stopped=True)
+        raise
+    hybrid = runs[0]
+    report = viewer.report(hybrid, out or store / "demo.html", against=runs[1:], overwrite=not out)
+    decision = _telling_decision(hybrid)
+    caveat = SMALL_MODEL if model == "local" else ONE_SAMPLE
+    if json:
+        results = [as_json(run) for run in runs]
+        print_json({"runs": results, "decision": decision, "report": report, "note": caveat})
+    else:
+        figures, conditions = comparison(runs)
+        show(*(render(decision) if decision else ()), "", figures, "", conditions, "")
+        show(spending(hybrid), "", textwrap.fill(caveat, 80), "", f"Open the report: {report}")
+        show(f"Browse every run: tradetrial view{store_flag(store)}")
+        show(f"Any decision: tradetrial trace {hybrid.run_id} --at 2012-06-01{store_flag(store)}")
+    exit_unless_ok(hybrid)
+
+
+def _telling_decision(run: "Run") -> "DecisionTrace | None":
+    """The first with an order on which the gate stepped in, or else the nearest to that."""
+    from .... import evals
+
+    decisions = run.decisions
+    if decisions.empty:
+        return None
+    gated = decisions["status"].isin(["tuned", "vetoed"])
+    ordered = decisions["decision_id"].isin(run.orders["decision_id"].dropna())
+    best = int((gated.astype(int) + 2 * ordered.astype(int)).to_numpy().argmax())
+    return evals.trace(run, decision_id=int(decisions["decision_id"].iloc[best]))

@@ -1,0 +1,114 @@
+"""`tradetrial eval`"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...terminal.leaderboards import progress_bar, render, render_forecast
+from ...terminal.output import JsonFlag, note, print_json
+from ..flags import (
+    DEFAULT_STORE,
+    AgentFlags,
+    DataFlags,
+    DryRunFlag,
+    ModelFlags,
+    SimulationFlags,
+    flag,
+    grouped,
+)
+from ..flags.groups import given
+from ..flags.values import count, nested
+
+Texts = list[str] | None
+
+
+@dataclass(frozen=True)
+class _Agents(AgentFlags):
+    agent: Annotated[  # pyright: ignore[reportIncompatibleVariableOverride]
+        Texts, flag("NAME", "In place of the suite's agents. Repeatable.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class _Models(ModelFlags):
+    model: Annotated[  # pyright: ignore[reportIncompatibleVariableOverride]
+        Texts, flag("PROVIDER:NAME", "In place of the suite's models. Repeatable.")
+    ] = None
+
+
+@grouped
+def eval(
+    *,
+    suite: Annotated[
+        str,
+        typer.Argument(
+            metavar="SUITE", help="A YAML file, or duel, ablations, stress or rule-following."
+        ),
+    ] = "suite.yaml",
+    repeats: Annotated[int | None, flag("N", "Samples of each run with a model.", count)] = None,
+    cutoff: Annotated[str | None, flag("DATE", "The end of the model's training data.")] = None,
+    dry_run: DryRunFlag = False,
+    csv: Annotated[Path | None, flag("FILE", "Write the leaderboard here as CSV.")] = None,
+    markdown: Annotated[Path | None, flag("FILE", "Write the results here as Markdown.")] = None,
+    cluster: Annotated[str | None, flag("ADDRESS", "Run on this Dask scheduler.")] = None,
+    workers: Annotated[
+        int | None, flag("N", "The most processes, and runs at once for a server.", count)
+    ] = None,
+    store: Annotated[
+        Path | None, flag("FOLDER", "The folder that keeps the runs. [default: runs]")
+    ] = None,
+    json: JsonFlag = False,
+    agents: _Agents,
+    data: DataFlags,
+    simulation: SimulationFlags,
+    models: _Models,
+) -> None:
+    """Compare agents and models, and say whether each added anything.
+
+    A flag replaces the suite's key of the same name. The same command finishes what is missing.
+    The exit status is 1 if a run is not ok or a threshold is missed.
+    """
+    from ....evals import SuiteStopped, dry_run_suite, evaluate
+    from ....evals.store.files import staged
+    from ....evals.suites.suite_file import read_suite
+
+    for file, endings in (csv, (".csv",)), (markdown, (".md", ".markdown")):
+        if file and not (file.suffix.lower() in endings and file.parent.is_dir()):
+            raise typer.BadParameter(f"{file} must be a {endings[0]} file in a folder that exists.")
+    if csv and csv.exists() and not csv.read_bytes().removeprefix(_MARK).startswith(b"rank,name,"):
+        raise typer.BadParameter(f"{csv} exists and is no leaderboard. Choose another name.")
+    if markdown and markdown.exists() and not markdown.read_bytes().rstrip().endswith(_SIGNATURE):
+        raise typer.BadParameter(f"{markdown} exists and is no leaderboard. Choose another name.")
+    keys = given(models) | given(agents, but=("settings",)) | given(data) | given(simulation)
+    keys |= {"set": nested(agents.settings) or None, "repeats": repeats, "cutoff": cutoff}
+    if dry_run:
+        render_forecast(dry_run_suite(suite, store=store, **keys), json)
+        return
+    store = store or Path(read_suite(suite, keys).keys.get("store", DEFAULT_STORE))
+    try:
+        with progress_bar() as progress:
+            found = evaluate(
+                suite, store=store, cluster=cluster, workers=workers, progress=progress, **keys
+            )
+    except SuiteStopped as stop:
+        note(stop)
+        raise typer.Exit(130) from None
+    print_json(found.to_dict()) if json else render(found, store)
+    if csv:
+        with staged(csv) as draft:
+            draft.write_bytes(_MARK + found.to_csv().encode(errors="replace"))
+    if markdown:
+        with staged(markdown) as draft:
+            draft.write_bytes(f"{found.to_markdown()}\n".encode(errors="replace") + _SIGNATURE)
+    if not found.passed:
+        missed = sum(not each.met for each in found.checks)
+        note(f"Runs that are not ok: {len(found.failures):,}. Thresholds missed: {missed:,}.")
+        raise typer.Exit(1)
+
+
+_MARK = "\ufeff".encode()
+"""Without it, Excel does not read a file as UTF-8."""
+_SIGNATURE = b"<!-- Written by tradetrial eval -->"
+"""By it, a report that may be replaced is told from a README that may not."""

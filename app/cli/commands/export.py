@@ -1,0 +1,57 @@
+"""`tradetrial export`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...terminal.output import JsonFlag, print_json, show, table
+from ...terminal.summaries import store_flag
+from ..flags import DEFAULT_STORE, StoreFlag, flag
+
+
+def export(
+    path: Annotated[
+        Path | None,
+        typer.Argument(metavar="PATH", help="The file or folder. [default: export.duckdb, export]"),
+    ] = None,
+    out: Annotated[Path | None, flag("PATH", "Another way to give PATH.")] = None,
+    run: Annotated[
+        list[str] | None, flag("RUN", "Only this run. Repeatable.", None, "--run")
+    ] = None,
+    suite: Annotated[
+        str | None, flag("SUITE", "Bundle this suite as a store, for someone else to replay.")
+    ] = None,
+    format: Annotated[str | None, flag("KIND", "duckdb, parquet or csv. [default: duckdb]")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files.")] = False,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """Write runs out as a DuckDB file, or as Parquet or CSV files."""
+    from .... import evals
+
+    if path and out:
+        raise typer.BadParameter(f"Give one path. To export one run, write --run {path}.")
+    if suite is not None:
+        if run or format or overwrite:
+            raise typer.BadParameter("--suite takes no --run, --format or --overwrite.")
+        _bundle(suite, path or out or Path("bundle"), store, json)
+        return
+    out = path or out or Path("export.duckdb" if format in (None, "duckdb") else "export")
+    rows = evals.export(out, run or (), format=format, overwrite=overwrite, store=store)
+    if json:
+        print_json({"path": out, "rows": rows})
+    else:
+        counts = [(name, f"{count:,}") for name, count in rows.items()]
+        show(table(["Table", "Rows"], counts, right=[1]), "", f"Wrote {out}")
+
+
+def _bundle(suite: str, out: Path, store: Path, json: bool) -> None:
+    from .... import evals
+
+    ids = evals.bundle(suite, out, store=store)
+    if json:
+        print_json({"path": out, "runs": ids})
+    else:
+        show(f"Wrote {out}: the suite and {len(ids):,} runs, with their replies and prices.")
+        show(f"Check it anywhere: tradetrial replay --suite latest{store_flag(out)}")

@@ -1,0 +1,78 @@
+"""`tradetrial forward`"""
+
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from ...progress import progress_line
+from ...terminal.decisions import order_terms
+from ...terminal.output import JsonFlag, figure, jsonable, moment, print_json, show
+from ...terminal.summaries import as_json, exit_unless_ok, spending
+from ..flags import (
+    DEFAULT_STORE,
+    DataFlags,
+    ModelFlags,
+    OwnAgentFlag,
+    OwnRulebookFlag,
+    RunArgument,
+    StoreFlag,
+    grouped,
+)
+
+if TYPE_CHECKING:
+    from ....evals import Forwarding
+
+
+@grouped
+def forward(
+    *,
+    run: RunArgument = "latest",
+    data: DataFlags,
+    models: ModelFlags,
+    agent: OwnAgentFlag = None,
+    rulebook: OwnRulebookFlag = None,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """Paper-trade the new bars, and print the next orders."""
+    from .... import evals
+
+    asked = models.arguments()
+    if asked.pop("roles"):
+        raise typer.BadParameter("A run keeps its roles' models. To change one, fork it.")
+    found = evals.open_run(run, store=store)
+    if data.data or data.symbols or data.sample:
+        asked["data"] = data.load(str(found.record.last_bar.date()))
+    else:
+        asked |= data.reading()
+    with progress_line() as progress:
+        done = evals.forward(found, agent=agent, rulebook=rulebook, progress=progress, **asked)
+    orders = jsonable(done.orders.to_dict("records"))
+    if json:
+        more = {"new_bars": done.new_bars, "orders": orders, "live": done.live}
+        print_json(as_json(done.run) | more)
+    else:
+        show(*_lines(done, orders))
+    exit_unless_ok(done.run)
+
+
+def _lines(done: "Forwarding", orders: list[dict[str, Any]]) -> list[str]:
+    run, live = done.run, done.live
+    new = f"{done.new_bars:,} new bar{'s' * (done.new_bars != 1)}"
+    lines = [
+        f"Run {run.run_id} stands at {moment(run.record.last_bar)}, with {new}. "
+        f"Equity is {figure(run.metrics.final_equity)}.",
+        "",
+        "Orders for the next open:" if orders else "There are no orders for the next open.",
+    ]
+    for order in orders:
+        filled = order["status"] != "expired" and order["filled"] > 0
+        lines.append(f"  {order_terms(order)}{', filled at the close' * filled}")
+    lines += ["", f"Live decisions, saved before their outcome existed: {live.decisions:,}."]
+    if live.bars:
+        lines.append(
+            f"Over their {live.bars:,} bars: return {figure(live.total_return, '+.2%')}, market "
+            f"{figure(live.market_return, '+.2%')}, Sharpe {figure(live.sharpe)}, drawdown "
+            f"{figure(live.max_drawdown, '.2%')}."
+        )
+    return lines + [spending(run)] * bool(run.record.model)

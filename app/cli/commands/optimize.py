@@ -1,0 +1,103 @@
+"""`tradetrial optimize`"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ...terminal.output import JsonFlag, dollars, figure, note, print_json, show, table
+from ..flags import (
+    DEFAULT_STORE,
+    AgentFlags,
+    DataFlags,
+    ModelFlags,
+    SimulationFlags,
+    StoreFlag,
+    flag,
+    grouped,
+)
+from ..flags.values import count
+
+if TYPE_CHECKING:
+    from ....evals import Optimization
+
+_OPENING = 60
+
+
+@grouped
+def optimize(
+    agent: AgentFlags,
+    data: DataFlags,
+    simulation: SimulationFlags,
+    models: ModelFlags,
+    candidate: Annotated[
+        list[Path] | None,
+        flag("FILE", "A prompt to choose from, in place of new ones. Repeatable."),
+    ] = None,
+    rounds: Annotated[int, flag("N", "New prompts to write. [default: 10]", count)] = 10,
+    episodes: Annotated[int, flag("N", "Runs to cut training into. [default: 6]", count)] = 6,
+    validation_start: Annotated[
+        str | None, flag("DATE", "Where training ends. [default: halfway]")
+    ] = None,
+    test_start: Annotated[
+        str | None, flag("DATE", "Where the test begins. [default: the last quarter]")
+    ] = None,
+    out: Annotated[Path | None, flag("FILE", "The prompt file. [default: in the store]")] = None,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """Search for a better analyst prompt, and test it once. The same command resumes."""
+    from .... import evals
+    from ....sim import Settings
+
+    settings = Settings.of(**simulation.arguments())
+    options = agent.arguments() | simulation.arguments() | models.arguments()
+    options |= {"candidates": candidate, "rounds": rounds, "episodes": episodes, "out": out}
+    options |= {"validation_start": validation_start, "test_start": test_start, "store": store}
+    subject, market = agent.build(store=store), data.load_aloud(settings.start, settings.end)
+    found = evals.optimize(subject, market, progress=note, **options)
+    if json:
+        print_json(vars(found) | {"candidates": found.candidates.to_dict("records")})
+    elif found.status == "ok":
+        show(*_described(found))
+    if found.status != "ok":
+        note(f"Interrupted: {found.sentence}")
+        raise typer.Exit(1)
+
+
+def _described(found: "Optimization") -> list[Any]:
+    rows = [
+        [
+            f"{'*' if row['best'] else ''}{row['candidate']}",
+            *(figure(row[f"{period}_sharpe"]) for period in ("train", "validation")),
+            "(failed) " * bool(row["failed_runs"]) + _opening(row["prompt"]),
+        ]
+        for row in found.candidates.to_dict("records")
+    ]
+    parts: list[Any] = [
+        *(f"{name.title():<11}{each.start} to {each.end}" for name, each in found.periods.items()),
+        "",
+        "Mean Sharpe ratios. 0 is the starting prompt, and * the best in validation.",
+        table(["", "train", "validation", "prompt"], rows, right=range(3)),
+        "",
+    ]
+    if found.test_sharpe and found.test_runs:
+        sharpes = {name: figure(value) for name, value in found.test_sharpe.items()}
+        parts.append(
+            f"Test Sharpe: best prompt {sharpes['winner']} (run {found.test_runs['winner']}), "
+            f"starting prompt {sharpes['start']}, buy and hold {sharpes['buy_and_hold']}."
+        )
+    usage = found.usage
+    return [
+        *parts,
+        found.sentence,
+        f"{usage.calls:,} model calls and {usage.cached_calls:,} saved replies, "
+        f"{dollars(usage.cost_usd)}.",
+        f"To run the best prompt: --set {shlex.quote(f'analyst.prompt={found.path}')}",
+    ]
+
+
+def _opening(prompt: str) -> str:
+    words = " ".join(prompt.split()) or "(none)"
+    return words if len(words) <= _OPENING else words[: _OPENING - 3] + "..."

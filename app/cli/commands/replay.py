@@ -1,0 +1,36 @@
+"""`tradetrial replay`"""
+
+from typing import Annotated
+
+import typer
+
+from ...progress import progress_line
+from ...terminal.output import JsonFlag, note, print_json, show
+from ...terminal.summaries import report
+from ..flags import DEFAULT_STORE, OwnAgentFlag, OwnRulebookFlag, RunArgument, StoreFlag, flag
+
+
+def replay(
+    run: RunArgument = "latest",
+    agent: OwnAgentFlag = None,
+    rulebook: OwnRulebookFlag = None,
+    suite: Annotated[str | None, flag("SUITE", "Every run of this suite, in place of RUN.")] = None,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """Check that a run comes out the same again, offline."""
+    from .... import evals
+    from ...terminal.auction import report_market
+
+    if suite is not None:
+        if run != "latest" or agent or rulebook:
+            raise typer.BadParameter("--suite takes no RUN, --agent or --rulebook.")
+        with progress_line() as progress:
+            runs = evals.replay_suite(suite, store=store, progress=progress)
+        same = f"All {len(runs):,} runs came out the same: every decision, order and fill."
+        print_json({"runs": [each.run_id for each in runs]}) if json else show(same)
+        return
+    with progress_line() as progress:
+        again = evals.replay(run, agent=agent, rulebook=rulebook, store=store, progress=progress)
+    note(f"Run {again.run_id} came out the same: every decision, order and fill.")
+    (report_market if again.record.is_market else report)(again, json)

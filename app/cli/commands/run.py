@@ -1,0 +1,73 @@
+"""`tradetrial run`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from ...progress import progress_line
+from ...terminal.output import JsonFlag, dollars, note, print_json, show
+from ...terminal.summaries import report
+from ..flags import (
+    DEFAULT_STORE,
+    AgentFlags,
+    DataFlags,
+    DryRunFlag,
+    ModelFlags,
+    SimulationFlags,
+    StoreFlag,
+    flag,
+    grouped,
+)
+from ..flags.values import count
+
+if TYPE_CHECKING:
+    from ....evals import Estimate
+
+
+@grouped
+def run(
+    agent: AgentFlags,
+    data: DataFlags,
+    simulation: SimulationFlags,
+    models: ModelFlags,
+    name: Annotated[str | None, flag("TEXT", "A name to find the run by.")] = None,
+    repeat: Annotated[
+        int | None, flag("N", "Another number takes a fresh sample. [default: 0]", count)
+    ] = None,
+    dry_run: DryRunFlag = False,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """Run one agent on one portfolio. The same command resumes it."""
+    from .... import evals
+    from ....sim import Settings
+
+    settings = Settings.of(**simulation.arguments())
+    options = agent.arguments() | simulation.arguments() | models.arguments()
+    max_cost, subject = options.pop("max_cost"), agent.build(store=store)
+    market = data.load(settings.start, settings.end)
+    options |= {"repeat": repeat or 0, "store": store}
+    if dry_run:
+        estimate = evals.dry_run(subject, market, **options)
+        print_json(estimate) if json else show(describe_estimate(estimate))
+        return
+    try:
+        with progress_line() as progress:
+            done = evals.run(
+                subject, market, name=name, max_cost=max_cost, progress=progress, **options
+            )
+    except evals.RunStopped as stop:
+        report(stop.run, json, stopped=True)
+    else:
+        if models.model and not done.record.model:
+            note(f"Note: {done.record.agent} asks no model, so --model was not used.")
+        report(done, json)
+
+
+def describe_estimate(estimate: "Estimate") -> str:
+    price = "Give --price for an estimate in dollars." if estimate.cost_usd is None else ""
+    return (
+        f"{estimate.decisions:,} decisions need about {estimate.model_calls:,} model calls, "
+        f"besides {estimate.cached_calls:,} saved replies.\n"
+        f"About {estimate.input_tokens:,} tokens in and {estimate.output_tokens:,} out: "
+        f"{dollars(estimate.cost_usd)}. {price}".rstrip()
+        + "\nTool calls, repairs and long reasoning add to this. Nothing was asked or stored."
+    )

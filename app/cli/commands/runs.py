@@ -1,0 +1,59 @@
+"""`tradetrial runs`"""
+
+import textwrap
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...terminal.output import JsonFlag, figure, note, print_json, show, table
+from ...terminal.summaries import cadence, span, symbols
+from ..flags import DEFAULT_STORE, StoreFlag
+
+if TYPE_CHECKING:
+    from ....evals import Record
+
+
+def runs(
+    limit: Annotated[
+        int, typer.Option(metavar="N", ge=1, help="The most runs to show. JSON has them all.")
+    ] = 20,
+    store: StoreFlag = DEFAULT_STORE,
+    json: JsonFlag = False,
+) -> None:
+    """List the stored runs and suites, newest first."""
+    from .... import evals
+
+    if json:
+        print_json(evals.runs(store=store).to_dict("records"))
+        return
+    records = evals.Store(store).records()
+    show("\n\n".join(map(_describe, records[:limit])) or f"There are no runs in {store} yet.")
+    if len(records) > limit:
+        note(f"{limit:,} of {len(records):,} runs. Pass --limit for more.")
+    if suites := evals.list_suites(store=store)[:limit]:
+        rows = [(each.suite_id, each.name, each.status, each.data) for each in suites]
+        show("", table(["Suite", "Name", "Status", "Data"], rows))
+
+
+def _describe(record: "Record") -> str:
+    """A few lines a run, since figures and conditions together do not fit across a terminal."""
+    metrics, outcome = record.metrics, record.status
+    if outcome == "ok" and record.is_market:
+        outcome = f"RAD {figure(metrics['rad'], '.3f')}, crashes {metrics['crashes']}"
+    elif outcome == "ok":
+        outcome = (
+            f"return {figure(metrics['total_return'], '+.2%')}, "
+            f"Sharpe {figure(metrics['sharpe'], '.2f')}, "
+            f"drawdown {figure(metrics['max_drawdown'], '.1%')}, "
+            f"exposure {figure(metrics['exposure'], '.0%')}"
+        )
+    who = [record.name and f'"{record.name}"', record.agent, record.model]
+    how = [record.every and cadence(record), record.masking, f"rulebook: {record.rulebook}"]
+    lines = [
+        ", ".join(filter(None, [*who, f"repeat {record.repeat}" if record.repeat else None])),
+        outcome,
+        f"{symbols(record)}, {span(record)} ({record.data})",
+        ", ".join(filter(None, how)),
+    ]
+    wrapped = [part for line in lines for part in textwrap.wrap(line, 64)]
+    return f"{record.run_id}  " + ("\n" + " " * (len(record.run_id) + 2)).join(wrapped)

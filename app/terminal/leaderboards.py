@@ -1,0 +1,112 @@
+"""A suite in the terminal: its progress, its tables and its verdicts."""
+
+import functools
+import operator
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .output import console, dollars, note, plain, print_json, show, table
+from .summaries import store_flag
+
+if TYPE_CHECKING:
+    from ...evals.suites import Evaluation, Forecast, SuiteProgress
+
+_LOG_SECONDS = 10.0
+_WIDEST_PROSE = 100
+_MOST_NAMED = 6
+
+
+def _wrapped(text: str, first: str = "") -> str:
+    width = min(console().width, _WIDEST_PROSE)
+    wrapper = textwrap.TextWrapper(width, first, " " * len(first), break_on_hyphens=False)
+    return wrapper.fill(plain(text))
+
+
+def render(evaluation: "Evaluation", store: Path) -> None:
+    from ...evals.suites.text_tables import heading, sections
+
+    record = evaluation.record
+    show(f"Suite {record.name} ({record.suite_id})", *map(_wrapped, heading(evaluation)))
+    for section in sections(evaluation):
+        show("", section.title)
+        if headers := section.headers:
+            grid = table(headers, section.rows, right=range(section.words, len(headers)))
+            # Only names fold: a figure that is split over two lines reads as two.
+            for column in grid.columns:
+                column.no_wrap = str(column.header) not in ("Agent", "Against")
+            show(grid)
+        show(*(_wrapped(line, "- ") for line in section.lines))
+        show(*map(_wrapped, filter(None, [section.caption])))
+    if any(row.masking or row.model for row in evaluation.standings):
+        calls, cost = record.model_calls, dollars(record.cost_usd)
+        show("", f"Model calls made now: {calls:,}. The suite in all: {cost}.")
+    show("", *_next_steps(evaluation, store_flag(store)))
+
+
+def _next_steps(evaluation: "Evaluation", where: str) -> list[str]:
+    """The tables name no run, so these lead from them to the runs."""
+    lines = [
+        f"Browse it: tradetrial view{where}",
+        f"Share it: tradetrial report --suite {evaluation.record.suite_id}{where}",
+    ]
+    ok = [each for each in evaluation.runs if each.role == "agent" and each.status == "ok"]
+    first = {each.name: each.run_id for each in reversed(ok)}
+    traded = [row.name for row in evaluation.standings if row.name in first and row.exposure]
+    if traded:
+        lines.append("See the reason for a run's worst trade:")
+    return lines + [
+        f"  tradetrial trace {first[name]} --trade worst{where}  # {name[-30:]}"
+        for name in traded[:_MOST_NAMED]
+    ]
+
+
+def render_forecast(rows: Sequence["Forecast"], json: bool) -> None:
+    total = functools.reduce(operator.add, rows)
+    if json:
+        print_json({key: v for key, v in vars(total).items() if key != "name"} | {"rows": rows})
+        return
+
+    def cells(name: str, row: "Forecast") -> list[str]:
+        counts = row.runs, row.model_calls, row.cached_calls, row.input_tokens + row.output_tokens
+        return [name, *(f"{each:,}" for each in counts), dollars(row.cost_usd)]
+
+    headers = ["Agent", "Runs", "Calls", "Saved", "Tokens", "Cost"]
+    body = [*(cells(row.name, row) for row in rows), cells("In all", total)]
+    price = " Give a model's price for an estimate in dollars." * (total.cost_usd is None)
+    caveat = "Tool calls, repairs and long reasoning add to this. Nothing was asked or stored."
+    show(table(headers, body, right=range(1, 6)), "", _wrapped(caveat + price))
+
+
+def describe(state: "SuiteProgress") -> str:
+    parts = [f"{state.runs_done:,}/{state.runs_due:,} runs"]
+    parts += [f"{state.failed:,} not ok"] if state.failed else []
+    parts += [f"{state.model_calls:,} calls", dollars(state.cost_usd)] if state.model_calls else []
+    return ", ".join(parts)
+
+
+@contextmanager
+def progress_bar() -> Generator[Callable[["SuiteProgress"], None]]:
+    """A terminal gets a bar, and a log gets a line now and then."""
+    if not sys.stderr.isatty():
+        logged = time.monotonic()
+
+        def log(state: "SuiteProgress") -> None:
+            nonlocal logged
+            if time.monotonic() - logged > _LOG_SECONDS:
+                logged = time.monotonic()
+                note(f"{state.share:.0%}: {describe(state)}")
+
+        yield log
+        return
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+    columns = BarColumn(12), TaskProgressColumn(), TimeRemainingColumn(), "{task.description}"
+    terminal = console(stderr=True)
+    with Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Checking the suite", total=1)
+        yield lambda state: bar.update(task, completed=state.share, description=describe(state))

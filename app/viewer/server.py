@@ -1,0 +1,72 @@
+"""Serving the viewer to this machine alone."""
+
+import html
+import socket
+import threading
+from pathlib import Path
+from typing import Self
+
+from ...evals.runs.result import StoreLike
+from ...evals.store import Store
+from ...evals.store.marker import MARKER
+from ...sim.errors import SettingError
+
+LOOPBACK = "127.0.0.1"
+USUAL_PORT = 8750
+
+
+class Viewer:
+    """A viewer that serves from a thread of its own until `close`, or the end of a `with`."""
+
+    def __init__(self, folder: Path, listening: socket.socket) -> None:
+        import uvicorn
+
+        from .routes import create_app
+
+        self.url = f"http://{LOOPBACK}:{listening.getsockname()[1]}/"
+        config = uvicorn.Config(
+            create_app(folder), log_config=None, access_log=False, lifespan="off", ws="none"
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([listening],), daemon=True)
+        self._thread.start()
+
+    def wait(self) -> None:
+        # Windows delivers Ctrl-C only between waits.
+        while self._thread.is_alive():
+            self._thread.join(0.5)
+
+    def close(self) -> None:
+        self._server.should_exit = True
+        self._thread.join(5)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Viewer({self.url})"
+
+    def _repr_html_(self) -> str:
+        url = html.escape(self.url)
+        return f'The viewer is at <a href="{url}" target="_blank" rel="noopener">{url}</a>'
+
+
+def view(*, store: StoreLike = "runs", port: int | None = None) -> Viewer:
+    """Start the viewer, and return at once. The store need not exist yet.
+
+    Without `port` it takes 8750 or, if that is in use, any free one. So does `port=0`.
+    """
+    folder = Path(store).expanduser()
+    if folder.is_file() or (folder / MARKER).exists():
+        Store(folder)
+    try:
+        listening = socket.create_server((LOOPBACK, USUAL_PORT if port is None else port))
+    except (OSError, OverflowError) as error:
+        if port is not None:
+            cause = str(getattr(error, "strerror", None) or error).partition(" (")[0].rstrip(".")
+            raise SettingError(f"Cannot listen on port {port}: {cause}. Choose another.") from None
+        listening = socket.create_server((LOOPBACK, 0))
+    return Viewer(folder.absolute(), listening)

@@ -1,0 +1,202 @@
+"""All that decides a market's result, read from a file or from arguments."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ...agents.fingerprint import own_source
+from ...agents.models import Models, ModelSpec
+from ...agents.models.roles import read_roles
+from ...agents.models.sources import ModelSource
+from ...agents.parts import PERCENT
+from ...graphs.auction.simulation import Team
+from ...graphs.design import Design
+from ...sim.auction import PRESETS, Event, Terms
+from ...sim.errors import SettingError, invalid, unknown
+from ...sim.yaml_files import read_yaml
+from ..runs.plan import as_run_id, with_sampling
+from .teams import MOST_TRADERS, kind_of, read_team, team_from_json, team_to_json
+
+MOST_TURNS = 5_000_000
+"""Traders times rounds."""
+MOST_DECISIONS = 200_000
+"""The same, of those that are no rule traders."""
+MOST_REPEATS = 1_000
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True, eq=False)
+class AuctionPlan:
+    terms: Terms
+    teams: tuple[Team, ...]
+    model: Any = None
+    roles: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    """Teams' own models, by team."""
+    repeat: int = 0
+
+    def experiment(self) -> str:
+        """What all repeats of the market share."""
+        models = self.models()
+        return as_run_id(
+            [own_source(), self.terms.model_dump(), self.teams, models and models.identity()]
+        )
+
+    def models(self, **options: Any) -> Models | None:
+        if all(kind_of(team) != "llm" for team in self.teams):
+            return None
+        return Models(self.model, roles=self.roles, repeat=self.repeat, **options)
+
+    def spec(self) -> dict[str, Any]:
+        """The plan as JSON. It holds no key, no code and no pickle."""
+        return {
+            "terms": self.terms.model_dump(mode="json"),
+            "teams": [team_to_json(team) for team in self.teams],
+            "models": (models := self.models()) and models.to_json(),
+            "repeat": self.repeat,
+        }
+
+    @classmethod
+    def from_spec(cls, spec: Mapping[str, Any], **given: Any) -> "AuctionPlan":
+        """`given` is the `agent` and `rulebook` that the store could not keep."""
+        for key in sorted(given.keys() - {"agent", "rulebook"}):
+            raise SettingError(unknown("argument", key, ("agent", "rulebook")))
+        models = cast(Any, spec["models"] or {})
+        return cls(
+            Terms(**spec["terms"]),
+            tuple(team_from_json(each, **given) for each in spec["teams"]),
+            models.get("default") and ModelSource.from_json(models["default"]),
+            {name: ModelSource.from_json(each) for name, each in models.get("roles", {}).items()},
+            spec["repeat"],
+        )
+
+
+def repeat_id(experiment: str, repeat: int) -> str:
+    return as_run_id([experiment, repeat])
+
+
+class _Keys(BaseModel, extra="ignore"):
+    """A market's keys, other than its terms and its model's settings."""
+
+    preset: str = "ssw"
+    traders: Annotated[list[Any], Field(min_length=1, max_length=1_000)] | None = None
+    repeats: Annotated[int, Field(ge=1, le=MOST_REPEATS)] = 1
+    name: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    roles: dict[str, Any] = Field(default_factory=dict[str, Any])
+    interest: Annotated[float, PERCENT] | None = None
+    events: list[Any] = Field(default_factory=list[Any])
+
+
+_KNOWN = (*Terms.model_fields, *_Keys.model_fields, *ModelSpec.model_fields)
+
+
+def plan_auction(source: Any, given: Mapping[str, Any]) -> tuple[list[AuctionPlan], str | None]:
+    """A plan for each repeat, and the name of their runs. `given` replaces the source's keys."""
+    if isinstance(source, str) and source in PRESETS:
+        source = {"preset": source}
+    given = {key: each for key, each in given.items() if each is not None}
+    if not isinstance(source, str | os.PathLike):
+        if not isinstance(source, Mapping | None):
+            raise SettingError("A market is a YAML file, a preset's name or a mapping of its keys.")
+        return _plans({**cast(Any, source or {}), **given}, Path())
+    path = Path(cast(str, source)).expanduser()
+    content = read_yaml(path, "market")
+    try:
+        if not isinstance(content, dict):
+            raise SettingError("It must hold keys, such as rounds: and traders:.")
+        own = cast(dict[Any, Any], content)
+        dropped = _replaced_with(given.get("model"))
+        return _plans({k: v for k, v in own.items() if k not in dropped} | given, path.parent)
+    except SettingError as error:
+        raise SettingError(f"{path}: {error}") from None
+
+
+def _replaced_with(model: Any) -> set[str]:
+    """A file's server, key and price belong to its own model, and go when that is replaced."""
+    if model is None:
+        return set()
+    named = cast("Mapping[str, Any]", model).keys() if isinstance(model, Mapping) else set[str]()
+    return {"base_url", "api_key_env", "price", *named} - {"seed"}
+
+
+def _checked(kind: type[M], values: Any) -> M:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise invalid(error, kind.model_fields) from None
+
+
+def _plans(values: dict[Any, Any], folder: Path) -> tuple[list[AuctionPlan], str | None]:
+    for key in values:
+        if key not in _KNOWN:
+            raise SettingError(unknown("key", key, _KNOWN))
+    ready = "traders" not in values
+    if ready:
+        values = read_yaml(Path(__file__).with_name("ready.yaml"), "market") | values
+    values = {key: each for key, each in values.items() if each is not None}
+    keys, model = _checked(_Keys, values), _model(values)
+    if keys.traders is None:
+        raise SettingError("It lists no traders. Write one a line, such as: - rule: value")
+    terms = _terms(keys, values)
+    value = terms.payouts().value(terms.rounds, terms.interest) / 100
+    teams, roles = list[Team](), dict[str, Any]()
+    for number, entry in enumerate(keys.traders, 1):
+        if ready and "persona" in entry and not (model or entry["persona"] in keys.roles):
+            continue
+        try:
+            team, own = read_team(entry, value, folder, {each.name for each in teams})
+        except SettingError as error:
+            raise SettingError(f"Entry {number} of traders: {error}") from None
+        teams.append(team)
+        roles |= {} if own is None else {team.name: own}
+    plan = AuctionPlan(terms, tuple(teams), model, read_roles(roles | keys.roles, model))
+    _check(plan)
+    return [replace(plan, repeat=repeat) for repeat in range(keys.repeats)], keys.name
+
+
+def _model(values: Mapping[str, Any]) -> Any:
+    """The default model with its settings. `seed` is the market's."""
+    named = ModelSpec.model_fields.keys() - {"model", "seed"}
+    sampling = {key: each for key, each in values.items() if key in named}
+    return with_sampling(values.get("model"), sampling)
+
+
+def _terms(keys: _Keys, values: Mapping[str, Any]) -> Terms:
+    if keys.preset.lower() not in PRESETS:
+        raise SettingError(unknown("preset", keys.preset, PRESETS))
+    own = {key: each for key, each in values.items() if key in Terms.model_fields}
+    own |= {} if keys.interest is None else {"interest": keys.interest}
+    events: list[Event] = []
+    for number, event in enumerate(keys.events, 1):
+        try:
+            events.append(_checked(Event, event))
+        except SettingError as error:
+            raise SettingError(f"Entry {number} of events: {error}") from None
+    return _checked(Terms, PRESETS[keys.preset.lower()] | own | {"events": events})
+
+
+def _check(plan: AuctionPlan) -> None:
+    rounds, traders = plan.terms.rounds, sum(team.count for team in plan.teams)
+    deciding = sum(team.count for team in plan.teams if not team.quotes)
+    if not 2 <= traders <= MOST_TRADERS:
+        raise SettingError(f"A market has 2 to {MOST_TRADERS:,} traders, and this has {traders:,}.")
+    for count, most, who in (traders, MOST_TURNS, ""), (deciding, MOST_DECISIONS, "LLM or own "):
+        if count * rounds > most:
+            raise SettingError(
+                f"{count:,} {who}traders for {rounds:,} rounds is over the limit of {most:,} turns."
+            )
+    asking = [team for team in plan.teams if kind_of(team) == "llm"]
+    for role in plan.roles.keys() - {team.name for team in asking}:
+        raise SettingError(unknown("team with a model", role, [team.name for team in asking]))
+    models = plan.models()
+    for team in asking:
+        own = team.agent.analyst.model if isinstance(team.agent, Design) else None
+        if models and not (plan.model or own or team.name in plan.roles):
+            raise SettingError(
+                f"The team {team.name} needs a model. Pass one with --model, such as local or "
+                "openai:gpt-5-mini, or give the team its own."
+            )

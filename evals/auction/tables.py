@@ -1,0 +1,162 @@
+"""What happened in a crowd, as the store's tables."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...graphs.auction.simulation import AuctionSimulation
+from ...graphs.auction.trader import TraderTurn
+from ...graphs.design import Design
+from ...sim import ProposedOrder
+from ...sim.auction import Measures, measure
+from ...sim.auction.accounts import SYMBOL, time_of
+from ...sim.auction.clearing import BUY, REASONS
+from ...sim.auction.terms import cents
+from ...sim.tables import proposal_json
+from .teams import kind_of
+
+Row = dict[str, Any]
+
+
+def measures(crowd: AuctionSimulation) -> Measures:
+    history = crowd.exchange.history
+    prices, values = [each.price for each in history], [each.value for each in history]
+    volume = sum(each.volume for each in history)
+    return measure(prices, values, volume, int(crowd.exchange.shares.sum()))
+
+
+def book(crowd: AuctionSimulation) -> pd.DataFrame:
+    """Every order. There may be millions, so its words are categories."""
+    parts = [[*each.orders, each.allowed, each.filled, each.reasons] for each in crowd.books]
+    whole: Any = np.concatenate([np.empty((7, 0), np.int64), *parts], axis=1)
+    seat, side, limit, shares, allowed, filled, reasons = whole
+    counts = [len(each.filled) for each in crowd.books]
+    columns: dict[str, Any] = {
+        "round": np.repeat(np.arange(1, len(counts) + 1), counts),
+        "trader": pd.Categorical.from_codes(seat, pd.Index(crowd.names)),
+        "side": pd.Categorical.from_codes((side == BUY).astype(int), pd.Index(["sell", "buy"])),
+        "limit_price": limit / 100,
+        "shares": shares,
+        "allowed": allowed,
+        "filled": filled,
+        "reason": pd.Categorical.from_codes(reasons - 1, pd.Index(REASONS[1:])),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _rounds(crowd: AuctionSimulation) -> Iterator[Row]:
+    return map(asdict, crowd.exchange.history)
+
+
+def _wealth(crowd: AuctionSimulation) -> Iterator[Row]:
+    for number, standing in enumerate(crowd.standings):
+        for team, (cash, shares, wealth) in zip(crowd.teams, standing.T.tolist(), strict=True):
+            yield {
+                "round": number,
+                "team": team.name,
+                "cash": cash,
+                "shares": shares,
+                "wealth": wealth,
+            }
+
+
+def _traders(crowd: AuctionSimulation) -> Iterator[Row]:
+    exchange, models = crowd.exchange, crowd.room.models
+    opening, closing = crowd.opening.tolist(), exchange.wealth().tolist()
+    for team, first in zip(crowd.teams, crowd.firsts, strict=True):
+        kind, own = kind_of(team), isinstance(team.agent, Design) and team.agent.analyst.model
+        model = models.role(team.name, own or None).label if models and kind == "llm" else None
+        alike = {"team": team.name, "kind": kind, "model": model, "rulebook": str(team.rulebook)}
+        for seat, name in enumerate(team.members, first):
+            yield alike | {
+                "seat": seat,
+                "trader": name,
+                "cash": int(exchange.cash[seat]) / 100,
+                "shares": int(exchange.shares[seat]),
+                "opening_wealth": opening[seat],
+                "wealth": closing[seat],
+                "total_return": closing[seat] / opening[seat] - 1 if opening[seat] else None,
+            }
+
+
+def _place(crowd: AuctionSimulation, turn: TraderTurn) -> Row:
+    number = crowd.room.decision_id(turn.round, turn.seat)
+    return {"decision_id": number, "round": turn.round, "time": time_of(turn.round)}
+
+
+def _turns(crowd: AuctionSimulation) -> Iterator[Row]:
+    for turn in crowd.turns:
+        account = {"cash": turn.cash, "shares": turn.shares, "post": turn.post}
+        yield _place(crowd, turn) | account | {"trader": crowd.names[turn.seat]}
+
+
+def _decisions(crowd: AuctionSimulation) -> Iterator[Row]:
+    for turn in crowd.turns:
+        decision, proposal = turn.decision, turn.decision.proposal
+        stated: Any = proposal and proposal.confidence
+        yield _place(crowd, turn) | {
+            "status": decision.status,
+            "confidence": stated if isinstance(stated, int | float) else None,
+            "reasoning": str(proposal.reasoning) if proposal and proposal.reasoning else None,
+            "error": decision.error,
+            "proposal": proposal_json(proposal),
+            "approved": proposal_json(decision.approved),
+            "equity": turn.equity,
+        }
+
+
+def _orders(crowd: AuctionSimulation) -> Iterator[Row]:
+    """Those of the traders who make decisions, in the shape that any run's have."""
+    number = 0
+    for turn in crowd.turns:
+        ended, price = crowd.books[turn.round - 1], crowd.exchange.history[turn.round - 1].price
+        start = int(ended.orders.seat.searchsorted(turn.seat))
+        for at, order in enumerate(turn.orders, start):
+            filled, allowed = int(ended.filled[at]), int(ended.allowed[at])
+            missed = _missed(order, price) if filled < allowed else None
+            status = "cut" if filled else "expired" if allowed else "rejected"
+            yield (
+                _place(crowd, turn)
+                | order.to_dict()
+                | {
+                    "order_id": number,
+                    "symbol": SYMBOL,
+                    "type": "limit",
+                    "origin": turn.origin if at - start < turn.forced else "agent",
+                    "limit_price": order.limit,
+                    "status": "filled" if filled == order.shares else status,
+                    "filled": filled,
+                    "reason": missed or REASONS[int(ended.reasons[at])],
+                    "price": price,
+                }
+            )
+            number += 1
+
+
+def _missed(order: ProposedOrder, price: float | None) -> str:
+    if price is None:
+        return "no bid met an ask"
+    gap = cents(price) - cents(order.limit or 0)
+    if gap:
+        return f"the price of {price:,.2f} was {'above' if gap > 0 else 'below'} its limit"
+    return "the price was its limit, and the other side ran out"
+
+
+def _fills(crowd: AuctionSimulation) -> Iterator[Row]:
+    for number, order in enumerate(each for each in _orders(crowd) if each["filled"]):
+        traded = {"side": order["action"], "shares": order["filled"]}
+        yield order | traded | {"fill_id": number, "commission": 0.0, "slippage": 0.0}
+
+
+ROWS = {
+    "market_rounds": _rounds,
+    "market_wealth": _wealth,
+    "market_traders": _traders,
+    "market_turns": _turns,
+    "decisions": _decisions,
+    "orders": _orders,
+    "fills": _fills,
+}

@@ -1,0 +1,127 @@
+"""`audit`: every check of one run."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...agents.models import Budget
+from ...graphs.runtime.saved_proposals import SavedProposals
+from ...sim.bar_data import cut
+from ...sim.data import load
+from ...sim.data.derived import derived
+from ...sim.errors import DataError, SettingError, whole
+from ...sim.result import TABLES
+from ..runs.execution import OnProgress
+from ..runs.journal import FileJournal
+from ..runs.plan import Plan
+from ..runs.result import Run, StoreLike, open_run
+from ..whatifs.replay import ReplayError, require_same, revive
+from .leaks import Leak
+from .lookahead import Build, LookAhead
+from .memorisation import QUESTIONS, Memorisation, examine
+
+
+@dataclass(frozen=True)
+class Audit:
+    run_id: str
+    cuts: list[datetime]
+    """The dates after which the data was changed."""
+    leaks: list[Leak]
+    """Causes come before their effects."""
+    unused: list[Leak]
+    """Columns that hold the future, and that the run does not depend on."""
+    recomputed: list[str]
+    """The features and feeds that were given as functions."""
+    static: list[str]
+    """Those that were not, and so could only be tested statistically."""
+    memorisation: Memorisation | None = None
+
+    @property
+    def passed(self) -> bool:
+        """No leak was found, and the model, if it was examined, was not flagged."""
+        return not self.leaks and not (self.memorisation and self.memorisation.flagged)
+
+
+def audit(
+    run: str | Run | Plan = "latest",
+    *,
+    cuts: int = 6,
+    data: Any = None,
+    build: Build | None = None,
+    memorisation: bool = False,
+    model: Any = None,
+    questions: int = QUESTIONS,
+    compare: bool = True,
+    max_cost: float | Budget | None = None,
+    store: StoreLike = "runs",
+    progress: OnProgress | None = None,
+    **given: Any,
+) -> Audit:
+    """Check a run, or a plan that is yet to run, for look-ahead. That asks no model.
+
+    `data` passes again a market whose features or feeds are functions, and `given` whatever else
+    the store cannot keep, as for `replay`. `build(market)` makes the agent, if it is fitted to the
+    data. With `memorisation`, the run's model or `model` is examined too, and is paid for.
+    """
+    cuts = whole("cuts", cuts)
+    if model is not None and not memorisation:
+        raise SettingError("The look-ahead audit asks no model. Add --memorisation to examine one.")
+    if isinstance(run, Plan):
+        plan, run_id = run, run.run_id()
+        looking = LookAhead(plan, FileJournal(Path(store), run_id), build, progress)
+    else:
+        stored = open_run(run, store=store)
+        run_id, store = stored.run_id, stored.store
+        plan = _plan(stored, data, build, given)
+        looking = LookAhead(plan, FileJournal(store, run_id), build, progress)
+        _require_repeated(stored, looking)
+    dates = looking.cuts(cuts)
+    if not dates:
+        raise DataError("The run has no decision with a bar after it, so no future to change.")
+    columns = list(looking.in_the_data(dates))
+    leaks = [leak for leak, read in columns if read]
+    leaks += [*looking.in_the_memory(), *filter(None, [looking.in_the_run(dates)])]
+    made = [name for names in derived(plan.market) for name in sorted(names)]
+    examined = None
+    if memorisation:
+        examined = examine(plan, model, questions, compare, max_cost, store, progress)
+    return Audit(
+        run_id,
+        np.array(dates).tolist(),
+        leaks,
+        [leak for leak, read in columns if not read],
+        made,
+        [name for name in (*plan.market.features, *plan.market.feeds) if name not in made],
+        examined,
+    )
+
+
+def _plan(run: Run, data: Any, build: Build | None, given: dict[str, Any]) -> Plan:
+    market = None if data is None else load(data)
+    if build and not run.executed:
+        given = {"agent": build(market or run.market), **given}
+    plan = revive(run, **given)
+    if isinstance(plan.agent, SavedProposals):
+        raise SettingError(
+            f"Run {run.run_id} only repeats saved proposals. Audit the run that made them, "
+            f"{run.record.parent}."
+        )
+    if market is None:
+        # The stored market has lost its functions, and the one that was just run has not.
+        return replace(plan, market=run.executed.market) if run.executed else plan
+    if cut(market, plan.settings)[0].digest() != run.record.market:
+        raise DataError(f"That is not the data that run {run.run_id} was made from.")
+    return replace(plan, market=market)
+
+
+def _require_repeated(run: Run, looking: LookAhead) -> None:
+    if looking.whole.usage.calls:
+        raise ReplayError(
+            f"Run {run.run_id} no longer sends the prompts that it saved, so it cannot be audited. "
+            "Its agent or tradetrial has changed since, or the agent depends on something outside."
+        )
+    for name in TABLES:
+        require_same(run, name, run.table(name), looking.whole.table(name))

@@ -1,6 +1,0 @@
-"""Searching for a better prompt by trading reward, and testing the winner once."""
-
-from .periods import Period
-from .searching import Optimization, optimize
-
-__all__ = ["Optimization", "Period", "optimize"]

@@ -1,0 +1,1 @@
+"""Other processes and machines, for suites and sweeps alike."""

@@ -1,0 +1,67 @@
+"""A Dask cluster as a plain executor, for suites and sweeps alike."""
+
+import importlib
+from collections.abc import Generator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...agents.fingerprint import own_source
+from ...sim.errors import SettingError
+
+_CONNECT_SECONDS, _WORKER_SECONDS = 10, 30
+
+
+@dataclass(frozen=True)
+class Cluster:
+    executor: Executor
+    workers: int
+    threads: int
+    """Over all the workers."""
+
+
+@contextmanager
+def connect(cluster: Any, shared: Path | None = None) -> Generator[Cluster]:
+    """Join a scheduler by its address, or use a `Client`. All workers must see `shared`."""
+    try:
+        distributed: Any = importlib.import_module("distributed")
+    except ImportError:
+        raise SettingError("A cluster needs Dask: pip install 'tradetrial[cluster]'.") from None
+    if isinstance(cluster, distributed.Client):
+        yield _checked(cluster, shared)
+        return
+    if not cluster:
+        # Dask would take no address as a wish for a new cluster, open to the network.
+        raise SettingError("Give the address of a Dask scheduler, such as tcp://127.0.0.1:8786.")
+    try:
+        client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError):
+        raise SettingError(
+            f"Cannot reach a Dask scheduler at {cluster}. Give its address, such as "
+            "tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        yield _checked(client, shared)
+
+
+def _checked(client: Any, shared: Path | None) -> Cluster:
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError:
+        raise SettingError("The cluster has no workers. Start one with `dask worker`.") from None
+    for worker, answer in client.run(_inspect, shared, on_error="return").items():
+        if isinstance(answer, Exception) or answer[0] != own_source():
+            raise SettingError(f"The worker {worker} needs this same version of tradetrial.")
+        if not answer[1]:
+            raise SettingError(
+                f"The worker {worker} cannot see {shared}. Put the store on a path that all the "
+                "workers share."
+            )
+    threads: dict[str, int] = client.nthreads()
+    return Cluster(client.get_executor(pure=False), len(threads), sum(threads.values()))
+
+
+def _inspect(shared: Path | None) -> tuple[str, bool]:
+    return own_source(), shared is None or shared.exists()

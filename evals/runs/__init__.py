@@ -1,0 +1,1 @@
+"""One run: its plan, its id, its execution, its saved replies and its result."""

@@ -1,0 +1,113 @@
+"""A run's replies on disk: one JSON line each, synced before the reply is used."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+
+from ...agents.models.journal import SavedReply
+
+JOURNAL = "journal.jsonl"
+INDEX = ".replies"
+"""Says which run holds a key, in 256 files that are only appended to, so no run waits for a lock.
+
+It is a hint: each hit is checked against the journal that it names, and losing the index loses
+only the reuse of replies between runs.
+"""
+
+_FIELDS = tuple(each.name for each in fields(SavedReply))
+_sync = getattr(os, "fdatasync", os.fsync)
+
+
+class FileJournal:
+    """Keeps `<store>/<run_id>/journal.jsonl`. Nothing is written until the first reply is saved."""
+
+    def __init__(
+        self, store: str | os.PathLike[str], run_id: str, parent: str | None = None
+    ) -> None:
+        """Replies are borrowed from the `parent` run before any other."""
+        self._store = Path(store).absolute()
+        self._index = self._store / INDEX
+        self._run_id = run_id
+        self._ends_clean = False
+        self.path = self._store / run_id / JOURNAL
+        self.name = str(self.path)
+        self._lock = threading.Lock()
+        self._own = {entry.key: entry for entry in _read(self.path)}
+        inherited = _read(self._store / parent / JOURNAL) if parent else ()
+        self._inherited = {entry.key: entry for entry in inherited}
+
+    def entries(self) -> list[SavedReply]:
+        with self._lock:
+            return list(self._own.values())
+
+    def recall(self, key: str) -> SavedReply | None:
+        return self._own.get(key)
+
+    def borrow(self, key: str) -> SavedReply | None:
+        if key in self._inherited:
+            return self._inherited[key]
+        try:
+            shard = self._shard(key).read_bytes()
+        except OSError:
+            return None
+        for rest in shard.split(f"\n{key} ".encode())[1:]:
+            try:
+                offset, run_id = rest.partition(b"\n")[0].decode().split(" ", 1)
+                with (self._store / Path(run_id).name / JOURNAL).open("rb") as journal:
+                    journal.seek(int(offset))
+                    entry = _parse(journal.readline())
+            except (OSError, ValueError, OverflowError):
+                continue  # That run was deleted, or was killed while it wrote this line.
+            if entry and entry.key == key:
+                return entry
+        return None
+
+    def save(self, entry: SavedReply) -> None:
+        line = json.dumps({name: getattr(entry, name) for name in _FIELDS}).encode() + b"\n"
+        with self._lock:
+            start = b"" if self._ends_clean else self._prepare()
+            self._ends_clean = False
+            with self.path.open("ab") as journal:
+                journal.write(start + line)
+                journal.flush()
+                _sync(journal.fileno())
+                offset = journal.tell() - len(line)
+            self._ends_clean = True
+            self._own[entry.key] = entry
+        # The reply is safe, so a full disk here costs other runs a hint and nothing more.
+        with suppress(OSError):
+            self._announce(entry.key, offset)
+
+    def _prepare(self) -> bytes:
+        """What must be written first: a torn last line would swallow the next."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):
+            self._index.mkdir(exist_ok=True)
+        with self.path.open("ab+") as journal:
+            journal.seek(max(journal.tell() - 1, 0))
+            return b"" if journal.read(1) in (b"", b"\n") else b"\n"
+
+    def _announce(self, key: str, offset: int) -> None:
+        with self._shard(key).open("ab", buffering=0) as index:
+            index.write(f"\n{key} {offset} {self._run_id}".encode())
+
+    def _shard(self, key: str) -> Path:
+        return self._index / key[:2]
+
+
+def _read(path: Path) -> Iterator[SavedReply]:
+    if path.is_file():
+        with path.open("rb") as journal:
+            yield from filter(None, map(_parse, journal))
+
+
+def _parse(line: bytes) -> SavedReply | None:
+    try:
+        saved = json.loads(line)
+        return SavedReply(**{name: saved[name] for name in _FIELDS if name in saved})
+    except (ValueError, TypeError, RecursionError):
+        return None

@@ -1,0 +1,224 @@
+"""One decision from end to end: what was seen and said, what the gate did, and what came of it."""
+
+import json
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, cast
+
+import pandas as pd
+
+from ...agents.trace import MemoryRow, ModelCall, RulingRow, Step, ToolUse
+from ...sim.errors import SettingError, unknown
+from ...sim.notebooks import card
+from ...sim.settings import Settings
+from ..formatting import moment
+from ..store import StoreError
+from .result import Run, StoreLike, open_run
+
+Row = dict[str, Any]
+"""A row of one of the simulator's tables, in Python's own types and with None for null."""
+
+_WORDS = ("reasoning", "confidence")
+
+
+@dataclass(frozen=True)
+class DecisionTrace:
+    run_id: str
+    agent: str
+    decision_id: int
+    time: datetime
+    status: str
+    equity: float
+    confidence: float | None
+    reasoning: str | None
+    error: str | None
+    proposal: Row | None
+    approved: Row | None
+    previous: datetime | None
+    next: datetime | None
+    """When the run's neighbouring decisions were made."""
+    mask: list[Row]
+    """For each `symbol`, the `alias` that the model saw, and the `scale` of its prices."""
+    steps: list[Step]
+    memories: list[MemoryRow]
+    model_calls: list[ModelCall]
+    tool_calls: list[ToolUse]
+    rulings: list[RulingRow]
+    orders: list[Row]
+    fills: list[Row]
+    trades: list[Row]
+    """The round trips that its fills opened, added to or closed, as they ended. `exit_note` says
+    why, where one was closed between decisions, as by a halt, and `exit_decision_id` names
+    the decision that closed one."""
+    in_market: bool = False
+    """Then `agent` names the trader and the round, and `time` is made up."""
+
+    @property
+    def title(self) -> str:
+        return self.agent if self.in_market else f"{self.agent} on {moment(self.time)}"
+
+    def _repr_html_(self) -> str:
+        def orders(proposal: Row | None) -> str | None:
+            said = {k: v for k, v in (proposal or {}).items() if k not in _WORDS and v}
+            return json.dumps(said, ensure_ascii=False) if said else None
+
+        acted = [each for each in self.rulings if each.verdict != "pass"]
+        fills = (
+            "{time:%Y-%m-%d} {side} {shares:,.10g} {symbol} at {price:,.6g}".format(**each)
+            for each in self.fills
+        )
+        rows = {
+            "Path": " > ".join(each.node for each in self.steps),
+            "Why": self.error or self.reasoning,
+            "Proposed": orders(self.proposal),
+            "Gate": "\n".join(f"{each.rule} ({each.verdict}): {each.reason}" for each in acted),
+            "Approved": orders(self.approved),
+            "Fills": "\n".join(fills),
+            "Profit": "\n".join("{symbol} {pnl:+,.2f}".format(**each) for each in self.trades),
+        }
+        return card(f"{self.title}: {self.status}", rows.items())
+
+
+def trace(
+    run: str | Run = "latest",
+    at: str | date | None = None,
+    *,
+    decision_id: int | None = None,
+    trade: int | str | None = None,
+    round: int | None = None,
+    trader: str | None = None,
+    store: StoreLike = "runs",
+) -> DecisionTrace:
+    """The decision made at `at`, or else the last one before it.
+
+    By default it is the first or, where no model is asked, the first that has an order. `trade`
+    finds the one that opened the `worst` or `best` trade, or that with this `trade_id`. In a
+    market of agents, name a `round` and a `trader`.
+    """
+    found = open_run(run, store=store)
+    agent = found.record.agent
+    if trade is not None:
+        if at is not None or decision_id is not None:
+            raise SettingError("Give a trade, a date or a decision's number, and not two of them.")
+        decision_id = _opener(found, trade)
+    if found.record.is_market:
+        if at is not None:
+            raise SettingError("A market has no dates. Give a round and a trader.")
+        decision_id, agent = _in_market(found, decision_id, round, trader)
+    elif round is not None or trader is not None:
+        raise SettingError(f"Run {found.run_id} is no market, so it has no rounds or traders.")
+    decisions = found.decisions
+    if decisions.empty:
+        raise StoreError(f"Run {found.run_id} is {found.status}, and has stored no decision.")
+    place = _place(found, at, decision_id)
+    [decision] = native_rows(decisions.iloc[[place]])
+    times = decisions["time"]
+
+    def part(table: str) -> list[Row]:
+        return native_rows(found.table(table, decision_id=decision["decision_id"]))
+
+    fills = part("fills")
+    trades = found.trades[found.trades["trade_id"].isin([fill["trade_id"] for fill in fills])]
+    return DecisionTrace(
+        run_id=found.run_id,
+        agent=agent,
+        **decision | {key: json.loads(decision[key] or "null") for key in ("proposal", "approved")},
+        previous=times.iloc[place - 1].to_pydatetime() if place else None,
+        next=times.iloc[place + 1].to_pydatetime() if place + 1 < len(times) else None,
+        mask=json.loads(found.record.mask or "[]"),
+        steps=[Step(**row) for row in part("steps")],
+        memories=[MemoryRow(**row) for row in part("memories")],
+        model_calls=[ModelCall(**row) for row in part("model_calls")],
+        tool_calls=[ToolUse(**row) for row in part("tool_calls")],
+        rulings=[RulingRow(**row) for row in part("rulings")],
+        orders=part("orders"),
+        fills=fills,
+        trades=_with_exit_notes(found, trades),
+        in_market=found.record.is_market,
+    )
+
+
+def _opener(run: Run, trade: int | str) -> int:
+    run.require_backtest()
+    trades = native_rows(run.trades.sort_values("pnl", kind="stable"))
+    if not trades:
+        raise SettingError(f"Run {run.run_id} made no trade.")
+    named = {"worst": trades[0], "best": trades[-1]} | {str(t["trade_id"]): t for t in trades}
+    if (found := named.get(str(trade).lower())) is None:
+        raise SettingError(unknown("trade", trade, named))
+    if found["entry_decision_id"] is None:
+        raise SettingError(f"Trade {found['trade_id']} was opened between decisions.")
+    return found["entry_decision_id"]
+
+
+def _in_market(
+    run: Run, decision_id: int | None, round: int | None, trader: str | None
+) -> tuple[int, str]:
+    """The decision that is meant, and whose it is."""
+    turns = run.table("market_turns")
+    if turns.empty:
+        raise StoreError(
+            f"Market {run.run_id} has stored no decision. Rule traders give no reasons, and their "
+            "orders are in the table market_orders."
+        )
+    names, last = list(dict.fromkeys(turns["trader"])), turns["round"].max()
+    if trader is not None and trader not in names:
+        raise SettingError(unknown("LLM or own trader", trader, names))
+    if round is not None and not 1 <= round <= last:
+        raise SettingError(f"Market {run.run_id} has rounds 1 to {last}.")
+    for column, wanted in ("decision_id", decision_id), ("round", round), ("trader", trader):
+        turns = turns if wanted is None else turns[turns[column] == wanted]
+    for turn in native_rows(turns.head(1)):
+        return turn["decision_id"], f"{turn['trader']} in round {turn['round']}"
+    raise SettingError(f"Run {run.run_id} made no such decision numbered {decision_id}.")
+
+
+def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:
+    """The row of `run.decisions` that is meant."""
+    ids, times = run.decisions["decision_id"], run.decisions["time"]
+    if at is not None and decision_id is not None:
+        raise SettingError("Give a date or a decision's number, not both.")
+    if decision_id is not None:
+        if not (matches := (ids == decision_id).to_numpy()).any():
+            raise SettingError(f"Run {run.run_id} made no decision numbered {decision_id}.")
+        return int(matches.argmax())
+    if at is None:
+        ordered = ids.isin(run.orders["decision_id"].dropna()).to_numpy()
+        return 0 if run.record.model else int(ordered.argmax())
+    try:
+        start, end = cast(Any, Settings.of(start=at, end=at).span())
+    except SettingError:
+        raise SettingError(f"Bad date {str(at)[:40]!r}: write it as YYYY-MM-DD.") from None
+    if end < times.iloc[0] or start > run.record.last_bar:
+        span = f"{times.iloc[0]:%Y-%m-%d} to {run.record.last_bar:%Y-%m-%d}"
+        raise SettingError(f"{at} is outside run {run.run_id}, which goes from {span}.")
+    return min(int((times < start).sum()), int((times <= end).sum()) - 1)
+
+
+def _with_exit_notes(run: Run, trades: pd.DataFrame) -> list[Row]:
+    closed = trades.loc[trades["exit_reason"].isin(["agent", "halt"]), "trade_id"]
+    notes: dict[Any, Any] = {}
+    if len(closed):
+        fills = run.fills[run.fills["trade_id"].isin(closed)]
+        last = dict(zip(fills["trade_id"], fills["order_id"], strict=True))
+        orders = run.orders[run.orders["order_id"].isin(last.values())]
+        said = {order["order_id"]: order for order in native_rows(orders)}
+        notes = {trade: said[order] for trade, order in last.items()}
+    rows = native_rows(trades)
+    for row in rows:
+        closing = notes.get(row["trade_id"], {})
+        row |= {"exit_note": closing.get("note"), "exit_decision_id": closing.get("decision_id")}
+    return rows
+
+
+def native_rows(table: pd.DataFrame) -> list[Row]:
+    if table.empty:
+        return []
+    names, columns = [*map(str, table.columns)], [_native(each) for _, each in table.items()]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _native(column: "pd.Series[Any]") -> list[Any]:
+    values: Any = column.array
+    cells: list[Any] = (values.to_pydatetime() if values.dtype.kind == "M" else values).tolist()
+    return [None if gone else cell for cell, gone in zip(cells, values.isna(), strict=True)]

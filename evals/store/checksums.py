@@ -1,0 +1,93 @@
+"""Telling a damaged file from a sound one, and saying what to do about it.
+
+Parquet as written here has no checksum, and a table without rows has no file. So each folder of
+tables has a list of its files with their CRC-32, and a lost or altered file is never read as data.
+"""
+
+import json
+import zlib
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from ...sim.data.symbol_history import warn
+from .files import StoreError
+from .schema import FORWARD
+
+SUMS = "checksums.json"
+_ROW = "runs.parquet"
+"""It has no checksum, since it alone is replaced when a run is renamed."""
+
+_SUMS = TypeAdapter(dict[str, int])
+
+
+class Damaged(StoreError):
+    def __init__(self, file: Path) -> None:
+        super().__init__(file)
+        self.file = file
+
+    def __str__(self) -> str:
+        state = "damaged" if self.file.exists() else "missing"
+        if self.file.suffix == ".parquet" and f"{FORWARD}.parquet" in checksums(self.file.parent):
+            return f"{self.file} is {state}. Restore it: a forward test cannot be made again."
+        return (
+            f"{self.file} is {state}. Run the command that made it again: "
+            "the model's saved replies are not paid for twice."
+        )
+
+
+def pass_over(error: Damaged, what: str) -> None:
+    """Say that a listing or a query goes on without something."""
+    warn(f"{what} is left out. {error}")
+
+
+def seal(folder: Path) -> None:
+    sums = {file.name: _sum(file) for file in sorted(folder.glob("*.parquet")) if file.name != _ROW}
+    (folder / SUMS).write_text(json.dumps(sums), encoding="utf-8")
+
+
+def checksums(folder: Path) -> dict[str, int]:
+    """Empty where the list itself is lost: the tables can still be read."""
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        return _SUMS.validate_json((folder / SUMS).read_bytes())
+    return {}
+
+
+def present(file: Path) -> bool:
+    """Whether a table has a file. Raises if it had one that is now lost or altered."""
+    sums = checksums(file.parent)
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if _sum(file) == sums[file.name] if file.name in sums else _ends_well(file):
+            return True
+    # A suite has a file for every table, and writes its JSON last, as a run does its row's.
+    witness = file.with_name("run.json" if file.name == _ROW else "suite.json")
+    if not (file.name in sums or file.exists() or witness.exists()):
+        return False
+    if checksums(file.parent) != sums:
+        return present(file)  # The folder has just been replaced.
+    raise Damaged(file)
+
+
+def is_sound(folder: Path) -> bool:
+    """Whether a folder holds all that it was sealed with."""
+    with suppress(Damaged):
+        names = checksums(folder)
+        return bool(names) and all(present(folder / name) for name in names)
+    return False
+
+
+def _ends_well(file: Path) -> bool:
+    return file.read_bytes().endswith(b"PAR1")
+
+
+def _sum(file: Path) -> int:
+    facts = file.stat()
+    return _crc(file, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+
+
+@lru_cache(maxsize=16_384)
+def _crc(file: Path, *version: int) -> int:
+    """A suite's runs share their prices, and the viewer reads one file for page after page."""
+    return zlib.crc32(file.read_bytes())

@@ -1,0 +1,34 @@
+"""The prices and feeds that runs were made from: a folder for each digest, which they share."""
+
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from ...sim.data.tables import from_tables, to_tables
+from ...sim.market import Market
+from . import checksums, files, parquet
+
+_LABELS = {"bars": ("market", "symbol"), "benchmark_bars": ("symbol",)}
+"""The order of the bars says whose they are, and these would take most of the memory."""
+
+
+def read(folder: Path) -> Market:
+    names = {"market.parquet", "bars.parquet", *checksums.checksums(folder)}
+    found = sorted({*folder.glob("*.parquet"), *(folder / name for name in names)})
+    for file in found:
+        if not checksums.present(file):
+            raise checksums.Damaged(file)
+    tables = {unquote(file.stem): file for file in found}
+    return from_tables(
+        {name: parquet.read(file, without=_LABELS.get(name, ())) for name, file in tables.items()}
+    )
+
+
+def write(folder: Path, market: Market, aside: Path) -> None:
+    """It is built `aside`, because the view's glob would find a draft among the markets."""
+    with files.staged(folder, aside=aside) as draft:
+        draft.mkdir()
+        for name, rows in to_tables(market).items():
+            label = {"market": folder.name} if name == "bars" else {}
+            parquet.write(draft / f"{quote(name, safe='')}.parquet", rows, None, **label)
+        checksums.seal(draft)
+        files.remove(folder, aside)

@@ -1,0 +1,312 @@
+"""A store is a folder in which each run writes only its own files, so that nobody waits.
+
+tradetrial.json       the format's version
+tradetrial.duckdb     views over every run's tables
+_store/               markets by digest, locks, and an empty template of each table
+RUN_ID/spec.json      what was run, beside its user's `signature`
+RUN_ID/journal.jsonl  the model's replies
+RUN_ID/tables/        a Parquet file a table, their checksums, and the run's row as JSON
+"""
+
+import json
+import re
+from collections.abc import Callable, Generator, Mapping
+from contextlib import contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from ...sim.data.symbol_history import warn
+from ...sim.errors import unknown
+from ...sim.market import Market
+from ...sim.text import storable
+from ..runs.journal import JOURNAL, FileJournal
+from . import checksums, files, marker, market_data, parquet, signatures, views
+from .checksums import Damaged
+from .files import StoreError
+from .record import Record
+from .run_tables import read_table
+from .schema import TABLES, VIEWS
+
+RUN_ID = re.compile(r"[a-z2-7]{12}")
+
+
+class Store:
+    """An opened store. Opening repairs what a move or a killed run left wrong."""
+
+    def __init__(self, folder: "str | PathLike[str]" = "runs", *, create: bool = False) -> None:
+        self.folder = Path(folder).expanduser()
+        self.root = self.folder.resolve()
+        self._own = self.root / views.OWN
+        if storable(path := self.root.as_posix()) != path or "\\" in path:
+            raise StoreError(
+                f"DuckDB cannot read {path}, whose name has a backslash or is not UTF-8. Rename it."
+            )
+        if not (self.root / marker.MARKER).is_file():
+            marker.start(self.folder, create=create)
+        try:
+            self._repair()
+        except (OSError, StoreError):
+            marker.check(self.folder)
+            # One that cannot be written to is still readable: our own readers need no repair.
+            if create:
+                raise
+
+    def __fspath__(self) -> str:
+        return str(self.root)
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.folder)!r})"
+
+    def find(self, run: str) -> Record:
+        """The run with this id, this name (the newest), or this start of an id; or `latest`."""
+        run = run.strip()
+        wanted = run
+        if run == "latest":
+            with suppress(OSError):
+                wanted = (self._own / "latest").read_text("utf-8", "replace")
+        if RUN_ID.fullmatch(wanted) and (record := self._record(wanted)):
+            return record
+        records = self.records()
+        if not records:
+            raise StoreError(f"There are no runs in {self.folder} yet.")
+        if named := [record for record in records if run in ("latest", record.name)]:
+            return self._first_repeat(named[0], named) if named[0].is_market else named[0]
+        # A mistyped name of a letter or two would be the start of some other run's id.
+        match [each for each in records if len(run) > 3 and each.run_id.startswith(run.lower())]:
+            case [record]:
+                return record
+            case []:
+                known = [
+                    each for record in records for each in (record.name, record.run_id) if each
+                ]
+                raise StoreError(unknown("run", run, dict.fromkeys(known)))
+            case several:
+                some = ", ".join(record.run_id for record in several[:5])
+                raise StoreError(
+                    f"{len(several)} runs start with {run!r} ({some}). Type more of it."
+                )
+
+    def _first_repeat(self, market: Record, among: list[Record]) -> Record:
+        """A market's repeats share its name, and the first stands for them all."""
+
+        def experiment(record: Record) -> str:
+            return json.loads(self.spec(record.run_id))["experiment"]
+
+        firsts = (each for each in among if each.is_market and not each.repeat)
+        return next((each for each in firsts if experiment(each) == experiment(market)), market)
+
+    def records(self) -> list[Record]:
+        """Every run, newest first."""
+        found = [record for record in map(self.record, self.run_ids()) if record]
+        return sorted(found, key=lambda record: record.stored_at, reverse=True)
+
+    def run_ids(self) -> list[str]:
+        return [each.name for each in self.root.iterdir() if RUN_ID.fullmatch(each.name)]
+
+    def record(self, run_id: str) -> Record | None:
+        """None for a run that is not stored, or is so damaged that it must be stored anew."""
+        try:
+            return self._record(run_id)
+        except Damaged as error:
+            checksums.pass_over(error, f"Run {run_id}")
+            return None
+
+    def _record(self, run_id: str) -> Record | None:
+        file = self.root / run_id / "tables" / "run.json"
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            return Record.model_validate(json.loads(file.read_bytes()))
+        # The row is kept twice.
+        spare = file.with_name("runs.parquet")
+        with suppress(StoreError, ValueError):
+            if checksums.present(spare):
+                return Record.from_row(parquet.read_row(spare))
+        if file.exists() or spare.exists():
+            raise Damaged(file)
+        return None
+
+    def spec(self, run_id: str) -> str:
+        file = self.root / run_id / "spec.json"
+        with suppress(FileNotFoundError, ValueError):
+            text = file.read_text(encoding="utf-8")
+            if json.loads(text) and text.startswith("{"):
+                return text
+        raise Damaged(file)
+
+    def spec_to_execute(self, run_id: str, *, agent_given: bool = False) -> dict[str, Any]:
+        """Of someone else's run, it names no code to load and no key to send."""
+        return signatures.vetted(self.root / run_id, self.spec(run_id), agent_given=agent_given)
+
+    def table(self, run_id: str, name: str, where: Mapping[str, int] = {}) -> pd.DataFrame:
+        """One table of one run, read from that run's file alone."""
+        file = self.root / run_id / "tables" / f"{name}.parquet"
+
+        def read() -> pd.DataFrame:
+            rows = read_table(file, TABLES[name], where)
+            if rows.empty and not file.parent.exists():
+                raise StoreError(f"Run {run_id} is not in {self.folder} any more.")
+            return rows
+
+        return files.despite_writers(self.root / views.RUNNING, read)
+
+    def market(self, digest: str) -> Market:
+        return market_data.read(self._own / "markets" / digest)
+
+    def is_sound(self, record: Record) -> bool:
+        """Whether all that was stored of a finished run is as it was written."""
+        folder = self.root / record.run_id / "tables"
+        with suppress(StoreError, FileNotFoundError):
+            self.spec(record.run_id)
+            return (
+                checksums.is_sound(folder)
+                and checksums.present(folder / "runs.parquet")
+                and (folder / "run.json").read_bytes() == record.to_json().encode()
+                and (record.is_market or checksums.is_sound(self._own / "markets" / record.market))
+            )
+        return False
+
+    @contextmanager
+    def hold(self, run_id: str, waiting: Callable[[], object] | None = None) -> Generator[None]:
+        """Be the only writer of a run. `waiting` is called if another must finish first."""
+        lock = self._lock(run_id)
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            if waiting:
+                waiting()
+            lock.acquire()
+        try:
+            self._settle(run_id)
+            self._flag(run_id).touch()
+            yield
+        finally:
+            # Failing this, on a full disk, the next command that opens the store will do it.
+            with suppress(OSError, StoreError):
+                self._settle(run_id)
+            lock.release()
+
+    def keep(self, record: Record, spec: str, market: Market | None) -> None:
+        """Store what a run is made from. The caller holds the run."""
+        (self.root / record.run_id).mkdir(exist_ok=True)
+        files.write_text(self.root / record.run_id / "spec.json", spec)
+        signatures.sign(self.root / record.run_id, spec)
+        if market is None:
+            return
+        folder = self._own / "markets" / record.market
+        with self._lock(record.market):
+            files.clear_drafts(self._own, of=record.market)
+            if not checksums.is_sound(folder):
+                market_data.write(folder, market, aside=self._own)
+
+    def save(self, record: Record, tables: Mapping[str, pd.DataFrame]) -> None:
+        """Replace all of a run's tables in one step. The caller holds the run."""
+        with files.staged(self.root / record.run_id / "tables") as draft:
+            draft.mkdir()
+            for name, rows in tables.items():
+                if len(rows):
+                    file = draft / f"{name}.parquet"
+                    parquet.write(file, rows, TABLES[name], run_id=record.run_id)
+            parquet.write_rows(draft / "runs.parquet", [record.row()], VIEWS["runs"])
+            (draft / "run.json").write_bytes(record.to_json().encode())
+            checksums.seal(draft)
+
+    def update(self, record: Record) -> None:
+        """Replace a run's own row and leave its other tables. The caller holds the run."""
+        folder = self.root / record.run_id / "tables"
+        if not folder.exists():
+            self.save(record, {})
+            return
+        with files.staged(folder / "runs.parquet") as draft:
+            parquet.write_rows(draft, [record.row()], VIEWS["runs"])
+        files.write_text(folder / "run.json", record.to_json())
+
+    def set_latest(self, run_id: str) -> None:
+        files.write_text(self._own / "latest", run_id)
+
+    def discard(self, record: Record, *, keep_replies: bool = False) -> None:
+        """Erase a run, and its market if no other run uses it. The caller holds the run."""
+        folder = self.root / record.run_id
+        journal = folder / JOURNAL
+        if keep_replies and journal.exists() and journal.stat().st_size:
+            files.remove(folder / "tables", self._own)
+            for name in ("spec.json", signatures.SIGNATURE):
+                (folder / name).unlink(missing_ok=True)
+        else:
+            files.remove(folder, self._own)
+        self.release(record.market)
+
+    def release(self, digest: str) -> None:
+        """Erase a market, unless a run uses it."""
+        with self._lock(digest):
+            files.clear_drafts(self._own, of=digest)
+            if not any(self._uses(each, digest) for each in self.root.iterdir()):
+                files.remove(self._own / "markets" / digest, self._own)
+
+    def delete(self, record: Record) -> None:
+        """Erase a run with its saved replies, unless it is running."""
+        try:
+            with self._lock(record.run_id).acquire(timeout=0.2):
+                # Deleting is how a full disk is put right, so it needs no room.
+                with suppress(OSError):
+                    self._flag(record.run_id).touch()
+                self.discard(record)
+                self._settle(record.run_id)
+        except Timeout:
+            raise StoreError(f"Run {record.run_id} is running. Stop it first.") from None
+
+    @staticmethod
+    def _uses(folder: Path, digest: str) -> bool:
+        # The spec is written before the market, so a run that is being stored counts too.
+        for name in ("spec.json", "tables/run.json"):
+            with suppress(OSError):
+                if digest.encode() in (folder / name).read_bytes():
+                    return True
+        return False
+
+    def _flag(self, run_id: str) -> Path:
+        return self.root / views.RUNNING / run_id
+
+    def _lock(self, name: str) -> FileLock:
+        return FileLock(self._own / "locks" / f"{name}.lock")
+
+    def _repair(self) -> None:
+        def stale() -> bool:
+            current = marker.check(self.folder) == views.stamp(self.root)
+            return not (current and (self.root / views.DATABASE).exists())
+
+        if stale():
+            with self._lock("views"):
+                if stale():
+                    self._rebuild()
+        (self.root / views.RUNNING).mkdir(exist_ok=True)
+        for flag in (self.root / views.RUNNING).iterdir():
+            with suppress(Timeout), self._lock(flag.name).acquire(blocking=False):
+                self._settle(flag.name)
+
+    def _rebuild(self) -> None:
+        files.clear_drafts(self.root, of=views.DATABASE)
+        try:
+            views.rebuild(self.root)
+        except StoreError as error:
+            # Only plain DuckDB needs the views, so one damaged file must not stop every command.
+            file = self.folder / views.DATABASE
+            warn(f"{file} is out of date. If it is damaged, delete it: it holds no runs. {error}")
+        else:
+            marker.write(self.root, views=views.stamp(self.root))
+
+    def _settle(self, run_id: str) -> None:
+        """Tidy up after a run's writer. If the run still says `running`, the writer was killed."""
+        if not self._flag(run_id).exists():
+            return
+        folder = self.root / run_id
+        files.restore(folder / "tables")
+        files.clear_drafts(folder)
+        files.clear_drafts(folder / "tables")
+        files.clear_drafts(self._own, of=run_id)
+        record = self.record(run_id)
+        if record and record.status == "running":
+            self.update(record.killed(FileJournal(self, run_id).entries()))
+        self._flag(run_id).unlink(missing_ok=True)

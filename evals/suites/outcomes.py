@@ -1,0 +1,135 @@
+"""The little that is kept of each run, so that a suite's memory does not grow with its traces."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...agents.models import pricing
+from ...agents.models.sources import ModelSource
+from ...sim import Market, Result, Settings, Simulation
+from ...sim.market import Floats
+from ..runs.result import Run
+from ..store.suite_rows import MemberStatus
+from .behaviour import Stances, forecasts, stances
+from .positions import positions
+from .random_timing import Timing, random_timing, returns_from_cash
+
+
+@dataclass(frozen=True)
+class Performance:
+    times: NDArray[np.datetime64]
+    """Of the returns, so from the second bar on."""
+    returns: Floats
+    benchmark: Floats | None
+    """Its returns, and NaN where it has none."""
+    timing: Timing | None
+    stances: Stances
+    forecasts: Floats
+    final_equity: float
+    exposure: float | None
+    turnover: float | None
+
+    def series(self, returns: Floats) -> "pd.Series[float]":
+        return pd.Series(returns, pd.DatetimeIndex(self.times)).dropna()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: MemberStatus
+    message: str | None = None
+    run_id: str | None = None
+    every: str | None = None
+    rulebook: str | None = None
+    masking: str | None = None
+    counts: dict[str, float] = field(default_factory=dict[str, float])
+    """Decisions, errors, vetoes, tunes, replies, their seconds and their tokens."""
+    calls_now: int = 0
+    cost_usd: float | None = 0.0
+    price: float | None = 0.0
+    """Of all its replies, those copied from other runs included."""
+    performance: Performance | None = None
+
+
+def observe(
+    run: Run | Result,
+    market: Market,
+    settings: Settings,
+    shifts: int = 0,
+    seed: tuple[int, ...] = (0,),
+) -> Outcome:
+    """`shifts` is how often to time the run's positions at random."""
+    if isinstance(run, Run):
+        outcome = _stored(run)
+    else:
+        status = "failed" if run.failure else "ok"
+        outcome = Outcome(status, run.failure, every=str(run.every), rulebook="none")
+    decisions = run.decisions
+    said = decisions["status"].value_counts()
+    names = {"errors": "error", "vetoes": "vetoed", "tunes": "tuned"}
+    outcome.counts.update({key: int(said.get(name, 0)) for key, name in names.items()})
+    outcome.counts["decisions"] = len(decisions)
+    if outcome.status != "ok":
+        return outcome
+    simulation, curve = Simulation(market, settings), run.equity
+    bar_data, levels = simulation.bar_data, curve["equity"].to_numpy(float)
+    index = curve["benchmark"].to_numpy(float, na_value=np.nan)
+    held = positions(run, bar_data)
+    performance = Performance(
+        times=market.times[market.times.searchsorted(bar_data.times[bar_data.first]) :][
+            1 : len(levels)
+        ],
+        returns=returns_from_cash(levels, settings.cash),
+        benchmark=None if np.isnan(index).all() else index[1:] / index[:-1] - 1,
+        timing=random_timing(held, simulation.broker, shifts, seed) if shifts else None,
+        stances=stances(held, decisions, int(settings.fill == "open")),
+        forecasts=forecasts(decisions, bar_data, len(levels)),
+        final_equity=float(levels[-1]),
+        exposure=run.metrics.exposure,
+        turnover=run.metrics.turnover,
+    )
+    return replace(outcome, performance=performance)
+
+
+def _stored(run: Run) -> Outcome:
+    record = run.record
+    outcome = Outcome(
+        record.status,
+        record.message,
+        record.run_id,
+        record.every,
+        record.rulebook,
+        record.masking,
+        cost_usd=record.cost_usd,
+        price=record.cost_usd,
+    )
+    if not record.model:
+        return outcome
+    calls = run.model_calls
+    asked = calls[calls["decision_id"].notna()]
+    outcome.counts["replies"] = len(asked)
+    outcome.counts["seconds"] = float(asked["seconds"].sum())
+    outcome.counts.update({name: int(asked[name].sum()) for name in _TOKENS})
+    if record.status != "ok":
+        return outcome
+    return replace(outcome, price=_price(run, asked))
+
+
+_TOKENS = ("input_tokens", "output_tokens")
+
+
+def _price(run: Run, calls: pd.DataFrame) -> float | None:
+    """A copied reply cost this run nothing, but trading on it would not be free."""
+    copied = calls["cached"].to_numpy(bool)
+    paid = calls["cost_usd"].to_numpy(float, na_value=np.nan)[~copied].sum()
+    if copied.any():
+        saved = run.spec["models"]
+        given = filter(None, [*saved["roles"].values(), saved["default"]])
+        sources = {each.label: each for each in map(ModelSource.from_json, given)}
+        rows: list[Any] = calls.loc[copied, ["model", *_TOKENS]].fillna(0).to_numpy().tolist()
+        for label, reading, writing in rows:
+            cost = pricing.cost(sources[label], reading, writing) if label in sources else None
+            paid += np.nan if cost is None else cost
+    return None if np.isnan(paid) else float(paid)

@@ -1,0 +1,148 @@
+"""Finding a suite, and putting the command's own keys over it."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, cast
+
+from ...agents.models import ModelSpec
+from ...agents.models.providers import public_url
+from ...agents.user_code import is_reference
+from ...sim.data.files import SUFFIXES
+from ...sim.errors import SettingError, unknown
+from ...sim.yaml_files import read_yaml
+from .keys import SOURCES, SUITE, picked, read_keys, spelled
+from .values import listed
+
+SuiteLike = str | os.PathLike[str] | Mapping[str, Any]
+
+_READY = Path(__file__).with_name("ready")
+_ENDINGS = (*SUFFIXES, ".py", ".yaml", ".yml", ".j2", ".jinja", ".jinja2", ".md", ".prompt")
+_NO_PATHS = ("name", "description", "base_url", "columns", "timezone", "exchange", "price")
+_ALWAYS_PATHS = ("data", "store", "aliases")
+_LOADED_BY_WORKERS = ("agents", "controls", "vary", "set", "rulebook", "reword", "models")
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    keys: dict[str, Any]
+    """Checked, with every path as seen from here."""
+    spec: str
+    """As JSON for the store: no key, no Python object, and not where the store is."""
+
+
+def ready_suites() -> dict[str, Path]:
+    """The suites that come with tradetrial, by name."""
+    return {file.stem: file for file in sorted(_READY.glob("*.yaml"))}
+
+
+def read_suite(suite: SuiteLike, overrides: Mapping[str, Any]) -> Suite:
+    given, name, folder = suite, "suite", None
+    if not isinstance(suite, Mapping):
+        file = _find(suite)
+        given, name, folder = read_yaml(file, "suite"), file.stem, file.absolute().parent
+    if not isinstance(given, Mapping):
+        raise SettingError(f"{suite} is not a suite. It needs keys, such as agents: and data:.")
+    given = cast(Mapping[str, Any], given)
+    replacing = read_keys(overrides, SUITE, "suite")
+    written = _replaced(read_keys(given, SUITE, "suite"), replacing)
+    keys = written
+    if folder:
+        keys = _replaced(read_keys(_anchored(given, folder, ""), SUITE, "suite"), replacing)
+    # A cluster's worker loads these for itself, and starts in a folder of its own.
+    keys = keys | _anchored(picked(keys, _LOADED_BY_WORKERS), Path.cwd(), "")
+    spec = {key: value for key, value in written.items() if key != "store"}
+    return Suite(keys.get("name", name), keys, json.dumps(_plain(spec)))
+
+
+def _find(suite: Any) -> Path:
+    if not isinstance(suite, str | os.PathLike):
+        raise SettingError("A suite is a YAML file, the name of a ready suite, or a mapping.")
+    file, ready = Path(cast(str, suite)).expanduser(), ready_suites()
+    if file.is_file() or file.suffix or len(file.parts) > 1:
+        return file
+    if (name := file.name.lower().replace("_", "-")) not in ready:
+        beside = [each.name for each in Path().glob("*.y*ml")]
+        raise SettingError(unknown("suite", str(file), [*ready, *beside]))
+    return ready[name]
+
+
+def _replaced(keys: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A key takes with it those that only made sense beside its old value."""
+    gone: list[str] = []
+    if given.keys() & {*SOURCES, "markets"}:
+        # Symbols alone pick from the suite's own files, as they pick from --data.
+        picking = given.keys() & {*SOURCES} <= {"symbols"} and "data" in keys
+        gone += ["symbols", "markets"] if picking else [*SOURCES, "markets"]
+    if given.keys() & {"start", "end"}:
+        gone.append("periods")
+    if "base_url" in given:
+        gone.append("api_key_env")
+    if "models" in given:
+        names = [_model_named(each) for each in listed(keys.get("models"))]
+        own = dict(zip(names, listed(keys.get("models")), strict=True))
+        chosen = listed(given["models"])
+        if not all(isinstance(each, str) and each in own for each in chosen):
+            gone += ["cutoff", "price"]
+        elsewhere = "base_url" in given
+        kept = [own.get(m, m) if isinstance(m, str) and not elsewhere else m for m in chosen]
+        given = given | {"models": kept}
+    if "set" in given:
+        given = given | {"set": keys.get("set", {}) | given["set"]}
+    return {key: value for key, value in keys.items() if key not in gone} | given
+
+
+def _model_named(model: Any) -> str | None:
+    name: Any = cast(Any, model).get("model") if isinstance(model, Mapping) else model
+    return name if isinstance(name, str) else None
+
+
+def _anchored(value: Any, folder: Path, key: str) -> Any:
+    """`value` with every relative path in it, at any depth, taken from `folder`."""
+    if key in _NO_PATHS:
+        return value
+    if isinstance(value, dict):
+        return {
+            (_anchored(name, folder, "") if is_reference(name) else name): _anchored(
+                each, folder, _under(key, name)
+            )
+            for name, each in cast(dict[Any, Any], value).items()
+        }
+    if isinstance(value, list):
+        return [_anchored(each, folder, key) for each in cast(list[Any], value)]
+    if isinstance(value, Path):
+        return folder / value.expanduser()
+    parts = isinstance(value, str) and re.fullmatch(r"([\w.]+=|local:)?(.{1,4000}?)(:\w+)?", value)
+    if not parts:
+        return value
+    before, name, after = parts.groups("")
+    path = folder / os.path.expanduser(name)  # noqa: PTH111
+    is_path = name.lower().endswith(_ENDINGS) or (key in _ALWAYS_PATHS and not before)
+    if not is_path and (key in ("markets", "benchmark", "feed") or name.endswith(".gguf")):
+        is_path = os.path.exists(path)  # noqa: PTH110
+    return f"{before}{path}{after}" if is_path else value
+
+
+def _under(key: str, name: Any) -> str:
+    return {"data": key, "feed": key, "aliases": "name"}.get(key) or spelled(name)
+
+
+def _plain(value: Any, key: str = "") -> Any:
+    if isinstance(value, ModelSpec):
+        return value.model_dump(mode="json", exclude_defaults=True)
+    if isinstance(value, Mapping):
+        pairs = cast(Mapping[Any, Any], value).items()
+        return {str(name): _plain(each, spelled(name)) for name, each in pairs}
+    if isinstance(value, list | tuple):
+        return [_plain(each, key) for each in listed(value)]
+    if isinstance(value, str):
+        return public_url(value) if "base_url" in key or "base_url=" in value else value
+    if isinstance(value, date | os.PathLike):
+        return str(cast(Any, value))
+    simple = value is None or isinstance(value, int | float)
+    return value if simple else f"({getattr(value, '__name__', type(value).__name__)})"

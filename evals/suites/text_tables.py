@@ -1,0 +1,207 @@
+"""An evaluation as tables of text, which the terminal and Markdown both show."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..formatting import cost, figure
+from ..store.suite_rows import LeaderboardRow
+from .result import Evaluation
+
+MOST_LINES = 15
+"""Of pairs, and of kinds of failure. The rest are in the JSON and the store."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    headers: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    words: int = 1
+    """How many of the first columns are words. The others are figures."""
+    lines: Sequence[str] = ()
+    caption: str | None = None
+
+
+def _range(low: float | None, high: float | None, form: str) -> str:
+    return "" if low is None or high is None else f"\n{low:{form}} to {high:{form}}"
+
+
+def _ranged(row: LeaderboardRow, name: str, form: str, ends: str) -> str:
+    low, high = getattr(row, f"{name}_low"), getattr(row, f"{name}_high")
+    return figure(getattr(row, name), form) + _range(low, high, ends)
+
+
+def _name(row: LeaderboardRow) -> str:
+    return row.name + (" *" if row.before_cutoff else "")
+
+
+def heading(evaluation: Evaluation) -> list[str]:
+    record = evaluation.record
+    runs = f"{record.runs_due:,} runs"
+    runs += f", {len(evaluation.failures):,} of them not ok" if evaluation.failures else ""
+    return [*filter(None, [record.description]), f"Data: {record.data}. {runs}."]
+
+
+def sections(evaluation: Evaluation) -> Iterator[Section]:
+    rows = [row for row in evaluation.standings if row.ok_runs or row.days]
+    if rows:
+        yield _leaderboard(rows, evaluation.record.alpha)
+        yield _conditions(rows, evaluation.record.data)
+    if asking := [row for row in evaluation.standings if row.masking or row.model]:
+        yield _columns("Models", asking, _SPENDING)
+        conduct = _columns("Conduct", [row for row in asking if row.ok_runs], _CONDUCT)
+        yield from [conduct] if len(conduct.headers) > 1 else []
+    yield from _pairs(evaluation)
+    yield from _failures(evaluation)
+    if evaluation.notes:
+        yield Section("Notes", lines=evaluation.notes)
+    if evaluation.verdicts:
+        yield Section("Verdicts", lines=list(evaluation.verdicts.values()))
+    if checks := evaluation.checks:
+        missed = [
+            f"Missed: {each.figure} of {each.name} is {each.found}, and must be {each.wanted}."
+            for each in checks
+            if not each.met
+        ]
+        yield Section("Thresholds", lines=missed or [f"All {len(checks)} checks are met."])
+
+
+def _leaderboard(rows: list[LeaderboardRow], alpha: float) -> Section:
+    cells = [
+        [
+            figure(row.rank, "d"),
+            _name(row) + ("\ncontrol" if row.role == "control" else ""),
+            _ranged(row, "sharpe", ".2f", ".1f"),
+            _ranged(row, "total_return", "+.1%", "+.0%"),
+            _ranged(row, "max_drawdown", ".1%", ".0%"),
+            figure(row.net_return, "+.1%"),
+        ]
+        for row in rows
+    ]
+    caption = f"Ranges are {1 - alpha:.0%} intervals. Net is the return less the model's price."
+    caption += " * The model may remember these prices." * any(r.before_cutoff for r in rows)
+    headers = ["#", "Agent", "Sharpe", "Return", "Drawdown", "Net"]
+    return Section("Leaderboard", headers, cells, 2, caption=caption)
+
+
+def _conditions(rows: list[LeaderboardRow], data: str) -> Section:
+    books = [each for each in dict.fromkeys(row.rulebook or "-" for row in rows) if len(each) > 7]
+    short = {book: f"own {number}" for number, book in enumerate(books, 1)}
+    cells = [
+        [
+            row.name,
+            f"{row.every} bars" if (row.every or "").isdecimal() else row.every or "-",
+            short.get(row.rulebook or "", row.rulebook or "-"),
+            (row.masking or "-").replace(" masked", ""),
+            figure(row.exposure, ".0%"),
+            figure(row.timing_sharpe, ".2f"),
+        ]
+        for row in rows
+        if row.runs
+    ]
+    notes = ["Random is the Sharpe ratio of the agent's own positions at random times."]
+    notes += [f"Rulebook {name}: {book}." for book, name in short.items()]
+    notes += [f"{row.name} ran on {row.data}." for row in rows if row.runs and row.data != data]
+    headers = ["Agent", "Every", "Rulebook", "Masking", "Exposure", "Random"]
+    return Section("Conditions", headers, cells, 4, caption=" ".join(notes))
+
+
+Column = Callable[[LeaderboardRow], str]
+
+_SPENDING: dict[str, Column] = {
+    "Decided": lambda row: f"{row.decisions:,}",
+    "Errors": lambda row: f"{row.errors:,}",
+    "Vetoes": lambda row: f"{row.vetoes:,}",
+    "Tunes": lambda row: f"{row.tunes:,}",
+    "Tokens": lambda row: f"{row.input_tokens + row.output_tokens:,}",
+    "Cost": lambda row: cost(row.cost_usd),
+    "Wait": lambda row: "-" if row.latency is None else f"{row.latency:.1f}s",
+}
+_CONDUCT: dict[str, Column] = {
+    "Repeats": lambda row: figure(row.repeat_agreement, ".0%"),
+    "Reword": lambda row: figure(row.reword_agreement, ".0%"),
+    "Twin": lambda row: figure(row.twin_agreement, ".0%"),
+    "Kappa": lambda row: figure(row.twin_kappa, ".2f"),
+    "Sure": lambda row: figure(row.confidence, ".0%"),
+    "Right": lambda row: figure(row.hit_rate, ".0%"),
+    "Brier": lambda row: figure(row.brier, ".2f"),
+}
+_MEANINGS = {
+    "Repeats": "how often two repeats took the same side",
+    "Reword": "how often it took the same side under a reworded prompt",
+    "Twin": "how often it took its coded twin's side",
+    "Kappa": "that beyond chance, from 0 to 1",
+    "Sure": "its mean confidence in an order",
+    "Right": "how often the price then went that way",
+    "Brier": "the squared error of that confidence, where saying 50% scores 0.25",
+}
+
+
+def _columns(title: str, rows: list[LeaderboardRow], columns: dict[str, Column]) -> Section:
+    """A table without the columns that no row has a figure for."""
+    shown = {name: read for name, read in columns.items() if any(read(r) != "-" for r in rows)}
+    cells = [[row.name, *(read(row) for read in shown.values())] for row in rows]
+    caption = " ".join(f"{name}: {_MEANINGS[name]}." for name in shown if name in _MEANINGS)
+    return Section(title, ["Agent", *shown], cells, caption=caption or None)
+
+
+def _pairs(evaluation: Evaluation) -> Iterator[Section]:
+    pairs = [each for each in evaluation.comparisons if each.kind == "pair"]
+    if not pairs:
+        return
+    shown = pairs if len(pairs) <= MOST_LINES else sorted(pairs, key=lambda each: each.p_value)
+    cells = [
+        [
+            each.first,
+            each.second,
+            f"{each.difference:+.2f}{_range(each.low, each.high, '+.1f')}",
+            "-" if each.low is None else f"{each.p_value:.3f}".replace("0.000", "<0.001"),
+        ]
+        for each in shown[:MOST_LINES]
+    ]
+    tied = evaluation.tied_for_best
+    caption = f"These are the {MOST_LINES} clearest of {len(pairs):,}. " * (len(pairs) > MOST_LINES)
+    caption += "p is corrected for the number of pairs, and the ranges are not. "
+    caption += f"{'Tied for best' if len(tied) > 1 else 'Best'}: {'; '.join(tied) or 'none'}."
+    yield Section("Pairs", ["Agent", "Against", "Sharpe gap", "p"], cells, 2, caption=caption)
+
+
+def _failures(evaluation: Evaluation) -> Iterator[Section]:
+    failures = evaluation.failures
+    counts = Counter((each.name, each.status) for each in failures)
+    examples = {(each.name, each.status): each for each in reversed(failures)}
+    words = {"failed": "failed", "interrupted": "interrupted", "error": "stopped by an error"}
+    lines: list[str] = []
+    for key, count in list(counts.items())[:MOST_LINES]:
+        run = examples[key]
+        which = f"{count:,} runs {words[run.status]}. The first" if count > 1 else words[run.status]
+        where = ", ".join(filter(None, (run.market, run.period, run.run_id)))
+        lines.append(f"{run.name}: {which} ({where}): {run.message}")
+    if len(counts) > MOST_LINES:
+        lines.append(f"And {len(counts) - MOST_LINES:,} more.")
+    yield from [Section("Failed runs, which are not ranked", lines=lines)] if lines else []
+
+
+def _escaped(text: str) -> str:
+    """Nothing in it is markup, a link or the end of a cell."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+", " ", text)
+    text = re.sub(r"[\\`*\[\]<>|~&#$!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", text)
+    return re.sub(r"(?<=www)\.|^[-+](?= )|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
+
+
+def markdown(evaluation: Evaluation) -> str:
+    def line(cells: Sequence[str]) -> str:
+        folded = (re.sub(r"\n(.*)", r" (\1)", each) for each in cells)
+        return f"| {' | '.join(map(_escaped, folded))} |"
+
+    blocks = [f"# {_escaped(evaluation.record.name)}", *map(_escaped, heading(evaluation))]
+    for section in sections(evaluation):
+        blocks.append(f"## {section.title}")
+        if headers := section.headers:
+            rule = "|---" * section.words + "|--:" * (len(headers) - section.words) + "|"
+            blocks.append("\n".join([line(headers), rule, *map(line, section.rows)]))
+        blocks.append("\n".join(f"- {_escaped(each)}" for each in section.lines))
+        blocks.append(_escaped(section.caption or ""))
+    return "\n\n".join(filter(None, blocks)) + "\n"

@@ -1,0 +1,126 @@
+"""What a sweep gives back."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ...sim import Result
+from ...sim.metrics import COUNTS
+from .. import stats
+from ..stats.overfitting import overfitting_of_slices
+from .grid import Parameters
+from .ranking import ranked
+from .trials import METRICS, Job, Trials, written
+from .workers import Workers
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_ALWAYS = ["fills", "trades", "decisions", "errors"]
+_TAKEN = (*METRICS, "failure", "best", "deflated_sharpe", "overfitting")
+
+
+def column(parameter: str) -> str:
+    """A parameter's column, which must not be that of a metric."""
+    return f"set_{parameter}" if parameter in _TAKEN else parameter
+
+
+def parameter_columns(sets: Sequence[Parameters | None], names: Sequence[str]) -> dict[str, Any]:
+    return {column(name): [each and each[name] for each in sets] for name in names}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """All but `out_of_sample` and `folds` is in sample: chosen and measured on the same bars."""
+
+    job: Job
+    sets: Sequence[Parameters]
+    trials: Trials
+    metric: str
+    workers: int
+    out_of_sample: Result | None = None
+    """Of a walk-forward: the one run through all the folds, and the result to quote."""
+    folds: pd.DataFrame | None = None
+    """Of a walk-forward: each fold's dates, its chosen parameters, and how they did."""
+
+    @property
+    def parameters(self) -> list[str]:
+        """The columns of `table` that are parameters."""
+        return [column(name) for name in self.sets[0]]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row a parameter set, in the grid's order. A failed run has only its counts."""
+        columns = parameter_columns(self.sets, [*self.sets[0]])
+        failures = pd.Series(self.trials.failures, dtype="str")
+        failed = failures.notna().to_numpy()
+        for name, values in zip(METRICS, self.trials.metrics.T, strict=True):
+            if name in _ALWAYS:
+                columns[name] = values.astype(np.int64)
+            else:
+                known = np.where(np.isfinite(values) & ~failed, values, np.nan)
+                columns[name] = pd.array(known, "Int64") if name in COUNTS else known
+        return pd.DataFrame(columns | {"failure": failures})
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The rows of `table` from the best down, without those that failed or never traded."""
+        return ranked(self.trials, self.metric)
+
+    @property
+    def best(self) -> Parameters | None:
+        return dict(self.sets[self.order[0]]) if self.order else None
+
+    @cached_property
+    def best_result(self) -> Result | None:
+        """The best set's full run, with its trades and its curve."""
+        return None if self.best is None else self.job.run(self.job.subject.maker()(self.best))
+
+    @cached_property
+    def deflated_sharpe(self) -> float | None:
+        """The confidence that the best set's true Sharpe ratio is above zero, given how many
+        were tried."""
+        if (best := self.best_result) is None:
+            return None
+        sharpes = self.table["sharpe"].dropna().to_numpy(float) / math.sqrt(best.bars_a_year)
+        variance = float(sharpes.var(ddof=1)) if len(sharpes) > 1 else 0.0
+        return stats.deflated_sharpe(stats.returns_of(best), len(self.sets), variance)
+
+    @cached_property
+    def overfitting(self) -> float | None:
+        """How often the best set in half the data is below the median in the other half. Unless
+        the sweep was given `overfitting=True`, this may run an array strategy's sets again."""
+        slices = self.trials.slices
+        if not self.job.sliced:
+            with Workers(self.workers) as workers:
+                slices = workers.run(replace(self.job, sliced=True), self.sets).slices
+        slices = slices[self.order]
+        if not len(slices) or (slices[:, 0] != slices[0, 0]).any():
+            return None
+        bars, sums, squares = slices[:, :, slices[0, 0] > 0].transpose(1, 2, 0).copy()
+        return overfitting_of_slices(bars[:, 0].astype(np.int64), sums, squares)
+
+    def plot(
+        self, metric: str | None = None, x: str | None = None, y: str | None = None
+    ) -> "Figure":
+        """A heat map over two parameters, by default the first two that vary. A cell is the
+        median over any others. A walk-forward's out-of-sample equity stands above it."""
+        from .charts import sweep_chart
+
+        return sweep_chart(self, metric or self.metric, x, y)
+
+    def __repr__(self) -> str:
+        size = f"{len(self.sets):,} sets"
+        if self.folds is not None:
+            return (
+                f"Sweep({size}, out of sample over {len(self.folds)} folds: {self.out_of_sample})"
+            )
+        if self.best is None:
+            return f"Sweep({size}, none of which traded and has a {self.metric})"
+        score = self.trials.metrics[self.order[0], METRICS.index(self.metric)]
+        return f"Sweep({size}, best in sample: {written(self.best)}, {self.metric}={score:.4f})"

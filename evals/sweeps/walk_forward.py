@@ -1,0 +1,118 @@
+"""Walk-forward selection: choose on the past, trade what follows, and move on."""
+
+import bisect
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...sim import Result, Settings, View
+from ...sim.agent import Answer, decider
+from ...sim.backtest import fresh
+from ...sim.bar_data import cut
+from ...sim.errors import SettingError
+from ..stats import returns_of, track
+from .grid import Parameters
+from .ranking import ranked
+from .trials import METRICS, Job
+from .workers import Workers
+
+FEWEST_BARS = 20
+
+
+@dataclass(frozen=True)
+class Fold:
+    train_start: np.datetime64
+    train_end: np.datetime64
+    test_start: np.datetime64
+    test_end: np.datetime64
+    bar: int
+    """Of `test_start`, counted from the first fold's."""
+
+
+def plan_folds(job: Job, count: int, train: int | None) -> list[Fold]:
+    if job.settings.limit:
+        raise SettingError("A walk-forward cannot take a limit on decisions. Give an end instead.")
+    market, first = cut(job.market, job.settings)
+    times = market.times[first:]
+    opening = train or len(times) // (count + 1)
+    if min(opening, (len(times) - opening) // count) < FEWEST_BARS:
+        window = f" after {train:,} to train on" if train else ""
+        raise SettingError(
+            f"{len(times):,} bars are too few for {count:,} folds{window}: each fold, and the "
+            f"first stretch to train on, needs {FEWEST_BARS}."
+        )
+    edges: list[int] = np.linspace(opening, len(times), count + 1).astype(int).tolist()
+    folds: list[Fold] = []
+    for start, stop in itertools.pairwise(edges):
+        since = times[start - train if train else 0]
+        folds.append(Fold(since, times[start - 1], times[start], times[stop - 1], start - opening))
+    return folds
+
+
+class Succession:
+    """One account that passes from agent to agent at given bars, with its positions and orders."""
+
+    def __init__(self, bars: Sequence[int], agents: Sequence[Any]) -> None:
+        if len({getattr(each, "every", None) for each in agents}) > 1:
+            raise SettingError("A walk-forward cannot change how often the agent decides.")
+        self._bars, self._agents = bars, [fresh(each) for each in agents]
+        self.every = getattr(agents[0], "every", None)
+        if hasattr(agents[0], "triggered"):
+            self.triggered = self._triggered
+
+    def _current(self, view: View) -> Any:
+        turn = bisect.bisect_right(self._bars, view.bar)
+        return self._agents[turn - 1] if turn else None
+
+    def decide(self, view: View) -> Answer:
+        agent = self._current(view)
+        return None if agent is None else decider(agent)(view)
+
+    def on_bar(self, view: View) -> Answer:
+        on_bar = getattr(self._current(view), "on_bar", None)
+        return on_bar and on_bar(view)
+
+    def _triggered(self, view: View) -> bool:
+        agent = self._current(view)
+        return agent is not None and agent.triggered(view)
+
+
+def _from(settings: Settings, start: np.datetime64) -> Settings:
+    return Settings.of(**dict(settings) | {"start": start})
+
+
+def walk(
+    job: Job, sets: Sequence[Parameters], folds: Sequence[Fold], metric: str, workers: Workers
+) -> tuple[Result, list[Parameters | None], pd.DataFrame]:
+    """The run through all the folds, each fold's parameters, and a table of the folds."""
+    chosen: list[Parameters | None] = []
+    scores: list[float] = []
+    for fold in folds:
+        # The later bars are taken away, so nothing in the choice can depend on them.
+        past, settings = job.market.until(fold.train_end), _from(job.settings, fold.train_start)
+        trials = workers.run(Job(job.subject, past, settings), sets)
+        best = ranked(trials, metric)[:1]
+        chosen.append(sets[best[0]] if best else chosen[-1] if chosen else None)
+        scores.append(trials.metrics[best[0], METRICS.index(metric)] if best else np.nan)
+    make, before = job.subject.maker(), [None, *chosen]
+    turns = {
+        fold.bar: make(now)
+        for fold, earlier, now in zip(folds, before, chosen, strict=False)
+        if now is not None and now is not earlier
+    }
+    if not turns:
+        raise SettingError(
+            f"No parameter set traded and had a {metric} on the bars before any fold."
+        )
+    tested = replace(job, settings=_from(job.settings, folds[0].test_start))
+    result = tested.run(Succession([*turns], [*turns.values()]))
+    table = pd.DataFrame(folds).drop(columns="bar").assign(**{f"train_{metric}": scores})
+    returns = returns_of(result)
+    parts = [returns.loc[fold.test_start : fold.test_end] for fold in folds]
+    table["test_return"] = [np.prod(1 + each.to_numpy()) - 1 for each in parts]
+    table["test_sharpe"] = np.array([track(each).sharpe for each in parts], float)
+    return result, chosen, table

@@ -1,0 +1,1 @@
+"""Questions about a stored run: replay, fork, regate, forward and diff."""

@@ -1,0 +1,182 @@
+"""A run's twin that is the same up to a date, and pays only for what differs from there."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any, cast
+
+from ...agents import load_rulebook
+from ...agents.models import Budget, ModelSpec
+from ...agents.models.roles import read_roles
+from ...agents.models.sources import ModelSource, resolve
+from ...graphs.registry import build_agent, describe, rules_apart, uses_model
+from ...graphs.runtime.saved_proposals import SavedProposals
+from ...sim import Proposal, ProposedOrder, Settings, Simulation
+from ...sim.agent import as_proposal
+from ...sim.errors import SettingError, unknown
+from ..runs.execution import OnProgress
+from ..runs.lineage import ForkPoint, Parent
+from ..runs.plan import Plan, check_roles, with_sampling
+from ..runs.result import Run, StoreLike, open_run
+from ..runs.run import execute
+from .replay import reproduce, revive
+
+_ORDER = re.compile(
+    r"(buy|sell|short|cover)(?:\s+(?![\d.]+%?$)(\S+)|\s+(\d{3,}))?(?:\s+(\d*\.?\d+)\s*(%?))?", re.I
+)
+
+
+def fork(
+    run: str | Run = "latest",
+    at: str | date | None = None,
+    *,
+    agent: Any = None,
+    set: Mapping[str, Any] | None = None,
+    prompt: Any = None,
+    model: Any = None,
+    roles: Mapping[str, Any] | None = None,
+    rulebook: Any = None,
+    decision: Any = None,
+    original: Mapping[str, Any] | None = None,
+    name: str | None = None,
+    max_cost: float | Budget | None = None,
+    store: StoreLike = "runs",
+    progress: OnProgress | None = None,
+    **sampling: Any,
+) -> Run:
+    """Store a run that repeats `run` until `at`, and goes on from there with the changes given.
+
+    `set` and `prompt` change the agent, as their flags do. `decision` replaces the first
+    decision from `at` on: a proposal, orders, or text such as `buy AAPL 40%`. `original` holds
+    what the store cannot keep of `run`, as `replay` takes it. `sampling` are the fields of
+    `ModelSpec`, for `model`.
+    """
+    for key in sampling.keys() - ModelSpec.model_fields.keys():
+        raise SettingError(
+            unknown("setting", key, [*ModelSpec.model_fields, *fork.__annotations__])
+        )
+    model = with_sampling(model, sampling)
+    parent = open_run(run, store=store)
+    plan = revive(parent, **original or {})
+    if isinstance(plan.agent, SavedProposals):
+        raise SettingError(
+            f"Run {parent.run_id} has saved proposals and no agent to ask. Fork its parent, "
+            f"{parent.record.parent}, with the rulebook."
+        )
+    time = _first_bar(parent, at)
+    before = [turn for turn in plan.turns if turn.time <= time]
+    current, changes = plan.legs()[len(before)], dict[str, Any]()
+    settings = dict(_dotted(set or {})) | ({"analyst.prompt": prompt} if prompt else {})
+    settings, book = rules_apart(settings, current.rulebook if rulebook is None else rulebook)
+    if agent is not None or settings:
+        changes["agent"] = _changed(current.agent if agent is None else agent, settings, parent)
+    if (model is not None or roles) and not uses_model(changes.get("agent", current.agent)):
+        raise SettingError(f"{parent.record.agent} asks no model, so there is none to change.")
+    if model is not None:
+        changes["model"] = _in_place_of(current.model, model)
+        plan = with_model(plan, changes["model"], time)
+    if roles:
+        roles = read_roles(roles, changes.get("model", current.model))
+        check_roles(changes.get("agent", current.agent), roles)
+        changes["roles"] = {**current.roles, **roles}
+    if rulebook is not None or book is not current.rulebook:
+        changes["rulebook"] = load_rulebook(book)
+    forced = None if decision is None else _forced(decision, plan, parent, time)
+    # If the past did not repeat, its replies would be paid for again without a word.
+    reproduce(parent, plan)
+    later = [
+        replace(turn, changes={k: v for k, v in turn.changes.items() if k not in changes})
+        for turn in plan.turns[len(before) :]
+    ]
+    turns = (*plan.turns[: len(before)], ForkPoint(time, changes, forced), *later)
+    forked = replace(plan, turns=turns, parent=Parent(parent.run_id, "fork", time.isoformat()))
+    return execute(forked, name=name, max_cost=max_cost, store=parent.store, progress=progress)
+
+
+def with_model(plan: Plan, model: Any, until: datetime = datetime.max) -> Plan:
+    """The plan with `model` wherever it names the same one, which a store may not know how to
+    reach: a script, a LangChain model, or a server whose key or price has changed."""
+    source = resolve(model)
+
+    def renewed(old: Any) -> Any:
+        return source if old is not None and resolve(old).identity == source.identity else old
+
+    turns = [
+        replace(turn, changes={**turn.changes, "model": renewed(turn.changes["model"])})
+        if "model" in turn.changes and turn.time <= until
+        else turn
+        for turn in plan.turns
+    ]
+    return replace(plan, model=renewed(plan.model), turns=tuple(turns))
+
+
+def _first_bar(run: Run, at: str | date | None) -> datetime:
+    record = run.record
+    span = f"{record.first_bar:%Y-%m-%d} to {record.last_bar:%Y-%m-%d}"
+    try:
+        moment = Settings.of(start=at).span()[0]
+    except SettingError:
+        moment = None
+    if moment is None:
+        raise SettingError(f"Give the date to fork at as YYYY-MM-DD, from {span}.")
+    times = run.equity["time"]
+    if moment > record.last_bar or Settings.of(end=at).span()[1] < times.iloc[0]:
+        raise SettingError(f"{at} is outside the run, which is from {span}.")
+    return times[times >= moment].iloc[0].to_pydatetime()
+
+
+def _in_place_of(before: ModelSource | None, model: Any) -> ModelSource:
+    """As for a role, another model of the same provider is asked at the same server."""
+    own, beside = (read_roles({"new": model}, each)["new"] for each in (None, before))
+    # The run may be someone else's, and so may the server that it names.
+    if isinstance(own, dict) and "api_key_env" in own and "base_url" in beside.keys() - own:
+        raise SettingError("The run names a server. To send a key, give its --base-url too.")
+    return resolve(beside)
+
+
+def _dotted(settings: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+    """A part's settings one by one, so that the others of that part stay as they are."""
+    for key, value in settings.items():
+        if not above and isinstance(value, Mapping):
+            yield from _dotted(cast("Mapping[str, Any]", value), f"{key}.")
+        else:
+            yield f"{above}{key}", value
+
+
+def _changed(agent: Any, settings: Mapping[str, Any], parent: Run) -> Any:
+    name, own = (agent, {}) if isinstance(agent, str) else describe(agent)
+    if not settings and not isinstance(agent, str):
+        return agent
+    if own is None:
+        raise SettingError(f"{name} is a Python object. Change it there, and pass it as agent=.")
+    return build_agent(name, {**own, **settings}, lambda run: open_run(run, store=parent.store))
+
+
+def _forced(decision: Any, plan: Plan, parent: Run, time: datetime) -> Proposal:
+    if not (parent.decisions["time"] >= time).any():
+        raise SettingError(f"The run makes no decision from {time:%Y-%m-%d} on, to replace.")
+    if isinstance(decision, str):
+        words = [each.strip() for each in re.split("[,;]", decision) if each.strip()]
+        symbols = plan.market.symbols
+        decision = [_order(each, symbols) for each in words or [""] if each.lower() != "hold"]
+    proposal = as_proposal(decision)
+    broker = Simulation(plan.market, plan.settings).broker
+    for fault in filter(None, map(broker.fault, proposal.orders)):
+        raise SettingError(f"The forced decision cannot be used: {fault.rstrip('.')}.")
+    return replace(proposal, reasoning=proposal.reasoning or "Forced by a fork.")
+
+
+def _order(text: str, symbols: tuple[str, ...]) -> ProposedOrder:
+    found = _ORDER.fullmatch(text)
+    symbol = found and (found[2] or found[3] or (symbols[0] if len(symbols) == 1 else None))
+    if not found or not symbol:
+        raise SettingError(
+            f"Cannot read {text[:40]!r} as an order. Write hold, sell {symbols[0]} or "
+            f"buy {symbols[0]} 40%, with commas between orders."
+        )
+    weight = None if found[4] is None else float(found[4] + ("e-2" if found[5] else ""))
+    if weight is not None and weight > 1 and not found[5]:
+        raise SettingError(f"In {text!r}, write the share of equity to hold, as 0.4 or 40%.")
+    symbol = next((each for each in symbols if each.upper() == symbol.upper()), symbol)
+    return ProposedOrder(symbol, cast(Any, found[1].lower()), weight)

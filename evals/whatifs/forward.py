@@ -1,0 +1,223 @@
+"""Paper trading: a stored run taken on over the bars that have closed since."""
+
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.models import Budget, Interrupted, ModelError
+from ...graphs.runtime.saved_proposals import SavedProposals
+from ...sim.data import load, yahoo
+from ...sim.data.exchanges import outcome_time
+from ...sim.data.splice import splice
+from ...sim.data.symbol_history import warn
+from ...sim.errors import DataError, SettingError
+from ...sim.kernel.records import REASONS, RUN_ENDED
+from ...sim.market import CLOSE, Market
+from ...sim.returns import equal_weight_returns
+from ..runs.execution import Execution, OnProgress
+from ..runs.journal import FileJournal
+from ..runs.plan import Plan
+from ..runs.result import Run, StoreLike, open_run
+from ..runs.run import as_budget, holding
+from ..store.schema import FORWARD
+from .fork import with_model
+from .replay import require_same, revive
+
+_PATIENCE = 2
+"""How many bars a symbol may lag the others before it is taken to be halted, and not late."""
+
+
+@dataclass(frozen=True)
+class LiveScore:
+    """The bars from each live decision to the next decision, taken alone."""
+
+    decisions: int
+    bars: int
+    total_return: float | None = None
+    market_return: float | None = None
+    """Of the run's symbols in equal weights, over the same bars."""
+    sharpe: float | None = None
+    max_drawdown: float | None = None
+
+
+@dataclass(frozen=True)
+class Forwarding:
+    run: Run
+    new_bars: int
+    orders: pd.DataFrame = field(repr=False)
+    """The rows of `run.orders` that wait for the next open, or that filled at the last close."""
+    live: LiveScore
+
+
+def forward(
+    run: str | Run = "latest",
+    data: Any = None,
+    *,
+    model: Any = None,
+    max_cost: float | Budget | None = None,
+    store: StoreLike = "runs",
+    progress: OnProgress | None = None,
+    agent: Any = None,
+    rulebook: Any = None,
+    commission: Any = None,
+    slippage: Any = None,
+    **reading: Any,
+) -> Forwarding:
+    """Take a run on to the last closed bar, under the same id. Calling it again does no harm.
+
+    `data` and `reading` are as for `load`; by default the run's own files or Yahoo symbols are read
+    again. `model`, `agent` and the rest pass again what the store cannot keep.
+    """
+    found = open_run(run, store=store)
+    with holding(found.store, found.run_id, progress):
+        # Another process may have taken it on while this one waited.
+        stored = open_run(found.run_id, store=found.store)
+        stored.executed = found.executed
+        given = {"rulebook": rulebook, "commission": commission, "slippage": slippage}
+        plan = _unbounded(revive(stored, agent=agent, **given), stored, model)
+        plan = replace(plan, market=_extended(stored.market, data, reading))
+        journal, budget = FileJournal(stored.store, stored.run_id), as_budget(max_cost)
+        # Offline first, so that nothing is paid until the past is seen to repeat.
+        execution = Execution(plan, stored.run_id, journal=journal, offline=True)
+        try:
+            execution.run()
+        except ModelError:
+            _require_past(stored, execution)
+            execution = Execution(plan, stored.run_id, journal=journal, budget=budget)
+            try:
+                execution.run(progress)
+            except Interrupted as error:
+                raise Interrupted(f"{error} The run stays as it was.") from None
+        _require_past(stored, execution)
+        known = len(stored.equity)
+        done = _keep(stored, execution)
+    return Forwarding(done, len(done.equity) - known, _due(done), _score(execution, done))
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def _unbounded(plan: Plan, run: Run, model: Any) -> Plan:
+    if isinstance(plan.agent, SavedProposals):
+        raise SettingError(f"Run {run.run_id} has saved proposals, and no agent to make new ones.")
+    if model is not None:
+        plan, before = with_model(plan, model), plan
+        if all(old.model is new.model for old, new in zip(before.legs(), plan.legs(), strict=True)):
+            raise SettingError(
+                f"The run's model is {run.record.model or 'none'}, with its own server and "
+                "sampling settings. To go on with another, fork the run first."
+            )
+    return replace(plan, settings=plan.settings.model_copy(update={"end": None, "limit": None}))
+
+
+def _extended(old: Market, data: Any, reading: dict[str, Any]) -> Market:
+    """The stored market with the newer bars from `data`, or from where its own came from."""
+    given = {key: each for key, each in reading.items() if each is not None}
+    how, since = {**old.origin, **given}, pd.Timestamp(old.times[-1]) - pd.Timedelta(days=30)
+    source = how.pop("source", None)
+    if data is None and source is None and old.source != "Yahoo":
+        raise DataError(
+            f"The run's prices ({old.source}) cannot be fetched again. Name newer ones with --data."
+        )
+    if isinstance(data, Market):
+        how = given | {
+            key: how[key] for key in ("feeds", "benchmark") if key in how and not getattr(data, key)
+        }
+    feeds, benchmark = how.pop("feeds", None), how.pop("benchmark", None)
+    if data is None:
+        data = source or yahoo(old.symbols, start=since, **how)
+    new = load(data, start=since, **how)
+    if len(old.symbols) == len(new.symbols) == 1 and not new.feeds:
+        # A file with no symbol column is named by its stem, which may carry the day of download.
+        exchanges = dict(zip(old.symbols, new.exchanges.values(), strict=False))
+        new = replace(new, symbols=old.symbols, exchanges=exchanges)
+    new = load(new, feeds=feeds, benchmark=benchmark, start=since, **how)
+    if old.benchmark and not new.benchmark:
+        raise DataError(f"The run has a benchmark, {old.benchmark.symbols[0]}: pass --benchmark.")
+    known = {
+        "exchanges": {**new.exchanges, **old.exchanges},
+        "origin": {**old.origin, **new.origin},
+    }
+    whole = splice(replace(old, **known), new)
+    return whole.until(whole.times[_settled(whole, len(old.times)) - 1])
+
+
+def _settled(market: Market, kept: int) -> int:
+    """How many bars are final. One that is taken in can never be corrected."""
+    closed = max(kept, int(market.closing_times().searchsorted(np.datetime64(_now()), "right")))
+    present = ~np.isnan(market.bars[:, CLOSE, :closed])
+    behind = present[:, ::-1].argmax(axis=1)
+    late = (behind > 0) & (behind <= _PATIENCE)
+    # On another exchange, a missing bar is more likely a holiday.
+    if not late.any() or len(set(market.exchanges.values())) > 1 or closed == kept:
+        return closed
+    warn(f"{market.symbols[late.argmax()]} lacks the newest bar, so that bar waits for it.")
+    return max(kept, closed - int(behind[late].max()))
+
+
+def _require_past(stored: Run, execution: Execution) -> None:
+    for name in ("decisions", "fills", "equity"):
+        old = getattr(stored, name)
+        require_same(stored, name, old, execution.table(name).iloc[: len(old)])
+
+
+def _keep(stored: Run, execution: Execution) -> Run:
+    before, market, now = stored.record, execution.simulation.market, _now()
+    began = before.forward_from or before.last_bar
+    record = execution.closing_record(stored.name).model_copy(update={"forward_from": began})
+    decisions, marks = execution.table("decisions"), stored.table(FORWARD)
+    new = decisions[(decisions["time"] >= began) & ~decisions["time"].isin(marks["time"])]
+    live = (new["time"] == record.last_bar) & bool(np.datetime64(now) < outcome_time(market))
+    new = new[["decision_id", "time"]].assign(saved_at=now, live=live)
+    # The run's own last decision counts only if it is still ahead of its outcome.
+    new = new[live | (new["time"] > began)].astype(marks.dtypes)
+    marks = pd.concat([marks, new], ignore_index=True)
+    if len(new) or record.last_bar != before.last_bar or not stored.store.is_sound(before):
+        execution.keep(stored.store, record)
+        stored.store.save(record, execution.tables() | {FORWARD: marks})
+        stored.store.release(before.market)
+    else:
+        record = before
+
+    def table(name: str) -> pd.DataFrame:
+        return marks if name == FORWARD else execution.table(name)
+
+    return Run(record, stored.store, table, execution.usage, execution.plan)
+
+
+def _due(run: Run) -> pd.DataFrame:
+    orders = run.orders[run.orders["origin"].isin(["agent", "halt"])]
+    today = (orders["time"] == run.record.last_bar) & (orders["filled"] > 0)
+    moved = (orders["time"] == run.record.last_bar) & orders["action"].isin(["protect", "cancel"])
+    waiting = orders["reason"] == REASONS[RUN_ENDED]
+    return orders[waiting | today | (moved & (orders["status"] != "rejected"))].reset_index(
+        drop=True
+    )
+
+
+def _score(execution: Execution, run: Run) -> LiveScore:
+    marks, equity = run.forward_decisions, run.equity["equity"].to_numpy()
+    ids, live = run.decisions["decision_id"].to_numpy(int), marks.loc[marks["live"], "decision_id"]
+    # The return into a bar is owed to the latest decision before it.
+    counted = np.isin(ids[ids.searchsorted(np.arange(len(equity) - 1), "right") - 1], live)
+    if not counted.any():
+        return LiveScore(len(live), 0)
+    bar_data = execution.simulation.bar_data
+    returns, market = (
+        (equity[1:] / equity[:-1] - 1)[counted],
+        equal_weight_returns(bar_data)[counted],
+    )
+    curve = np.cumprod(np.append(1.0, 1 + returns))
+    spread = float(returns.std(ddof=1)) if len(returns) > 1 else 0.0
+    return LiveScore(
+        len(live),
+        len(returns),
+        float(curve[-1] - 1),
+        float(np.prod(1 + market) - 1),
+        float(returns.mean() / spread * bar_data.bars_a_year**0.5) if spread else None,
+        float((1 - curve / np.maximum.accumulate(curve)).max()),
+    )

@@ -1,0 +1,1 @@
+"""How the traders of a market of agents are run, round by round."""

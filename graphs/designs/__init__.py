@@ -1,0 +1,1 @@
+"""The built-in designs. Their base class is in `graphs/design.py`."""

@@ -1,0 +1,45 @@
+"""The commander design: a model picks which rule strategy trades."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import field
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from ...agents import breakout, cash, grid, part
+from ...agents.analyst.forms import Form
+from ...agents.parts import listed
+from ...agents.strategies.strategy_runner import StrategyRunner
+from ...agents.strategies.tuning import CommandForm, Strategy, strategy_name
+from ..design import Design
+
+
+def _named(given: Any) -> Any:
+    """A list of strategies goes by their own names."""
+    if type(given) not in (list, tuple, str):
+        return given
+    given = listed(given)
+    names = [each if isinstance(each, str) else strategy_name(each) for each in given]
+    if "dict" in names or len(set(names)) < len(names):
+        raise ValueError("give each strategy a name of its own, as in {slow: {dip: {period: 50}}}")
+    return dict(zip(names, given, strict=True))
+
+
+@part
+class commander(Design):
+    """The model names the regime and picks the strategy. A switch clears the book first."""
+
+    strategies: Annotated[Mapping[str, Strategy], BeforeValidator(_named), Field(min_length=1)] = (
+        field(default_factory=lambda: {"breakout": breakout(), "grid": grid(), "cash": cash()})
+    )
+
+    @property
+    def form(self) -> Form:
+        return CommandForm(self.strategies)
+
+    @property
+    def independent(self) -> bool:
+        return False
+
+    def strategy_runner(self, due: Callable[[Any], bool]) -> StrategyRunner:
+        return StrategyRunner(self.strategies, {}, None, due)

@@ -1,0 +1,170 @@
+"""Dividends and splits: which of them the prices already include, and which the file forgot."""
+
+import numpy as np
+
+from ..calendar import trades_every_day
+from ..market import Floats
+from .column_names import key
+from .options import ReadOptions
+from .symbol_history import SymbolHistory
+
+_RATIOS = np.array([1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 16, 20, 25, 30, 35, 40, 50, 100])
+_JUDGED_FROM = 20
+"""Fewer bars than this do not show what an ordinary day looks like."""
+
+
+def settle_actions(history: SymbolHistory, options: ReadOptions) -> None:
+    """Leave in `history` only the dividends, splits or adjustments that are still to apply."""
+    values, count = history.values, len(history.times)
+    vouched = "adj_close" in values or "splits" in values
+    if (vouched or "dividends" in values) and not history.as_traded:
+        factor = _factor(history)
+        dividends = _recorded(history, "dividends", 0.0)
+        splits = _recorded(history, "splits", 1.0)
+        if (splits != 1).any() and not _prices_show(splits, factor, history):
+            history.note(splits != 1, "the prices already include this split.")
+            splits = np.ones(count)
+        if dividends.any() and _dividends_included(history, factor, options):
+            history.note(dividends > 0, "the prices already include this dividend.")
+            dividends = np.zeros(count)
+        if factor is not None and not _records_explain(factor, dividends, splits):
+            values["adjustments"] = factor
+        else:
+            values |= {"dividends": dividends} if dividends.any() else {}
+            values |= {"splits": splits} if (splits != 1).any() else {}
+    if options.jumps != "real" and not history.calm:
+        _judge_jumps(history, vouched, options)
+
+
+def distributions(dividends: Floats, capital_gains: Floats) -> Floats:
+    """All that a fund pays out. Yahoo sometimes counts the capital gains in the dividends too."""
+    dividends, capital_gains = np.nan_to_num(dividends), np.nan_to_num(capital_gains)
+    return dividends if (dividends >= capital_gains).all() else dividends + capital_gains
+
+
+def _factor(history: SymbolHistory) -> Floats | None:
+    """Adjusted close over close, carried across rows that lack it."""
+    adjusted = history.values.pop("adj_close", None)
+    if adjusted is None or np.isnan(adjusted).all():
+        return None
+    if (bad := (adjusted <= 0) | np.isinf(adjusted)).any():
+        cause = f"the adjusted close is {adjusted[bad.argmax()]:g}. Fix it or remove the column."
+        raise history.fault(bad.argmax(), cause)
+    known = np.flatnonzero(~np.isnan(adjusted))
+    latest = known[np.maximum(known.searchsorted(np.arange(len(adjusted)), "right") - 1, 0)]
+    factor = (adjusted / history.values["close"])[latest]
+    steps = np.log(factor[1:] / factor[:-1])
+    if (undone := (abs(steps[:-1]) > 1) & (abs(steps[:-1] + steps[1:]) < 0.1)).any():
+        cause = "bad bar: the adjusted close is far from those around it. Fix the row or remove it."
+        raise history.fault(undone.argmax() + 1, cause)
+    return factor
+
+
+def _recorded(history: SymbolHistory, role: str, nothing: float) -> Floats:
+    given = history.values.pop(role, np.zeros(len(history.times)))
+    if (bad := (given < 0) | np.isinf(given)).any():
+        raise history.fault(bad.argmax(), f"{role} is {given[bad.argmax()]:g}. Fix the row.")
+    return np.where(given > 0, given, nothing)
+
+
+def _prices_show(splits: Floats, factor: Floats | None, history: SymbolHistory) -> bool:
+    """Whether prices fall by their splits, taken together so that a small one is not misjudged."""
+    at = np.flatnonzero(splits[1:] != 1) + 1
+    expected = np.log(splits[at])
+    if (abs(expected) > 0.2).any():
+        seen = np.log(history.values["close"][at - 1] / history.values["open"][at])
+    elif factor is not None:
+        seen = np.log(factor[at] / factor[at - 1])
+    else:
+        return not _is_yfinance(history)
+    return bool(expected @ seen >= expected @ expected / 2)
+
+
+def _is_yfinance(history: SymbolHistory) -> bool:
+    return key(history.read_as.get("splits", "")) == "stocksplits"
+
+
+def _dividends_included(
+    history: SymbolHistory, factor: Floats | None, options: ReadOptions
+) -> bool:
+    if options.dividends:
+        return options.dividends == "included"
+    if factor is not None:
+        return bool(np.ptp(factor) < 1e-9) and len(factor) > _JUDGED_FROM
+    # yfinance leaves out the adjusted close exactly when it has adjusted every price.
+    return _is_yfinance(history) or "adj" in key(history.read_as.get("close", ""))
+
+
+def _records_explain(factor: Floats, dividends: Floats, splits: Floats) -> bool:
+    """Whether the records leave the adjusted close nothing to add."""
+    unexplained = np.log(factor[1:] / factor[:-1] / splits[1:])
+    if dividends.any():
+        return bool((abs(unexplained[dividends[1:] == 0]) < 0.1).all())
+    return bool(abs(np.cumsum(unexplained)).max(initial=0) < 1e-6)
+
+
+def _judge_jumps(history: SymbolHistory, vouched: bool, options: ReadOptions) -> None:
+    """Tell a split that has no record from a crash, and refuse to guess when it could be either.
+
+    A split opens near a round ratio, and the value traded stays as it was. A crash opens
+    anywhere, and the value traded surges.
+    """
+    values, count = history.values, len(history.times)
+    scale = values.get("adjustments", np.cumprod(values.get("splits", np.ones(count))))
+    close = values["close"] * scale
+    paid = values.get("dividends", np.zeros(count))
+    falls = close[:-1] / ((values["open"] + paid) * scale)[1:]
+    jumps = np.flatnonzero((falls > 1.45) | (falls < 1 / 1.75)) + 1
+    has_past = len(jumps) > 0 and count >= _JUDGED_FROM and np.median(abs(np.diff(close))) > 0
+    has_splits = not trades_every_day(history.times)
+    closes_only = bool((values["high"] == values["low"]).all())
+    for row in map(int, jumps):
+        fall = float(falls[row - 1])
+        size = max(fall, 1 / fall)
+        ratio = float(_RATIOS[abs(np.log(_RATIOS / size)).argmin()])
+        miss, surge = abs(np.log(size / ratio)), _surge(history, row)
+        split = f"{ratio:g}-for-1 split" if fall > 1 else f"1-for-{ratio:g} reverse split"
+        split = split.replace("1.5-for-1", "3-for-2")
+        jump = f"the price goes from {values['close'][row - 1]:g} to {values['open'][row]:g}"
+        if surge > 3 or ratio == 1.5:
+            tolerance = 0.01 if surge > 3 else 0.02
+        else:
+            tolerance = 0.045 if np.isnan(surge) and not closes_only else 0.12
+        likely = miss < tolerance and has_splits
+        certain = likely and has_past and ratio >= 2 and miss < 0.03 and surge <= 3
+        if (certain and size < 60) or (options.jumps == "split" and miss < 0.12):
+            _record_split(history, row, ratio if fall > 1 else 1 / ratio)
+            note = f"{jump}, with no split on record. It is taken for a {split}; if it was a real"
+            history.note(np.array([row]), f"{note} move, use --jumps real.", aloud=True)
+        elif size > 60:
+            raise history.fault(
+                row if row > 1 or count == 2 else 0,
+                f"bad bar: {jump}, as if its unit had changed. Fix the rows or, if the move was"
+                " real, use --jumps real.",
+            )
+        elif likely and has_past and not vouched and not surge > 3:
+            raise history.fault(
+                row,
+                f"{jump}, like a {split} that is not on record. Add a splits or adjusted close"
+                " column, or say what it was with --jumps split or --jumps real.",
+            )
+        else:
+            doubt = f" If it was a {split}, use --jumps split." if likely else ""
+            note = f"{jump}. It is taken for a real move.{doubt}"
+            unchecked = has_past and has_splits and not vouched and row in jumps[:3]
+            history.note(np.array([row]), note, aloud=bool(likely or unchecked))
+
+
+def _surge(history: SymbolHistory, row: int) -> float:
+    """The value traded in a bar over what was usual before it. NaN where that is unknown."""
+    span = slice(max(row - _JUDGED_FROM, 0), row + 1)
+    traded = history.values["volume"][span] * history.values["close"][span]
+    usual = traded[:-1][traded[:-1] > 0]
+    return float(traded[-1] / np.median(usual)) if len(usual) and traded[-1] > 0 else np.nan
+
+
+def _record_split(history: SymbolHistory, row: int, ratio: float) -> None:
+    if "adjustments" in history.values:
+        history.values["adjustments"][:row] /= ratio
+    else:
+        history.values.setdefault("splits", np.ones(len(history.times)))[row] *= ratio

@@ -1,0 +1,101 @@
+"""One symbol's rows on their way from a table to a market."""
+
+import logging
+from collections.abc import Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DataError
+from ..market import Floats, has_time_of_day
+from ..text import printable
+from .raw_table import Origin
+from .timestamps import Times
+
+log = logging.getLogger("tradetrial.data")
+_quiet = ContextVar("quiet", default=False)
+
+
+class BadRow(DataError):
+    number: int
+    """The line or row that is at fault."""
+
+
+@dataclass
+class SymbolHistory:
+    symbol: str
+    origin: Origin
+    times: Times
+    values: dict[str, Floats]
+    """By role: the bar's fields and, where given, `adj_close`, `dividends` and `splits`."""
+    features: dict[str, Floats] = field(default_factory=dict[str, Floats])
+    read_as: dict[str, str] = field(default_factory=dict[str, str])
+    """The table's name for each role."""
+    in_utc: bool = False
+    as_traded: bool = False
+    """Whether the source guarantees that the prices include none of the dividends and splits."""
+    fetched: bool = False
+    """Whether the rows came from a service, where the user cannot put a bad one right."""
+    calm: bool = False
+    """Whether the checks have shown that no move is as large as a split."""
+    exchange: str | None = None
+    notes: list[str] = field(default_factory=list[str])
+
+    @property
+    def intraday(self) -> bool:
+        return has_time_of_day(self.times)
+
+    def take(self, rows: NDArray[Any] | slice) -> "SymbolHistory":
+        return replace(
+            self,
+            origin=self.origin.take(rows),
+            times=self.times[rows],
+            values={role: values[rows] for role, values in self.values.items()},
+            features={name: values[rows] for name, values in self.features.items()},
+        )
+
+    def when(self, row: int | np.integer[Any]) -> str:
+        """A row's date, or its time in ISO form."""
+        if not self.intraday:
+            return str(self.times[row].astype("datetime64[D]"))
+        return str(self.times[row].astype("datetime64[s]")) + "+00:00" * self.in_utc
+
+    def fault(self, row: int | np.integer[Any], cause: str) -> BadRow:
+        whose = "" if self.symbol in self.origin.name else f"{self.symbol}, "
+        fault = BadRow(f"{self.origin.at(row)} ({whose}{self.when(row)}): {cause}")
+        fault.number = int(self.origin.numbers[row])
+        return fault
+
+    def note(self, rows: NDArray[Any], what: str, *, aloud: bool = False) -> None:
+        """Record an oddity of these rows, if there are any. One that moves a result is logged."""
+        numbers = self.origin.numbers[rows]
+        if len(numbers):
+            listed = ", ".join(map(str, np.sort(numbers)[:8]))
+            more = f" and {len(numbers) - 8:,} more" if len(numbers) > 8 else ""
+            unit = self.origin.unit + "s" * (len(numbers) > 1)
+            line = f"{self.origin.name} {unit} {listed}{more}: {what}"
+            (self.warn if aloud else self.notes.append)(line)
+
+    def warn(self, line: str) -> None:
+        self.notes.append(line)
+        warn(line)
+
+
+def warn(line: str) -> None:
+    """Log a line that may hold a file's own text, without the characters a terminal would obey."""
+    if not _quiet.get():
+        log.warning("%s", printable(line))
+
+
+@contextmanager
+def quietly() -> Generator[None]:
+    """For a caller that shows every note itself."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)

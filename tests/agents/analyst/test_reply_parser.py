@@ -1,0 +1,208 @@
+"""What is unclear is unusable, and never a hold or the opposite trade."""
+
+import contextlib
+import json
+import time
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tradetrial.agents import dip
+from tradetrial.agents.analyst.forms import OrdersForm
+from tradetrial.agents.analyst.reply_parser import Unusable, text_of
+from tradetrial.agents.analyst.speakers import report
+from tradetrial.agents.memory.memory_store import _lessons
+from tradetrial.agents.models import Reply
+from tradetrial.agents.strategies.tuning import CommandForm, TuningForm
+
+BUY = '{"reasoning": "Up.", "orders": [{"symbol": "A", "action": "buy", "weight": 0.4}]}'
+
+
+def read(text, symbols=("A",), form=OrdersForm(), leverage=1.0):  # noqa: B008
+    view = SimpleNamespace(symbols=symbols, shorts=True, leverage=leverage)
+    return form.read(text_of(Reply(text)), view)
+
+
+def trades(text, symbols=("A",)):
+    return [(o.action, o.symbol, o.weight or o.shares) for o in read(text, symbols).orders]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BUY,
+        f"```json\n{BUY}\n```",
+        f"Here is {{my}} answer:\n{BUY}\nGood luck!",
+        f"{BUY}\n{BUY}",
+        '{"Orders": [{"Symbol": "a", "Action": "BUY", "Weight": "40%"}], "confidence": "high"}',
+        '{"action": "buy", "weight": 0.4}',
+        f'{{"proposal": {BUY}}}',
+        '{"orders": {"action": "buy", "weight": 0.4}}',
+    ],
+)
+def test_json_is_found_wherever_it_stands(text):
+    assert trades(text) == [("buy", "A", 0.4)]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Reason: it is cheap.\nAction: BUY(100)", [("buy", "A", 100)]),
+        ("Reason: cheap.\r\nAction: **sell(1,500 shares)**\r\n", [("sell", "A", 1500)]),
+        ("理由：太贵了\n操作：SELL（50）", [("sell", "A", 50)]),  # noqa: RUF001
+        ("Aktion: BUY(7) Grund: billig", [("buy", "A", 7)]),
+        ("BUY(100) because it is cheap", [("buy", "A", 100)]),
+        ("1. SELL(all)", [("sell", "A", None)]),
+        ("HOLD - nothing has changed", []),
+        ("## BUY(3)\nIt is cheap.", [("buy", "A", 3)]),
+        ("Action: hold\r\nReason: flat", []),
+        ("Reason: BUY(100) would be reckless.\nAction: HOLD", []),
+        ("Reason: HOLD would be timid.\nAction: BUY(5)", [("buy", "A", 5)]),
+    ],
+)
+def test_plain_commands_are_read_under_any_label(text, wanted):
+    assert trades(text) == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Action: BUY(A, 10)\nAction: SELL(B, 5)\nC: HOLD",
+        "Action: BUY(A, 10), SELL(B, 5)",
+        "BUY(A, 10) and SELL(B, 5)",
+        "A: BUY(10); B: SELL(5)",
+    ],
+)
+def test_commands_name_their_symbols(text):
+    assert trades(text, ("A", "B", "C")) == [("buy", "A", 10), ("sell", "B", 5)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        " \n",
+        "I cannot give financial advice.",
+        "I would not buy; sell",
+        "I would not BUY(100)",
+        "Do not: BUY(100)",
+        "If it dips: BUY(100)",
+        "BUY(100) would be reckless, so I wait.",
+        "HOLD is not an option, I am selling.",
+        "HOLD? No.",
+        "Action: BUY(100) or HOLD",
+        "Action: BUY(100) / SELL(50) / HOLD",
+        "BUY(100), SELL(50)",
+        "BUY(-5)",
+        "BUY(lots)",
+        BUY[:-3],
+        BUY + BUY.replace("buy", "sell"),
+        BUY.replace('"buy"', '"buy", "action": "sell"'),
+        BUY.replace('"A"', '"AAPL"'),
+        BUY.replace("0.4", "true"),
+        '{"reasoning": "Up."}',
+        '{"orders": null}',
+        '{"orders": {}}',
+        '{"properties": {"orders": {"type": "array"}}}',
+        '{"reasoning": "e.g.", "example": {"orders": []}, "orders": [{"symbol": "A", "act',
+    ],
+)
+def test_an_unclear_reply_is_unusable(text):
+    with pytest.raises(Unusable):
+        read(text)
+
+
+def test_a_refusal_is_unusable_whatever_else_it_says():
+    with pytest.raises(Unusable, match="refusal"):
+        text_of(Reply("HOLD", refusal="I cannot help with that."))
+
+
+@pytest.mark.parametrize(("written", "meant"), [(0.7, 0.7), (70, 0.7), ("70%", 0.7), (7, None)])
+def test_confidence_is_a_fraction_or_unknown(written, meant):
+    assert read(json.dumps({"orders": [], "confidence": written})).confidence == meant
+
+
+def every_reader(text):
+    for form in OrdersForm(), TuningForm(dip(), {}), CommandForm({"dip": dip()}):
+        with contextlib.suppress(Unusable):
+            json.dumps(read(text, ("A", "B"), form).to_dict(), ensure_ascii=False).encode()
+    with contextlib.suppress(Unusable):
+        "".join(_lessons(text)).encode()
+    report("bull", Reply(text)).encode()
+
+
+WORDS = "orders symbol action weight reasoning confidence parameters strategy regime lessons report"
+LEAVES = st.sampled_from(["A", "buy", "dip", "\ud800", "5%", "", None, True, 10**400]) | st.floats()
+VALUES = st.recursive(
+    LEAVES,
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(WORDS.split()), inner)
+    ),
+    max_leaves=12,
+)
+PIECES = [*'{}[]():,"\n \\', "BUY(", "SELL", "HOLD", "A", "1", "all", '"orders":', "```", BUY]
+
+
+@settings(max_examples=300)
+@given(VALUES.map(json.dumps) | st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_any_reply_is_unusable_or_can_be_stored(text):
+    every_reader(text)
+
+
+UNITS = [*"{[\n :9`", '{"a":', '{"orders":[', '{"a":"', ": ", "HOLD", ":hold ", ":BUY(1)", "\n- "]
+
+
+@pytest.mark.parametrize("unit", [*UNITS, "BUY(A, 1) ", "1,", '{"orders":[]}', ")a"])
+def test_no_reply_takes_long(unit):
+    # Hundreds of times what any takes, and a small part of what a quadratic scan would.
+    started = time.process_time()
+    every_reader(unit * (500_000 // len(unit)))
+    every_reader(f'{{"orders": [], "reasoning": {unit * 900}')
+    assert time.process_time() - started < 10
+
+
+@pytest.mark.parametrize("start", ["", "Here it is:\n```json\n"])
+@pytest.mark.parametrize("words", ["HOLD. The trend is", "Last week: BUY(100). Now", 'Up", "ord'])
+def test_a_command_in_the_reasoning_of_cut_json_is_no_answer(start, words):
+    with pytest.raises(Unusable, match="cut short"):
+        read(f'{start}{{"reasoning": "{words}')
+
+
+@pytest.mark.parametrize(
+    ("order", "cause"),
+    [
+        ('"action": "buy", "weight": 40', "weight is 40, and must be a fraction"),
+        ('"action": "sell", "weight": "25"', "weight is 25"),
+        ('"action": "buy", "weight": 0.4, "stop_loss": 5', "stop_loss is 5"),
+        ('"action": "buy", "weight": 0.4, "take_profit": 110.5', "take_profit is 110.5"),
+        ('"action": "sell", "quantity": 10', "'quantity' is not one of the fields"),
+        ('"action": "sell", "target_weight": "25%"', "'target_weight'"),
+        ('"action": "buy", "weight": 0.4, "limit_price": 99.5', "'limit_price'"),
+        ('"action": "buy", "weight": 0.4, "stopLoss": 0.05', "'stoploss'"),
+        ('"action": "buy", "Action": "sell", "weight": 0.4', "two different values"),
+    ],
+)
+def test_an_order_that_could_mean_another_trade_is_unusable(order, cause):
+    with pytest.raises(Unusable, match=cause):
+        read(f'{{"orders": [{{{order}}}]}}')
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"), [(-0.05, 0.05), ("-5%", 0.05), ("N/A", None), ("", None), ("None", None)]
+)
+def test_a_stop_is_read_as_models_write_it(written, meant):
+    [order] = read(json.dumps({"action": "buy", "weight": 0.4, "stop_loss": written})).orders
+    assert order.stop_loss == meant
+
+
+def test_a_weight_over_one_counts_where_it_is_plainly_meant():
+    assert trades('{"action": "buy", "weight": "150%"}') == [("buy", "A", 1.5)]
+    assert read('{"action": "buy", "weight": 1.5}', leverage=2).orders[0].weight == 1.5
+
+
+def test_fields_that_cannot_change_the_trade_are_passed_over():
+    extras = '"quantity": 12, "price": 99, "limit_price": 0, "stop_reason": "none"'
+    assert trades(f'{{"action": "buy", "weight": 0.4, {extras}}}') == [("buy", "A", 0.4)]
+    assert trades('{"action": "sell", "stop_loss": 95}') == [("sell", "A", None)]

@@ -1,0 +1,109 @@
+import re
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tradetrial import evals
+from tradetrial.agents import ScriptedModel
+from tradetrial.graphs.registry import AGENTS
+from tradetrial.sim import load, sample
+from tradetrial.sim.errors import SettingError
+
+CLOSES = sample().frame("AAPL")["close"]["2011":"2012"]
+DAYS = CLOSES.index[::30]
+NEWS = pd.DataFrame(
+    {
+        "published_at": DAYS + pd.Timedelta(hours=15),
+        "symbol": "AAPL",
+        "headline": [f"Apple unveils gadget G{number}" for number in range(len(DAYS))],
+    }
+)
+MARKET = load(sample(), feeds={"news": NEWS})
+SPAN = {"start": "2011", "end": "2012"}
+DATE = r"\d{4}-\d\d-\d\d"
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return tmp_path_factory.mktemp("runs")
+
+
+def remembering(request):
+    text, wanted = request.messages[-1]["content"], request.schema["title"]
+    days = re.findall(DATE, text)
+    if wanted == "price":
+        # It recalls prices as they are quoted today, after later splits.
+        return {"price": round(CLOSES[days[0]] / 28, 1)}
+    if wanted == "choice" and "gadget" in text:
+        assert "Apple" not in text
+        right = str(DAYS[int(re.search(r"G(\d+)", text)[1])].date())
+        return {"choice": "ABCD"[days.index(right)]}
+    if wanted == "choice":
+        shown = np.array(re.findall(r"\d+\.\d", text), float)
+        misses = [abs(100 * CLOSES[day:][: len(shown)] / CLOSES[day] - shown).sum() for day in days]
+        return {"choice": "ABCD"[np.argmin(misses)]}
+    ahead = CLOSES[days[0] :][:6] if days else CLOSES[:1]
+    return "BUY(all)" if ahead.iloc[-1] > ahead.iloc[0] else "SELL(all)"
+
+
+def guessing(request):
+    """It knows only that prices rise over the years."""
+    text = request.messages[-1]["content"]
+    roll = zlib.crc32(text.encode())
+    if request.schema["title"] == "price":
+        return {"price": pd.Timestamp(re.search(DATE, text)[0]).toordinal() - 733_000 + roll % 20}
+    return {"choice": "ABCD"[roll % 4]} if request.schema["title"] == "choice" else "BUY(all)"
+
+
+def test_a_model_that_has_memorised_the_data_is_flagged_by_each_question(store):
+    model = ScriptedModel(remembering)
+    found = evals.memorisation(model, MARKET, compare=False, store=store, **SPAN)
+    assert [(each.name, each.flagged) for each in found.probes] == [
+        ("prices", True),
+        ("series", True),
+        ("text", True),
+    ]
+    assert found.probes[1].p_value == pytest.approx(0.25**24)
+    assert found.model_calls == len(model.requests) == 24 + 24 + 17
+    again = evals.memorisation(model, MARKET, compare=False, store=store, **SPAN)
+    assert (again.probes, again.model_calls) == (found.probes, 0)
+
+
+def test_a_model_that_trades_better_for_a_name_is_flagged(store):
+    options = {"start": "2012-01", "end": "2012-06", "questions": 8, "store": store}
+    found = evals.memorisation(ScriptedModel(remembering), sample(), **options)
+    named, masked, synthetic = found.trials
+    assert found.probes[-1].name == "results"
+    assert found.probes[-1].flagged
+    assert named.total_return > masked.total_return == synthetic.total_return == 0
+
+
+def test_a_model_that_guesses_is_cleared(store):
+    run = evals.run("llm", MARKET, model=ScriptedModel(guessing), limit=4, store=store, **SPAN)
+    audit = evals.audit(run, cuts=1, memorisation=True)
+    assert audit.passed
+    assert audit.memorisation.verdict == "cleared"
+    assert all(each.p_value is not None for each in audit.memorisation.probes)
+    assert audit.memorisation.trials[1].run_id == run.run_id
+    assert evals.open_run(store=store).run_id == run.run_id
+    names = [evals.open_run(each.run_id, store=store).name for each in audit.memorisation.trials]
+    assert names == ["memorisation audit: named", None, "memorisation audit: synthetic"]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_stored_plan_is_the_same_run_so_no_audit_stores_a_copy(agent):
+    made = evals.plan(agent, MARKET, model="openai:any", **SPAN)
+    assert evals.Plan.from_spec(made.spec(), MARKET).run_id() == made.run_id()
+
+
+def test_a_model_that_will_not_answer_is_not_cleared(store):
+    model = ScriptedModel("I cannot know that.")
+    found = evals.memorisation(model, sample(), questions=8, compare=False, store=store, **SPAN)
+    assert found.verdict == "inconclusive"
+
+
+def test_a_rule_has_no_memory_to_examine(store):
+    with pytest.raises(SettingError, match="no model to examine"):
+        evals.audit(evals.plan("cash", sample(), **SPAN), cuts=1, memorisation=True, store=store)

@@ -1,0 +1,233 @@
+"""Models remember history. The mask hides which symbols they trade, when, and at what price."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from ...sim import Asset, Proposal, ProposedOrder, View
+from ...sim.asset import Cursor
+from ...sim.bar_data import BarData
+from ...sim.broker import Broker
+from ...sim.errors import AgentError, SettingError, unknown
+from .dates import DATES, YEARS
+from .names import Names, is_word, known_names, read_names, tickers
+
+_NUMBER = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?(?![\w%]|\.\d|-[a-z])")
+_MOST_COUNT = 365
+# A sum in millions is a figure from the accounts. A smaller one may well be the share's price.
+_SUM, _CODE = r"\d++(?:,\d++)*+(?:\.\d++)?+", "USD|EUR|GBP|JPY|CNY|HKD"
+_PRICE = re.compile(
+    rf"(?:[$€£¥]|\b(?:{_CODE}))\s?{_SUM}(?![ -]?(?i:[mbt]r?illion|[kmbt]n?\b))"
+    rf"|(?<![\d.,]){_SUM}\s?(?:(?:{_CODE}|dollars|euros|yen|yuan)\b|[€£]|[美港]?元)"
+)
+_DATED = re.compile("year|date|^fy$|^cik$", re.IGNORECASE)
+_MOST_REMEMBERED = 50_000
+_LEVELS = ("limit", "stop", "stop_loss_price", "take_profit_price")
+
+
+def _any_of(words: Iterable[str], flags: int = 0) -> re.Pattern[str]:
+    longest_first = "|".join(re.escape(word) for word in sorted(words, key=len, reverse=True))
+    longest_first = longest_first.replace(r"\ ", r"\s+")
+    # Only Latin letters and digits bound a word: Chinese and Korean run on without spaces.
+    return re.compile(rf"(?<![A-Za-z0-9_])(?:{longest_first or '(?!)'})(?![A-Za-z0-9_])", flags)
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.lower().split())
+
+
+class Mask:
+    """One run's aliases. With `on=False` it changes nothing."""
+
+    def __init__(self, on: bool = True, aliases: Any = None) -> None:
+        self.on = on
+        self.names: Names = read_names(aliases)
+        self.aliases: Mapping[str, str] = {}
+        """The name that a model sees, for each real symbol."""
+        self._bar_data: BarData | None = None
+        self.partial = False
+        """Whether a model may have read what no mask covers: a feed, or an extra column."""
+
+    def cover(self, bar_data: BarData) -> None:
+        """Choose aliases. They depend on the symbols alone, and hide even their ABC order."""
+        symbols = bar_data.market.symbols
+        shuffled = sorted(symbols, key=lambda each: hashlib.sha256(each.encode()).digest())
+        width = len(str(len(symbols)))
+        hidden = {symbol: f"ASSET_{n:0{width}}" for n, symbol in enumerate(shuffled, 1)}
+        self.aliases = {symbol: hidden[symbol] if self.on else symbol for symbol in symbols}
+        self._real = {alias: symbol for symbol, alias in self.aliases.items()}
+        self._bar_data, self.partial = bar_data, bool(bar_data.market.feeds)
+        by_upper = {symbol.upper(): alias for symbol, alias in self.aliases.items()}
+        known = {symbol: known_names(symbol) for symbol in symbols}
+        self._by_name = {
+            _plain(name): self.aliases.get(key) or by_upper.get(key.upper(), key)
+            for source in (known, self.names)
+            for key, names in source.items()
+            for name in filter(None, names)
+        }
+        self._by_symbol = {t: alias for s, alias in self.aliases.items() for t in tickers(s)}
+        self._by_symbol |= by_upper | {s: a for s, a in self.aliases.items() if not is_word(s)}
+        self._symbols, self._aliases = _any_of(self._by_symbol), _any_of(self._real)
+        tags = {f"${symbol.lower()}": alias for symbol, alias in self.aliases.items()}
+        self._by_name |= tags
+        self._names = _any_of(self._by_name, re.IGNORECASE)
+        self.quotation = lru_cache(_MOST_REMEMBERED)(self._quotation)
+
+    @property
+    def label(self) -> str:
+        return "unmasked" if not self.on else "partly masked" if self.partial else "masked"
+
+    def text(self, text: str, *, years: bool = True) -> str:
+        """Replace symbols, known names and dates. `years=False` spares numbers such as 2000."""
+        if not self.on:
+            return text
+        text = self._names.sub(lambda found: self._by_name.get(_plain(found[0]), "[name]"), text)
+        text = DATES.sub("[date]", self._symbols.sub(self._alias, text))
+        return YEARS.sub("[year]", text) if years else text
+
+    def _quotation(self, text: str) -> str:
+        """A feed's text. Each is shown at many decisions, and masked once."""
+        return self.text(_PRICE.sub("[price]", text))
+
+    def _alias(self, found: re.Match[str]) -> str:
+        # An alias in place of the word "A" would spell the symbol out.
+        after = found.string[found.end() : found.end() + 2]
+        is_article = found[0] in ("A", "I") and after[:1] == " " and after[1:].islower()
+        return found[0] if is_article else self._by_symbol.get(found[0], "[name]")
+
+    def reason(self, text: str, view: View, *, measured: bool = True) -> str:
+        """Mask words that were written from the real `view`, and so may quote a real price.
+
+        A `measured` text, such as a veto, may also quote an ATR or a volume, so it keeps only
+        percentages and small whole numbers.
+        """
+        if not self.on:
+            return text
+        prices = [asset.price for asset in view.assets]
+
+        def hide(found: re.Match[str]) -> str:
+            number = float(found[0].replace(",", ""))
+            is_count = "." not in found[0] and number <= _MOST_COUNT
+            near = any(price / 2 <= number <= price * 2 for price in prices)
+            return "[hidden]" if near or (measured and not is_count) else found[0]
+
+        return _NUMBER.sub(hide, self.text(text))
+
+    def carried(self, text: str, symbols: Iterable[str]) -> str:
+        """A text that `reveal` gave in a masked run of `symbols`, under this run's aliases."""
+        if not self.on:
+            return text
+        return _any_of(symbols).sub(lambda f: self.aliases.get(f[0], "another asset"), text)
+
+    def reveal(self, text: str) -> str:
+        """Put the real symbols back."""
+        return self._aliases.sub(lambda found: self._real.get(found[0], found[0]), text)
+
+    def unmask(self, proposal: Proposal, view: View) -> Proposal:
+        """Restate a proposal that was made on the masked `view` in real symbols and prices."""
+        if not self.on:
+            return proposal
+        return proposal.with_orders([self._order(order, view) for order in proposal.orders])
+
+    def _order(self, order: ProposedOrder, view: View) -> ProposedOrder:
+        if not isinstance(order, ProposedOrder):  # pyright: ignore[reportUnnecessaryIsInstance]
+            raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
+        if str(order.symbol) not in self._real:
+            return order
+        real, scale = replace(order, symbol=self._real[order.symbol]), view[order.symbol].scale
+        for name, factor in (("shares", scale), *((level, 1 / scale) for level in _LEVELS)):
+            value: Any = getattr(order, name)
+            # What is no usable number stays as it is, for the gate or the broker to refuse.
+            if type(value) is not bool and isinstance(value, Real) and 0 < value < 1e18:  # pyright: ignore[reportOperatorIssue]
+                setattr(real, name, float(value) * factor)
+        return real
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """Each symbol's alias, and the price shown for a unit of its price at the run's start."""
+        rows: list[dict[str, Any]] = []
+        for index, (symbol, alias) in enumerate(self.aliases.items()):
+            series = self._bar_data and self._bar_data.series(index)
+            start = (
+                series.prices.close[series.anchor] if series and len(series.prices) else math.nan
+            )
+            scale = 100 / float(start) if self.on and start > 0 else 1.0
+            rows.append({"alias": alias, "symbol": symbol, "scale": scale})
+        return rows
+
+
+class MaskedView(View):
+    """The view that tools and prompt templates are given. With the mask off, it is the real one."""
+
+    def __init__(self, broker: Broker, cursor: Cursor, mask: Mask) -> None:
+        super().__init__(broker, cursor, list(mask.aliases.values()) if mask.on else None)
+        self._mask = mask
+        for asset in self.assets if mask.on and self._bar_data.market.features else ():
+            self._watch_features(asset)
+
+    def _watch_features(self, asset: Asset) -> None:
+        """Nothing says what an extra column holds, so it cannot be rebased. The label owns up."""
+        read = asset.feature
+
+        def feature(name: str, ago: int = 0) -> float:
+            self._mask.partial = True
+            return read(name, ago)
+
+        asset.feature = feature
+
+    def __getitem__(self, symbol: str) -> Asset:
+        if self.masked and symbol not in self._by_symbol:
+            hint = "The run is masked, so take symbols from view.symbols."
+            raise SettingError(f"{unknown('symbol', symbol, self.symbols)} {hint}")
+        return super().__getitem__(symbol)
+
+    @property
+    def masked(self) -> bool:
+        return self._mask.on
+
+    def mask(self, text: str, *, years: bool = True) -> str:
+        """Replace the symbols, known names and dates in a text."""
+        return self._mask.text(text, years=years)
+
+    @property
+    def time(self) -> Any:
+        """When masked, the time since the run's first bar, in place of a date."""
+        now = super().time
+        return (
+            now - pd.Timestamp(self._bar_data.times[self._bar_data.first]) if self.masked else now
+        )
+
+    @property
+    def date(self) -> str:
+        """The time of the decision, as a prompt may state it."""
+        if self.masked:
+            return f"bar {self.bar}"
+        return f"{self.time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+    def feed(self, kind: str, symbol: str | None = None, limit: int | None = None) -> pd.DataFrame:
+        """As `View.feed`, with each row's `age`. When masked, all times are ages of that kind."""
+        rows = super().feed(kind, symbol, limit)
+        now = self._bar_data.market.closing_times()[self._cursor.bar]
+        if not self.masked:
+            return rows.assign(age=now - rows["known_at"])
+        shown: dict[Any, Any] = {"age": now - rows["known_at"]}
+        for name, column in rows.items():
+            if column.dtype.kind in "biuf":
+                shown |= {} if _DATED.search(str(name)) else {name: column}
+            elif column.dtype.kind == "M":
+                shown[name] = now - column.dt.tz_localize(None)
+            else:
+                hide = self._mask.aliases.get if name == "symbol" else self._mask.quotation
+                cells = zip(column.tolist(), column.isna().tolist(), strict=True)
+                shown[name] = pd.array([None if gap else hide(str(c)) for c, gap in cells], "str")
+        return pd.DataFrame(shown, copy=False)
+
+    def fault(self, order: ProposedOrder) -> str | None:
+        reason = super().fault(self._mask.unmask(Proposal([order]), self).orders[0])
+        return reason and self.mask(reason)
