@@ -5,8 +5,9 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pydantic import BaseModel
@@ -15,7 +16,7 @@ from ..agents.analyst.forms import OrdersForm, close_whole_holdings
 from ..agents.analyst.reply_parser import Unusable, text_of
 from ..agents.memory.memory import Memory
 from ..agents.memory.memory_store import MemoryStore
-from ..agents.models import Caller, Message, Reply, Request, RunModel, ToolCall
+from ..agents.models import Caller, Reply, Request, RunModel, ToolCall
 from ..agents.risk.gate import Review
 from ..agents.strategies.strategy_runner import StrategyChange
 from ..agents.trace import ToolUse
@@ -70,27 +71,7 @@ class Context:
     def model(self) -> "BaseChatModel":
         """A LangChain chat model that is masked, saved, budgeted and traced. Its role is the
         node's name."""
-        chat: Any = self.role().chat(self._caller)
-        send = chat.ask
-
-        def ask(request: Request) -> Reply:
-            return send(replace(request, messages=list(map(self._masked, request.messages))))
-
-        chat.ask = ask
-        return chat
-
-    def _masked(self, message: Message) -> Message:
-        """A model's own words go back as they were: to mask a guess would be to confirm it."""
-        if message["role"] == "assistant" or not self.view.masked:
-            return message
-        content: Any = message["content"]
-        if isinstance(content, str):
-            return {**message, "content": self.view.mask(content, years=False)}
-        parts = [
-            each | {"text": self.view.mask(each["text"], years=False)} if "text" in each else each
-            for each in content
-        ]
-        return {**message, "content": parts}
+        return self.role().chat(self._caller)
 
     def role(self, name: str | None = None, own: Any = None) -> RunModel:
         if self._session.models is None:
@@ -113,7 +94,9 @@ class Context:
 
     def _caller(self) -> Caller:
         (node, step), self._asked = place(), True
-        return Caller(self._time, self._bar, node, step, self.count(("calls", node)))
+        attempt = self.count(("calls", node))
+        mask = partial(self.view.mask, years=False) if self.view.masked else None
+        return Caller(self._time, self._bar, node, step, attempt, mask=mask)
 
     def use(self, tool: Tool, **arguments: Any) -> str:
         """Call a tool from a node, so that the trace shows it."""

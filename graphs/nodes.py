@@ -62,7 +62,8 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
             messages.append(_said("user", render("last_round")))
         update: TradingState = {"proposal": None, "error": None, "vetoes": [], "messages": messages}
         while True:
-            reply = context.ask(Request(tuple(messages), schema, offered), role, part.model)
+            request = Request(tuple(messages), schema, offered, masked=True)
+            reply = context.ask(request, role, part.model)
             # A call that nothing answers must not stay in the history: servers refuse that.
             unanswerable = reply.tool_calls and not offered
             messages.append(

@@ -4,7 +4,7 @@ import datetime
 import functools
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self, TypedDict, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,46 @@ from .errors import invalid
 
 SCHEDULES = ("bar", "day", "week", "month", "signal")
 Every = Literal["bar", "day", "week", "month", "signal"] | int
+When = str | int | datetime.date | np.datetime64
+"""A year, a month, a day or a moment: `2023`, `"2023-06"` or `"2023-06-30"`."""
+
+CommissionLike = float | str | Mapping[str, float | str] | Commission | CommissionFunction
+SlippageLike = float | str | Mapping[str, float | str] | Slippage | SlippageFunction
+
+
+class AccountKeywords(TypedDict, total=False):
+    """The fields of `Settings` that describe the account, as keyword arguments.
+
+    A number may be given as a flag takes it, such as `"100k"` or `"0.5%"`.
+    """
+
+    cash: float | str
+    commission: CommissionLike
+    slippage: SlippageLike
+    fill: Literal["open", "close"]
+    fractional: bool | None
+    lot: float | str | None
+    volume_cap: float | str | None
+    shorts: bool
+    leverage: float | str
+    maintenance: float | str | None
+    borrow_fee: float | str
+    interest: float | str
+
+
+class TradingKeywords(AccountKeywords, total=False):
+    """The fields of `Settings` other than the start and the number of decisions."""
+
+    end: When | None
+    warmup: int | str | None
+    every: Every | None
+
+
+class SettingsKeywords(TradingKeywords, total=False):
+    """All the fields of `Settings`, as keyword arguments."""
+
+    start: When | None
+    limit: int | str | None
 
 
 def _period(value: Any) -> str | None:

@@ -28,7 +28,7 @@ class Speaker:
     def request(self, role: str, view: MaskedView, material: str) -> Request:
         told = view.mask(persona_text(self.persona or role))
         system = {"role": "system", "content": render("speaker", role=told)}
-        return Request([system, {"role": "user", "content": material}], _SCHEMA)
+        return Request([system, {"role": "user", "content": material}], _SCHEMA, masked=True)
 
 
 def report(role: str, reply: Reply) -> str:

@@ -192,7 +192,8 @@ class MemoryStore:
             {"role": "system", "content": render("reflection", most=self.memory.lessons)},
             {"role": "user", "content": review},
         ]
-        return Request(messages, {"title": "lessons", **closed_object({"lessons": lessons})})
+        schema = {"title": "lessons", **closed_object({"lessons": lessons})}
+        return Request(messages, schema, masked=True)
 
     def learn(self, reply: Reply) -> None:
         """Let a reflection's list replace the lessons. An unusable one leaves them as they are."""

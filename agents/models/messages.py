@@ -1,8 +1,8 @@
 """What passes between a node and a model, whichever provider serves it."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, cast
 
@@ -29,6 +29,26 @@ class Request:
     schema: Mapping[str, Any] | None = None
     """The JSON schema of the answer, whose `title` names it."""
     tools: Sequence[ToolSpec] = ()
+    masked: bool = False
+    """Whether its text has passed the mask already. Built-in prompts are masked piece by piece,
+    since a second pass over the whole would turn the word RSI into an alias if RSI were traded."""
+
+    def through(self, mask: Callable[[str], str]) -> "Request":
+        """The request as a masked model may read it."""
+        if self.masked:
+            return self
+        return replace(self, messages=[_masked(each, mask) for each in self.messages], masked=True)
+
+
+def _masked(message: Message, mask: Callable[[str], str]) -> Message:
+    # A model's own words go back as they were: to mask a guess would be to confirm it.
+    if message["role"] == "assistant":
+        return message
+    content: str | Sequence[Mapping[str, str]] = message["content"]
+    if isinstance(content, str):
+        return {**message, "content": mask(content)}
+    parts = [{**each, "text": mask(each["text"])} if "text" in each else each for each in content]
+    return {**message, "content": parts}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +62,8 @@ class Caller:
     attempt: int = 0
     trader: str | None = None
     """Tells apart the agents of one run."""
+    mask: Callable[[str], str] | None = None
+    """Hides in a text what this caller's model may not read."""
 
 
 @dataclass(frozen=True, slots=True)

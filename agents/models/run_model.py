@@ -1,4 +1,8 @@
-"""A model as one run sees it: saved replies first, and a trace row for each."""
+"""The one place that every model call passes, whoever makes it.
+
+`RunModel.ask` masks a request, looks for its saved reply, and otherwise asks within the budget and
+saves what comes back. Either way it writes a row of the trace.
+"""
 
 import hashlib
 import itertools
@@ -76,6 +80,8 @@ class RunModel:
     def ask(self, request: Request, caller: Caller) -> Reply:
         """The reply to `request`, which is in the journal by the time it is returned."""
         capabilities, session = self.capabilities, self._session
+        if caller.mask:
+            request = request.through(caller.mask)
         when = caller.time.isoformat()
         who = f"{session.repeat}|{when}|{caller.node}|{caller.trader}|{caller.attempt}"
         sent = self._compose(request, capabilities, who)

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self, cast
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypedDict, cast
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -47,6 +47,22 @@ class Price(BaseModel):
         if len(numbers) not in (2, 3):
             raise ValueError("give dollars for a million input and output tokens, as in 0.25,2")
         return dict(zip(cls.model_fields, numbers, strict=False))
+
+
+class ModelKeywords(TypedDict, total=False):
+    """The fields of `ModelSpec` other than the model's name, as keyword arguments."""
+
+    base_url: str | None
+    api_key_env: str | None
+    temperature: float | str | None
+    max_tokens: int | str | None
+    reasoning_effort: str | None
+    seed: int | str | None
+    format: Format | None
+    price: Price | str | Sequence[float] | Mapping[str, float] | None
+    concurrency: int | str | None
+    timeout: float | str | None
+    retries: int | str
 
 
 class ModelSpec(BaseModel):

@@ -125,6 +125,10 @@ def _switch(given: Any) -> Any:
     return _SWITCHES.get(given.lower(), given) if isinstance(given, str) else given
 
 
+RulebookLike = Rulebook | str | os.PathLike[str] | Sequence[object] | Mapping[str, object]
+"""A rulebook, `default`, `none`, a YAML file, `FILE.py:NAME`, or what such a file would hold."""
+
+
 def _rules(name: Any, given: Any, folder: Path) -> Sequence[Rule]:
     """The rules that one line of a rulebook names, such as `MaxWeight: 0.5`."""
     switch, plain = _switch(given), _plain(name)

@@ -138,7 +138,9 @@ def _print_stored(run_id: str, store: Path) -> None:
     from ..terminal import auction, summaries
 
     stored = open_run(run_id, store=store)
-    print_json((auction if stored.record.is_market else summaries).as_json(cast(Any, stored)))
+    print_json(
+        (auction if stored.record.kind == "auction" else summaries).as_json(cast(Any, stored))
+    )
 
 
 def _passed_through_users_code(error: Exception) -> bool:

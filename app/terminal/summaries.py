@@ -38,7 +38,7 @@ def cadence(record: "Record") -> str:
 
 
 def span(record: "Record") -> str:
-    if record.is_market:
+    if record.kind == "auction":
         return f"rounds 1 to {(record.last_bar - record.first_bar).days + 1:,}"
     return f"{moment(record.first_bar)} to {moment(record.last_bar)}"
 

@@ -17,7 +17,7 @@ from ...sim.metrics import Metrics
 from ...sim.result import too_many_errors
 from ..runs.execution import OnProgress, Progress, reporter, spending
 from ..store import Record, Store
-from ..store.auction_rows import AUCTION, AUCTION_TABLES
+from ..store.auction_rows import AUCTION_TABLES
 from ..store.schema import TABLES, TRACE_TABLES, frame, trace_frame
 from .plan import AuctionPlan, repeat_id
 from .tables import ROWS, book, measures
@@ -109,7 +109,7 @@ class AuctionExecution:
             repeat=self.spec["repeat"],
             cash=round(sum(team.cash * team.count for team in crowd.teams), 2),
             settings=json.dumps(self.spec["terms"]),
-            market=AUCTION,
+            kind="auction",
         )
 
     def closing_record(self, name: str | None, interruption: str | None = None) -> Record:

@@ -107,11 +107,11 @@ class Run:
         self.require_backtest()
         origin = self.spec.get("origin", {})
         return replace(
-            self.store.market(self.record.market), source=self.record.data, origin=origin
+            self.store.market(str(self.record.market)), source=self.record.data, origin=origin
         )
 
     def require_backtest(self) -> None:
-        if self.record.is_market:
+        if self.record.kind == "auction":
             raise SettingError(
                 f"Run {self.run_id} is a market of agents, and this is for one agent's run on "
                 "given prices. A market can be viewed, traced, replayed, queried and exported."
@@ -157,7 +157,7 @@ def open_run(run: "str | Run" = "latest", *, store: StoreLike = "runs") -> Run:
         return run
     opened = Store(store)
     record = opened.find(run)
-    if record.is_market:
+    if record.kind == "auction":
         from ..auction import MarketRun
 
         return MarketRun(record, opened)

@@ -101,7 +101,7 @@ def trace(
         if at is not None or decision_id is not None:
             raise SettingError("Give a trade, a date or a decision's number, and not two of them.")
         decision_id = _opener(found, trade)
-    if found.record.is_market:
+    if found.record.kind == "auction":
         if at is not None:
             raise SettingError("A market has no dates. Give a round and a trader.")
         decision_id, agent = _in_market(found, decision_id, round, trader)
@@ -134,7 +134,7 @@ def trace(
         orders=part("orders"),
         fills=fills,
         trades=_with_exit_notes(found, trades),
-        in_market=found.record.is_market,
+        in_market=found.record.kind == "auction",
     )
 
 

@@ -2,9 +2,6 @@
 
 from ...sim.tables import columns_of
 
-AUCTION = "auction"
-"""Stands for the digest of a run's prices where the traders made them."""
-
 AUCTION_TABLES = {
     "market_rounds": columns_of(
         "round:i price:f quote:f value:f volume:i bid:f ask:f dividend:f news:s"

@@ -82,7 +82,7 @@ def export(
     records = records or opened.records()
     ids = sorted({each.run_id for each in records})
     owners = {name: suites if name in SUITE_TABLES else ids for name in ALL_VIEWS}
-    owners["prices"] = sorted({each.market for each in records})
+    owners["prices"] = sorted({each.market for each in records if each.market})
     names[0].parent.mkdir(parents=True, exist_ok=True)
 
     def write() -> dict[str, int]:

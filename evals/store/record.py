@@ -8,11 +8,15 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from ...agents.models.journal import SavedReply
-from .auction_rows import AUCTION
 
 RESUME = "Run the same command to resume."
 
 RunStatus = Literal["running", "ok", "failed", "interrupted"]
+RunKind = Literal["backtest", "auction"]
+"""One agent on given prices, or a market of agents who set the price themselves."""
+
+_NO_MARKET = "auction"
+"""What the stored `market` column holds for an auction. The format has no column for the kind."""
 
 
 def _now() -> datetime:
@@ -22,6 +26,7 @@ def _now() -> datetime:
 class Record(BaseModel, frozen=True):
     """What was run, under which conditions, and how it ended."""
 
+    kind: RunKind = Field(default="backtest", exclude=True)
     run_id: str
     name: str | None = None
     status: RunStatus
@@ -61,32 +66,39 @@ class Record(BaseModel, frozen=True):
     """As JSON, the name and the price scale under which the model saw each symbol."""
     settings: str
     """The simulator's settings, as JSON."""
-    market: str
-    """The digest of the data, which is the key of the `prices` view; or `auction`."""
+    market: str | None = None
+    """The digest of the data, which is the key of the `prices` view. An auction has none."""
     result: str | None = None
     """A digest of the outcome, by which a run that is executed again is seen to be unchanged."""
     stored_at: datetime = Field(default_factory=_now)
     """In UTC."""
 
-    @property
-    def is_market(self) -> bool:
-        """Whether agents traded with each other, and not against given prices."""
-        return self.market == AUCTION
-
     def row(self) -> dict[str, Any]:
-        """The record with its metrics spread out."""
+        """The record as a row of the `runs` table, with its metrics spread out."""
         row: dict[str, Any] = {}
-        for name, value in self:
+        for name, value in self._stored().items():
             row |= self.metrics if name == "metrics" else {name: value}
         return row
+
+    def _stored(self) -> dict[str, Any]:
+        return self.model_dump() | {"market": self.market or _NO_MARKET}
+
+    @classmethod
+    def from_stored(cls, stored: object) -> Self:
+        """The record that `to_json` wrote. Raises `ValueError` for anything else."""
+        record = cls.model_validate(stored)
+        if record.market is None:
+            raise ValueError("The record names no market.")
+        auction = {"kind": "auction", "market": None}
+        return record.model_copy(update=auction) if record.market == _NO_MARKET else record
 
     @classmethod
     def from_row(cls, row: dict[str, Any]) -> Self:
         """The record that `row` gave, but for a market's measures, which have no columns."""
         metrics = {name: row.pop(name) for name in list(row) if name not in cls.model_fields}
-        if row["market"] == AUCTION and row["status"] == "ok":
+        if row["market"] == _NO_MARKET and row["status"] == "ok":
             row |= {"status": "interrupted", "message": f"Its run.json is damaged. {RESUME}"}
-        return cls.model_validate({**row, "metrics": metrics})
+        return cls.from_stored({**row, "metrics": metrics})
 
     def killed(self, replies: Sequence[SavedReply]) -> Self:
         """The record of a run that never wrote its end, with the spending in its journal."""
@@ -104,4 +116,5 @@ class Record(BaseModel, frozen=True):
         return self.model_copy(update=changes)
 
     def to_json(self) -> str:
-        return json.dumps(self.model_dump(), default=datetime.isoformat, indent=1)
+        """The text of the run's `run.json`."""
+        return json.dumps(self._stored(), default=datetime.isoformat, indent=1)

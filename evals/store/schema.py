@@ -38,6 +38,8 @@ def _columns(row_type: Any) -> dict[str, str]:
 def _run_columns() -> dict[str, str]:
     columns: dict[str, str] = {}
     for name, field in Record.model_fields.items():
+        if field.exclude:
+            continue
         columns |= _columns(Metrics) if name == "metrics" else {name: _sql_type(field.annotation)}
     return columns
 

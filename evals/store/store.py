@@ -74,7 +74,7 @@ class Store:
         if not records:
             raise StoreError(f"There are no runs in {self.folder} yet.")
         if named := [record for record in records if run in ("latest", record.name)]:
-            return self._first_repeat(named[0], named) if named[0].is_market else named[0]
+            return self._first_repeat(named[0], named) if named[0].kind == "auction" else named[0]
         # A mistyped name of a letter or two would be the start of some other run's id.
         match [each for each in records if len(run) > 3 and each.run_id.startswith(run.lower())]:
             case [record]:
@@ -96,7 +96,7 @@ class Store:
         def experiment(record: Record) -> str:
             return json.loads(self.spec(record.run_id))["experiment"]
 
-        firsts = (each for each in among if each.is_market and not each.repeat)
+        firsts = (each for each in among if each.kind == market.kind and not each.repeat)
         return next((each for each in firsts if experiment(each) == experiment(market)), market)
 
     def records(self) -> list[Record]:
@@ -118,7 +118,7 @@ class Store:
     def _record(self, run_id: str) -> Record | None:
         file = self.root / run_id / "tables" / "run.json"
         with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-            return Record.model_validate(json.loads(file.read_bytes()))
+            return Record.from_stored(json.loads(file.read_bytes()))
         # The row is kept twice.
         spare = file.with_name("runs.parquet")
         with suppress(StoreError, ValueError):
@@ -164,7 +164,7 @@ class Store:
                 checksums.is_sound(folder)
                 and checksums.present(folder / "runs.parquet")
                 and (folder / "run.json").read_bytes() == record.to_json().encode()
-                and (record.is_market or checksums.is_sound(self._own / "markets" / record.market))
+                and (not record.market or checksums.is_sound(self._own / "markets" / record.market))
             )
         return False
 
@@ -193,7 +193,7 @@ class Store:
         (self.root / record.run_id).mkdir(exist_ok=True)
         files.write_text(self.root / record.run_id / "spec.json", spec)
         signatures.sign(self.root / record.run_id, spec)
-        if market is None:
+        if market is None or record.market is None:
             return
         folder = self._own / "markets" / record.market
         with self._lock(record.market):
@@ -236,7 +236,8 @@ class Store:
                 (folder / name).unlink(missing_ok=True)
         else:
             files.remove(folder, self._own)
-        self.release(record.market)
+        if record.market:
+            self.release(record.market)
 
     def release(self, digest: str) -> None:
         """Erase a market, unless a run uses it."""

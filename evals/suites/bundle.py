@@ -33,7 +33,7 @@ def bundle(
     records = list(_records(opened, evaluation))
     parts = {Path(OWN, "suites", evaluation.record.suite_id)}
     parts |= {Path(each.run_id) for each in records}
-    parts |= {Path(OWN, "markets", each.market) for each in records}
+    parts |= {Path(OWN, "markets", each.market) for each in records if each.market}
     target.parent.mkdir(parents=True, exist_ok=True)
     with staged(target.absolute()) as draft:
         # File by file, so that the copy of a read-only store is not read-only.

@@ -219,7 +219,7 @@ def _conditions(run: Run) -> dict[str, Any]:
         "masking": record.masking,
         "repeat": record.repeat,
         "symbols": record.symbols,
-        "data": record.market[:12],
+        "data": record.market and record.market[:12],
         **dict(_flattened(spec["settings"])),
         "start": moment(record.first_bar),
         "end": moment(record.last_bar),

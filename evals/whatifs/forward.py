@@ -179,7 +179,8 @@ def _keep(stored: Run, execution: Execution) -> Run:
     if len(new) or record.last_bar != before.last_bar or not stored.store.is_sound(before):
         execution.keep(stored.store, record)
         stored.store.save(record, execution.tables() | {FORWARD: marks})
-        stored.store.release(before.market)
+        if before.market:
+            stored.store.release(before.market)
     else:
         record = before
 

@@ -40,7 +40,7 @@ def replay(
     found = open_run(run, store=store)
     stored = open_run(found.run_id, store=found.store)
     require_finished(stored)
-    if stored.record.is_market:
+    if stored.record.kind == "auction":
         from ..auction.run import replay_market
 
         return replay_market(stored, progress, **given)

@@ -27,7 +27,7 @@ from .raw_table import Table, from_frame
 from .symbol_history import BadRow, SymbolHistory
 
 _One: TypeAlias = "Market | str | os.PathLike[str] | pd.DataFrame | pd.Series[Any]"
-Source: TypeAlias = "_One | Mapping[str, _One] | Sequence[_One | Mapping[str, _One]]"
+DataSource: TypeAlias = "_One | Mapping[str, _One] | Sequence[_One | Mapping[str, _One]]"
 Day: TypeAlias = str | date | None
 
 UNNAMED = "ASSET"
@@ -35,11 +35,11 @@ UNNAMED = "ASSET"
 
 
 def load(
-    source: Source,
+    source: DataSource,
     *,
     feeds: "FeedSources | None" = None,
     features: Mapping[str, Formula] | None = None,
-    benchmark: "Source | None" = None,
+    benchmark: "DataSource | None" = None,
     start: Day = None,
     end: Day = None,
     **options: Any,
@@ -215,7 +215,9 @@ def _ordered(tables: list[Table], options: ReadOptions) -> list[SymbolHistory]:
     return priced
 
 
-def _benchmark(source: Source, market: Market, how: ReadOptions, start: Day, end: Day) -> Market:
+def _benchmark(
+    source: DataSource, market: Market, how: ReadOptions, start: Day, end: Day
+) -> Market:
     if isinstance(source, str) and source in market.symbols:
         benchmark = replace(market, feeds={}).select(source)
     else:

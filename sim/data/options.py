@@ -1,14 +1,28 @@
 """What a user can say about a file when the file itself does not."""
 
 import codecs
-from collections.abc import Mapping
-from typing import Any, Literal, Self, cast
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self, TypedDict, cast
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ..errors import invalid, unknown
 from .column_names import FEEDS, PRICES
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions`, as keyword arguments."""
+
+    encoding: str | None
+    columns: str | Sequence[str] | Mapping[str, str] | None
+    date_order: Literal["dmy", "mdy", "ymd"] | None
+    decimal: Literal[".", ","] | None
+    sheet: str | None
+    exchange: str | None
+    timezone: str | None
+    jumps: Literal["real", "split"] | None
+    dividends: Literal["paid", "included"] | None
 
 
 class ReadOptions(BaseModel):

@@ -10,7 +10,7 @@ from ..errors import DataError, unknown
 from ..market import Market
 from .assembly import assemble, take_apart
 from .feeds import FeedSources
-from .loader import Source, load, read, settle
+from .loader import DataSource, load, read, settle
 from .options import ReadOptions
 from .symbol_history import SymbolHistory, quietly
 
@@ -49,11 +49,11 @@ class Report:
 
 
 def examine(
-    source: Source,
+    source: DataSource,
     *,
     symbols: Sequence[str] | None = None,
     feeds: "FeedSources | None" = None,
-    benchmark: "Source | None" = None,
+    benchmark: "DataSource | None" = None,
     **options: Any,
 ) -> Report:
     """Read `source` as `load` would, and say how it went for `symbols`, by default all of them.

@@ -12,7 +12,7 @@ from ..errors import SettingError, invalid
 from ..market import CLOSE, FIELDS, Floats, Market
 from .assembly import refuse_size
 from .exchanges import NEW_YORK
-from .loader import Source, load
+from .loader import DataSource, load
 from .samples import sample
 
 Kind = Literal["random", "trend", "range", "regimes", "crash", "resampled"]
@@ -58,7 +58,7 @@ def synthetic(
     volatility: float = 0.015,
     edge: float = 0.0,
     news: bool = False,
-    like: "Source | None" = None,
+    like: "DataSource | None" = None,
     start: str | date = "2020-01-01",
 ) -> Market:
     """Daily bars that depend only on these arguments.
@@ -93,7 +93,7 @@ def synthetic(
     return load(market, feeds={"news": _news(market, recipe)}) if news else market
 
 
-def _real_returns(like: "Source | None") -> Floats:
+def _real_returns(like: "DataSource | None") -> Floats:
     market = sample("IBM", "MSFT") if like is None else load(like)
     closes = market.bars[:, CLOSE]
     if market.splits is not None:

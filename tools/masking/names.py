@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -48,7 +47,11 @@ def company_names() -> Names:
     return {symbol: names.split(", ") for symbol, names in (line.split(": ") for line in lines)}
 
 
-def read_names(source: Any) -> Names:
+AliasesLike = str | os.PathLike[str] | Mapping[str, str | Sequence[str]]
+"""Other names of each symbol, or a YAML file of them."""
+
+
+def read_names(source: AliasesLike | None) -> Names:
     """Read an alias file or mapping, such as `AAPL: [Apple, iPhone, Tim Cook]`."""
     if source is None:
         return {}

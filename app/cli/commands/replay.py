@@ -33,4 +33,4 @@ def replay(
     with progress_line() as progress:
         again = evals.replay(run, agent=agent, rulebook=rulebook, store=store, progress=progress)
     note(f"Run {again.run_id} came out the same: every decision, order and fill.")
-    (report_market if again.record.is_market else report)(again, json)
+    (report_market if again.record.kind == "auction" else report)(again, json)

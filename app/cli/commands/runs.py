@@ -38,7 +38,7 @@ def runs(
 def _describe(record: "Record") -> str:
     """A few lines a run, since figures and conditions together do not fit across a terminal."""
     metrics, outcome = record.metrics, record.status
-    if outcome == "ok" and record.is_market:
+    if outcome == "ok" and record.kind == "auction":
         outcome = f"RAD {figure(metrics['rad'], '.3f')}, crashes {metrics['crashes']}"
     elif outcome == "ok":
         outcome = (

@@ -25,14 +25,14 @@ def round_address(run_id: str, number: int) -> str:
 
 
 def _market(run: Run) -> MarketRun:
-    if not run.record.is_market:
+    if run.record.kind != "auction":
         raise SettingError(f"Run {run.run_id} is no market, so it has no rounds.")
     return run if isinstance(run, MarketRun) else MarketRun(run.record, run.store, run.table)
 
 
 def has_page(run: Run) -> bool:
     """Until a market stores a round, its replies are all there is to show."""
-    return run.record.is_market and run.status != "running" and len(_market(run).rounds) > 0
+    return run.record.kind == "auction" and run.status != "running" and len(_market(run).rounds) > 0
 
 
 def _shared(run: MarketRun) -> dict[str, Any]:

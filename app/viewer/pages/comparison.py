@@ -21,7 +21,7 @@ _MOST_CHOICES, _MOST_LINES = 500, 2_000
 
 
 def picker(store: Store, a: str, b: str) -> Page:
-    records = [each for each in store.records() if not each.is_market]
+    records = [each for each in store.records() if each.kind != "auction"]
     chosen = [store.find(each) if each else None for each in (a, b)]
     like = next(filter(None, chosen), None)
     # Runs on the same prices come first.

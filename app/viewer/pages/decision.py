@@ -28,7 +28,7 @@ def page(run: ShownRun, decision_id: int, about: str = "") -> Page:
         "mask": decision.mask,
         "place": int(ids.searchsorted(decision_id)) + 1,
         "near": _neighbours(run, decision_id),
-        "sketch": None if run.record.is_market else sketch(run, decision, about),
+        "sketch": None if run.record.kind == "auction" else sketch(run, decision, about),
         "turns": list(_turns(decision)),
         "later_orders": _between(run.unasked[0], decision),
         "later_rulings": _between(run.unasked[1], decision),
