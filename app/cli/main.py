@@ -85,7 +85,9 @@ def _print_version(asked: bool) -> None:
 def _tradetrial(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, description="Show the version."
+        ),
     ] = False,
 ) -> None:
     """Research on LLM trading agents. Start with `tradetrial demo`."""

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from rich.console import Console, RenderableType
     from rich.table import Table
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout.")]
+JsonFlag = Annotated[bool, typer.Option("--json", description="Print one JSON value on stdout.")]
 
 _json_stream: ContextVar[TextIO] = ContextVar("tradetrial_json")
 

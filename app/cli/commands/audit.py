@@ -50,13 +50,15 @@ def audit(
     agent: OwnAgentFlag = None,
     rulebook: OwnRulebookFlag = None,
     memorisation: Annotated[
-        bool, typer.Option("--memorisation", help="Examine the model's memory too. This asks it.")
+        bool,
+        typer.Option("--memorisation", description="Examine the model's memory too. This asks it."),
     ] = False,
     questions: Annotated[
         int | None, flag("N", "The most questions of each kind. [default: 24]", count)
     ] = None,
     compare: Annotated[
-        bool, typer.Option(help="With --memorisation, run on named, masked and synthetic data.")
+        bool,
+        typer.Option(description="With --memorisation, run on named, masked and synthetic data."),
     ] = True,
     models: ModelFlags,
     store: StoreFlag = DEFAULT_STORE,

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ....sim.data import Report
 
 Files = Annotated[
-    list[Path] | None, typer.Argument(metavar="FILE", help="Price files, or folders of them.")
+    list[Path] | None,
+    typer.Argument(metavar="FILE", description="Price files, or folders of them."),
 ]
 
 

@@ -9,9 +9,10 @@ from ..flags import DEFAULT_STORE, StoreFlag
 
 
 def delete(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Ids, names, or latest.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", description="Ids, names, or latest.")],
     yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Delete even runs that hold a model's replies.")
+        bool,
+        typer.Option("--yes", "-y", description="Delete even runs that hold a model's replies."),
     ] = False,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,

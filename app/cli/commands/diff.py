@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 
 def diff(
-    a: Annotated[str, typer.Argument(metavar="A", help="A run's id or name, or latest.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="The run to hold against it.")],
+    a: Annotated[str, typer.Argument(metavar="A", description="A run's id or name, or latest.")],
+    b: Annotated[str, typer.Argument(metavar="B", description="The run to hold against it.")],
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:

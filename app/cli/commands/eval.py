@@ -44,7 +44,8 @@ def eval(
     suite: Annotated[
         str,
         typer.Argument(
-            metavar="SUITE", help="A YAML file, or duel, ablations, stress or rule-following."
+            metavar="SUITE",
+            description="A YAML file, or duel, ablations, stress or rule-following.",
         ),
     ] = "suite.yaml",
     repeats: Annotated[int | None, flag("N", "Samples of each run with a model.", count)] = None,

@@ -13,7 +13,9 @@ from ..flags import DEFAULT_STORE, StoreFlag, flag
 def export(
     path: Annotated[
         Path | None,
-        typer.Argument(metavar="PATH", help="The file or folder. [default: export.duckdb, export]"),
+        typer.Argument(
+            metavar="PATH", description="The file or folder. [default: export.duckdb, export]"
+        ),
     ] = None,
     out: Annotated[Path | None, flag("PATH", "Another way to give PATH.")] = None,
     run: Annotated[
@@ -23,7 +25,7 @@ def export(
         str | None, flag("SUITE", "Bundle this suite as a store, for someone else to replay.")
     ] = None,
     format: Annotated[str | None, flag("KIND", "duckdb, parquet or csv. [default: duckdb]")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", description="Replace files.")] = False,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:

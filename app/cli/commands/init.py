@@ -15,7 +15,9 @@ From that folder, try:
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write.")] = Path(),
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", description="Where to write.")
+    ] = Path(),
     json: JsonFlag = False,
 ) -> None:
     """Write a suite, an agent and sample prices to start from. It overwrites nothing."""

@@ -26,7 +26,7 @@ def market(
     file: Annotated[
         str | None,
         typer.Argument(
-            metavar="FILE", help="A YAML file, or the ready market on a preset: ssw or flat."
+            metavar="FILE", description="A YAML file, or the ready market on a preset: ssw or flat."
         ),
     ] = None,
     rounds: Annotated[int | None, flag("N", "Rounds of trading. [default: 15]", count)] = None,

@@ -11,20 +11,23 @@ from ..flags import DEFAULT_STORE, StoreFlag, flag
 
 def report(
     subject: Annotated[
-        str, typer.Argument(metavar="RUN", help="A run or a suite: its id, or its name.")
+        str, typer.Argument(metavar="RUN", description="A run or a suite: its id, or its name.")
     ] = "latest",
     suite: Annotated[
-        bool, typer.Option("--suite", help="RUN is a suite, so `latest` is the newest suite.")
+        bool,
+        typer.Option("--suite", description="RUN is a suite, so `latest` is the newest suite."),
     ] = False,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The file.")] = Path("report.html"),
+    out: Annotated[Path, typer.Option(metavar="FILE", description="The file.")] = Path(
+        "report.html"
+    ),
     against: Annotated[
         list[str] | None, flag("RUN", "A run to set beside it, in place of controls. Repeatable.")
     ] = None,
     decisions: Annotated[
-        int, typer.Option(metavar="N", ge=0, help="The most decisions that get a page.")
+        int, typer.Option(metavar="N", ge=0, description="The most decisions that get a page.")
     ] = 300,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a file that is not a report.")
+        bool, typer.Option("--overwrite", description="Replace a file that is not a report.")
     ] = False,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 def runs(
     limit: Annotated[
-        int, typer.Option(metavar="N", ge=1, help="The most runs to show. JSON has them all.")
+        int,
+        typer.Option(metavar="N", ge=1, description="The most runs to show. JSON has them all."),
     ] = 20,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,

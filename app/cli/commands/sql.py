@@ -13,9 +13,12 @@ _LONGEST_CELL = 200
 
 
 def sql(
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="DuckDB's SQL. Try: SHOW TABLES")],
+    query: Annotated[
+        str, typer.Argument(metavar="QUERY", description="DuckDB's SQL. Try: SHOW TABLES")
+    ],
     limit: Annotated[
-        int, typer.Option(metavar="N", ge=1, help="The most rows to show. JSON has them all.")
+        int,
+        typer.Option(metavar="N", ge=1, description="The most rows to show. JSON has them all."),
     ] = 100,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,

@@ -20,7 +20,8 @@ def trace(
     round: Annotated[int | None, flag("N", "In a market, the round.", count)] = None,
     trader: Annotated[str | None, flag("NAME", "In a market, the trader: value-1.")] = None,
     full: Annotated[
-        bool, typer.Option("--full", help="Show instructions, examples and long texts whole.")
+        bool,
+        typer.Option("--full", description="Show instructions, examples and long texts whole."),
     ] = False,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,

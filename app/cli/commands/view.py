@@ -16,7 +16,7 @@ def view(
         int | None, flag("N", "The port. [default: 8750, or a free one if that is taken]", count)
     ] = None,
     browser: Annotated[
-        bool, typer.Option("--browser/--no-browser", help="From a terminal, open a browser.")
+        bool, typer.Option("--browser/--no-browser", description="From a terminal, open a browser.")
     ] = True,
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,

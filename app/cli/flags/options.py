@@ -15,20 +15,29 @@ if TYPE_CHECKING:
     from ....sim.market import Market
 
 
-def flag(shape: str, help: str, read: Callable[[str], Any] | None = None, *names: str) -> Any:
-    return typer.Option(*names, metavar=shape, help=help, parser=read, show_default=False)
+def flag(
+    shape: str, description: str, read: Callable[[str], Any] | None = None, *names: str
+) -> Any:
+    return typer.Option(
+        *names, metavar=shape, description=description, parser=read, show_default=False
+    )
 
 
-StoreFlag = Annotated[Path, typer.Option(metavar="FOLDER", help="The folder that keeps the runs.")]
+StoreFlag = Annotated[
+    Path, typer.Option(metavar="FOLDER", description="The folder that keeps the runs.")
+]
 RunArgument = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run's id or the start of it, its name, or latest.")
+    str,
+    typer.Argument(
+        metavar="RUN", description="A run's id or the start of it, its name, or latest."
+    ),
 ]
 OwnAgentFlag = Annotated[
     str | None, flag("FILE.py:NAME", "Your own agent, if its file has moved or was not kept.")
 ]
 OwnRulebookFlag = Annotated[str | None, flag("FILE", "Its rulebook, if that has your own rules.")]
 DryRunFlag = Annotated[
-    bool, typer.Option("--dry-run", help="Only estimate calls, tokens and dollars.")
+    bool, typer.Option("--dry-run", description="Only estimate calls, tokens and dollars.")
 ]
 DEFAULT_STORE = Path("runs")
 
@@ -129,14 +138,17 @@ class SimulationFlags:
     fractional: Annotated[
         bool | None,
         typer.Option(
-            "--fractional/--whole-shares", help="[default: fractions where data trades every day]"
+            "--fractional/--whole-shares",
+            description="[default: fractions where data trades every day]",
         ),
     ] = None
     lot: Annotated[float | None, flag("SHARES", "Trade in multiples of this.", amount)] = None
     volume_cap: Annotated[
         float | None, flag("SHARE", "The most of a bar's volume to trade.", fraction)
     ] = None
-    shorts: Annotated[bool | None, typer.Option("--shorts", help="Allow short sales.")] = None
+    shorts: Annotated[bool | None, typer.Option("--shorts", description="Allow short sales.")] = (
+        None
+    )
     leverage: Annotated[
         float | None, flag("TIMES", "The most positions over equity. [default: 1]", fraction)
     ] = None
@@ -175,7 +187,9 @@ class AgentFlags:
     ] = None
     mask: Annotated[
         bool | None,
-        typer.Option("--mask/--no-mask", help="Hide names, dates and price levels from the model."),
+        typer.Option(
+            "--mask/--no-mask", description="Hide names, dates and price levels from the model."
+        ),
     ] = None
     aliases: Annotated[
         Path | None, flag("FILE", "Other names of each symbol, to mask in the text of feeds.")
