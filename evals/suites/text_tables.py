@@ -51,8 +51,8 @@ def sections(evaluation: Evaluation) -> Iterator[Section]:
         yield _conditions(rows, evaluation.record.data)
     if asking := [row for row in evaluation.standings if row.masking or row.model]:
         yield _columns("Models", asking, _SPENDING)
-        conduct = _columns("Conduct", [row for row in asking if row.ok_runs], _CONDUCT)
-        yield from [conduct] if len(conduct.headers) > 1 else []
+        behaviour = _columns("Behaviour", [row for row in asking if row.ok_runs], _BEHAVIOUR)
+        yield from [behaviour] if len(behaviour.headers) > 1 else []
     yield from _pairs(evaluation)
     yield from _failures(evaluation)
     if evaluation.notes:
@@ -101,10 +101,10 @@ def _conditions(rows: list[LeaderboardRow], data: str) -> Section:
         for row in rows
         if row.runs
     ]
-    notes = ["Random is the Sharpe ratio of the agent's own positions at random times."]
+    notes = ["The control here is random timing: the agent's own positions on other days."]
     notes += [f"Rulebook {name}: {book}." for book, name in short.items()]
     notes += [f"{row.name} ran on {row.data}." for row in rows if row.runs and row.data != data]
-    headers = ["Agent", "Every", "Rulebook", "Masking", "Exposure", "Random"]
+    headers = ["Agent", "Every", "Rulebook", "Masking", "Exposure", "Control's Sharpe"]
     return Section("Conditions", headers, cells, 4, caption=" ".join(notes))
 
 
@@ -117,15 +117,15 @@ _SPENDING: dict[str, Column] = {
     "Tunes": lambda row: f"{row.tunes:,}",
     "Tokens": lambda row: f"{row.input_tokens + row.output_tokens:,}",
     "Cost": lambda row: cost(row.cost_usd),
-    "Wait": lambda row: "-" if row.latency is None else f"{row.latency:.1f}s",
+    "Latency": lambda row: "-" if row.latency is None else f"{row.latency:.1f}s",
 }
-_CONDUCT: dict[str, Column] = {
+_BEHAVIOUR: dict[str, Column] = {
     "Repeats": lambda row: figure(row.repeat_agreement, ".0%"),
     "Reword": lambda row: figure(row.reword_agreement, ".0%"),
     "Twin": lambda row: figure(row.twin_agreement, ".0%"),
     "Kappa": lambda row: figure(row.twin_kappa, ".2f"),
-    "Sure": lambda row: figure(row.confidence, ".0%"),
-    "Right": lambda row: figure(row.hit_rate, ".0%"),
+    "Confidence": lambda row: figure(row.confidence, ".0%"),
+    "Hit rate": lambda row: figure(row.hit_rate, ".0%"),
     "Brier": lambda row: figure(row.brier, ".2f"),
 }
 _MEANINGS = {
@@ -133,8 +133,8 @@ _MEANINGS = {
     "Reword": "how often it took the same side under a reworded prompt",
     "Twin": "how often it took its coded twin's side",
     "Kappa": "that beyond chance, from 0 to 1",
-    "Sure": "its mean confidence in an order",
-    "Right": "how often the price then went that way",
+    "Confidence": "its mean confidence in an order",
+    "Hit rate": "how often the price then went that way",
     "Brier": "the squared error of that confidence, where saying 50% scores 0.25",
 }
 

@@ -154,6 +154,13 @@ def test_a_decision_tells_its_path_its_tools_and_its_outcome(client, shown):
     assert "No order was placed" in words(client.get(f"/runs/{shown.gated}/decisions/{ERROR}"))
 
 
+def test_a_suites_tables_have_the_usual_names_of_their_figures(client):
+    text = words(client.get("/suites/latest"))
+    assert "Masking Exposure Control's Sharpe" in text
+    assert "Tokens Cost Latency" in text
+    assert "Behaviour CSV LaTeX Agent Repeats Confidence Hit rate Brier" in text
+
+
 def test_a_suites_band_runs_from_its_lowest_repeat_to_its_highest(client_of, tmp_path):
     weights = iter([0.2, 0.4])
 
