@@ -1,10 +1,10 @@
-"""Any model behind one door, with every reply saved before it is used."""
+"""One way to ask any model, with every reply saved before it is used."""
 
 from .budget import Budget
 from .errors import Interrupted, ModelError
 from .guard import guard
 from .messages import Caller, Format, Message, Reply, Request, ToolCall, ToolSpec
-from .registry import Models
+from .registry import Concurrency, Models, ModelsJson, models_from_json
 from .run_model import RunModel
 from .scripted import ScriptedModel
 from .sources import ModelLike, identify
@@ -14,6 +14,7 @@ from .usage import Usage
 __all__ = [
     "Budget",
     "Caller",
+    "Concurrency",
     "Format",
     "Interrupted",
     "Message",
@@ -21,6 +22,7 @@ __all__ = [
     "ModelLike",
     "ModelSpec",
     "Models",
+    "ModelsJson",
     "Price",
     "Reply",
     "Request",
@@ -31,4 +33,5 @@ __all__ = [
     "Usage",
     "guard",
     "identify",
+    "models_from_json",
 ]

@@ -48,7 +48,7 @@ Stage = Callable[[int, Callable[[Try], SavedReply]], tuple[Capabilities, SavedRe
 def discover(source: ModelSource, stage: Stage) -> Capabilities:
     """Step down only when the server rejects a request, or answers in a way that shows a lack."""
     ways = [
-        replace(source.hoped, format=format, tools=tools)
+        replace(source.best_capabilities, format=format, tools=tools)
         for format, tools in _LADDER
         if source.identity.get("format", format) == format
         # LangChain has no common way to pass a schema, so those models start from tools.
@@ -117,7 +117,7 @@ def _ease(source: ModelSource, way: Capabilities, fault: Fault) -> Capabilities 
         unknown_field = re.search(
             r"unsupported|not supported|unknown|unrecogni|not permitted", said
         )
-        if unknown_field and way.limit_field == source.hoped.limit_field:
+        if unknown_field and way.limit_field == source.best_capabilities.limit_field:
             return replace(way, limit_field=other)
     elif fault.kind != "context":
         return None

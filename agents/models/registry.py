@@ -2,26 +2,52 @@
 
 import copy
 import threading
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, Self, TypedDict
 
 from ...sim.errors import SettingError
 from ..trace import Trace
 from . import pricing
 from .budget import Budget
+from .identity import Identity
 from .journal import Journal
 from .run_model import RunModel, SharedState
-from .sources import ModelLike, ModelSource, resolve
+from .sources import MOST_AT_ONCE, ModelLike, ModelSource, SourceJson, resolve
 from .spec import ModelSpec
 from .usage import ReplyLog, Usage
 
 
+class ModelsJson(TypedDict):
+    """What `Models.to_json` writes, and `models_from_json` reads."""
+
+    default: SourceJson | None
+    roles: dict[str, SourceJson]
+
+
+class ModelsIdentity(TypedDict):
+    """All in a run's models that can change its result."""
+
+    default: Identity | None
+    roles: dict[str, Identity]
+
+
+class Concurrency(NamedTuple):
+    """How a run may spread its model calls over threads."""
+
+    limit: int
+    """The most calls to have under way at once."""
+    in_turn: bool
+    """Whether the calls must be made one by one, in a fixed order. `limit` is then 1."""
+
+
 class Models:
-    """Nothing is imported, fetched or probed until a reply is needed that no journal holds.
+    """The models of one run: a default, and others for some roles. Get one to ask with `role`.
+
+    Nothing is imported, fetched or probed until a reply is needed that no journal holds.
 
     A role may be a mapping without `model`, which changes the default's settings for that role.
-    `offline` allows saved replies only. `dry_run` answers the rest with a stand-in, saves nothing,
-    and leaves the estimate in `usage`.
+    `offline` allows saved replies only. `dry_run` makes up the replies that are not saved, saves
+    nothing, and leaves an estimate of their cost in `usage`.
     """
 
     def __init__(
@@ -39,31 +65,40 @@ class Models:
         self.trace = Trace() if trace is None else trace
         self.offline = offline
         budget = None if offline or dry_run else budget
-        ledger = ReplyLog(journal, budget, dry_run=dry_run)
-        self._session = SharedState(ledger, self.trace, repeat, budget, offline, dry_run)
+        replies = ReplyLog(journal, budget, dry_run=dry_run)
+        self._shared = SharedState(replies, self.trace, repeat, budget, offline, dry_run)
         self._opened: dict[str, RunModel] = {}
         self._lock = threading.Lock()
-        self._cast(default, roles or {})
+        self._assign(default, roles or {})
 
-    def _cast(self, default: Any, roles: Mapping[str, Any]) -> None:
+    def _assign(
+        self,
+        default: "ModelLike | ModelSource | None",
+        roles: "Mapping[str, ModelLike | ModelSource]",
+    ) -> None:
         self._default = None if default is None else resolve(default)
         self._roles = {name: self._resolve(model) for name, model in roles.items()}
-        for source in filter(None, (self._default, *self._roles.values())):
+        for source in self._sources():
             self._check_priced(source)
 
-    def recast(self, default: Any, roles: Mapping[str, Any]) -> Self:
+    def with_models(
+        self,
+        default: "ModelLike | ModelSource | None",
+        roles: "Mapping[str, ModelLike | ModelSource]",
+    ) -> Self:
         """Other models for a later part of the same run: the journal and the totals are shared."""
         later = copy.copy(self)
-        later._cast(default, roles)
+        later._assign(default, roles)
         return later
 
     @property
     def usage(self) -> Usage:
-        return self._session.ledger.usage
+        """The run's totals of calls, tokens and dollars so far."""
+        return self._shared.ledger.usage
 
     @property
     def never_asks(self) -> bool:
-        return self.offline or self._session.dry_run
+        return self.offline or self._shared.dry_run
 
     @property
     def label(self) -> str | None:
@@ -81,7 +116,7 @@ class Models:
         with self._lock:
             if source.key not in self._opened:
                 self._check_priced(source)
-                self._opened[source.key] = RunModel(source, self._session)
+                self._opened[source.key] = RunModel(source, self._shared)
             return self._opened[source.key]
 
     def check(self, parts: "Mapping[str, ModelLike | None]") -> None:
@@ -91,42 +126,65 @@ class Models:
             if own is not None or name in self._roles:
                 _ = self.role(name, own).capabilities
 
+    def concurrency(self, own: "Iterable[ModelLike | None]" = ()) -> Concurrency:
+        """How many calls may be under way at once. `own` has the models of the agent's parts.
+
+        More calls than a server takes would only queue, and Ctrl-C would have to wait for them.
+        A scripted list of replies is read in order, so its callers must not race.
+        """
+        others = (resolve(each) for each in own if each and not _names_no_model(each))
+        sources = [*self._sources(), *others]
+        if any(source.in_turn for source in sources):
+            return Concurrency(1, in_turn=True)
+        limits = [source.concurrency for source in sources if source.spec]
+        return Concurrency(max(limits, default=MOST_AT_ONCE), in_turn=False)
+
     def stop(self) -> None:
         """Send nothing more, from any thread. A reply that is on its way is still saved."""
-        self._session.stopped.set()
+        self._shared.stopped.set()
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> ModelsIdentity:
         """JSON of all in these models that can change a result."""
-        roles = {name: dict(source.identity) for name, source in sorted(self._roles.items())}
-        return {"default": self._default and dict(self._default.identity), "roles": roles}
+        roles = {name: source.identity.copy() for name, source in sorted(self._roles.items())}
+        return {"default": self._default and self._default.identity.copy(), "roles": roles}
 
-    def to_json(self) -> dict[str, Any]:
-        """What `from_json` needs. It holds no key, and no Python object."""
+    def to_json(self) -> ModelsJson:
+        """What `models_from_json` needs. It holds no key, and no Python object."""
         roles = {name: source.to_json() for name, source in self._roles.items()}
         return {"default": self._default and self._default.to_json(), "roles": roles}
 
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any], **options: Any) -> Self:
-        """The same models, with the constructor's `options`.
-
-        A script or a LangChain model comes back able to give its saved replies, and no others.
-        """
-        roles = {name: ModelSource.from_json(each) for name, each in saved["roles"].items()}
-        return cls(
-            saved["default"] and ModelSource.from_json(saved["default"]), roles=roles, **options
-        )
+    def _sources(self) -> list[ModelSource]:
+        return [source for source in (self._default, *self._roles.values()) if source]
 
     def _resolve(self, model: "ModelLike | ModelSource") -> ModelSource:
         spec = self._default and self._default.spec
-        if spec and isinstance(model, Mapping) and "model" not in model:
+        if spec and isinstance(model, Mapping) and _names_no_model(model):
             # The default's key belongs to the default's server.
             moved = {"api_key_env": None} if "base_url" in model else {}
             return resolve(ModelSpec.of({**dict(spec), **moved, **model}))
         return resolve(model)
 
     def _check_priced(self, source: ModelSource) -> None:
-        if self._session.budget is not None and pricing.cost(source, 1, 1) is None:
+        if self._shared.budget is not None and pricing.cost(source, 1, 1) is None:
             raise SettingError(
                 f"--max-cost cannot hold, because the price of {source.label} is unknown. Give it "
                 "with --price INPUT,OUTPUT, in dollars for a million tokens."
             )
+
+
+def models_from_json(
+    saved: ModelsJson | None,
+) -> tuple[ModelSource | None, dict[str, ModelSource]]:
+    """The default model and the roles' models of a stored run. None stands for no models.
+
+    A script or a LangChain model comes back able to give its saved replies, and no others.
+    """
+    if saved is None:
+        return None, {}
+    roles = {name: ModelSource.from_json(each) for name, each in saved["roles"].items()}
+    return saved["default"] and ModelSource.from_json(saved["default"]), roles
+
+
+def _names_no_model(model: ModelLike) -> bool:
+    """Whether this only changes settings of the default model."""
+    return isinstance(model, Mapping) and "model" not in model

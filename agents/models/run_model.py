@@ -60,7 +60,7 @@ class RunModel:
         self._source = source
         self._session = session
         self._link = ModelClient(source, session.ledger, session.budget, session.stopped)
-        self._capabilities = source.known
+        self._capabilities = source.known_capabilities
         self._probing = threading.Lock()
         self._turns = itertools.count()
         self._underway = False
@@ -85,7 +85,7 @@ class RunModel:
         when = caller.time.isoformat()
         who = f"{session.repeat}|{when}|{caller.node}|{caller.trader}|{caller.attempt}"
         sent = self._compose(request, capabilities, who)
-        turn = next(self._turns) if self._source.identity.get("in_turn") else 0
+        turn = next(self._turns) if self._source.in_turn else 0
         key = self._key(who, str(turn), sent.prompt, sent.settings)
         entry = session.ledger.find(key)
         if entry is None:
@@ -120,7 +120,7 @@ class RunModel:
         source, settings = self._source, dict[str, Any]()
         if source.spec is not None:
             if capabilities.temperature:
-                settings["temperature"] = source.identity["temperature"]
+                settings["temperature"] = source.identity.get("temperature")
             if capabilities.limit_field:
                 settings[capabilities.limit_field] = min(
                     limit or source.max_tokens, source.max_tokens

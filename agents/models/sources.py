@@ -7,11 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, Self, TypeAlias, TypedDict
+
+from pydantic import JsonValue
 
 from ...sim.errors import SettingError
 from .capabilities import Capabilities
 from .errors import ModelError
+from .identity import Identity
 from .providers import PROVIDERS, is_loopback, is_official, locate, public_url
 from .scripted import ScriptedModel
 from .spec import DEFAULT_LOCAL, DEFAULT_TEMPERATURE, ModelSpec
@@ -20,8 +23,9 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
 ModelLike: TypeAlias = (
-    "str | os.PathLike[str] | Mapping[str, Any] | ModelSpec | ScriptedModel | BaseChatModel"
+    "str | os.PathLike[str] | Mapping[str, object] | ModelSpec | ScriptedModel | BaseChatModel"
 )
+"""A name such as `openai:gpt-5-mini`, a GGUF file, a spec or its fields, or a model object."""
 
 MOST_AT_ONCE = 64
 """For a model that is a Python object, and so names no limit."""
@@ -29,10 +33,18 @@ MOST_AT_ONCE = 64
 _HARD_THINKING = ("high", "xhigh", "max")
 
 
+class SourceJson(TypedDict):
+    """One model as a run stores it. `spec` is None for a model that was a Python object."""
+
+    identity: Identity
+    spec: dict[str, JsonValue] | None
+
+
 @dataclass(frozen=True)
 class ModelSource:
-    identity: Mapping[str, Any]
-    """JSON of all that can change a reply. It holds no key, path, price or limit on traffic."""
+    """A model as `resolve` gives it: its identity, and either its spec or the object itself."""
+
+    identity: Identity
     spec: ModelSpec | None = None
     instance: "ScriptedModel | BaseChatModel | None" = field(default=None, repr=False)
 
@@ -43,18 +55,27 @@ class ModelSource:
 
     @property
     def label(self) -> str:
+        """The model as tables show it."""
         return self.identity["model"]
 
     @property
     def scripted(self) -> bool:
+        """Whether it is a `ScriptedModel`."""
         return "script" in self.identity
+
+    @property
+    def in_turn(self) -> bool:
+        """Whether its replies depend on the order of the calls, as a scripted list's do."""
+        return self.identity.get("in_turn", False)
 
     @cached_property
     def provider(self) -> str | None:
+        """A key of `PROVIDERS`, or None for a model that is a Python object."""
         return self.spec and self.spec.provider
 
     @property
     def free(self) -> bool:
+        """Whether its calls are known to cost nothing."""
         if self.spec is None:
             return self.scripted
         return PROVIDERS[self.spec.provider].free and not self.spec.api_key_env
@@ -69,24 +90,26 @@ class ModelSource:
     @property
     def max_tokens(self) -> int:
         """The limit on a reply, reasoning included. The defaults are many times an answer."""
-        if self.identity.get("max_tokens"):
-            return self.identity["max_tokens"]
+        if limit := self.identity.get("max_tokens"):
+            return limit
         if self.identity.get("reasoning_effort") in _HARD_THINKING:
             return 32_768
         return PROVIDERS[self.provider or "openai"].max_tokens
 
     @cached_property
     def on_this_machine(self) -> bool:
+        """Whether it is free, or is served from a loopback address."""
         return self.free or is_loopback(self.identity.get("endpoint", ""))
 
     @property
     def timeout(self) -> float:
+        """The seconds that one attempt may take."""
         if self.spec and self.spec.timeout:
             return self.spec.timeout
         return 600 if self.on_this_machine or self.max_tokens > 8192 else 240
 
     @property
-    def known(self) -> Capabilities | None:
+    def known_capabilities(self) -> Capabilities | None:
         """What the model can do, where that takes no probe."""
         chosen = self.identity.get("format")
         if self.scripted:
@@ -102,36 +125,40 @@ class ModelSource:
         return None
 
     @property
-    def hoped(self) -> Capabilities:
-        """The request that the probe tries first."""
+    def best_capabilities(self) -> Capabilities:
+        """The kind of request that the probe tries first."""
         if self.spec is None:
             return Capabilities("tool", "required")
         provider = self.spec.provider
-        openai = provider == "azure" or is_official("openai", self.identity["endpoint"])
+        openai = provider == "azure" or is_official("openai", self.identity.get("endpoint", ""))
         return Capabilities(
             seed=provider != "anthropic",
             strict=openai or provider == "openrouter",
             limit_field="max_completion_tokens" if openai else "max_tokens",
         )
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> SourceJson:
+        """What `from_json` needs. It holds no key, and no Python object."""
         spec = self.spec and self.spec.model_dump(mode="json", exclude_defaults=True)
-        return {"identity": dict(self.identity), "spec": spec}
+        return {"identity": self.identity.copy(), "spec": spec}
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> Self:
-        return cls(saved["identity"], saved["spec"] and ModelSpec.of(saved["spec"]))
+    def from_json(cls, saved: SourceJson) -> Self:
+        """The model that `to_json` wrote."""
+        return cls(saved["identity"], ModelSpec.of(saved["spec"]) if saved["spec"] else None)
 
 
 def resolve(model: "ModelLike | ModelSource") -> ModelSource:
-    """Nothing is imported, fetched or asked, and no key is read."""
+    """Check and identify a model. Nothing is fetched or asked, and no key is read."""
     if isinstance(model, ModelSource):
         return model
     if isinstance(model, ScriptedModel):
-        script = {"script": model.digest, "in_turn": model.in_turn, "format": model.format}
-        return ModelSource({"model": model.label, **script}, instance=model)
+        identity = Identity(
+            model=model.label, script=model.digest, in_turn=model.in_turn, format=model.format
+        )
+        return ModelSource(identity, instance=model)
     if isinstance(model, str | os.PathLike | Mapping | ModelSpec):
-        return _from_spec(ModelSpec.of(cast("Any", model)))
+        return _from_spec(ModelSpec.of(model))
     if not hasattr(model, "_generate"):
         raise SettingError(
             f"A {type(model).__name__} is not a model. Give a name such as 'openai:gpt-5-mini', "
@@ -142,23 +169,24 @@ def resolve(model: "ModelLike | ModelSource") -> ModelSource:
     return ModelSource(describe(model), instance=model)
 
 
-def identify(model: ModelLike) -> dict[str, Any]:
+def identify(model: ModelLike) -> Identity:
     """JSON of all that can change this model's replies; `model` in it is the label to show."""
-    return dict(resolve(model).identity)
+    return resolve(model).identity.copy()
 
 
 def _from_spec(spec: ModelSpec) -> ModelSource:
-    identity: dict[str, Any] = {"model": f"{spec.provider}:{spec.name}"}
+    identity = Identity(model=f"{spec.provider}:{spec.name}")
     if spec.provider != "local":
         url, key_env = locate(spec.provider, spec.base_url, spec.api_key_env)
         spec = ModelSpec.of(spec, base_url=url, api_key_env=key_env)
         identity["endpoint"] = public_url(url)
     elif spec.name.lower().endswith(".gguf"):
         path = Path(spec.name).expanduser()
-        identity = {"model": f"local:{path.name}", "weights": _sample_digest(path)}
-    sampling = {"temperature", "max_tokens", "reasoning_effort", "seed", "format"}
+        identity = Identity(model=f"local:{path.name}", weights=_sample_digest(path))
     identity["temperature"] = DEFAULT_TEMPERATURE
-    return ModelSource(identity | spec.model_dump(include=sampling, exclude_none=True), spec)
+    sampling = {"temperature", "max_tokens", "reasoning_effort", "seed", "format"}
+    identity.update(**spec.model_dump(include=sampling, exclude_none=True))
+    return ModelSource(identity, spec)
 
 
 def _sample_digest(path: Path) -> str:

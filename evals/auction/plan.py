@@ -9,9 +9,8 @@ from typing import Annotated, Any, TypeVar, cast
 from pydantic import BaseModel, Field, ValidationError
 
 from ...agents.fingerprint import own_source
-from ...agents.models import Models, ModelSpec
+from ...agents.models import Models, ModelSpec, models_from_json
 from ...agents.models.roles import read_roles
-from ...agents.models.sources import ModelSource
 from ...agents.parts import PERCENT
 from ...graphs.auction.simulation import Team
 from ...graphs.design import Design
@@ -65,12 +64,12 @@ class AuctionPlan:
         """`given` is the `agent` and `rulebook` that the store could not keep."""
         for key in sorted(given.keys() - {"agent", "rulebook"}):
             raise SettingError(unknown("argument", key, ("agent", "rulebook")))
-        models = cast(Any, spec["models"] or {})
+        model, roles = models_from_json(spec["models"])
         return cls(
             Terms(**spec["terms"]),
             tuple(team_from_json(each, **given) for each in spec["teams"]),
-            models.get("default") and ModelSource.from_json(models["default"]),
-            {name: ModelSource.from_json(each) for name, each in models.get("roles", {}).items()},
+            model,
+            roles,
             spec["repeat"],
         )
 

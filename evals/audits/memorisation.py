@@ -10,7 +10,6 @@ import numpy as np
 
 from ...agents.models import Budget, Caller, Interrupted, Models, Usage
 from ...agents.models.sources import resolve
-from ...graphs.runtime.concurrency import pace
 from ...sim.bar_data import BarData
 from ...sim.data import synthetic
 from ...sim.errors import SettingError
@@ -162,7 +161,7 @@ def _probe(
         return quiz.read(question, model.ask(question.request, Caller(question.time, 0, name, 0)))
 
     answered: list[tuple[quiz.Question, Any]] = []
-    pool = ThreadPoolExecutor(pace(models, ())[0])
+    pool = ThreadPoolExecutor(models.concurrency().limit)
     try:
         for question, answer in zip(questions, pool.map(ask, questions), strict=True):
             answered += [] if answer is None else [(question, answer)]

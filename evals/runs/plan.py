@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from ...agents.fingerprint import fingerprint, own_source
-from ...agents.models import Models, ModelSpec, ScriptedModel, identify
+from ...agents.models import Models, ModelSpec, ScriptedModel, identify, models_from_json
 from ...agents.models.roles import read_roles
-from ...agents.models.sources import ModelSource, resolve
+from ...agents.models.sources import resolve
 from ...agents.risk.rulebook import load_rulebook
 from ...agents.trace import Trace
 from ...agents.user_code import is_reference
@@ -117,7 +117,7 @@ class Plan:
         )
 
     def _prepare_leg(self, models: Models | None, trace: Trace) -> Prepared:
-        return self.prepare(models and models.recast(self.model, self.roles), trace)
+        return self.prepare(models and models.with_models(self.model, self.roles), trace)
 
     def spec(self) -> dict[str, Any]:
         """The plan as JSON, without its market. It holds no key, no code and no pickle."""
@@ -147,7 +147,7 @@ class Plan:
     @classmethod
     def from_spec(cls, spec: Mapping[str, Any], market: Market, **given: Any) -> "Plan":
         """The plan that `spec` came from. `given` replaces its agent, rulebook or settings."""
-        saved, models = spec["agent"], cast(Any, spec["models"] or {})
+        saved, (model, roles) = spec["agent"], models_from_json(spec["models"])
         values = {"rulebook": spec["rulebook"], **spec["settings"]}
         trades = "saved" not in saved or saved["saved"]["steers"]
         values["agent"] = _PYTHON if trades and saved["settings"] is None else None
@@ -166,10 +166,8 @@ class Plan:
             agent=SavedProposals.from_json(saved, agent) if "saved" in saved else _agent(agent),
             market=market,
             settings=Settings.of(**values),
-            model=models.get("default") and ModelSource.from_json(models["default"]),
-            roles={
-                role: ModelSource.from_json(each) for role, each in models.get("roles", {}).items()
-            },
+            model=model,
+            roles=roles,
             rulebook=None if rulebook is None else load_rulebook(rulebook),
             mask=spec["mask"],
             aliases=spec["aliases"],

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...agents.models import pricing
-from ...agents.models.sources import ModelSource
+from ...agents.models import models_from_json, pricing
 from ...sim import Market, Result, Settings, Simulation
 from ...sim.market import Floats
 from ..runs.result import Run
@@ -125,9 +124,8 @@ def _price(run: Run, calls: pd.DataFrame) -> float | None:
     copied = calls["cached"].to_numpy(bool)
     paid = calls["cost_usd"].to_numpy(float, na_value=np.nan)[~copied].sum()
     if copied.any():
-        saved = run.spec["models"]
-        given = filter(None, [*saved["roles"].values(), saved["default"]])
-        sources = {each.label: each for each in map(ModelSource.from_json, given)}
+        default, roles = models_from_json(run.spec["models"])
+        sources = {each.label: each for each in (*roles.values(), default) if each}
         rows: list[Any] = calls.loc[copied, ["model", *_TOKENS]].fillna(0).to_numpy().tolist()
         for label, reading, writing in rows:
             cost = pricing.cost(sources[label], reading, writing) if label in sources else None

@@ -22,7 +22,7 @@ from ...sim.bar_data import BarData
 from ...sim.market import Floats
 from ...tools import Mask
 from ..design import Design
-from ..runtime.concurrency import pace, stopping
+from ..runtime.concurrency import stopping
 from ..runtime.invoke import rebuilt
 from ..runtime.prepare import uses_model
 from .trader import AuctionSetup, AuctionTrader, TraderTurn, bidding_graph
@@ -70,7 +70,8 @@ class AuctionSimulation:
         """At the start and after each round, each team's mean cash, shares and wealth."""
         self._draws = {team.name: terms.random(repeat, f"team {team.name}") for team in teams}
         designs = [team.agent for team in teams if isinstance(team.agent, Design)]
-        self._at_once, in_turn = pace(models, [m for each in designs for m in each.roles.values()])
+        own = [model for each in designs for model in each.roles.values()]
+        self._at_once, in_turn = (models or Models()).concurrency(own)
         self.room = AuctionSetup(terms, len(members), Mask(on=False), models, in_turn)
         self._ticker = AuctionPrices(self.exchange.quote, terms.rounds)
         self._seats = self._seat_teams()

@@ -23,7 +23,7 @@ from ...tools import Mask, MaskedView
 from ..context import Context
 from ..design import Design
 from ..state import TradingState
-from .concurrency import pace, stopping
+from .concurrency import stopping
 from .gated import Gated
 from .invoke import invoke, is_one_line, rebuilt, walk
 
@@ -64,7 +64,8 @@ class GraphTrader(Gated):
         self._line = graph if design and not callbacks and is_one_line(graph) else None
         self._walks = self._line is not None and bool(models and models.never_asks)
         self.graph = graph if self._walks else rebuilt(graph)
-        self._at_once, self._in_turn = pace(models, design.roles.values() if design else ())
+        own = design.roles.values() if design else ()
+        self._at_once, self._in_turn = (models or Models()).concurrency(own)
         self._models, self._callbacks = models, callbacks
         self._asked: dict[int, Future[TradingState]] = {}
         self._schedules: dict[Any, NDArray[np.bool_]] = {}

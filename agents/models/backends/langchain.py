@@ -19,6 +19,7 @@ from pydantic import SecretStr
 from ....sim.errors import TradetrialError
 from ..errors import Fault, Kind, ModelError, classify, redact
 from ..guard import unguarded
+from ..identity import Identity
 from ..journal import SavedReply
 from ..messages import Message, ToolCall
 from ..providers import connect, public_url
@@ -195,7 +196,7 @@ def _secrets(model: BaseChatModel) -> tuple[str, ...]:
     return tuple(found)
 
 
-def describe(model: BaseChatModel) -> dict[str, Any]:
+def describe(model: BaseChatModel) -> Identity:
     """The identity of a user's model. Its settings go in as a digest, since any might be secret."""
     kind = type(model)
     declared = model._identifying_params  # pyright: ignore[reportPrivateUsage]
@@ -206,9 +207,11 @@ def describe(model: BaseChatModel) -> dict[str, Any]:
     if not kind.__module__.startswith("langchain"):
         text += fingerprint(inspect.unwrap(kind._generate))  # pyright: ignore[reportPrivateUsage]
     name = getattr(model, "model_name", None) or getattr(model, "model", None)
-    identity = {
+    identity: Identity = {
         "model": f"{kind.__name__}:{name}" if isinstance(name, str) else kind.__name__,
         "settings": hashlib.sha256(text.encode()).hexdigest()[:16],
         "binds_tools": kind.bind_tools is not BaseChatModel.bind_tools,
     }
-    return identity | ({"endpoint": public_url(url)} if (url := _url(model)) else {})
+    if url := _url(model):
+        identity["endpoint"] = public_url(url)
+    return identity

@@ -14,7 +14,14 @@ from pydantic import BaseModel
 
 from support.asking import HOLD, after, ask, caller, in_turn
 from support.server import Server, error, tool_call
-from tradetrial.agents.models import ModelError, Models, ScriptedModel, guard, identify
+from tradetrial.agents.models import (
+    ModelError,
+    Models,
+    ScriptedModel,
+    guard,
+    identify,
+    models_from_json,
+)
 from tradetrial.evals.runs.journal import FileJournal
 from tradetrial.sim.errors import AgentError
 
@@ -70,7 +77,7 @@ def test_a_chat_models_errors_get_one_line_without_its_key():
 def test_a_chat_model_without_tools_needs_no_probe_and_replays_without_the_object(tmp_path):
     models = Models(FakeListChatModel(responses=[HOLD, "b"]), journal=FileJournal(tmp_path, "run"))
     assert ask(models).text == HOLD
-    again = Models.from_json(models.to_json(), journal=FileJournal(tmp_path, "run"))
+    again = Models(models_from_json(models.to_json())[0], journal=FileJournal(tmp_path, "run"))
     assert ask(again).text == HOLD
     with pytest.raises(ModelError, match="Pass it again"):
         ask(again, 1)

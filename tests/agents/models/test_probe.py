@@ -184,7 +184,7 @@ def test_an_unreachable_server_is_not_waited_for(monkeypatch):
     with Server(HOLD) as server:
         pass
     models = Models(server.model())
-    monkeypatch.setattr(models._session.stopped, "wait", waits.append)
+    monkeypatch.setattr(models._shared.stopped, "wait", waits.append)
     with pytest.raises(ModelError, match=f"Cannot reach openai:scripted at {server.url}"):
         ask(models)
     assert len(waits) == 1

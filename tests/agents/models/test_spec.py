@@ -6,7 +6,15 @@ import pytest
 
 from support.asking import HOLD, ask
 from support.server import Server
-from tradetrial.agents.models import ModelError, Models, ModelSpec, Price, ScriptedModel, identify
+from tradetrial.agents.models import (
+    ModelError,
+    Models,
+    ModelSpec,
+    Price,
+    ScriptedModel,
+    identify,
+    models_from_json,
+)
 from tradetrial.sim.errors import SettingError
 
 
@@ -113,9 +121,29 @@ def test_saved_models_come_back_the_same_without_the_environment(monkeypatch):
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", "https://mine.openai.azure.com/")
     models = Models("azure:gpt-5", roles={"reflection": ScriptedModel(["a", "b"])})
     monkeypatch.delenv("AZURE_OPENAI_ENDPOINT")
-    again = Models.from_json(json.loads(json.dumps(models.to_json())))
+    default, roles = models_from_json(json.loads(json.dumps(models.to_json())))
+    again = Models(default, roles=roles)
     assert again.identity() == models.identity()
     assert models.identity()["default"]["endpoint"] == "https://mine.openai.azure.com/openai/v1"
+
+
+def test_a_run_with_no_models_reads_back_as_none():
+    assert models_from_json(None) == models_from_json(Models().to_json()) == (None, {})
+
+
+@pytest.mark.parametrize(
+    ("default", "roles", "own", "wanted"),
+    [
+        (None, {}, [], (64, False)),
+        ("ollama:qwen3", {}, [None, {"temperature": 1}], (2, False)),
+        ("local", {"reflection": {"model": "openai:gpt-5", "concurrency": 5}}, [], (5, False)),
+        ("local", {}, ["ollama:qwen3", ScriptedModel("a")], (2, False)),
+        ("openai:gpt-5", {"reflection": ScriptedModel(["a", "b"])}, [], (1, True)),
+        ("openai:gpt-5", {}, [ScriptedModel(["a", "b"])], (1, True)),
+    ],
+)
+def test_calls_go_as_wide_as_the_widest_server_unless_a_list_is_read(default, roles, own, wanted):
+    assert Models(default, roles=roles).concurrency(own) == wanted
 
 
 def test_the_package_is_light_enough_for_rule_runs():

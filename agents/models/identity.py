@@ -1,0 +1,29 @@
+"""The identity of a model: all that can change its replies."""
+
+from typing import Required, TypedDict
+
+from .messages import Format
+
+
+class Identity(TypedDict, total=False):
+    """Plain JSON that goes into a run's id. It holds no key, path, price or limit on traffic."""
+
+    model: Required[str]
+    """The label that tables show, such as `openai:gpt-5-mini`."""
+    endpoint: str
+    """The server's address, without credentials."""
+    weights: str
+    """A digest of a GGUF file."""
+    temperature: float
+    max_tokens: int
+    reasoning_effort: str
+    seed: int
+    format: Format
+    script: str
+    """A digest of a `ScriptedModel`'s replies or code."""
+    in_turn: bool
+    """Whether a script is a list of replies, which is read in order."""
+    settings: str
+    """A digest of a LangChain model's settings."""
+    binds_tools: bool
+    """Whether a LangChain model can be given tools."""
