@@ -112,7 +112,8 @@ def _facts(run: ShownRun, *, alone: bool = True) -> Iterator[tuple[str, list[str
     if alone:
         names = record.symbols.replace(",", ", ")
         feeds = [f"Feeds: {', '.join(run.market.feeds)}."] if run.market.feeds else []
-        source = f"{names}, {span(record)}, from {record.data} (digest {str(record.market)[:12]})."
+        digest = record.require_market()[:12]
+        source = f"{names}, {span(record)}, from {record.data} (digest {digest})."
         yield "Data", [source, *feeds, *run.market.notes]
         changed = ", ".join(f"{key}={setting(value)}" for key, value in _own_settings(run))
         who = f"{record.agent} with {changed}" if changed else record.agent

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from ...evals.store import Store, views
-from ...evals.store.files import despite_writers
+from ...evals.store.files import read_with_retries
 from ...evals.store.parquet import database
 
 Show = Literal["all", "orders", "tuned", "vetoed", "error", "worst", "best"]
@@ -40,7 +40,7 @@ class Search(BaseModel, frozen=True):
 def find(store: Store, run_ids: Iterable[str], search: Search) -> tuple[int, list[dict[str, Any]]]:
     """How many decisions or trades match, and one page of them, in the order of `run_ids`."""
     ids = list(run_ids)
-    return despite_writers(store.root / views.RUNNING, lambda: _find(store, ids, search))
+    return read_with_retries(store.root / views.RUNNING, lambda: _find(store, ids, search))
 
 
 def _find(store: Store, ids: list[str], search: Search) -> tuple[int, list[dict[str, Any]]]:

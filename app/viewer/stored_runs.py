@@ -19,7 +19,7 @@ from ...evals.runs.journal import JOURNAL
 from ...evals.runs.result import Run
 from ...evals.store import Store
 from ...evals.store.marker import MARKER
-from ...evals.store.views import OWN, RUNNING
+from ...evals.store.views import RUNNING, SHARED_FOLDER
 from ...evals.suites import Evaluation, open_suite
 from ...evals.suites.entries import model_name
 from ...evals.whatifs.diff import spoken
@@ -163,12 +163,18 @@ def change_stamp(store: Store) -> str:
     """Changes when a run starts, gets a reply, ends or is deleted, and when a suite moves on."""
     flags = store.root / RUNNING
     running = [store.root / flag.name / JOURNAL for flag in flags.glob("*")]
-    watched = [store.root, store.root / OWN / "latest", flags, *running, *_suite_files(store)]
+    watched = [
+        store.root,
+        store.root / SHARED_FOLDER / "latest",
+        flags,
+        *running,
+        *_suite_files(store),
+    ]
     return hashlib.sha256(repr([*map(_modified, watched)]).encode()).hexdigest()[:16]
 
 
 def _suite_files(store: Store) -> list[Path]:
-    return sorted((store.root / OWN / "suites").glob("*/suite.json"))
+    return sorted((store.root / SHARED_FOLDER / "suites").glob("*/suite.json"))
 
 
 def _modified(path: Path) -> int:

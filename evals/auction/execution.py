@@ -90,7 +90,7 @@ class AuctionExecution:
         return too_many_errors(self._errors(), asking * len(self.crowd.books))
 
     def keep(self, store: Store, record: Record) -> None:
-        store.keep(record, json.dumps(self.spec, indent=1), None)
+        store.save_inputs(record, json.dumps(self.spec, indent=1), None)
 
     def opening_record(self, name: str | None) -> Record:
         crowd = self.crowd

@@ -21,7 +21,7 @@ from ..runs.plan import Plan, as_run_id, plan
 from ..runs.result import StoreLike, summed
 from ..runs.run import as_budget, execute
 from ..store import Store, StoreError
-from ..store.views import OWN
+from ..store.views import SHARED_FOLDER
 from . import quiz
 
 QUESTIONS = 24
@@ -111,7 +111,7 @@ def examine(
     opened, budget = Store(store, create=True), as_budget(max_cost)
     bar_data = BarData(plan.market, plan.settings)
     quiz_id = as_run_id([dict(plan.model.identity), bar_data.market])
-    journal = FileJournal(opened.root / OWN / "quizzes", quiz_id)
+    journal = FileJournal(opened.root / SHARED_FOLDER / "quizzes", quiz_id)
     models = Models(plan.model, journal=journal, budget=budget)
     probes = [
         _probe(name, asked, models, score, chance, progress)

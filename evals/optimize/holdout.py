@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...sim.bar_data import cut
 from ..stats import Difference, sharpe_difference
-from ..stats.verdict import p_words
+from ..stats.verdict import p_value_text
 from .periods import Period
 from .trials import Arena, held
 
@@ -69,7 +69,7 @@ def judge(arena: Arena, winner: str, test: Period) -> Judgement:
     gap = sharpe_difference(runs["winner"], runs["start"])
     p_value = min(1.0, gap.p_above * trials)
     gain, side = p_value <= ALPHA, "above" if gap.value > 0 else "below"
-    evidence = f"{p_words(p_value)} over {trials} trials"
+    evidence = f"{p_value_text(p_value)} over {trials} trials"
     sentence = (
         f"{'Gain' if gain else 'No gain'}: in the test period, the best prompt's Sharpe ratio is "
         f"{abs(gap.value):.2f} {side} the starting prompt's"

@@ -101,7 +101,7 @@ def optimize(
         raise SettingError(f"{path} exists, and no search here wrote it. Choose another name.")
     arena = Arena(base, opened, budget, progress or (lambda line: None))
     name = f"search-{arena.plan_for(arena.start, whole(periods.train)).run_id()}"
-    with opened.hold(name):
+    with opened.writing(name):
         journal = FileJournal(opened, name)
         models = Models(
             base.model, roles=writer, journal=journal, repeat=base.repeat, budget=budget

@@ -1,21 +1,28 @@
 """A Dask cluster as a plain executor, for suites and sweeps alike."""
 
-import importlib
 from collections.abc import Generator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ...agents.fingerprint import own_source
 from ...sim.errors import SettingError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+ClusterLike: TypeAlias = "str | Client"
+"""The address of a Dask scheduler, or a client that is connected to one."""
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 30
 
 
 @dataclass(frozen=True)
 class Cluster:
+    """A Dask cluster whose workers run this version of tradetrial."""
+
     executor: Executor
     workers: int
     threads: int
@@ -23,20 +30,20 @@ class Cluster:
 
 
 @contextmanager
-def connect(cluster: Any, shared: Path | None = None) -> Generator[Cluster]:
+def connect(cluster: ClusterLike, shared: Path | None = None) -> Generator[Cluster]:
     """Join a scheduler by its address, or use a `Client`. All workers must see `shared`."""
     try:
-        distributed: Any = importlib.import_module("distributed")
+        from distributed import Client
     except ImportError:
         raise SettingError("A cluster needs Dask: pip install 'tradetrial[cluster]'.") from None
-    if isinstance(cluster, distributed.Client):
+    if isinstance(cluster, Client):
         yield _checked(cluster, shared)
         return
     if not cluster:
         # Dask would take no address as a wish for a new cluster, open to the network.
         raise SettingError("Give the address of a Dask scheduler, such as tcp://127.0.0.1:8786.")
     try:
-        client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError):
         raise SettingError(
             f"Cannot reach a Dask scheduler at {cluster}. Give its address, such as "
@@ -47,6 +54,7 @@ def connect(cluster: Any, shared: Path | None = None) -> Generator[Cluster]:
 
 
 def _checked(client: Any, shared: Path | None) -> Cluster:
+    # Dask types these methods of a `Client` as coroutines, which they are only in async code.
     try:
         client.wait_for_workers(1, timeout=_WORKER_SECONDS)
     except TimeoutError:

@@ -4,8 +4,8 @@ WORTH_PROCESSES = 5.0
 """Seconds of work. A process takes about two to start."""
 
 
-def can_leave(*values: object) -> bool:
-    """Whether another process can be sent them. An agent that holds a lock cannot be."""
+def can_pickle(*values: object) -> bool:
+    """Whether the values can be sent to another process. An agent that holds a lock cannot."""
     from loky.backend.reduction import dumps  # pyright: ignore[reportUnknownVariableType]
 
     try:

@@ -121,7 +121,7 @@ class Execution:
         return json.dumps(self.spec | more, indent=1)
 
     def keep(self, store: Store, record: Record) -> None:
-        store.keep(record, self.stored_spec(), self.simulation.market)
+        store.save_inputs(record, self.stored_spec(), self.simulation.market)
 
     def opening_record(self, name: str | None) -> Record:
         """The run's row while it is running."""

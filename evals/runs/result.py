@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ...agents.models import Usage
-from ...sim.errors import SettingError
 from ...sim.market import Market
 from ...sim.metrics import Metrics
 from ...sim.notebooks import card, headline
@@ -104,18 +103,11 @@ class Run:
     @cached_property
     def market(self) -> Market:
         """The data as the run used it."""
-        self.require_backtest()
-        origin = self.spec.get("origin", {})
-        return replace(
-            self.store.market(str(self.record.market)), source=self.record.data, origin=origin
-        )
+        stored = self.store.market(self.record.require_market())
+        return replace(stored, source=self.record.data, origin=self.spec.get("origin", {}))
 
     def require_backtest(self) -> None:
-        if self.record.kind == "auction":
-            raise SettingError(
-                f"Run {self.run_id} is a market of agents, and this is for one agent's run on "
-                "given prices. A market can be viewed, traced, replayed, queried and exported."
-            )
+        self.record.require_market()
 
     def plan(self, **given: Any) -> Plan:
         """The run's plan. `given` replaces its agent, its rulebook or any of its settings."""

@@ -81,7 +81,9 @@ def as_budget(max_cost: float | Budget | None) -> Budget | None:
 
 def holding(store: Store, run_id: str, progress: OnProgress | None) -> AbstractContextManager[None]:
     """Be a run's only writer, and tell `progress` of a wait for another."""
-    return store.hold(run_id, progress and (lambda: progress(Progress(run_id, "", waiting=True))))
+    return store.writing(
+        run_id, progress and (lambda: progress(Progress(run_id, "", waiting=True)))
+    )
 
 
 @dataclass

@@ -39,7 +39,7 @@ class Blocks:
         return np.lib.stride_tricks.sliding_window_view(wrapped, self.size, axis=1).sum(axis=2)
 
     def means(self, sums: Floats) -> Floats:
-        """Block sums to `[series, resample]`: the mean a day."""
+        """From block sums to each resample's mean per day, as `[series, resample]`."""
         return (self._drawn @ sums.T).T / self.days
 
 
@@ -62,14 +62,15 @@ class Difference:
 
     @property
     def p_above(self) -> float:
-        """One-sided: small when the first is the higher."""
-        return self.p_value / 2 if self.value > 0 and self.error else self._against()
+        """The one-sided p-value, which is small when the first ratio is the higher."""
+        return self.p_value / 2 if self.value > 0 and self.error else self._p_of_other_side()
 
     @property
     def p_below(self) -> float:
-        return self.p_value / 2 if self.value < 0 and self.error else self._against()
+        """The one-sided p-value, which is small when the first ratio is the lower."""
+        return self.p_value / 2 if self.value < 0 and self.error else self._p_of_other_side()
 
-    def _against(self) -> float:
+    def _p_of_other_side(self) -> float:
         return 1 - self.p_value / 2 if self.error else 1.0
 
 

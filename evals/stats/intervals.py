@@ -13,7 +13,10 @@ _DRAWDOWN_RESAMPLES, _AT_ONCE = 1000, 50
 
 @dataclass(frozen=True)
 class Interval:
-    """The ends are None with too few days, and all three for what is undefined."""
+    """A figure with its confidence interval.
+
+    `low` and `high` are None with too few days, and `value` too if the figure is undefined.
+    """
 
     value: float | None
     low: float | None = None
@@ -22,7 +25,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Intervals:
-    """The figures of a typical run that goes through all the `days` once."""
+    """An agent's main figures over `days` days, with its runs averaged day by day."""
 
     total_return: Interval
     annual_return: Interval

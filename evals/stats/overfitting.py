@@ -34,7 +34,9 @@ def overfitting_probability(returns: ArrayLike, slices: int = SLICES) -> float |
 
 
 def overfitting_of_slices(bars: NDArray[np.int64], sums: Floats, squares: Floats) -> float | None:
-    """The same from each slice's length, and its sums of returns and of squares by trial."""
+    """`overfitting_probability` from totals: each slice's number of bars and, as `[slice, trial]`,
+    the sums of returns and of squared returns.
+    """
     slices, trials = len(sums), int(sums.shape[1])
     if slices < 2 or trials < 2:
         return None

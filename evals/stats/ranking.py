@@ -20,6 +20,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 @dataclass(frozen=True)
 class Pair:
+    """The test of one agent's Sharpe ratio against another's."""
+
     first: str
     second: str
     difference: Difference
@@ -32,6 +34,8 @@ class Pair:
 
 @dataclass(frozen=True)
 class Ranking:
+    """Agents in order of Sharpe ratio, with a test of every pair."""
+
     order: tuple[str, ...]
     """From the highest Sharpe ratio down."""
     pairs: tuple[Pair, ...]

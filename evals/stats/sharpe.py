@@ -6,7 +6,6 @@ Every Sharpe ratio here is per bar: a yearly one over the root of the bars in a 
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,14 +19,18 @@ NOISE = 1e-7
 """A deviation under this share of the returns' size is the rounding of equal returns."""
 
 
-def sharpe_ratios(mean: Any, square: Any, bars: Any) -> Floats:
-    """From mean returns and mean squared returns over `bars`. Returns that never vary give 0."""
+def sharpe_ratios(mean: Floats | float, square: Floats | float, bars: Floats | int) -> Floats:
+    """Sharpe ratios per bar, from the mean return and the mean squared return over `bars`.
+
+    Returns that never vary give 0.
+    """
     variance = square - mean * mean
     risky = variance > NOISE**2 * square
     return mean * np.sqrt((1 - 1 / bars) / np.where(risky, variance, np.inf))
 
 
 def finite(returns: ArrayLike, dimensions: int) -> Floats:
+    """The returns as an array. Raises `DataError` if one is missing or the shape is wrong."""
     values = np.asarray(returns, float)
     if values.ndim != dimensions or not np.isfinite(values).all():
         shape = "a series" if dimensions == 1 else "a table"
@@ -36,6 +39,7 @@ def finite(returns: ArrayLike, dimensions: int) -> Floats:
 
 
 def require_probability(name: str, value: float) -> None:
+    """Raise `SettingError` unless the setting `name` is strictly between 0 and 1."""
     if not 0 < value < 1:
         raise SettingError(f"Bad value {value!r} for {name}: give a fraction (0.05 means 5%).")
 
@@ -52,7 +56,7 @@ class Moments:
 
     @classmethod
     def of(cls, returns: "ArrayLike | Moments") -> "Moments | None":
-        """None for returns that have no Sharpe ratio."""
+        """The moments of a series of returns, or None if it has no Sharpe ratio."""
         if isinstance(returns, Moments):
             return returns if returns.bars > 1 else None
         values = finite(returns, 1)

@@ -1,9 +1,9 @@
-"""Many runs of one agent as one record of days. More runs make a day surer, and add no days."""
+"""Many runs of one agent, averaged day by day. More runs lower the noise, and add no days."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, Union
+from typing import Any, Protocol, TypeAlias, TypeGuard, Union, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -15,14 +15,14 @@ from ...sim.market import Floats
 from .sharpe import finite, sharpe_ratios
 
 
+@runtime_checkable
 class HasEquity(Protocol):
     """A result, or a stored run."""
 
+    # A DataFrame, but pyright would then refuse a `cached_property`.
     @property
     def equity(self) -> Any: ...
 
-
-Runs: TypeAlias = Union["Track", "pd.Series[float]", HasEquity, Iterable[Any]]
 
 _MOST_PATHS = 32
 
@@ -48,15 +48,20 @@ class Track:
 
     @property
     def days_a_year(self) -> float:
+        """How many of these days make a year, such as 252 for stocks."""
         return calendar.bars_a_year(self.days)
 
     @property
     def traded(self) -> bool:
+        """Whether the equity of any run ever moved."""
         return bool(self.square.any())
 
     @property
     def sharpe(self) -> float | None:
-        """Yearly. For one run on daily bars it is that run's own."""
+        """The yearly Sharpe ratio, or None if the returns never vary.
+
+        For one run on daily bars it equals that run's own.
+        """
         if len(self) < 2 or not (np.ptp(self.mean) or np.ptp(self.square)):
             return None
         daily = sharpe_ratios(self.mean.mean(), self.square.mean(), len(self))
@@ -71,8 +76,14 @@ class Track:
         return Track(self.days[kept], *columns)
 
 
+Runs: TypeAlias = Union[
+    Track, "pd.Series[float]", HasEquity, Iterable["pd.Series[float] | HasEquity"]
+]
+"""A result, a stored run or a Series of returns by time; several of those; or their `Track`."""
+
+
 def bar_returns(levels: Floats) -> Floats:
-    """An account that is wiped out loses 100% on that bar, and nothing after it."""
+    """The returns between equity levels. A wiped-out account loses 100% once, and then nothing."""
     if levels.min(initial=1) > 0:
         return levels[1:] / levels[:-1] - 1
     alive = levels[: int(np.argmax(levels <= 0))]
@@ -87,9 +98,22 @@ def returns_of(run: HasEquity, column: str = "equity") -> "pd.Series[float]":
     return pd.Series(returns, pd.DatetimeIndex(table["time"])[1:], name="return")
 
 
-def _daily(run: Any) -> tuple[NDArray[np.datetime64], Floats]:
-    returns: Any = returns_of(run) if _is_run(run) else run
-    if not isinstance(getattr(returns, "index", None), pd.DatetimeIndex) or returns.index.hasnans:
+def _is_run(value: object) -> TypeGuard[HasEquity]:
+    # A Series or a DataFrame has an attribute for each of its labels, which may be "equity".
+    return isinstance(value, HasEquity) and not isinstance(value, pd.Series | pd.DataFrame)
+
+
+def _is_series(value: object) -> "TypeGuard[pd.Series[float]]":
+    return isinstance(value, pd.Series)
+
+
+def _daily(run: object) -> tuple[NDArray[np.datetime64], Floats]:
+    returns = returns_of(run) if _is_run(run) else run
+    if (
+        not _is_series(returns)
+        or not isinstance(returns.index, pd.DatetimeIndex)
+        or returns.index.hasnans
+    ):
         raise DataError("Returns must be a Series with times as its index, or a run's result.")
     if not returns.index.is_unique:
         raise DataError("The returns of one run have a time twice. Give several runs as a list.")
@@ -97,24 +121,22 @@ def _daily(run: Any) -> tuple[NDArray[np.datetime64], Floats]:
     values = finite(returns, 1)
     if (values < -1).any():
         raise DataError(f"A return of {values.min():g} loses more than all: -0.05 means -5%.")
-    dates = returns.index.tz_localize(None).to_numpy("datetime64[us]").astype("datetime64[D]")
+    times = pd.DatetimeIndex(returns.index).tz_localize(None)
+    dates = times.to_numpy("datetime64[us]").astype("datetime64[D]")
     days, starts = np.unique(dates, return_index=True)
     if len(days) < len(values):
         values = np.multiply.reduceat(1 + values, starts) - 1
     return days, values
 
 
-def _is_run(value: object) -> bool:
-    return not isinstance(value, pd.Series | pd.DataFrame) and hasattr(value, "equity")
-
-
 def track(runs: Runs) -> Track:
     """Average repeats, periods and markets by day. Intraday returns are compounded into days."""
     if isinstance(runs, Track):
         return runs
-    given: Any = runs
-    several = isinstance(runs, Iterable) and not isinstance(runs, pd.Series)
-    daily = [_daily(each) for each in (given if several else [given])]
+    listed: Iterable[object] = (
+        runs if isinstance(runs, Iterable) and not _is_series(runs) else [runs]
+    )
+    daily = [_daily(each) for each in listed]
     if not daily:
         raise DataError("There are no runs to take returns from.")
     days = np.unique(np.concatenate([own for own, _ in daily]))

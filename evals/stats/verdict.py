@@ -33,6 +33,8 @@ class Contestant:
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether an agent beat its controls, as an `outcome` and in a `sentence`."""
+
     outcome: Outcome
     sentence: str
     sharpe: float | None
@@ -127,7 +129,8 @@ def _span(days: int, days_a_year: float) -> str:
     return f"about {months} more months" if months > 1 else "about one more month"
 
 
-def p_words(p: float | None) -> str:
+def p_value_text(p: float | None) -> str:
+    """A p-value as a sentence gives it, such as `p = 0.031`."""
     return f"p = {p:.3f}" if p and p >= 0.001 else "p < 0.001"
 
 
@@ -137,7 +140,7 @@ def _sentence(
     size = f"{abs(gap.value):.2f}" if abs(gap.value) >= 0.005 else "under 0.01"
     lead = f"its Sharpe ratio is {size} {'above' if gap.value > 0 else 'below'} that of {control}"
     if outcome != "cannot_tell":
-        evidence = f"over {gap.days:,} days ({p_words(p)})"
+        evidence = f"over {gap.days:,} days ({p_value_text(p)})"
         if outcome == "worse":
             return f"{name} is worse than {control}: its Sharpe ratio is {size} lower {evidence}."
         return f"{name} is better than its controls: {lead}, the hardest to beat, {evidence}."

@@ -16,14 +16,16 @@ from ...sim.data.symbol_history import warn
 from .files import StoreError
 from .schema import FORWARD
 
-SUMS = "checksums.json"
+CHECKSUMS = "checksums.json"
 _ROW = "runs.parquet"
 """It has no checksum, since it alone is replaced when a run is renamed."""
 
-_SUMS = TypeAdapter(dict[str, int])
+_BY_FILE = TypeAdapter(dict[str, int])
 
 
 class Damaged(StoreError):
+    """A file of the store is missing, or is not as it was written."""
+
     def __init__(self, file: Path) -> None:
         super().__init__(file)
         self.file = file
@@ -38,47 +40,48 @@ class Damaged(StoreError):
         )
 
 
-def pass_over(error: Damaged, what: str) -> None:
-    """Say that a listing or a query goes on without something."""
+def warn_left_out(error: Damaged, what: str) -> None:
+    """Warn that a listing or a query goes on without a damaged run or suite."""
     warn(f"{what} is left out. {error}")
 
 
-def seal(folder: Path) -> None:
+def write_checksums(folder: Path) -> None:
+    """Record the checksum of each table in a folder."""
     sums = {file.name: _sum(file) for file in sorted(folder.glob("*.parquet")) if file.name != _ROW}
-    (folder / SUMS).write_text(json.dumps(sums), encoding="utf-8")
+    (folder / CHECKSUMS).write_text(json.dumps(sums), encoding="utf-8")
 
 
 def checksums(folder: Path) -> dict[str, int]:
-    """Empty where the list itself is lost: the tables can still be read."""
+    """Each file's checksum by its name. Empty if the list is lost: the tables can still be read."""
     with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-        return _SUMS.validate_json((folder / SUMS).read_bytes())
+        return _BY_FILE.validate_json((folder / CHECKSUMS).read_bytes())
     return {}
 
 
-def present(file: Path) -> bool:
+def has_file(file: Path) -> bool:
     """Whether a table has a file. Raises if it had one that is now lost or altered."""
     sums = checksums(file.parent)
     with suppress(FileNotFoundError, NotADirectoryError):
-        if _sum(file) == sums[file.name] if file.name in sums else _ends_well(file):
+        if _sum(file) == sums[file.name] if file.name in sums else _ends_as_parquet(file):
             return True
     # A suite has a file for every table, and writes its JSON last, as a run does its row's.
     witness = file.with_name("run.json" if file.name == _ROW else "suite.json")
     if not (file.name in sums or file.exists() or witness.exists()):
         return False
     if checksums(file.parent) != sums:
-        return present(file)  # The folder has just been replaced.
+        return has_file(file)  # The folder has just been replaced.
     raise Damaged(file)
 
 
 def is_sound(folder: Path) -> bool:
-    """Whether a folder holds all that it was sealed with."""
+    """Whether every file in a folder's list of checksums is there and unchanged."""
     with suppress(Damaged):
         names = checksums(folder)
-        return bool(names) and all(present(folder / name) for name in names)
+        return bool(names) and all(has_file(folder / name) for name in names)
     return False
 
 
-def _ends_well(file: Path) -> bool:
+def _ends_as_parquet(file: Path) -> bool:
     return file.read_bytes().endswith(b"PAR1")
 
 

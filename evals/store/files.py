@@ -19,8 +19,8 @@ class StoreError(TradetrialError):
 
 
 @contextmanager
-def naming(target: Path) -> Generator[None]:
-    """Blame `target` for a failed write that names no file, or only a draft that is gone."""
+def errors_naming(target: Path) -> Generator[None]:
+    """Make the error of a failed write name `target`, if it names no file or only a draft."""
     try:
         yield
     except OSError as error:
@@ -31,10 +31,13 @@ def naming(target: Path) -> Generator[None]:
 
 @contextmanager
 def staged(target: Path, aside: Path | None = None) -> Generator[Path]:
-    """Give a path at which to build a file or folder, which then takes the place of `target`."""
+    """Give a draft path at which to build a file or folder, which then replaces `target`.
+
+    The draft is beside `target`, or in the folder `aside`. After an error `target` is unchanged.
+    """
     draft = _hidden_sibling((aside or target.parent) / target.name)
     try:
-        with naming(target):
+        with errors_naming(target):
             yield draft
             for file in filter(Path.is_file, draft.rglob("*")) if draft.is_dir() else [draft]:
                 with file.open("rb+") as written:
@@ -49,8 +52,11 @@ def staged(target: Path, aside: Path | None = None) -> Generator[Path]:
         _erase(draft.with_name(f"{draft.name}.wal"))
 
 
-def despite_writers(flags: Path, read: Callable[[], T]) -> T:
-    """Read again after a fault, if a writer, who keeps a file in `flags`, may have caused it."""
+def read_with_retries(flags: Path, read: Callable[[], T]) -> T:
+    """Call `read`, and call it again after a `StoreError` that a writer may have caused.
+
+    Each writer has a file in the folder `flags` for as long as it writes.
+    """
 
     def changed() -> int:
         return flags.stat().st_mtime_ns if flags.exists() else 0
@@ -66,6 +72,7 @@ def despite_writers(flags: Path, read: Callable[[], T]) -> T:
 
 
 def write_text(target: Path, text: str) -> None:
+    """Replace a file in one step. One that already has this text is not touched."""
     if target.is_file() and target.read_bytes() == text.encode():
         return
     with staged(target) as draft:
@@ -81,7 +88,10 @@ def remove(target: Path, via: Path) -> None:
 
 
 def clear_drafts(folder: Path, of: str = "*") -> None:
-    """Erase what a killed writer left `of` a name, or of any, that nobody else is writing."""
+    """Erase the drafts of the name `of`, or of any name, that a killed writer left.
+
+    The caller makes sure that nobody else is writing them.
+    """
     for draft in folder.glob(f".{of}.*.draft*"):
         _erase(draft)
 

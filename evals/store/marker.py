@@ -15,11 +15,11 @@ def start(folder: Path, *, create: bool) -> None:
     root = folder.resolve()
     if root.exists() and not root.is_dir():
         raise StoreError(f"{folder} is a file, and a store is a folder.")
-    taken = [name for name in (views.DATABASE, views.OWN) if (root / name).exists()]
+    taken = [name for name in (views.DATABASE, views.SHARED_FOLDER) if (root / name).exists()]
     # Another process that is starting the same store writes the marker before all else.
     if (root / MARKER).is_file():
         return
-    if (root / views.OWN / "markets").is_dir():
+    if (root / views.SHARED_FOLDER / "markets").is_dir():
         raise _unreadable(folder, "missing")
     if not create:
         raise StoreError(f"There is no store at {folder}. Name one with --store.")
@@ -33,6 +33,7 @@ def start(folder: Path, *, create: bool) -> None:
 
 
 def write(root: Path, **more: str) -> None:
+    """Write the marker, with the format and any `more` keys."""
     write_text(root / MARKER, json.dumps({"format": FORMAT, **more}))
 
 

@@ -12,10 +12,11 @@ _LABELS = {"bars": ("market", "symbol"), "benchmark_bars": ("symbol",)}
 
 
 def read(folder: Path) -> Market:
+    """The market that is stored in a folder. Raises `Damaged` if a file is lost or altered."""
     names = {"market.parquet", "bars.parquet", *checksums.checksums(folder)}
     found = sorted({*folder.glob("*.parquet"), *(folder / name for name in names)})
     for file in found:
-        if not checksums.present(file):
+        if not checksums.has_file(file):
             raise checksums.Damaged(file)
     tables = {unquote(file.stem): file for file in found}
     return from_tables(
@@ -24,11 +25,14 @@ def read(folder: Path) -> Market:
 
 
 def write(folder: Path, market: Market, aside: Path) -> None:
-    """It is built `aside`, because the view's glob would find a draft among the markets."""
+    """Store a market in a folder.
+
+    Its draft is built in `aside`, because the `prices` view would find one among the markets.
+    """
     with files.staged(folder, aside=aside) as draft:
         draft.mkdir()
         for name, rows in to_tables(market).items():
             label = {"market": folder.name} if name == "bars" else {}
             parquet.write(draft / f"{quote(name, safe='')}.parquet", rows, None, **label)
-        checksums.seal(draft)
+        checksums.write_checksums(draft)
         files.remove(folder, aside)

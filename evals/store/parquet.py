@@ -45,10 +45,12 @@ _ARROW = {
 
 
 def literal(text: object) -> str:
+    """A value as a quoted SQL string."""
     return "'" + str(text).replace("'", "''") + "'"
 
 
 def identifier(name: str) -> str:
+    """A name of a column or a table, quoted for SQL."""
     return '"' + name.replace('"', '""') + '"'
 
 
@@ -156,7 +158,7 @@ def _write(file: Path, groups: list[dict[str, Array]]) -> None:
     file.write_bytes(content.getbuffer())
 
 
-def _column(series: "pd.Series[Any]", kind: str) -> Array:
+def _column(series: pd.Series, kind: str) -> Array:
     values: Any = series.array
     missing = values.isna()
     if kind != "VARCHAR" and not missing.any():
@@ -166,7 +168,7 @@ def _column(series: "pd.Series[Any]", kind: str) -> Array:
     return _array([None, *present], kind).take(np.where(missing, 0, np.cumsum(~missing)))
 
 
-def _array(cells: list[Any], kind: str) -> Array:
+def _array(cells: Sequence[object], kind: str) -> Array:
     if kind == "TIMESTAMP":
         # Arrow would take numpy's NaT for a time in 290309 BC.
         microseconds = np.array(cells, NUMPY[kind]).view(np.int64).tolist()
@@ -175,7 +177,7 @@ def _array(cells: list[Any], kind: str) -> Array:
     try:
         return Array(cells, _ARROW[kind])
     except UnicodeEncodeError:
-        return Array([cell and _escaped(cell) for cell in cells], _ARROW[kind])
+        return Array([_escaped(c) if isinstance(c, str) else c for c in cells], _ARROW[kind])
     except OverflowError:
         raise StoreError("A whole number is too large to be stored.") from None
 
@@ -193,6 +195,7 @@ def read(
     where: Mapping[str, int] = {},
     without: Iterable[str] = (),
 ) -> pd.DataFrame:
+    """The rows of a file that have the values in `where`, less the columns in `without`."""
     rows = f"({union([file], columns)})" if columns else source([pattern(file)])
     chosen = f"COLUMNS(lambda name: NOT list_contains({[*without]!r}::VARCHAR[], name))"
     tests = "".join(f" AND {identifier(name)} = {value:d}" for name, value in where.items())
@@ -200,7 +203,8 @@ def read(
         return connection.execute(f"SELECT {chosen} FROM {rows} WHERE true{tests}").df()
 
 
-def read_row(file: Path) -> dict[str, Any]:
+def read_row(file: Path) -> dict[str, object]:
+    """The only row of a file."""
     with database() as connection:
         answer = connection.execute(f"FROM {source([pattern(file)])}")
         [values] = answer.fetchall()
@@ -208,6 +212,7 @@ def read_row(file: Path) -> dict[str, Any]:
 
 
 def source(patterns: Iterable[str]) -> str:
+    """The SQL that reads all the files that these quoted globs match."""
     listed = ", ".join(patterns)
     return f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
 

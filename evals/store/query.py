@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...sim.errors import SettingError, unknown
 from . import views
-from .files import StoreError, despite_writers, naming, staged
+from .files import StoreError, errors_naming, read_with_retries, staged
 from .parquet import attached, database, identifier, literal, pattern
 from .schema import ALL_VIEWS, SUITE_TABLES
 from .store import Store
@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 ExportFormat = Literal["duckdb", "parquet", "csv"]
 
 
-def sql(query: str, *, store: "str | PathLike[str]" = "runs") -> pd.DataFrame:
+def sql(query: str, *, store: str | PathLike[str] = "runs") -> pd.DataFrame:
     """The answer to a query over every run. It can read the store, and nothing else."""
     root = Store(store).root
-    return despite_writers(root / views.RUNNING, lambda: _answer(query, root))
+    return read_with_retries(root / views.RUNNING, lambda: _answer(query, root))
 
 
 def _answer(query: str, root: Path) -> pd.DataFrame:
@@ -51,12 +51,12 @@ def _answer(query: str, root: Path) -> pd.DataFrame:
 
 
 def export(
-    out: "str | PathLike[str]",
+    out: str | PathLike[str],
     runs: str | Iterable[str] = (),
     *,
     format: str | None = None,
     overwrite: bool = False,
-    store: "str | PathLike[str]" = "runs",
+    store: str | PathLike[str] = "runs",
 ) -> dict[str, int]:
     """Write some runs, or all, as one DuckDB file or a folder of Parquet or CSV files.
 
@@ -86,13 +86,13 @@ def export(
     names[0].parent.mkdir(parents=True, exist_ok=True)
 
     def write() -> dict[str, int]:
-        with naming(target), database(shared=False) as connection:
+        with errors_naming(target), database(shared=False) as connection:
             views.gather(connection, opened.root, owners, strict=bool(runs))
             if format == "duckdb":
                 return _to_database(connection, target)
             return _to_files(connection, names, format)
 
-    return despite_writers(opened.root / views.RUNNING, write)
+    return read_with_retries(opened.root / views.RUNNING, write)
 
 
 def _to_files(connection: "DuckDBPyConnection", files: list[Path], format: str) -> dict[str, int]:

@@ -1,13 +1,14 @@
 """One run's row in the `runs` table."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
 from ...agents.models.journal import SavedReply
+from ...sim.errors import SettingError
 
 RESUME = "Run the same command to resume."
 
@@ -73,15 +74,25 @@ class Record(BaseModel, frozen=True):
     stored_at: datetime = Field(default_factory=_now)
     """In UTC."""
 
-    def row(self) -> dict[str, Any]:
+    def require_market(self) -> str:
+        """The digest of a backtest's prices. Raises `SettingError` for a market of agents."""
+        if self.market is None:
+            raise SettingError(
+                f"Run {self.run_id} is a market of agents, and this is for one agent's run on "
+                "given prices. A market can be viewed, traced, replayed, queried and exported."
+            )
+        return self.market
+
+    def row(self) -> dict[str, object]:
         """The record as a row of the `runs` table, with its metrics spread out."""
-        row: dict[str, Any] = {}
+        row: dict[str, object] = {}
         for name, value in self._stored().items():
             row |= self.metrics if name == "metrics" else {name: value}
         return row
 
-    def _stored(self) -> dict[str, Any]:
-        return self.model_dump() | {"market": self.market or _NO_MARKET}
+    def _stored(self) -> dict[str, object]:
+        market = _NO_MARKET if self.kind == "auction" else self.market
+        return {**self.model_dump(), "market": market}
 
     @classmethod
     def from_stored(cls, stored: object) -> Self:
@@ -93,12 +104,17 @@ class Record(BaseModel, frozen=True):
         return record.model_copy(update=auction) if record.market == _NO_MARKET else record
 
     @classmethod
-    def from_row(cls, row: dict[str, Any]) -> Self:
-        """The record that `row` gave, but for a market's measures, which have no columns."""
-        metrics = {name: row.pop(name) for name in list(row) if name not in cls.model_fields}
-        if row["market"] == _NO_MARKET and row["status"] == "ok":
-            row |= {"status": "interrupted", "message": f"Its run.json is damaged. {RESUME}"}
-        return cls.from_stored({**row, "metrics": metrics})
+    def from_row(cls, row: Mapping[str, object]) -> Self:
+        """The record that `row` gave.
+
+        An auction's measures have no columns there, so a finished auction comes back interrupted.
+        """
+        metrics = {name: value for name, value in row.items() if name not in cls.model_fields}
+        record = cls.from_stored({**row, "metrics": metrics})
+        if record.kind == "auction" and record.status == "ok":
+            lost = {"status": "interrupted", "message": f"Its run.json is damaged. {RESUME}"}
+            return record.model_copy(update=lost)
+        return record
 
     def killed(self, replies: Sequence[SavedReply]) -> Self:
         """The record of a run that never wrote its end, with the spending in its journal."""

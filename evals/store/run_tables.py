@@ -1,7 +1,7 @@
 """One table of one run as a DataFrame.
 
 Most tables are small, and Arrow has read one of those before DuckDB has planned its query. Both
-give the same types: a column of whole numbers or truths is nullable only if it holds a null.
+give the same types: a column of integers or booleans is nullable only if it holds a null.
 """
 
 import io
@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from arro3.core import Array, DataType
 from arro3.io import read_parquet
+from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 
 from . import checksums, parquet
 from .parquet import NUMPY, Columns
@@ -21,12 +23,12 @@ from .parquet import NUMPY, Columns
 SMALL = 64_000
 """Bytes. Arrow decodes every row, and its nulls and texts go through Python one by one."""
 
-_NULLABLE = {"BOOLEAN": "boolean", "BIGINT": "Int64"}
+_NULLABLE = {"BOOLEAN": pd.BooleanDtype(), "BIGINT": pd.Int64Dtype()}
 
 
 def read_table(file: Path, columns: Columns, where: Mapping[str, int]) -> pd.DataFrame:
     """The rows that have the values in `where`. An empty table has no file."""
-    if not (checksums.present(file) or file.exists()):
+    if not (checksums.has_file(file) or file.exists()):
         return _frame({}, columns, 0)
     # Arrow can abort the process on a damaged file, so it gets only those that match a checksum.
     with suppress(FileNotFoundError):
@@ -53,7 +55,7 @@ def _frame(arrays: Mapping[str, Array], columns: Columns, length: int) -> pd.Dat
     return pd.DataFrame(cells, copy=False)
 
 
-def _cells(array: Array | None, kind: str, length: int) -> Any:
+def _cells(array: Array | None, kind: str, length: int) -> ExtensionArray | NDArray[np.generic]:
     if array is not None and kind == "TIMESTAMP":
         array = array.cast(DataType.int64())
     if array is not None and kind in NUMPY and not array.null_count:
@@ -62,5 +64,5 @@ def _cells(array: Array | None, kind: str, length: int) -> Any:
     if kind == "VARCHAR":
         return pd.array(values, "str")
     if kind in _NULLABLE and length:
-        return cast(Any, pd).array(values, _NULLABLE[kind])
+        return pd.array(values, _NULLABLE[kind])
     return np.array(values, NUMPY[kind])

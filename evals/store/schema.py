@@ -16,7 +16,7 @@ from .parquet import Columns
 from .record import Record
 from .suite_rows import SUITE_ROWS
 
-_SQL = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", datetime: "TIMESTAMP"}
+_SQL: dict[object, str] = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", datetime: "TIMESTAMP"}
 _PANDAS: dict[str, Any] = {
     "BOOLEAN": "boolean",
     "BIGINT": "Int64",
@@ -24,14 +24,15 @@ _PANDAS: dict[str, Any] = {
     "TIMESTAMP": "datetime64[us]",
     "VARCHAR": "str",
 }
+_CALL_ORDER = ("decision_id", "step")
 
 
-def _sql_type(annotation: Any) -> str:
+def _sql_type(annotation: object) -> str:
     """The DuckDB type of `int`, `int | None` and so on."""
     return _SQL.get((*get_args(annotation), annotation)[0], "VARCHAR")
 
 
-def _columns(row_type: Any) -> dict[str, str]:
+def _columns(row_type: type) -> dict[str, str]:
     return {each.name: _sql_type(each.type) for each in dataclasses.fields(row_type)}
 
 
@@ -66,6 +67,7 @@ VIEWS: dict[str, Columns] = {
     "prices": {"market": "VARCHAR", "symbol": "VARCHAR", "time": "TIMESTAMP"}
     | dict.fromkeys(FIELDS, "DOUBLE"),
 }
+"""The columns of each table of runs, as a query sees them."""
 
 SUITE_TABLES: dict[str, Columns] = {name: _columns(row) for name, row in SUITE_ROWS.items()}
 """What a suite holds, without the `suite_id` that each table has in the store."""
@@ -75,7 +77,7 @@ ALL_VIEWS: dict[str, Columns] = VIEWS | {
 }
 
 
-def frame(rows: Sequence[Mapping[str, Any]], columns: Columns) -> pd.DataFrame:
+def frame(rows: Sequence[Mapping[str, object]], columns: Columns) -> pd.DataFrame:
     """A table whose columns have the right types even where every value is missing."""
     arrays: dict[str, Any] = {
         name: pd.array([row.get(name) for row in rows], dtype=_PANDAS[kind])
@@ -85,12 +87,10 @@ def frame(rows: Sequence[Mapping[str, Any]], columns: Columns) -> pd.DataFrame:
 
 
 def trace_frame(trace: Trace, table: str) -> pd.DataFrame:
+    """One of a trace's tables, such as `model_calls`, as a DataFrame."""
     columns = TRACE_TABLES[table]
     rows = [{name: getattr(row, name) for name in columns} for row in getattr(trace, table)]
     if "step" in columns and "time" not in columns:
         # Calls that ran side by side were recorded in the order in which they ended.
-        rows.sort(key=lambda row: [-1 if row[key] is None else row[key] for key in _ORDER])
+        rows.sort(key=lambda row: [-1 if row[key] is None else row[key] for key in _CALL_ORDER])
     return frame(rows, columns)
-
-
-_ORDER = ("decision_id", "step")

@@ -1,7 +1,7 @@
 """Telling this user's runs from those of a store or bundle that someone else made.
 
 A spec can name a Python file to load, and a variable whose value is sent to a server as a key.
-Neither is taken on a stranger's word, so each spec is signed with a secret of its user's.
+Neither is trusted if someone else wrote it, so each spec is signed with its user's secret.
 """
 
 import hmac
@@ -10,9 +10,10 @@ import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from platformdirs import user_state_path
+from pydantic import JsonValue
 
 from ...agents.user_code import is_reference
 from .files import StoreError, write_text
@@ -21,11 +22,12 @@ SIGNATURE = "signature"
 
 
 def sign(folder: Path, spec: str) -> None:
+    """Write this user's signature of `spec` in the run's folder."""
     if signature := _signature(spec):
         write_text(folder / SIGNATURE, signature)
 
 
-def vetted(folder: Path, spec: str, *, agent_given: bool) -> dict[str, Any]:
+def safe_spec(folder: Path, spec: str, *, agent_given: bool) -> dict[str, Any]:
     """A spec that is safe to execute. With `agent_given`, the agent that it names is not loaded."""
     if os.environ.get("TRADETRIAL_TRUST") == "1" or _is_own(folder, spec):
         return json.loads(spec)
@@ -46,17 +48,17 @@ def _is_own(folder: Path, spec: str) -> bool:
     return False
 
 
-def _without_key(settings: dict[str, Any]) -> dict[str, Any]:
+def _without_key(settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return {key: each for key, each in settings.items() if key != "api_key_env"}
 
 
-def _code(value: Any) -> str | None:
+def _code(value: JsonValue) -> str | None:
     """The first `FILE.py:NAME` in it, at any depth."""
     if isinstance(value, dict):
-        value = [*cast(Any, value), *cast(Any, value).values()]
+        value = [*value, *value.values()]
     if isinstance(value, list):
-        return next(filter(None, map(_code, cast(list[Any], value))), None)
-    return value if is_reference(value) else None
+        return next(filter(None, map(_code, value)), None)
+    return value if isinstance(value, str) and is_reference(value) else None
 
 
 def _signature(spec: str) -> str | None:

@@ -35,12 +35,15 @@ RUN_ID = re.compile(r"[a-z2-7]{12}")
 
 
 class Store:
-    """An opened store. Opening repairs what a move or a killed run left wrong."""
+    """A folder of runs. With `create`, one is started where there is none.
 
-    def __init__(self, folder: "str | PathLike[str]" = "runs", *, create: bool = False) -> None:
+    Opening a store repairs what moving it, or killing a run, has left wrong.
+    """
+
+    def __init__(self, folder: str | PathLike[str] = "runs", *, create: bool = False) -> None:
         self.folder = Path(folder).expanduser()
         self.root = self.folder.resolve()
-        self._own = self.root / views.OWN
+        self._shared = self.root / views.SHARED_FOLDER
         if storable(path := self.root.as_posix()) != path or "\\" in path:
             raise StoreError(
                 f"DuckDB cannot read {path}, whose name has a backslash or is not UTF-8. Rename it."
@@ -67,7 +70,7 @@ class Store:
         wanted = run
         if run == "latest":
             with suppress(OSError):
-                wanted = (self._own / "latest").read_text("utf-8", "replace")
+                wanted = (self._shared / "latest").read_text("utf-8", "replace")
         if RUN_ID.fullmatch(wanted) and (record := self._record(wanted)):
             return record
         records = self.records()
@@ -105,6 +108,7 @@ class Store:
         return sorted(found, key=lambda record: record.stored_at, reverse=True)
 
     def run_ids(self) -> list[str]:
+        """The id of every run that has a folder, in no order."""
         return [each.name for each in self.root.iterdir() if RUN_ID.fullmatch(each.name)]
 
     def record(self, run_id: str) -> Record | None:
@@ -112,7 +116,7 @@ class Store:
         try:
             return self._record(run_id)
         except Damaged as error:
-            checksums.pass_over(error, f"Run {run_id}")
+            checksums.warn_left_out(error, f"Run {run_id}")
             return None
 
     def _record(self, run_id: str) -> Record | None:
@@ -122,13 +126,14 @@ class Store:
         # The row is kept twice.
         spare = file.with_name("runs.parquet")
         with suppress(StoreError, ValueError):
-            if checksums.present(spare):
+            if checksums.has_file(spare):
                 return Record.from_row(parquet.read_row(spare))
         if file.exists() or spare.exists():
             raise Damaged(file)
         return None
 
     def spec(self, run_id: str) -> str:
+        """The JSON text of what was run. To execute it, use `spec_to_execute`."""
         file = self.root / run_id / "spec.json"
         with suppress(FileNotFoundError, ValueError):
             text = file.read_text(encoding="utf-8")
@@ -137,8 +142,12 @@ class Store:
         raise Damaged(file)
 
     def spec_to_execute(self, run_id: str, *, agent_given: bool = False) -> dict[str, Any]:
-        """Of someone else's run, it names no code to load and no key to send."""
-        return signatures.vetted(self.root / run_id, self.spec(run_id), agent_given=agent_given)
+        """A run's spec, checked so that it is safe to execute.
+
+        Someone else's spec is refused if it names code, and loses any key that it names. With
+        `agent_given`, its agent is not checked, because the caller uses another.
+        """
+        return signatures.safe_spec(self.root / run_id, self.spec(run_id), agent_given=agent_given)
 
     def table(self, run_id: str, name: str, where: Mapping[str, int] = {}) -> pd.DataFrame:
         """One table of one run, read from that run's file alone."""
@@ -150,10 +159,11 @@ class Store:
                 raise StoreError(f"Run {run_id} is not in {self.folder} any more.")
             return rows
 
-        return files.despite_writers(self.root / views.RUNNING, read)
+        return files.read_with_retries(self.root / views.RUNNING, read)
 
     def market(self, digest: str) -> Market:
-        return market_data.read(self._own / "markets" / digest)
+        """The prices and feeds with this digest, which is a backtest's `Record.market`."""
+        return market_data.read(self._market_folder(digest))
 
     def is_sound(self, record: Record) -> bool:
         """Whether all that was stored of a finished run is as it was written."""
@@ -162,14 +172,14 @@ class Store:
             self.spec(record.run_id)
             return (
                 checksums.is_sound(folder)
-                and checksums.present(folder / "runs.parquet")
+                and checksums.has_file(folder / "runs.parquet")
                 and (folder / "run.json").read_bytes() == record.to_json().encode()
-                and (not record.market or checksums.is_sound(self._own / "markets" / record.market))
+                and (not record.market or checksums.is_sound(self._market_folder(record.market)))
             )
         return False
 
     @contextmanager
-    def hold(self, run_id: str, waiting: Callable[[], object] | None = None) -> Generator[None]:
+    def writing(self, run_id: str, waiting: Callable[[], object] | None = None) -> Generator[None]:
         """Be the only writer of a run. `waiting` is called if another must finish first."""
         lock = self._lock(run_id)
         try:
@@ -179,30 +189,32 @@ class Store:
                 waiting()
             lock.acquire()
         try:
-            self._settle(run_id)
-            self._flag(run_id).touch()
+            self._clean_up(run_id)
+            self._running_flag(run_id).touch()
             yield
         finally:
             # Failing this, on a full disk, the next command that opens the store will do it.
             with suppress(OSError, StoreError):
-                self._settle(run_id)
+                self._clean_up(run_id)
             lock.release()
 
-    def keep(self, record: Record, spec: str, market: Market | None) -> None:
-        """Store what a run is made from. The caller holds the run."""
+    def save_inputs(self, record: Record, spec: str, market: Market | None) -> None:
+        """Store a run's spec and, for a backtest, its market. Call it inside `writing`."""
         (self.root / record.run_id).mkdir(exist_ok=True)
         files.write_text(self.root / record.run_id / "spec.json", spec)
         signatures.sign(self.root / record.run_id, spec)
-        if market is None or record.market is None:
-            return
-        folder = self._own / "markets" / record.market
-        with self._lock(record.market):
-            files.clear_drafts(self._own, of=record.market)
+        if market is not None:
+            self._save_market(record.require_market(), market)
+
+    def _save_market(self, digest: str, market: Market) -> None:
+        folder = self._market_folder(digest)
+        with self._lock(digest):
+            files.clear_drafts(self._shared, of=digest)
             if not checksums.is_sound(folder):
-                market_data.write(folder, market, aside=self._own)
+                market_data.write(folder, market, aside=self._shared)
 
     def save(self, record: Record, tables: Mapping[str, pd.DataFrame]) -> None:
-        """Replace all of a run's tables in one step. The caller holds the run."""
+        """Replace all of a run's tables in one step. Call it inside `writing`."""
         with files.staged(self.root / record.run_id / "tables") as draft:
             draft.mkdir()
             for name, rows in tables.items():
@@ -211,10 +223,10 @@ class Store:
                     parquet.write(file, rows, TABLES[name], run_id=record.run_id)
             parquet.write_rows(draft / "runs.parquet", [record.row()], VIEWS["runs"])
             (draft / "run.json").write_bytes(record.to_json().encode())
-            checksums.seal(draft)
+            checksums.write_checksums(draft)
 
     def update(self, record: Record) -> None:
-        """Replace a run's own row and leave its other tables. The caller holds the run."""
+        """Replace a run's own row and leave its other tables. Call it inside `writing`."""
         folder = self.root / record.run_id / "tables"
         if not folder.exists():
             self.save(record, {})
@@ -224,37 +236,38 @@ class Store:
         files.write_text(folder / "run.json", record.to_json())
 
     def set_latest(self, run_id: str) -> None:
-        files.write_text(self._own / "latest", run_id)
+        """Make this the run that the name `latest` means."""
+        files.write_text(self._shared / "latest", run_id)
 
     def discard(self, record: Record, *, keep_replies: bool = False) -> None:
-        """Erase a run, and its market if no other run uses it. The caller holds the run."""
+        """Erase a run, and its market if no other run uses it. Call it inside `writing`."""
         folder = self.root / record.run_id
         journal = folder / JOURNAL
         if keep_replies and journal.exists() and journal.stat().st_size:
-            files.remove(folder / "tables", self._own)
+            files.remove(folder / "tables", self._shared)
             for name in ("spec.json", signatures.SIGNATURE):
                 (folder / name).unlink(missing_ok=True)
         else:
-            files.remove(folder, self._own)
+            files.remove(folder, self._shared)
         if record.market:
-            self.release(record.market)
+            self.remove_unused_market(record.market)
 
-    def release(self, digest: str) -> None:
-        """Erase a market, unless a run uses it."""
+    def remove_unused_market(self, digest: str) -> None:
+        """Erase a market's prices, unless a run uses them."""
         with self._lock(digest):
-            files.clear_drafts(self._own, of=digest)
+            files.clear_drafts(self._shared, of=digest)
             if not any(self._uses(each, digest) for each in self.root.iterdir()):
-                files.remove(self._own / "markets" / digest, self._own)
+                files.remove(self._market_folder(digest), self._shared)
 
     def delete(self, record: Record) -> None:
         """Erase a run with its saved replies, unless it is running."""
         try:
             with self._lock(record.run_id).acquire(timeout=0.2):
-                # Deleting is how a full disk is put right, so it needs no room.
+                # Deleting is how a full disk is put right, so it needs no space.
                 with suppress(OSError):
-                    self._flag(record.run_id).touch()
+                    self._running_flag(record.run_id).touch()
                 self.discard(record)
-                self._settle(record.run_id)
+                self._clean_up(record.run_id)
         except Timeout:
             raise StoreError(f"Run {record.run_id} is running. Stop it first.") from None
 
@@ -267,11 +280,14 @@ class Store:
                     return True
         return False
 
-    def _flag(self, run_id: str) -> Path:
+    def _market_folder(self, digest: str) -> Path:
+        return self._shared / "markets" / digest
+
+    def _running_flag(self, run_id: str) -> Path:
         return self.root / views.RUNNING / run_id
 
     def _lock(self, name: str) -> FileLock:
-        return FileLock(self._own / "locks" / f"{name}.lock")
+        return FileLock(self._shared / "locks" / f"{name}.lock")
 
     def _repair(self) -> None:
         def stale() -> bool:
@@ -285,7 +301,7 @@ class Store:
         (self.root / views.RUNNING).mkdir(exist_ok=True)
         for flag in (self.root / views.RUNNING).iterdir():
             with suppress(Timeout), self._lock(flag.name).acquire(blocking=False):
-                self._settle(flag.name)
+                self._clean_up(flag.name)
 
     def _rebuild(self) -> None:
         files.clear_drafts(self.root, of=views.DATABASE)
@@ -298,16 +314,16 @@ class Store:
         else:
             marker.write(self.root, views=views.stamp(self.root))
 
-    def _settle(self, run_id: str) -> None:
+    def _clean_up(self, run_id: str) -> None:
         """Tidy up after a run's writer. If the run still says `running`, the writer was killed."""
-        if not self._flag(run_id).exists():
+        if not self._running_flag(run_id).exists():
             return
         folder = self.root / run_id
         files.restore(folder / "tables")
         files.clear_drafts(folder)
         files.clear_drafts(folder / "tables")
-        files.clear_drafts(self._own, of=run_id)
+        files.clear_drafts(self._shared, of=run_id)
         record = self.record(run_id)
         if record and record.status == "running":
             self.update(record.killed(FileJournal(self, run_id).entries()))
-        self._flag(run_id).unlink(missing_ok=True)
+        self._running_flag(run_id).unlink(missing_ok=True)

@@ -120,13 +120,13 @@ class LeaderboardRow:
     """Proposed orders that came with a confidence."""
     confidence: float | None = None
     hit_rate: float | None = None
-    """The share of those orders whose way the price had gone by the next decision."""
+    """The share of those orders for which the price had moved their way by the next decision."""
     brier: float | None = None
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = 0.0
     latency: float | None = None
-    """Mean seconds a reply."""
+    """The mean time of a reply, in seconds."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Check:
-    """A row of `thresholds`."""
+    """A row of `thresholds`: whether one figure of one agent is as the suite requires."""
 
     name: str
     figure: str

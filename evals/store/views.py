@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .checksums import Damaged, pass_over, present
+from .checksums import Damaged, has_file, warn_left_out
 from .files import StoreError, staged
 from .parquet import attached, database, identifier, pattern, source, union, write_rows
 from .schema import ALL_VIEWS, SUITE_TABLES
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 DATABASE = "tradetrial.duckdb"
-OWN = "_store"
+SHARED_FOLDER = "_store"
 """The folder for all that belongs to no single run."""
-RUNNING = f"{OWN}/running"
+RUNNING = f"{SHARED_FOLDER}/running"
 """It has a file for each run that is being written, or whose writer was killed."""
 
 Owners = Mapping[str, Iterable[str]]
@@ -30,7 +30,7 @@ _OWNER = re.compile(r"[a-z0-9]{10,}")
 
 
 def stamp(root: Path) -> str:
-    """Changes whenever the views must: they hold the store's absolute path and its columns."""
+    """A digest that changes when the views are out of date: of the store's path and its columns."""
     return hashlib.sha256(json.dumps([str(root), ALL_VIEWS]).encode()).hexdigest()[:16]
 
 
@@ -46,14 +46,14 @@ def gather(
     for name, ids in owners.items():
         for owner in ids:
             try:
-                if present(file := root / _place(name, owner)):
+                if has_file(file := root / _place(name, owner)):
                     files[name][owner] = file
             except Damaged as error:
                 if strict:
                     raise
                 faults[owner] = error
     for owner, error in faults.items():
-        pass_over(error, f"The folder {owner[:12]}")
+        warn_left_out(error, f"The folder {owner[:12]}")
     for name, found in files.items():
         sound = [file for owner, file in found.items() if owner not in faults]
         _create(connection, name, f"({union(sound, ALL_VIEWS[name])})")
@@ -61,8 +61,8 @@ def gather(
 
 def folders(root: Path, view: str) -> list[str]:
     """The ids of the runs, suites or markets that may have rows in a view."""
-    shelf = root / _place(view, "*").partition("*")[0]
-    return sorted(each.name for each in shelf.glob("*") if _OWNER.fullmatch(each.name))
+    parent = root / _place(view, "*").partition("*")[0]
+    return sorted(each.name for each in parent.glob("*") if _OWNER.fullmatch(each.name))
 
 
 def _create(connection: "DuckDBPyConnection", name: str, source: str) -> None:
@@ -74,7 +74,7 @@ def rebuild(root: Path) -> None:
     """Write the database anew and rename it into place, so that no reader's lock is in the way."""
     # A glob that matches nothing is an error, so each view has a file with no rows.
     for name, columns in ALL_VIEWS.items():
-        template = root / _place(name, OWN)
+        template = root / _place(name, SHARED_FOLDER)
         template.parent.mkdir(parents=True, exist_ok=True)
         with staged(template) as draft:
             write_rows(draft, [], columns)
@@ -96,7 +96,7 @@ def rebuild(root: Path) -> None:
 
 def _place(view: str, owner: str) -> str:
     if view in SUITE_TABLES:
-        return f"{OWN}/suites/{owner}/{view}.parquet"
+        return f"{SHARED_FOLDER}/suites/{owner}/{view}.parquet"
     if view == "prices":
-        return f"{OWN}/markets/{owner}/bars.parquet"
+        return f"{SHARED_FOLDER}/markets/{owner}/bars.parquet"
     return f"{owner}/tables/{view}.parquet"

@@ -12,7 +12,7 @@ from ..runs.result import Run, StoreLike
 from ..store import Record, Store, StoreError
 from ..store.files import staged
 from ..store.marker import MARKER
-from ..store.views import OWN
+from ..store.views import SHARED_FOLDER
 from ..whatifs.replay import ReplayError, replay
 from . import Evaluation, open_suite
 
@@ -31,9 +31,9 @@ def bundle(
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise StoreError(f"{target} exists. Name a new folder for the bundle.")
     records = list(_records(opened, evaluation))
-    parts = {Path(OWN, "suites", evaluation.record.suite_id)}
+    parts = {Path(SHARED_FOLDER, "suites", evaluation.record.suite_id)}
     parts |= {Path(each.run_id) for each in records}
-    parts |= {Path(OWN, "markets", each.market) for each in records if each.market}
+    parts |= {Path(SHARED_FOLDER, "markets", each.market) for each in records if each.market}
     target.parent.mkdir(parents=True, exist_ok=True)
     with staged(target.absolute()) as draft:
         # File by file, so that the copy of a read-only store is not read-only.

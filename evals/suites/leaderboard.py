@@ -71,7 +71,7 @@ class _Field:
         # Controls count only where the agent has a result: else a lost market would be its edge.
         cells = self.ok[entry]
         # One with no result shares no days with the agent, which therefore cannot be above it.
-        nothing = stats.track(pd.Series([], pd.DatetimeIndex([]), float))
+        nothing = stats.track(pd.Series(np.empty(0), pd.DatetimeIndex([])))
         controls = {each.name: self.track(each, cells) or nothing for each in entry.controls}
         if benchmark := self.track(None, cells):
             controls[BENCHMARK] = benchmark

@@ -15,7 +15,7 @@ from typing import Any, cast
 from ...agents.models import Budget, ModelSpec
 from ...agents.models.sources import ModelSource, resolve
 from ..parallel.cluster import Cluster
-from ..parallel.processes import WORTH_PROCESSES, can_leave
+from ..parallel.processes import WORTH_PROCESSES, can_pickle
 from ..runs.execution import Progress
 from ..runs.journal import FileJournal
 from ..store import Store
@@ -139,7 +139,7 @@ class Scheduler:
             return lane.pool.submit(self._here, member)
         if self._cluster:
             task = _with_share_of_traffic(task, self._cluster.workers)
-        elif not can_leave(task.recipe, task.plan.settings):
+        elif not can_pickle(task.recipe, task.plan.settings):
             return self._pools[0].submit(self._here, member)
         graphs, share = self._asks and bool(self._cluster), self._shares.get(member)
         arguments = carry_out_packed, task.packed(), self._store.root, share, graphs

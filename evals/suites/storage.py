@@ -18,21 +18,21 @@ from pydantic import TypeAdapter
 from ...sim.errors import unknown
 from ..runs.result import StoreLike
 from ..store import Store, StoreError, files, parquet
-from ..store.checksums import Damaged, pass_over
+from ..store.checksums import Damaged, warn_left_out
 from ..store.schema import SUITE_TABLES
 from ..store.suite_rows import SuiteRecord
-from ..store.views import OWN
+from ..store.views import SHARED_FOLDER
 from .result import Evaluation
 
 _FILE = "suite.json"
 
 
 def _folder(store: Store) -> Path:
-    return store.root / OWN / "suites"
+    return store.root / SHARED_FOLDER / "suites"
 
 
 def _lock(store: Store, suite_id: str) -> FileLock:
-    return FileLock(store.root / OWN / "locks" / f"suite-{suite_id}.lock")
+    return FileLock(store.root / SHARED_FOLDER / "locks" / f"suite-{suite_id}.lock")
 
 
 @contextmanager
@@ -63,7 +63,7 @@ def list_suites(*, store: StoreLike = "runs") -> list[SuiteRecord]:
         try:
             found.append(_read(opened, file).record)
         except Damaged as error:
-            pass_over(error, f"Suite {file.parent.name}")
+            warn_left_out(error, f"Suite {file.parent.name}")
     return sorted(found, key=lambda record: record.stored_at, reverse=True)
 
 

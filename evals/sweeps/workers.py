@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from ...sim.errors import AgentError
 from ...sim.signals import built_in
-from ..parallel.processes import WORTH_PROCESSES, can_leave
+from ..parallel.processes import WORTH_PROCESSES, can_pickle
 from .grid import Parameters
 from .trials import Job, Trials, run_trials
 
@@ -88,7 +88,7 @@ class Workers:
         if self._processes is None and seconds > WORTH_PROCESSES:
             from loky import ProcessPoolExecutor
 
-            if not can_leave(job.subject, job.settings):
+            if not can_pickle(job.subject, job.settings):
                 self.count = 1
                 return None
             self._processes = ProcessPoolExecutor(self.count)

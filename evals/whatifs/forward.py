@@ -180,7 +180,7 @@ def _keep(stored: Run, execution: Execution) -> Run:
         execution.keep(stored.store, record)
         stored.store.save(record, execution.tables() | {FORWARD: marks})
         if before.market:
-            stored.store.release(before.market)
+            stored.store.remove_unused_market(before.market)
     else:
         record = before
 

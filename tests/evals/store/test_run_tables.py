@@ -17,7 +17,7 @@ COLUMNS = {"id": "BIGINT", **KINDS}
 @pytest.fixture
 def file(tmp_path):
     parquet.write_rows(tmp_path / "t.parquet", ROWS, {"run_id": "VARCHAR", **COLUMNS})
-    checksums.seal(tmp_path)
+    checksums.write_checksums(tmp_path)
     return tmp_path / "t.parquet"
 
 
@@ -50,7 +50,7 @@ def test_a_table_with_no_file_has_the_types_of_one_with_no_rows(file):
 @pytest.mark.parametrize("sums_lost", [False, True])
 def test_a_file_that_is_no_table_is_named(file, sums_lost):
     if sums_lost:
-        file.with_name(checksums.SUMS).unlink()
+        file.with_name(checksums.CHECKSUMS).unlink()
     file.write_bytes(b"PAR1 and no more PAR1")
     with pytest.raises(StoreError, match=r"t\.parquet"):
         run_tables.read_table(file, COLUMNS, {})

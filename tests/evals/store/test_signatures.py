@@ -35,9 +35,11 @@ def test_a_strangers_spec_names_no_key_and_an_altered_one_is_a_strangers(tmp_pat
     become("author")
     spec = json.dumps({"models": [{"base_url": "http://localhost:1", "api_key_env": "SECRET"}]})
     signatures.sign(tmp_path, spec)
-    assert "SECRET" in str(signatures.vetted(tmp_path, spec, agent_given=False))
+    assert "SECRET" in str(signatures.safe_spec(tmp_path, spec, agent_given=False))
     assert "SECRET" not in str(
-        signatures.vetted(tmp_path, spec.replace(":1", ":2"), agent_given=False)
+        signatures.safe_spec(tmp_path, spec.replace(":1", ":2"), agent_given=False)
     )
     with pytest.raises(StoreError, match=r"rule\.py"):
-        signatures.vetted(tmp_path, json.dumps({"rulebook": [{"rule.py:x": {}}]}), agent_given=True)
+        signatures.safe_spec(
+            tmp_path, json.dumps({"rulebook": [{"rule.py:x": {}}]}), agent_given=True
+        )

@@ -105,7 +105,7 @@ def test_the_second_of_two_identical_runs_waits(store):
     opened, plan = evals.Store(store, create=True), evals.plan("sma_cross", sample(), **YEAR)
     waiting = threading.Event()
     with ThreadPoolExecutor(1) as pool:
-        with opened.hold(plan.run_id()):
+        with opened.writing(plan.run_id()):
             tell = lambda state: state.waiting and waiting.set()  # noqa: E731
             second = pool.submit(evals.execute, plan, store=opened, progress=tell)
             assert waiting.wait(30)
@@ -222,7 +222,7 @@ def test_deleting_a_run_keeps_the_market_for_as_long_as_another_needs_it(store):
         evals.delete(first.run_id, "nonesuch", store=store)
     assert evals.delete("latest", store=store) == [second.run_id]
     assert evals.replay("latest", store=store).run_id == first.run_id
-    with first.store.hold(first.run_id), ThreadPoolExecutor(1) as pool:
+    with first.store.writing(first.run_id), ThreadPoolExecutor(1) as pool:
         assert "is running" in str(pool.submit(evals.delete, first).exception())
     evals.delete(first)
     assert plain(store, "FROM prices") == plain(store, "FROM fills") == []
