@@ -13,9 +13,9 @@ from ..sim.auction.clearing import BUY, HIGHEST_LIMIT, SELL, Ints, Orders
 from ..sim.auction.exchange import Floor
 from ..sim.market import Floats
 from ..sim.proposals import Proposal
-from .parts import PERCENT, Fraction, part
+from .parts import Fraction, part
 
-Spread = Annotated[float, Field(ge=0, lt=1), PERCENT]
+Spread = Annotated[float, Field(ge=0, lt=1)]
 Quotes = tuple[Floats, Floats]
 """Each member's bid and ask, in dollars. NaN is none."""
 
@@ -97,7 +97,7 @@ class market_maker:
     """Quotes both sides `spread` apart around the last price, and shifts both by up to `skew` to
     get back to half its wealth in shares."""
 
-    spread: Annotated[float, Field(gt=0, lt=1), PERCENT] = 0.04
+    spread: Annotated[float, Field(gt=0, lt=1)] = 0.04
     skew: Spread = 0.10
     size: Fraction = 0.25
 

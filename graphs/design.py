@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, InstanceOf
 
 from ..agents import Analyst, Memory, Rulebook, load_rulebook, part
 from ..agents.analyst.forms import Form, OrdersForm
+from ..agents.overrides import guess
 from ..agents.strategies.strategy_runner import StrategyRunner
 from ..agents.triggers import DEFAULT_TRIGGERS, Triggers
 
@@ -16,7 +17,8 @@ Rules = Annotated[InstanceOf[Rulebook], BeforeValidator(load_rulebook)]
 
 def _optional(given: Any) -> Any:
     """YAML and `--set` switch a part off with `false` or `none`, and on with `true`."""
-    return {} if given is True else None if given in (False, "none", "off") else given
+    given = guess(given) if isinstance(given, str) else given
+    return {} if given is True else None if given in (False, "none") else given
 
 
 OptionalMemory = Annotated[Memory | None, BeforeValidator(_optional)]

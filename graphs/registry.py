@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from ..agents import Analyst, Bound, Memory, ModelSpec, Rulebook, Speaker, load_rulebook
 from ..agents.memory.memory import Episode, Lesson, Past, past_of
-from ..agents.parts import build, settings_of
+from ..agents.parts import build, changed, read_settings, settings_of
 from ..agents.strategies import STRATEGIES
 from ..agents.strategies.tuning import strategy_name
 from ..agents.triggers import TRIGGERS
@@ -82,10 +82,11 @@ def _updated(base: Any, settings: Mapping[str, Any]) -> Any:
     if isinstance(base, Rulebook):
         return base.amended(settings)
     values = dict(cast(Any, base) if isinstance(base, Mapping) else settings_of(base))
+    changes: dict[str, object] = {}
     for key, value in settings.items():
         inner = key != "model" and _adjusts(values.get(key), value)
-        values[key] = _updated(values[key], value) if inner else value
-    return values if isinstance(base, Mapping) else build(cast(Any, type(base)), **values)
+        changes[key] = _updated(values[key], value) if inner else value
+    return values | changes if isinstance(base, Mapping) else changed(base, changes)
 
 
 def rules_apart(settings: Mapping[str, Any], rulebook: Any) -> tuple[Mapping[str, Any], Any]:
@@ -128,7 +129,7 @@ def build_agent(
         raise SettingError(f"{name} has no settings: --set needs a class or a dataclass.")
     elif values:
         agent = _updated(agent, values)
-    _from_files[id(agent)] = agent, name, values
+    _from_files[id(agent)] = agent, name, read_settings(type(cast(object, agent)), values)
     return agent
 
 

@@ -31,6 +31,23 @@ class SettingError(TradetrialError):
     """A flag, parameter or configuration file holds a value that cannot be used."""
 
 
+class BadValue(SettingError):
+    """The value of one setting cannot be used. The command line words it again for its flag."""
+
+    def __init__(self, setting: str, value: object, advice: str, unreadable: bool = False) -> None:
+        super().__init__(setting, value, advice, unreadable)
+        self.setting, self.value, self.advice = setting, value, advice
+        self.unreadable = unreadable
+        """Whether its text could not be read, as opposed to being out of range."""
+
+    def __str__(self) -> str:
+        return f"Bad value {self.value!r:.60} for {self.setting}: {self.advice}."
+
+
+class Unreadable(ValueError):
+    """Text is not the number or switch that was wanted. The message says how to write one."""
+
+
 class AgentError(TradetrialError):
     """An agent, rule or tool broke its contract."""
 
@@ -56,16 +73,25 @@ def whole(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
-def invalid(error: ValidationError, known: Iterable[str] = ()) -> SettingError:
-    """Turn pydantic's report into one line about its first fault. `known` lists the valid keys."""
-    fault = error.errors(include_url=False)[0]
-    key = ".".join(str(part) for part in fault["loc"] if "[" not in str(part))
+def invalid(
+    error: ValidationError, known: Iterable[str] = (), *, within: str = "", owner: str = ""
+) -> SettingError:
+    """Turn pydantic's report into one line about its first fault.
+
+    `known` lists the valid keys in order. `within` names the setting, if only one was checked.
+    `owner` names what has the settings, where pydantic's own title for it would not do.
+    """
+    fault, names = error.errors(include_url=False)[0], list(known)
+    place = list(fault["loc"])
+    if place and isinstance(place[0], int) and place[0] < len(names):
+        place[0] = names[place[0]]  # The value was given by position.
+    key = ".".join(str(part) for part in (within, *place) if part != "" and "[" not in str(part))
     if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        return SettingError(unknown("setting", key, known))
+        return SettingError(unknown("setting", key, names))
     cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
     if not key:
-        return SettingError(f"{error.title}: {cause}.")
+        return SettingError(f"{owner or error.title}: {cause}.")
     if fault["type"].startswith("missing"):
-        return SettingError(f"{error.title} needs a value for {key}.")
-    given = repr(fault["input"])[:60]
-    return SettingError(f"Bad value {given} for {key}: {cause[0].lower()}{cause[1:]}.")
+        return SettingError(f"{owner or error.title} needs a value for {key}.")
+    unreadable = isinstance(fault.get("ctx", {}).get("error"), Unreadable)
+    return BadValue(key, fault["input"], f"{cause[0].lower()}{cause[1:]}", unreadable)

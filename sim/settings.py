@@ -4,14 +4,15 @@ import datetime
 import functools
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypedDict, cast
+from typing import Annotated, Literal, Self, TypedDict, cast
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
-from .costs import Commission, CommissionFunction, Rate, Slippage, SlippageFunction
+from .costs import Commission, CommissionFunction, Rate, Slippage, SlippageFunction, cost_reader
 from .errors import invalid
+from .values import Amount, Count, Ratio, Switch
 
 SCHEDULES = ("bar", "day", "week", "month", "signal")
 Every = Literal["bar", "day", "week", "month", "signal"] | int
@@ -47,7 +48,7 @@ class TradingKeywords(AccountKeywords, total=False):
 
     end: When | None
     warmup: int | str | None
-    every: Every | None
+    every: Every | str | None
 
 
 class SettingsKeywords(TradingKeywords, total=False):
@@ -57,12 +58,12 @@ class SettingsKeywords(TradingKeywords, total=False):
     limit: int | str | None
 
 
-def _period(value: Any) -> str | None:
+def _period(value: object) -> str | None:
     """Write a year, month, day or moment in ISO form."""
     if value is None:
         return None
     if isinstance(value, datetime.datetime | np.datetime64):
-        moment = pd.Timestamp(cast(Any, value)).tz_localize(None)
+        moment = pd.Timestamp(cast("datetime.datetime | np.datetime64", value)).tz_localize(None)
         value = moment.date() if moment == moment.normalize() else moment
     text = str(value).strip()
     try:
@@ -74,45 +75,44 @@ def _period(value: Any) -> str | None:
     raise ValueError("write the date as YYYY-MM-DD")
 
 
-def _every(value: Any) -> Any:
-    text = str(value).strip().lower()
-    if value is None or text in SCHEDULES:
-        return value and text
+def _every(value: object) -> str | int | None:
+    if value is None:
+        return None
+    if (text := str(value).strip().lower()) in SCHEDULES:
+        return text
     if text.isdecimal() and int(text) > 0:
         return int(text)
     raise ValueError(f"choose {', '.join(SCHEDULES)} or a number of bars")
 
 
-def _cost(model: type[Commission] | type[Slippage]) -> BeforeValidator:
-    def read(value: Any) -> Any:
-        if isinstance(value, model) or callable(value):
-            return value
-        return model(**value) if isinstance(value, Mapping) else model(value)  # pyright: ignore[reportUnknownArgumentType]
+class Settings(BaseModel, frozen=True, extra="forbid"):
+    """The span, the schedule and the account of a backtest.
 
-    return BeforeValidator(read)
+    A value may be given as text, as for a flag: `cash="100k"`, `commission="0.5%"`.
+    """
 
-
-class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     start: Annotated[str | None, BeforeValidator(_period)] = None
     end: Annotated[str | None, BeforeValidator(_period)] = None
     """Inclusive, as `start` is. A year or a month means all of it."""
-    warmup: Annotated[int, Field(ge=0)] | None = None
+    warmup: Annotated[Count, Field(ge=0)] | None = None
     """How many bars before `start` indicators may see. All of them, by default."""
     every: Annotated[Every | None, BeforeValidator(_every)] = None
     """When the agent decides. By default, the agent's own `every`, or else on each bar."""
-    limit: Annotated[int, Field(ge=1)] | None = None
+    limit: Annotated[Count, Field(ge=1)] | None = None
     """Make only this many decisions, and end where the next would be due."""
-    cash: Annotated[float, Field(gt=0, le=1e15)] = 100_000.0
-    commission: Annotated[Commission | CommissionFunction, _cost(Commission)] = Commission(0.001)
-    slippage: Annotated[Slippage | SlippageFunction, _cost(Slippage)] = Slippage(0.0005)
+    cash: Annotated[Amount, Field(gt=0, le=1e15)] = 100_000.0
+    commission: Annotated[Commission | CommissionFunction, cost_reader(Commission)] = Commission(
+        0.001
+    )
+    slippage: Annotated[Slippage | SlippageFunction, cost_reader(Slippage)] = Slippage(0.0005)
     fill: Literal["open", "close"] = "open"
-    fractional: bool | None = None
+    fractional: Switch | None = None
     """By default, only symbols that trade seven days a week are traded in fractions."""
-    lot: Annotated[float, Field(gt=0)] | None = None
-    volume_cap: Annotated[float, Field(gt=0, le=1)] | None = None
+    lot: Annotated[Amount, Field(gt=0)] | None = None
+    volume_cap: Annotated[Ratio, Field(gt=0, le=1)] | None = None
     """The largest share of a bar's volume to trade. The rest of an order keeps working."""
-    shorts: bool = False
-    leverage: Annotated[float, Field(ge=1, le=100)] = 1.0
+    shorts: Switch = False
+    leverage: Annotated[Ratio, Field(ge=1, le=100)] = 1.0
     """The most that positions, long and short together, may be worth at entry, over equity."""
     maintenance: Rate | None = None
     """Liquidate when equity falls below this share of the positions' value. By default, 25% or
@@ -137,10 +137,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return self
 
     @classmethod
-    def of(cls, **values: Any) -> "Settings":
+    def of(cls, **values: object) -> Self:
         """Check `values`, and raise a `SettingError` that names the first bad one."""
         try:
-            return cls(**values)
+            return cls.model_validate(values)
         except ValidationError as error:
             raise invalid(error, cls.model_fields) from None
 

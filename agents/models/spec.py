@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypedDict, cast
+from typing import TYPE_CHECKING, Annotated, Self, TypedDict, cast
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -16,7 +16,9 @@ from pydantic import (
     model_validator,
 )
 
+from ...sim.costs import Fee
 from ...sim.errors import SettingError, invalid, unknown
+from ...sim.values import Amount, Count, Ratio
 from .messages import Format
 from .providers import PROVIDERS, public_url
 
@@ -30,11 +32,11 @@ _KEY_IN_PATH = re.compile(r"/(sk-|AIza)[\w-]{12,}")
 class Price(BaseModel):
     """US dollars for a million tokens. Also written as a pair, or as the text "0.25,2"."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached_input: float | None = Field(default=None, ge=0)
+    input: Fee
+    output: Fee
+    cached_input: Fee | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -66,41 +68,44 @@ class ModelKeywords(TypedDict, total=False):
 
 
 class ModelSpec(BaseModel):
-    """Which model to ask, and how. A setting left as None takes the provider's default."""
+    """Which model to ask, and how. A setting left as None takes the provider's default.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    A value may be given as text, as for a flag: `max_tokens="2k"`, `price="0.25,2"`.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     model: str
     """`PROVIDER:NAME`, `local`, `local:REPO` or the path of a GGUF file."""
     base_url: str | None = Field(default=None, repr=False)
     api_key_env: str | None = None
     """The name of the environment variable that holds the key."""
-    temperature: float | None = Field(default=None, ge=0, le=2)
+    temperature: Annotated[Ratio, Field(ge=0, le=2)] | None = None
     """0.2 by default, where the model accepts one."""
-    max_tokens: int | None = Field(default=None, ge=1, le=10_000_000)
+    max_tokens: Annotated[Count, Field(ge=1, le=10_000_000)] | None = None
     reasoning_effort: str | None = None
-    seed: int | None = Field(default=None, ge=0, lt=2**31)
+    seed: Annotated[Count, Field(ge=0, lt=2**31)] | None = None
     format: Format | None = None
     """How to hold the model to a reply's shape. By default the probe finds the strictest way."""
     price: Price | None = None
-    concurrency: int | None = Field(default=None, ge=1, le=1024)
-    timeout: float | None = Field(default=None, gt=0, le=86_400)
+    concurrency: Annotated[Count, Field(ge=1, le=1024)] | None = None
+    timeout: Annotated[Amount, Field(gt=0, le=86_400)] | None = None
     """Seconds that one attempt may take."""
-    retries: int = Field(default=6, ge=0, le=100)
+    retries: Annotated[Count, Field(ge=0, le=100)] = 6
 
     @classmethod
     def of(
-        cls, model: "str | os.PathLike[str] | Mapping[str, Any] | ModelSpec", **values: Any
+        cls, model: "str | os.PathLike[str] | Mapping[str, object] | ModelSpec", **values: object
     ) -> Self:
         """Build a spec, or raise SettingError. `values` that are not None override `model`'s."""
         if isinstance(model, str | os.PathLike):
             model = {"model": os.fspath(model)}
         given = [*dict(model).items(), *values.items()]
-        return cls(**{str(name): value for name, value in given if value is not None})
+        return cls.model_validate({str(name): value for name, value in given if value is not None})
 
     if not TYPE_CHECKING:
 
-        def __init__(self, /, **values: Any) -> None:
+        def __init__(self, /, **values: object) -> None:
             try:
                 super().__init__(**values)
             except ValidationError as error:
@@ -108,6 +113,7 @@ class ModelSpec(BaseModel):
 
     @property
     def provider(self) -> str:
+        """Who serves the model, such as `openai` or `local`."""
         return self._split()[0]
 
     @property

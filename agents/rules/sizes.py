@@ -6,11 +6,11 @@ from pydantic import Field
 
 from ...sim import ProposedOrder
 from ...sim.errors import SettingError
-from ..parts import PERCENT, Fraction, part
+from ..parts import Fraction, part
 from .ruling import PASS, Ruling, share, tune, veto
 from .view import RuleView
 
-Multiple = Annotated[float, Field(gt=0, le=10), PERCENT]
+Multiple = Annotated[float, Field(gt=0, le=10)]
 """A share of equity, which under leverage may be above 1."""
 
 Bars = Annotated[int, Field(ge=1, le=1_000_000)]

@@ -5,11 +5,11 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from ...sim import ProposedOrder
-from ..parts import PERCENT, part
+from ..parts import part
 from .ruling import PASS, Ruling, share, tune
 from .view import RuleView
 
-Distance = Annotated[float, Field(gt=0, lt=1), PERCENT]
+Distance = Annotated[float, Field(gt=0, lt=1)]
 
 
 def _bounded(name: str, value: float | None, least: float, most: float) -> Ruling:

@@ -2,13 +2,14 @@
 
 import gc
 import io
+import itertools
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -34,7 +35,11 @@ from .commands.sql import sql
 from .commands.sweep import sweep
 from .commands.trace import trace
 from .commands.view import view
+from .flags.options import flag_of
 from .flags.parsing import Command
+
+if TYPE_CHECKING:
+    from ...sim.errors import BadValue
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     demo,
@@ -122,6 +127,9 @@ def invoke(arguments: Sequence[str]) -> int:
         from ...sim.errors import TradetrialError
         from ...sim.tracebacks import explain
 
+        if fault := _fault_in_flag(error, arguments):
+            note(f"Error: {fault}")
+            return 2 if fault.unreadable else 1
         ours = isinstance(error, TradetrialError)
         if not ours and not _passed_through_users_code(error):
             raise
@@ -132,6 +140,21 @@ def invoke(arguments: Sequence[str]) -> int:
             _print_stored(run_id, vars(error)["store"])
         return 1
     return status if isinstance(status, int) else 0
+
+
+def _fault_in_flag(error: Exception, arguments: Sequence[str]) -> "BadValue | None":
+    """`error` under the name of a flag, if it is about a value that the user gave to that flag."""
+    from ...sim.errors import BadValue, SettingError
+
+    # A market's file puts its own name before a fault, also where a flag replaced its key.
+    fault = error.__context__ if type(error) is SettingError else error
+    if not isinstance(fault, BadValue):
+        return None
+    flag = flag_of(fault.setting.partition(".")[0])
+    words = [word for each in arguments for word in each.split("=", each.startswith("--"))]
+    if any(name == flag and str(fault.value) in text for name, text in itertools.pairwise(words)):
+        return BadValue(flag, fault.value, fault.advice, fault.unreadable)
+    return None
 
 
 def _print_stored(run_id: str, store: Path) -> None:

@@ -88,8 +88,10 @@ def as_json(run: "Run") -> dict[str, Any]:
     """The run's row, except that calls are those of this command."""
     row = run.record.row()
     del row["result"]
-    row |= {key: json.loads(row[key] or "null") for key in ("agent_settings", "settings", "mask")}
-    row["symbols"] = row["symbols"].split(",")
+    row |= {
+        key: json.loads(str(row[key] or "null")) for key in ("agent_settings", "settings", "mask")
+    }
+    row["symbols"] = run.record.symbols.split(",")
     return row | {"model_calls": run.usage.calls, "cached_calls": run.usage.cached_calls}
 
 

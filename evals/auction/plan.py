@@ -11,11 +11,11 @@ from pydantic import BaseModel, Field, ValidationError
 from ...agents.fingerprint import own_source
 from ...agents.models import Models, ModelSpec, models_from_json
 from ...agents.models.roles import read_roles
-from ...agents.parts import PERCENT
 from ...graphs.auction.simulation import Team
 from ...graphs.design import Design
 from ...sim.auction import PRESETS, Event, Terms
 from ...sim.errors import SettingError, invalid, unknown
+from ...sim.values import Count
 from ...sim.yaml_files import read_yaml
 from ..runs.plan import as_run_id, with_sampling
 from .teams import MOST_TRADERS, kind_of, read_team, team_from_json, team_to_json
@@ -83,10 +83,9 @@ class _Keys(BaseModel, extra="ignore"):
 
     preset: str = "ssw"
     traders: Annotated[list[Any], Field(min_length=1, max_length=1_000)] | None = None
-    repeats: Annotated[int, Field(ge=1, le=MOST_REPEATS)] = 1
+    repeats: Annotated[Count, Field(ge=1, le=MOST_REPEATS)] = 1
     name: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     roles: dict[str, Any] = Field(default_factory=dict[str, Any])
-    interest: Annotated[float, PERCENT] | None = None
     events: list[Any] = Field(default_factory=list[Any])
 
 
@@ -168,7 +167,6 @@ def _terms(keys: _Keys, values: Mapping[str, Any]) -> Terms:
     if keys.preset.lower() not in PRESETS:
         raise SettingError(unknown("preset", keys.preset, PRESETS))
     own = {key: each for key, each in values.items() if key in Terms.model_fields}
-    own |= {} if keys.interest is None else {"interest": keys.interest}
     events: list[Event] = []
     for number, event in enumerate(keys.events, 1):
         try:

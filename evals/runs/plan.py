@@ -28,9 +28,10 @@ from ...graphs.runtime.prepare import Prepared, prepare
 from ...graphs.runtime.saved_proposals import SavedProposals, read_proposal, recorded
 from ...sim.bar_data import cut
 from ...sim.data import ReadOptions, load
-from ...sim.errors import SettingError, unknown, whole
+from ...sim.errors import SettingError, unknown
 from ...sim.market import Market
 from ...sim.settings import Settings
+from ...sim.values import read_count, read_switch
 from ...tools.masking.names import read_names
 from .lineage import ForkPoint, Parent
 
@@ -187,7 +188,7 @@ def plan(
     rulebook: Any = None,
     mask: bool = True,
     aliases: Any = None,
-    repeat: int = 0,
+    repeat: int | str = 0,
     feeds: Any = None,
     benchmark: Any = None,
     callbacks: Any = (),
@@ -202,7 +203,7 @@ def plan(
         fields = (name for each in (Settings, ModelSpec, ReadOptions) for name in each.model_fields)
         raise SettingError(unknown("setting", key, [*fields, *(plan.__kwdefaults__ or ())]))
     checked = Settings.of(**settings)
-    repeat = whole("repeat", repeat, 0)
+    repeat, mask = read_count("repeat", repeat, 0), read_switch("mask", mask)
     model = with_sampling(model, sampling)
     set, rulebook = rules_apart(set or {}, rulebook)
     agent = _agent(agent, set)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...agents.models import Budget, Interrupted
 from ...sim.errors import SettingError, TradetrialError
+from ...sim.values import read_amount
 from ..store import Record, Store, StoreError
 from ..store.record import RESUME
 from .execution import Execution, OnProgress, Progress
@@ -75,8 +76,10 @@ def checked_name(name: str | None) -> str | None:
     return name
 
 
-def as_budget(max_cost: float | Budget | None) -> Budget | None:
-    return max_cost if max_cost is None or isinstance(max_cost, Budget) else Budget(max_cost)
+def as_budget(max_cost: float | str | Budget | None) -> Budget | None:
+    if max_cost is None or isinstance(max_cost, Budget):
+        return max_cost
+    return Budget(read_amount("max_cost", max_cost))
 
 
 def holding(store: Store, run_id: str, progress: OnProgress | None) -> AbstractContextManager[None]:

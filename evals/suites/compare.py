@@ -35,7 +35,7 @@ def compare(
     results: Iterable[Made | str] | Mapping[str, Any],
     *,
     cutoffs: Mapping[str, Any] | None = None,
-    alpha: float = 0.05,
+    alpha: float | str = 0.05,
     store: StoreLike = "runs",
 ) -> Evaluation:
     """Judge runs, or results of `backtest`, as a suite would. Nothing is asked or stored.

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ...sim.errors import SettingError
+from ...sim.values import read_count, read_ratio
 from ..parallel.cluster import connect
 from ..runs.execution import Execution
 from ..runs.journal import FileJournal
@@ -26,7 +27,6 @@ from .result import Evaluation
 from .scheduler import Scheduler
 from .suite_file import Suite, SuiteLike, read_suite
 from .tasks import Task, plan_tasks
-from .values import whole
 
 _SAVE_SECONDS, _REPORT_SECONDS = 5.0, 0.2
 
@@ -53,9 +53,9 @@ class SuiteStopped(KeyboardInterrupt):
         self.record = record
 
 
-def new_record(name: str, spec: str, alpha: float, members: Sequence[Member]) -> SuiteRecord:
+def new_record(name: str, spec: str, alpha: float | str, members: Sequence[Member]) -> SuiteRecord:
     """The id is that of the name and the runs, so the same command finds the same suite."""
-    if not 0 < alpha < 0.5:
+    if not 0 < (alpha := read_ratio("alpha", alpha)) < 0.5:
         raise SettingError(f"Bad value {alpha!r} for alpha: give a fraction (0.05 means 5%).")
     runs = sorted(f"{each.entry.name} {each.role} {each.run_id}" for each in members)
     digest = hashlib.sha256(json.dumps([name, runs]).encode()).digest()
@@ -90,7 +90,7 @@ def evaluate(
     `Client`. `workers` caps the processes, and the runs at once for each model server.
     """
     read = read_suite({} if suite is None else suite, keys)
-    workers = None if workers is None else whole(workers, "workers")
+    workers = None if workers is None else read_count("workers", workers)
     record, tasks, notes, folder = _prepare(read)
     store = folder if isinstance(folder, Store) else Store(folder, create=True)
     with ExitStack() as stack:

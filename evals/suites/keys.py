@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
 from ...agents.models import ModelSpec
 from ...sim import Settings
-from ...sim import values as figures
+from ...sim.costs import Commission, Slippage, cost_parts
 from ...sim.data import ReadOptions
-from ...sim.errors import SettingError, unknown
+from ...sim.errors import BadValue, SettingError, unknown
+from ...sim.values import read_amount, read_count, read_field, read_ratio, read_switch
 from . import values
 from .thresholds import read_thresholds
+
+T = TypeVar("T")
 
 READING = tuple(ReadOptions.model_fields)
 SOURCES = ("data", "symbols", "sample")
@@ -33,65 +36,69 @@ _SPELLINGS = {"reply_format": "format", "feeds": "feed", "roles": "role_model"}
 _PLURALS = {"agent": "agents", "model": "models"}
 _OPPOSITES = {"no_mask": "mask", "whole_shares": "fractional"}
 
-Reader = Callable[[Any, str], Any]
+Reader = Callable[[str, object], object]
 
 
-def _amount(value: Any, key: str) -> float:
-    return values.number(value, key, figures.amount)
-
-
-def _from_zero(value: Any, key: str) -> int:
-    return values.whole(value, key, 0)
-
-
-def _text(value: Any, key: str) -> str:
+def _text(key: str, value: object) -> str:
     if isinstance(value, Mapping | list) or not str(value).strip():
         raise SettingError(f"Bad value for {key}: give some text.")
     return " ".join(str(value).split())
 
 
-def _path(value: Any, key: str) -> Any:
-    if not isinstance(value, str | os.PathLike):
-        raise SettingError(f"Bad value for {key}: give a path.")
-    return cast(Any, value)
+def _path(key: str, value: object) -> object:
+    if isinstance(value, str | os.PathLike):
+        return cast("str | os.PathLike[str]", value)
+    raise SettingError(f"Bad value for {key}: give a path.")
 
 
-def _cutoff(value: Any, key: str) -> str:
+def _cutoff(key: str, value: object) -> str:
     try:
         return str(pd.Period(str(Settings.of(end=value).end)).end_time.date())
     except SettingError:
-        raise SettingError(f"Bad value {value!r:.60} for {key}: write it as YYYY-MM-DD.") from None
+        raise BadValue(key, value, "write it as YYYY-MM-DD") from None
 
 
-def _each(read: Reader, *keys: str) -> dict[str, Reader]:
-    return dict.fromkeys(keys, read)
+def _field(key: str, value: object) -> object:
+    """A field of `Settings` or `ModelSpec`, checked now although no agent may use it.
+
+    A number comes back as a number, so that its spelling does not change the name of a row.
+    """
+    checked = read_field(Settings if key in Settings.model_fields else ModelSpec, key, value)
+    if isinstance(checked, Commission | Slippage):
+        if parts := cost_parts(value):
+            return {name: getattr(checked, name) for name in parts}
+        return checked.rate if isinstance(value, str) else value
+    return checked if isinstance(checked, int | float) else value
 
 
 _READERS: dict[str, Reader] = {
-    **_each(_amount, "cash", "lot", "max_cost", "timeout"),
-    **_each(values.number, "volume_cap", "leverage", "maintenance", "borrow_fee", "interest"),
-    **_each(values.number, "temperature", "alpha"),
-    **_each(values.cost, "commission", "slippage"),
-    **_each(values.whole, "repeats", "limit", "max_tokens", "concurrency"),
-    **_each(_from_zero, "repeat", "warmup", "seed", "retries"),
-    **_each(values.switch, "mask", "each_symbol", "shorts", "fractional"),
-    **_each(values.symbols, "symbols", "sample"),
-    **_each(values.mapping, "feed", "role_model"),
-    **_each(_text, "name", "description", "sheet"),
-    "set": values.settings,
+    **dict.fromkeys((*Settings.model_fields, *SAMPLING), _field),
+    **dict.fromkeys(("mask", "each_symbol"), read_switch),
+    **dict.fromkeys(("symbols", "sample"), lambda key, value: values.symbols(value, key)),
+    **dict.fromkeys(("feed", "role_model"), lambda key, value: values.mapping(value, key)),
+    **dict.fromkeys(("name", "description", "sheet"), _text),
+    "max_cost": read_amount,
+    "alpha": read_ratio,
+    "repeats": read_count,
+    "repeat": lambda key, value: read_count(key, value, 0),
+    "set": lambda key, value: values.settings(value, key),
     "cutoff": _cutoff,
     "store": _path,
-    "thresholds": lambda value, _: read_thresholds(value),
+    "thresholds": lambda _, value: read_thresholds(value),
 }
 
 
 def spelled(key: object) -> str:
+    """The usual name of a key: `reply-format` is `format`, and `no_mask` is `mask`."""
     name = str(key).strip().removeprefix("--").replace("-", "_")
     return _OPPOSITES.get(name) or _SPELLINGS.get(name, name)
 
 
-def read_keys(given: Mapping[Any, Any], known: Iterable[str], kind: str) -> dict[str, Any]:
-    """`given` under its keys' own spellings, with values read. A key with no value is left out."""
+def read_keys(given: Mapping[T, object], known: Iterable[str], kind: str) -> dict[str, Any]:
+    """`given` with its keys `spelled` and its values checked. A key with no value is left out.
+
+    `kind` says in a message whose keys these are, such as `suite` or `agent`.
+    """
     known, found = tuple(known), dict[str, Any]()
     for key, value in given.items():
         name = spelled(key)
@@ -102,11 +109,12 @@ def read_keys(given: Mapping[Any, Any], known: Iterable[str], kind: str) -> dict
             raise SettingError(f"The {kind} gives {name} twice, once as {key}.")
         if value is None:
             continue
-        found[name] = _READERS[name](value, name) if name in _READERS else value
+        found[name] = _READERS[name](name, value) if name in _READERS else value
         if str(key).replace("-", "_").strip("_ ") in _OPPOSITES:
             found[name] = not found[name]
     return found
 
 
-def picked(keys: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+def picked(keys: Mapping[str, T], names: Iterable[str]) -> dict[str, T]:
+    """Those of `keys` that `names` lists."""
     return {name: keys[name] for name in names if name in keys}

@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from ...agents.models import ModelSpec
 from ...agents.models.sources import resolve
+from ...agents.overrides import guess
 from ...agents.risk.rulebook import load_rulebook
 from ...agents.user_code import is_reference
 from ...graphs.registry import AGENTS, build_agent, describe, rules_apart, uses_model, with_settings
@@ -106,7 +107,8 @@ def said(keys: Mapping[str, Any]) -> str:
         text = Path(text).name if Path(text).is_absolute() else " ".join(text.split())
         return text if len(text) <= 24 else f"{text[:21]}..."
 
-    flat = {**keys.get("set", {}), **{key: each for key, each in keys.items() if key != "set"}}
+    flat = {key: guess(each) for key, each in keys.get("set", {}).items()}
+    flat |= {key: each for key, each in keys.items() if key != "set"}
     # An address may hold a password.
     return ", ".join(key if "url" in key else f"{key}={word(each)}" for key, each in flat.items())
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from ...sim.errors import SettingError, unknown
+from ...sim.values import read_ratio
 from ..store.schema import SUITE_TABLES
 from ..store.suite_rows import Check, LeaderboardRow
 from .entries import Entry
-from .values import listed, number
+from .values import listed
 
 FIGURES = [
     name for name, kind in SUITE_TABLES["leaderboard"].items() if kind in ("DOUBLE", "BIGINT")
@@ -34,7 +35,7 @@ def read_thresholds(given: Any) -> dict[str, Any]:
         ends = cast(Mapping[Any, Any], limits if isinstance(limits, Mapping) else {})
         if not ends or ends.keys() - {"min", "max"}:
             raise SettingError(f"Write the threshold as {name}: {{min: X}} or {{max: X}}.")
-        found[name] = {end: number(value, name) for end, value in ends.items()}
+        found[name] = {end: read_ratio(name, value) for end, value in ends.items()}
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ...agents.parts import build
+from ...agents.parts import build, read_settings
 from ...agents.user_code import is_reference, load_object
 from ...graphs.registry import build_agent, uses_model
 from ...sim.errors import SettingError
@@ -25,7 +25,8 @@ class Subject:
 
     def maker(self) -> Callable[[Parameters], Any]:
         """The function that makes the agent for a parameter set."""
-        make, fixed = _factory(self._loaded()), dict(self.fixed)
+        make = _factory(self._loaded())
+        fixed = read_settings(make, self.fixed)
 
         def made(parameters: Parameters) -> Any:
             try:

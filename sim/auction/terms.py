@@ -7,6 +7,8 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
+from ..values import Amount, Count, Ratio
+
 MOST_ROUNDS = 20_000
 MOST_DOLLARS = 10**9
 
@@ -28,7 +30,7 @@ def _several(given: Any) -> Any:
     return [given] if isinstance(given, int | float) else given
 
 
-Money = Annotated[float, Field(ge=0, le=MOST_DOLLARS), AfterValidator(_whole_cents)]
+Money = Annotated[Amount, Field(ge=0, le=MOST_DOLLARS), AfterValidator(_whole_cents)]
 Dividends = Annotated[
     tuple[Money, ...], BeforeValidator(_several), Field(min_length=1, max_length=50)
 ]
@@ -82,12 +84,12 @@ class Payouts:
 
 
 class Terms(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    rounds: Annotated[int, Field(ge=1, le=MOST_ROUNDS)] = PRESETS["ssw"]["rounds"]
+    rounds: Annotated[Count, Field(ge=1, le=MOST_ROUNDS)] = PRESETS["ssw"]["rounds"]
     dividends: Dividends = PRESETS["ssw"]["dividends"]
     """After each round's auction one of these is drawn, and paid on every share."""
     buyback: Money = 0
     """Paid for each share after the last round."""
-    interest: Annotated[float, Field(ge=0, lt=1)] = 0
+    interest: Annotated[Ratio, Field(ge=0, lt=1)] = 0
     """Paid on cash each round, rounded down to a cent."""
     opening_price: Annotated[Money, Field(gt=0)] | None = None
     """The price shown before the first trade. By default, the value."""
@@ -96,7 +98,7 @@ class Terms(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """Whether traders may post messages, which all can read from the next round on."""
     show_value: bool = True
     """Without it, a model must work the value out from the dividends."""
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Annotated[Count, Field(ge=0)] = 0
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

@@ -48,7 +48,7 @@ def eval(
             description="A YAML file, or duel, ablations, stress or rule-following.",
         ),
     ] = "suite.yaml",
-    repeats: Annotated[int | None, flag("N", "Samples of each run with a model.", count)] = None,
+    repeats: Annotated[str | None, flag("N", "Samples of each run with a model.")] = None,
     cutoff: Annotated[str | None, flag("DATE", "The end of the model's training data.")] = None,
     dry_run: DryRunFlag = False,
     csv: Annotated[Path | None, flag("FILE", "Write the leaderboard here as CSV.")] = None,

@@ -8,7 +8,6 @@ import typer
 from ...progress import progress_line
 from ...terminal.output import JsonFlag, note, print_json, show
 from ..flags import DEFAULT_STORE, DryRunFlag, ModelFlags, StoreFlag, flag, grouped
-from ..flags.values import count
 from .run import describe_estimate
 
 
@@ -18,7 +17,7 @@ class _Models(ModelFlags):
         list[str] | None,
         flag("TEAM=MODEL", "A team's own model or setting: value=local, value.temperature=1."),
     ] = None
-    seed: Annotated[int | None, flag("N", "Of dividends, ties and rule traders.", count)] = None
+    seed: Annotated[str | None, flag("N", "Of dividends, ties and rule traders.")] = None
 
 
 @grouped
@@ -29,8 +28,8 @@ def market(
             metavar="FILE", description="A YAML file, or the ready market on a preset: ssw or flat."
         ),
     ] = None,
-    rounds: Annotated[int | None, flag("N", "Rounds of trading. [default: 15]", count)] = None,
-    repeats: Annotated[int | None, flag("N", "Runs, each with its own luck.", count)] = None,
+    rounds: Annotated[str | None, flag("N", "Rounds of trading. [default: 15]")] = None,
+    repeats: Annotated[str | None, flag("N", "Runs, each with its own luck.")] = None,
     name: Annotated[str | None, flag("TEXT", "A name to find the run by.")] = None,
     dry_run: DryRunFlag = False,
     store: StoreFlag = DEFAULT_STORE,

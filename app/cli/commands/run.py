@@ -16,7 +16,6 @@ from ..flags import (
     flag,
     grouped,
 )
-from ..flags.values import count
 
 if TYPE_CHECKING:
     from ....evals import Estimate
@@ -30,7 +29,7 @@ def run(
     models: ModelFlags,
     name: Annotated[str | None, flag("TEXT", "A name to find the run by.")] = None,
     repeat: Annotated[
-        int | None, flag("N", "Another number takes a fresh sample. [default: 0]", count)
+        str | None, flag("N", "Another number takes a fresh sample. [default: 0]")
     ] = None,
     dry_run: DryRunFlag = False,
     store: StoreFlag = DEFAULT_STORE,
@@ -44,7 +43,7 @@ def run(
     options = agent.arguments() | simulation.arguments() | models.arguments()
     max_cost, subject = options.pop("max_cost"), agent.build(store=store)
     market = data.load(settings.start, settings.end)
-    options |= {"repeat": repeat or 0, "store": store}
+    options |= {"repeat": 0 if repeat is None else repeat, "store": store}
     if dry_run:
         estimate = evals.dry_run(subject, market, **options)
         print_json(estimate) if json else show(describe_estimate(estimate))

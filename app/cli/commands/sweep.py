@@ -87,8 +87,10 @@ def sweep(
 
 def _axis(text: str) -> Generator[Any]:
     """Values and inclusive ranges, with commas between. Lazy, since a range may be too long."""
+    from ....agents.overrides import guess
+
     for item in filter(None, map(str.strip, text.strip("[]").split(","))):
-        numbers = [setting(each.strip()) for each in item.split(":")]
+        numbers = [guess(setting(each.strip())) for each in item.split(":")]
         if len(numbers) == 1:
             yield numbers[0]
             continue

@@ -9,7 +9,7 @@ import typer
 
 from ...terminal.output import note
 from .groups import given
-from .values import amount, cost, count, fraction, names, nested, pairs
+from .values import names, nested, pairs
 
 if TYPE_CHECKING:
     from ....sim.market import Market
@@ -21,6 +21,11 @@ def flag(
     return typer.Option(
         *names, metavar=shape, description=description, parser=read, show_default=False
     )
+
+
+def flag_of(setting: str) -> str:
+    """The flag that gives a setting: `--volume-cap` for `volume_cap`."""
+    return "--reply-format" if setting == "format" else f"--{setting.replace('_', '-')}"
 
 
 StoreFlag = Annotated[
@@ -118,19 +123,17 @@ class SimulationFlags:
 
     start: Annotated[Text, flag("DATE", "The first day. Earlier bars warm up indicators.")] = None
     end: Annotated[Text, flag("DATE", "The last day, inclusive.")] = None
-    warmup: Annotated[int | None, flag("N", "Earlier bars to use. [default: all]", count)] = None
+    warmup: Annotated[Text, flag("N", "Earlier bars to use. [default: all]")] = None
     every: Annotated[
         Text, flag("WHEN", "bar, day, week, month, signal or N bars. [default: week for an LLM]")
     ] = None
-    limit: Annotated[int | None, flag("N", "Make only the first N decisions.", count)] = None
-    cash: Annotated[float | None, flag("AMOUNT", "To start with. [default: 100,000]", amount)] = (
-        None
-    )
+    limit: Annotated[Text, flag("N", "Make only the first N decisions.")] = None
+    cash: Annotated[Text, flag("AMOUNT", "To start with. [default: 100,000]")] = None
     commission: Annotated[
-        Any, flag("RATE", "Of traded value, or as per_share=0.005,minimum=1. [default: 0.1%]", cost)
+        Text, flag("RATE", "Of traded value, or as per_share=0.005,minimum=1. [default: 0.1%]")
     ] = None
     slippage: Annotated[
-        Any, flag("RATE", "Of the price, or as rate=0.05%,impact=0.1. [default: 0.05%]", cost)
+        Text, flag("RATE", "Of the price, or as rate=0.05%,impact=0.1. [default: 0.05%]")
     ] = None
     fill: Annotated[Text, flag("open|close", "The next open, or this close. [default: open]")] = (
         None
@@ -142,25 +145,17 @@ class SimulationFlags:
             description="[default: fractions where data trades every day]",
         ),
     ] = None
-    lot: Annotated[float | None, flag("SHARES", "Trade in multiples of this.", amount)] = None
-    volume_cap: Annotated[
-        float | None, flag("SHARE", "The most of a bar's volume to trade.", fraction)
-    ] = None
+    lot: Annotated[Text, flag("SHARES", "Trade in multiples of this.")] = None
+    volume_cap: Annotated[Text, flag("SHARE", "The most of a bar's volume to trade.")] = None
     shorts: Annotated[bool | None, typer.Option("--shorts", description="Allow short sales.")] = (
         None
     )
-    leverage: Annotated[
-        float | None, flag("TIMES", "The most positions over equity. [default: 1]", fraction)
-    ] = None
+    leverage: Annotated[Text, flag("TIMES", "The most positions over equity. [default: 1]")] = None
     maintenance: Annotated[
-        float | None, flag("SHARE", "Liquidate when equity is below this of positions.", fraction)
+        Text, flag("SHARE", "Liquidate when equity is below this of positions.")
     ] = None
-    borrow_fee: Annotated[
-        float | None, flag("RATE", "A year, on shares sold short. [default: 1%]", fraction)
-    ] = None
-    interest: Annotated[
-        float | None, flag("RATE", "A year, on borrowed cash. [default: 5%]", fraction)
-    ] = None
+    borrow_fee: Annotated[Text, flag("RATE", "A year, on shares sold short. [default: 1%]")] = None
+    interest: Annotated[Text, flag("RATE", "A year, on borrowed cash. [default: 5%]")] = None
 
     def arguments(self) -> dict[str, Any]:
         return given(self)
@@ -226,35 +221,30 @@ class ModelFlags:
         Texts,
         flag("ROLE=MODEL", "A role's own model or setting: reflection=local, analyst.seed=1."),
     ] = None
-    temperature: Annotated[
-        float | None, flag("NUMBER", "Of sampling. [default: 0.2]", fraction)
-    ] = None
-    max_tokens: Annotated[int | None, flag("N", "The limit on one reply.", count)] = None
+    temperature: Annotated[Text, flag("NUMBER", "Of sampling. [default: 0.2]")] = None
+    max_tokens: Annotated[Text, flag("N", "The limit on one reply.")] = None
     reasoning_effort: Annotated[Text, flag("LEVEL", "Such as low, medium or high.")] = None
-    seed: Annotated[int | None, flag("N", "The model's sampling seed.", count)] = None
+    seed: Annotated[Text, flag("N", "The model's sampling seed.")] = None
     format: Annotated[
         Text,
         flag("WAY", "schema, tool, json or text. [default: probed]", None, "--reply-format"),
     ] = None
     price: Annotated[Text, flag("IN,OUT", "Dollars for a million tokens, such as 0.25,2.")] = None
-    max_cost: Annotated[
-        float | None, flag("DOLLARS", "The most to pay. Raise it later to resume.", amount)
-    ] = None
-    concurrency: Annotated[int | None, flag("N", "The most calls at once.", count)] = None
-    timeout: Annotated[float | None, flag("SECONDS", "For one attempt at a call.", amount)] = None
-    retries: Annotated[int | None, flag("N", "Of a call that fails. [default: 6]", count)] = None
+    max_cost: Annotated[Text, flag("DOLLARS", "The most to pay. Raise it later to resume.")] = None
+    concurrency: Annotated[Text, flag("N", "The most calls at once.")] = None
+    timeout: Annotated[Text, flag("SECONDS", "For one attempt at a call.")] = None
+    retries: Annotated[Text, flag("N", "Of a call that fails. [default: 6]")] = None
 
     def arguments(self, default: str | None = None) -> dict[str, Any]:
         """`model`, `roles` and `max_cost`, as `evals.run` takes them."""
         from ....agents.models.roles import read_roles
+        from ....sim.values import read_amount
 
         spec = given(self, but=("role_model", "max_cost"))
         if default:
             spec.setdefault("model", default)
         if spec and "model" not in spec:
-            name = {"format": "reply-format"}.get(
-                first := next(iter(spec)), first.replace("_", "-")
-            )
-            raise typer.BadParameter(f"--{name} needs --model.")
+            raise typer.BadParameter(f"{flag_of(next(iter(spec)))} needs --model.")
         roles = read_roles(pairs(self.role_model, "ROLE=MODEL"), spec)
-        return {"model": spec or None, "roles": roles, "max_cost": self.max_cost}
+        max_cost = None if self.max_cost is None else read_amount("max_cost", self.max_cost)
+        return {"model": spec or None, "roles": roles, "max_cost": max_cost}

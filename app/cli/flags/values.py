@@ -1,79 +1,58 @@
-"""Flag values as people type them. Each reader gives the one clear meaning, or refuses."""
+"""The flag values that the command line reads itself. It passes all others on as text.
 
-import re
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any
+The readers are imported late, because their packages load numpy, which --help does without.
+"""
+
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
 
 import typer
 
 
-def _number(kind: str, text: str) -> Any:
-    # Imported late, because its package loads numpy and pandas, which --help does without.
-    from ....sim import values
+@contextmanager
+def _as_misuse(before: str = "") -> Generator[None]:
+    from ....sim.errors import Unreadable
 
     try:
-        # typer passes a flag's default through its reader too, as it is.
-        return getattr(values, kind)(str(text))
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
-
-
-def amount(text: str) -> float:
-    return _number("amount", text)
+        yield
+    except Unreadable as error:
+        raise typer.BadParameter(f"{before}{error}.") from None
 
 
 def count(text: str) -> int:
-    return _number("count", text)
+    """The whole number of a flag that is no setting of a run, such as `--port`."""
+    from ....sim import values
 
-
-def fraction(text: str) -> float:
-    return _number("fraction", text)
-
-
-def cost(text: str) -> float | dict[str, float]:
-    """A rate, or the parts of a cost model: per_share=0.005,minimum=1."""
-    if "=" not in text:
-        return fraction(text)
-    return {key: fraction(part) for key, part in pairs(text.split(","), "PART=NUMBER").items()}
+    with _as_misuse(f"{text!r} cannot be read: "):
+        # typer passes a flag's default through its reader too, as it is.
+        return values.count(str(text))
 
 
 def pairs(texts: Iterable[str] | None, shape: str) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for text in texts or ():
-        key, _, value = (part.strip() for part in text.partition("="))
-        if not key or not value:
-            raise typer.BadParameter(f"Write {text!r} as {shape}.")
-        if found.setdefault(key, value) != value:
-            raise typer.BadParameter(f"{key} is given twice, as {found[key]!r} and {value!r}.")
-    return found
+    """The values of a repeated flag, each written as `shape` shows, as a mapping."""
+    from ....sim import values
+
+    with _as_misuse("Bad flag: "):
+        return values.pairs(texts or (), shape)
 
 
 def names(text: str | None) -> list[str]:
-    return re.findall(r"[^,;\s]+", text or "")
+    """The names in a flag such as `--symbols AAPL,MSFT`."""
+    from ....sim import values
+
+    return values.names(text or "")
 
 
-def setting(text: str) -> Any:
-    """A value for --set: YAML, except that prose stays prose and a number is what it looks like."""
-    if re.fullmatch(r"[-+]?\d{1,30}", text):
-        return int(text)
-    with suppress(typer.BadParameter):
-        return fraction(text)
-    if text[-1:].isdigit():
-        with suppress(typer.BadParameter):
-            return amount(text)
-    if not text.startswith(("[", "{", '"', "'")) and not text.isalpha():
-        return text
-    import yaml
+def setting(text: str) -> object:
+    """One value of `--set` or `--grid`."""
+    from ....agents.overrides import from_yaml
 
-    try:
-        return yaml.safe_load(text)
-    except (yaml.YAMLError, RecursionError, ValueError):
-        raise typer.BadParameter(f"{text[:60]!r} is not valid YAML.") from None
+    with _as_misuse():
+        return from_yaml(text)
 
 
-def nested(texts: Iterable[str] | None) -> dict[str, Any]:
-    """`a.b=1` as `{"a": {"b": 1}}`."""
+def nested(texts: Iterable[str] | None) -> dict[str, object]:
+    """The values of `--set`, with `a.b=1` as `{"a": {"b": 1}}`."""
     from ....graphs import registry
 
     return registry.nested({key: setting(text) for key, text in pairs(texts, "KEY=VALUE").items()})

@@ -41,7 +41,7 @@ def test_symbols_stay_as_they_are_written(tmp_path):
         ("", "lists no rules"),
         ("rules:\n", "lists no rules"),
         ("- MaxWieght: 0.5", "Did you mean 'MaxWeight'"),
-        ("- MaxWeight: 50", "MaxWeight: Bad value 50.0 for limit"),
+        ("- MaxWeight: 50", "MaxWeight: Bad value 50 for limit"),
         ("- MaxWeight: .nan", "for limit"),
         ("- MaxWeight", "needs a value for limit"),
         ("- MaxTurnover: 1,5", "ambiguous"),
