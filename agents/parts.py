@@ -13,7 +13,7 @@ from pydantic_core import ArgsKwargs
 
 from ..sim.errors import SettingError, Unreadable, invalid, unknown
 from ..sim.tracebacks import explain
-from .overrides import declared_types, number, read_as, read_numbers, takes_numbers
+from .setting_values import declared_types, number, read_as, read_numbers, takes_numbers
 
 T = TypeVar("T")
 

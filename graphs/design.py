@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, InstanceOf
 
 from ..agents import Analyst, Memory, Rulebook, load_rulebook, part
 from ..agents.analyst.forms import Form, OrdersForm
-from ..agents.overrides import guess
+from ..agents.setting_values import guess
 from ..agents.strategies.strategy_runner import StrategyRunner
 from ..agents.triggers import DEFAULT_TRIGGERS, Triggers
 

@@ -12,8 +12,8 @@ from typing import Any, cast
 
 from ...agents.models import ModelSpec
 from ...agents.models.sources import resolve
-from ...agents.overrides import guess
 from ...agents.risk.rulebook import load_rulebook
+from ...agents.setting_values import guess
 from ...agents.user_code import is_reference
 from ...graphs.registry import AGENTS, build_agent, describe, rules_apart, uses_model, with_settings
 from ...sim.errors import SettingError

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
-from ...agents.overrides import from_yaml
+from ...agents.setting_values import from_yaml
 from ...sim import values
 from ...sim.errors import SettingError, Unreadable
 

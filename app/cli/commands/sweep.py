@@ -87,7 +87,7 @@ def sweep(
 
 def _axis(text: str) -> Generator[Any]:
     """Values and inclusive ranges, with commas between. Lazy, since a range may be too long."""
-    from ....agents.overrides import guess
+    from ....agents.setting_values import guess
 
     for item in filter(None, map(str.strip, text.strip("[]").split(","))):
         numbers = [guess(setting(each.strip())) for each in item.split(":")]

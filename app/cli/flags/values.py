@@ -45,7 +45,7 @@ def names(text: str | None) -> list[str]:
 
 def setting(text: str) -> object:
     """One value of `--set` or `--grid`."""
-    from ....agents.overrides import from_yaml
+    from ....agents.setting_values import from_yaml
 
     with _as_misuse():
         return from_yaml(text)
