@@ -6,7 +6,7 @@ from typing import Any, Protocol, cast
 
 from ...sim import Proposal, ProposedOrder, View
 from ...sim.order_validation import ENTRIES, EXITS, NUMBERS, SIZES
-from ..models.messages import json_object
+from ..models.json_values import json_object
 from ..prompts.templates import render
 from .reply_parser import Unusable, choice, commands, find_object, heading, mapping, number
 

@@ -7,7 +7,7 @@ from typing import Any
 from ...tools import MaskedView, briefing
 from ...tools.built_in import feed_tools
 from ...tools.prompt_format import shorten
-from ..models import Reply, Request
+from ..models import Message, Reply, Request
 from ..parts import part
 from ..prompts.templates import persona_text, render
 from .analyst import Persona
@@ -27,7 +27,7 @@ class Speaker:
 
     def request(self, role: str, view: MaskedView, material: str) -> Request:
         told = view.mask(persona_text(self.persona or role))
-        system = {"role": "system", "content": render("speaker", role=told)}
+        system: Message = {"role": "system", "content": render("speaker", role=told)}
         return Request([system, {"role": "user", "content": material}], _SCHEMA, masked=True)
 
 

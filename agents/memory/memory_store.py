@@ -16,7 +16,7 @@ from ...tools import Mask
 from ...tools.prompt_format import UNKNOWN, percent, shorten
 from ..analyst.forms import closed_object
 from ..analyst.reply_parser import Unusable, find_object, text_of
-from ..models import Reply, Request
+from ..models import Message, Reply, Request
 from ..prompts.templates import render
 from ..trace import MemoryRow, Trace
 from .memory import Episode, Lesson, Memory, Past
@@ -188,7 +188,7 @@ class MemoryStore:
             "maxItems": self.memory.lessons,
         }
         review = render("review", lessons=[each.text for each in self.lessons], episodes=episodes)
-        messages = [
+        messages: list[Message] = [
             {"role": "system", "content": render("reflection", most=self.memory.lessons)},
             {"role": "user", "content": review},
         ]

@@ -3,7 +3,7 @@
 from .budget import Budget
 from .errors import Interrupted, ModelError
 from .guard import guard
-from .messages import Caller, Format, Message, Reply, Request, ToolCall, ToolSpec
+from .messages import Caller, Format, Message, Reply, Request, Schema, ToolCall, ToolSpec
 from .registry import Concurrency, Models, ModelsJson, models_from_json
 from .run_model import RunModel
 from .scripted import ScriptedModel
@@ -27,6 +27,7 @@ __all__ = [
     "Reply",
     "Request",
     "RunModel",
+    "Schema",
     "ScriptedModel",
     "ToolCall",
     "ToolSpec",

@@ -59,6 +59,7 @@ class Budget:
                 self._changed.notify_all()
 
     def exhausted(self) -> Interrupted:
+        """The error for a call that the budget cannot cover."""
         return Interrupted(
             f"The budget of ${self.max_cost:g} cannot cover another call (${self.spent:.4f} is "
             "spent). Raise --max-cost and run the same command to resume."

@@ -1,14 +1,17 @@
 """A run's model behind LangChain's interface, for users' own nodes."""
 
 import json
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
 
+from langchain_core.caches import BaseCache
+from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_openai_messages
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
 from langchain_core.utils.json import parse_json_markdown
 from pydantic import BaseModel
@@ -16,8 +19,9 @@ from pydantic import BaseModel
 from ...sim.errors import AgentError
 from ..prompts.templates import render
 from .backends.langchain import to_ai_message
+from .chat_body import FunctionTool
 from .guard import JOURNALLED
-from .messages import Message, Reply, Request, ToolSpec
+from .messages import Message, Reply, Request, Schema, ToolSpec, with_echo
 
 
 class JournalledChat(BaseChatModel):
@@ -25,24 +29,28 @@ class JournalledChat(BaseChatModel):
 
     ask: Callable[[Request], Reply]
     label: str
-    cache: Any = False
+    cache: BaseCache | bool | None = False
 
     @property
     def _llm_type(self) -> str:
         return JOURNALLED
 
     def bind_tools(
-        self, tools: Sequence[Any], *, tool_choice: str | None = None, **kwargs: Any
+        self,
+        tools: Sequence[Mapping[str, object] | type | Callable[..., object] | BaseTool],
+        *,
+        tool_choice: str | None = None,
+        **kwargs: object,
     ) -> Runnable[LanguageModelInput, AIMessage]:
         """The model chooses among `tools`: not every server can be made to call a named one."""
         return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
 
     def with_structured_output(
-        self, schema: dict[str, Any] | type, *, include_raw: bool = False, **kwargs: Any
+        self, schema: dict[str, object] | type, *, include_raw: bool = False, **kwargs: object
     ) -> Runnable[LanguageModelInput, Any]:
         """A reply that does not fit gets one repair, unless `include_raw` hands it to the node."""
 
-        def parse(message: AIMessage) -> Any:
+        def parse(message: AIMessage) -> object:
             try:
                 # LangChain's own parsers would complete a cut reply, and so invent an answer.
                 value = parse_json_markdown(message.text, parser=json.loads)
@@ -57,7 +65,7 @@ class JournalledChat(BaseChatModel):
                 {"raw": message, "parsed": value, "parsing_error": None} if include_raw else value
             )
 
-        def answer(given: LanguageModelInput) -> Any:
+        def answer(given: LanguageModelInput) -> object:
             reply = held.invoke(given)
             try:
                 return parse(reply)
@@ -72,21 +80,22 @@ class JournalledChat(BaseChatModel):
         self,
         messages: list[BaseMessage],
         stop: list[str] | None = None,
-        run_manager: Any = None,
-        **options: Any,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        *,
+        tools: Sequence[FunctionTool] = (),
+        schema: Schema | None = None,
+        **options: object,
     ) -> ChatResult:
-        functions = [tool["function"] for tool in options.pop("tools", ())]
-        schema = options.pop("schema", None)
         if stop or options:
             raise AgentError(
                 f"A node passed {next(iter(options), 'stop')} to the run's model, which takes no "
                 "settings of its own. Set sampling on the run, or for a role."
             )
-        tools = [
+        specs = [
             ToolSpec(each["name"], each.get("description", ""), each.get("parameters", {}))
-            for each in functions
+            for each in (tool["function"] for tool in tools)
         ]
-        reply = self.ask(Request([_plain(message) for message in messages], schema, tools))
+        reply = self.ask(Request([_plain(message) for message in messages], schema, specs))
         message = to_ai_message(reply.text, reply.tool_calls)
         kept = {"echo": reply.echo, "reasoning_content": reply.reasoning, "refusal": reply.refusal}
         kept["call_echoes"] = {call.id: call.echo for call in reply.tool_calls if call.echo}
@@ -95,7 +104,8 @@ class JournalledChat(BaseChatModel):
 
 
 def _plain(message: BaseMessage) -> Message:
-    plain: dict[str, Any] = convert_to_openai_messages(message)
-    for call in plain.get("tool_calls", ()):
-        call |= message.additional_kwargs.get("call_echoes", {}).get(call["id"], {})
-    return plain | message.additional_kwargs.get("echo", {})
+    plain, kept = cast("Message", convert_to_openai_messages(message)), message.additional_kwargs
+    if "tool_calls" in plain:
+        echoes = kept.get("call_echoes", {})
+        plain["tool_calls"] = [with_echo(c, echoes.get(c["id"])) for c in plain["tool_calls"]]
+    return with_echo(plain, kept.get("echo"))

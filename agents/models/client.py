@@ -7,22 +7,20 @@ import uuid
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import Any
 
-from ...sim.text import storable
 from . import pricing
-from .backends import Backend, open_backend
+from .adaptation import split_reasoning
+from .backends import open_backend
+from .backends.protocol import Backend
 from .budget import Allowance, Budget
-from .capabilities import Capabilities, most_tokens_in, split_reasoning
+from .capabilities import Capabilities
+from .chat_body import ChatBody, most_tokens_in
 from .errors import Fault, Interrupted, ModelError, redact
-from .journal import SavedReply
+from .journal import SavedReply, clipped
 from .sources import ModelSource
-from .throttle import persist, throttle_for
+from .throttle import throttle_for, with_retries
 from .usage import ReplyLog
 
-MAX_TEXT = 50_000
-MAX_REASONING = 200_000
-MAX_TOOL_CALLS = 32
 CHARS_PER_TOKEN = 3.2
 """Typical of prompts that are full of numbers. It is used only where no count is to be had."""
 
@@ -31,12 +29,18 @@ _LONG_ANSWER = 4000
 
 
 class ModelClient:
+    """Makes one model's live calls in one run. Only `RunModel` uses it."""
+
     def __init__(
-        self, source: ModelSource, ledger: ReplyLog, budget: Budget | None, stopped: threading.Event
+        self,
+        source: ModelSource,
+        replies: ReplyLog,
+        budget: Budget | None,
+        stopped: threading.Event,
     ) -> None:
         self._stopped = stopped
         self._source = source
-        self._ledger = ledger
+        self._replies = replies
         self._budget = budget
         spec = source.spec
         self._retries = spec.retries if spec else 6
@@ -50,33 +54,35 @@ class ModelClient:
         self._dearest = 0.0
 
     def call(
-        self, body: dict[str, Any], way: Capabilities, key: str, *, probe: bool = False
+        self, body: ChatBody, capabilities: Capabilities, key: str, *, probe: bool = False
     ) -> SavedReply:
         """Send `body` and save the reply under `key`, or raise the last Fault."""
         with self._opening:
             backend = self._backend = self._backend or open_backend(self._source)
-        limit = body.get(way.limit_field or "", self._source.max_tokens)
-        lowerable = way.limit_field if self._source.spec else None
+        lowerable = capabilities.limit_field if self._source.spec else None
+        limit = self._source.max_tokens
+        limit = body.get(lowerable, limit) if lowerable else limit
         with self._allowed(body, limit, bool(lowerable)) as (allowance, affordable):
             if lowerable and affordable < limit:
-                body = body | {lowerable: affordable}
+                body = body.copy()
+                body[lowerable] = affordable
             entry = self._send(backend, body)
             allowance.spent = entry.charged_usd
             self._dearest = max(self._dearest, entry.charged_usd)
-            entry.key, entry.abilities = key, asdict(way) if probe else None
+            entry.key, entry.abilities = key, asdict(capabilities) if probe else None
             cut = entry.finish_reason == "length" and not probe
             # Cut short of its limit, by the budget or by the server's context, a reply is paid for
             # but answers nothing. Once that is put right, the same request must be asked again.
             early = cut and min(affordable, entry.output_tokens or limit) < limit
             unusable = early and (affordable < limit or not rambles(self._source, entry))
-            self._ledger.add(replace(entry, key=uuid.uuid4().hex) if unusable else entry)
+            self._replies.add(replace(entry, key=uuid.uuid4().hex) if unusable else entry)
         if cut and self._budget and affordable < limit:
             raise self._budget.exhausted()
         return entry
 
     @contextmanager
     def _allowed(
-        self, body: dict[str, Any], limit: int, lowerable: bool
+        self, body: ChatBody, limit: int, lowerable: bool
     ) -> Generator[tuple[Allowance, int]]:
         """Hold money for the worst case, and say how many output tokens that money covers.
 
@@ -95,29 +101,29 @@ class ModelClient:
             share = 1 if allowance.dollars >= most else (allowance.dollars - base) / (most - base)
             yield allowance, max(1, int(limit * share))
 
-    def _send(self, backend: Backend, body: dict[str, Any]) -> SavedReply:
+    def _send(self, backend: Backend, body: ChatBody) -> SavedReply:
         def attempt(timeouts: int) -> SavedReply:
             with self._throttle.slot(self._stopped):
                 started = time.perf_counter()
                 try:
-                    entry = backend.send(body, self._patience(timeouts))
+                    entry = backend.send(body, self._timeout(timeouts))
                 except Fault as fault:
                     self._reached |= fault.kind != "unreachable"
                     if fault.kind not in ("filtered", "oversize"):
-                        self._ledger.usage.fault = fault.detail
+                        self._replies.usage.fault = fault.detail
                         raise
                     entry = SavedReply(refusal=fault.detail, finish_reason=fault.kind)
                 entry.seconds = round(time.perf_counter() - started, 4)
                 return entry
 
-        entry = persist(attempt, self._retries, self._stopped, reached=self._reached)
-        self._reached, self._ledger.usage.fault = True, None
+        entry = with_retries(attempt, self._retries, self._stopped, reached=self._reached)
+        self._reached, self._replies.usage.fault = True, None
         self._slowest = max(self._slowest, entry.seconds)
         self._most_read = max(self._most_read, entry.input_tokens or 0)
         self._most_written = max(self._most_written, entry.output_tokens or 0)
-        return bound(self._priced(_redacted(entry, backend.secrets), body))
+        return clipped(self._priced(_redacted(entry, backend.secrets), body))
 
-    def _patience(self, timeouts: int) -> float:
+    def _timeout(self, timeouts: int) -> float:
         """A server on this machine may be slow or stuck. Asking it again costs nothing."""
         source = self._source
         own_server = source.spec and source.spec.timeout is None and source.provider == "openai"
@@ -125,7 +131,7 @@ class ModelClient:
             return min(source.timeout, max(60, 20 * self._slowest))
         return source.timeout
 
-    def _priced(self, entry: SavedReply, body: dict[str, Any]) -> SavedReply:
+    def _priced(self, entry: SavedReply, body: ChatBody) -> SavedReply:
         source, reading, writing = self._source, entry.input_tokens, entry.output_tokens
         if entry.cost_usd is None or (source.spec and source.spec.price):
             if reading is None or writing is None:
@@ -141,7 +147,10 @@ class ModelClient:
 
 
 def rambles(source: ModelSource, entry: SavedReply) -> bool:
-    """Whether a cut reply filled a default limit with its answer, which no answer needs to."""
+    """Whether a reply was cut because its answer alone filled the default limit on tokens.
+
+    No real answer is that long, so a higher limit would not help.
+    """
     written = len(split_reasoning(entry.text)[0]) + sum(
         len(c["arguments"]) for c in entry.tool_calls
     )
@@ -149,6 +158,7 @@ def rambles(source: ModelSource, entry: SavedReply) -> bool:
 
 
 def tokens_in(characters: int) -> int:
+    """An estimate of the tokens in a text of this length."""
     return round(characters / CHARS_PER_TOKEN)
 
 
@@ -159,30 +169,7 @@ def _redacted(entry: SavedReply, secrets: tuple[str, ...]) -> SavedReply:
     return SavedReply(**json.loads(redact(json.dumps(asdict(entry)), escaped)))
 
 
-def bound(entry: SavedReply) -> SavedReply:
-    """`entry` within the sizes that the store keeps, as text that any file can hold."""
-    entry.text = _clip(entry.text, MAX_TEXT)
-    entry.reasoning = entry.reasoning and _clip(entry.reasoning, MAX_REASONING)
-    entry.refusal = entry.refusal and _clip(entry.refusal, 2000)
-    entry.model_version = entry.model_version and _clip(entry.model_version, 200)
-    entry.finish_reason = entry.finish_reason and _clip(entry.finish_reason, 200)
-    calls = entry.tool_calls[:MAX_TOOL_CALLS]
-    sizes = {"id": 200, "name": 200, "arguments": MAX_TEXT // max(1, len(calls))}
-    entry.tool_calls = [
-        {**call, **{name: _clip(call[name], size) for name, size in sizes.items()}}
-        for call in calls
-    ]
-    if entry.echo and len(str(entry.echo)) > 2 * MAX_REASONING:
-        entry.echo = None
-    return entry
-
-
-def _clip(text: str, size: int) -> str:
-    kept = storable(text[:size])
-    return kept if len(text) <= size else f"{kept} [cut from {len(text):,} characters]"
-
-
-def explain(fault: Fault, source: ModelSource, *, underway: bool) -> ModelError | Interrupted:
+def explain_fault(fault: Fault, source: ModelSource, *, underway: bool) -> ModelError | Interrupted:
     """The one line for a fault that retries did not cure. `underway`: the run has used replies."""
     endpoint, spec = source.identity.get("endpoint"), source.spec
     who = f"{source.label} at {endpoint}" if endpoint else source.label

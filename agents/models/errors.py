@@ -29,6 +29,7 @@ Kind = Literal[
     "oversize",
     "rejected",
 ]
+"""Why an attempt failed, which decides whether it is made again."""
 
 _SHORTEST_SECRET = 8
 """Shorter keys are placeholders such as EMPTY, and blanking those would damage replies."""
@@ -78,6 +79,7 @@ def classify(status: int, text: str) -> Kind:
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
+    """`text` with `[key]` in place of each secret."""
     for secret in secrets:
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[key]")

@@ -2,7 +2,22 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import NotRequired, Protocol, TypedDict
+
+from ...sim.text import storable
+
+MAX_TEXT = 50_000
+MAX_REASONING = 200_000
+MAX_TOOL_CALLS = 32
+
+
+class SavedToolCall(TypedDict):
+    """The fields of a `ToolCall`, as JSON."""
+
+    id: str
+    name: str
+    arguments: str
+    echo: NotRequired[Mapping[str, object] | None]
 
 
 @dataclass(slots=True)
@@ -11,10 +26,10 @@ class SavedReply:
 
     key: str = ""
     text: str = ""
-    tool_calls: Sequence[Mapping[str, Any]] = ()
+    tool_calls: Sequence[SavedToolCall] = ()
     reasoning: str | None = None
     refusal: str | None = None
-    echo: Mapping[str, Any] | None = None
+    echo: Mapping[str, object] | None = None
     """Fields that the provider wants back in the next request, such as signed reasoning."""
     finish_reason: str | None = None
     model_version: str | None = None
@@ -28,7 +43,7 @@ class SavedReply:
     seconds: float = 0.0
     copied: bool = False
     """Whether another run paid for it."""
-    abilities: Mapping[str, Any] | None = None
+    abilities: Mapping[str, object] | None = None
     """For a probe, the `Capabilities` that the server showed. The store's format fixes the name."""
 
 
@@ -55,3 +70,30 @@ class Journal(Protocol):
     def save(self, entry: SavedReply) -> None:
         """Return only once the entry would survive a crash; raise OSError if it would not."""
         ...
+
+
+def clipped(entry: SavedReply) -> SavedReply:
+    """`entry` within the sizes that the store keeps, as text that any file can hold."""
+    entry.text = _clip(entry.text, MAX_TEXT)
+    entry.reasoning = entry.reasoning and _clip(entry.reasoning, MAX_REASONING)
+    entry.refusal = entry.refusal and _clip(entry.refusal, 2000)
+    entry.model_version = entry.model_version and _clip(entry.model_version, 200)
+    entry.finish_reason = entry.finish_reason and _clip(entry.finish_reason, 200)
+    calls = entry.tool_calls[:MAX_TOOL_CALLS]
+    entry.tool_calls = [
+        {
+            **call,
+            "id": _clip(call["id"], 200),
+            "name": _clip(call["name"], 200),
+            "arguments": _clip(call["arguments"], MAX_TEXT // len(calls)),
+        }
+        for call in calls
+    ]
+    if entry.echo and len(str(entry.echo)) > 2 * MAX_REASONING:
+        entry.echo = None
+    return entry
+
+
+def _clip(text: str, size: int) -> str:
+    kept = storable(text[:size])
+    return kept if len(text) <= size else f"{kept} [cut from {len(text):,} characters]"

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import cache
-from typing import Any
 
 from .sources import ModelSource
 
@@ -17,7 +16,10 @@ def cost(
     cache_read: int = 0,
     cache_write: int = 0,
 ) -> float | None:
-    """The last two are the parts of `input_tokens` that the provider's prefix cache handled."""
+    """US dollars for one call, or None if the price is unknown.
+
+    `cache_read` and `cache_write` are the parts of `input_tokens` in the provider's cache.
+    """
     cache_read = min(cache_read, input_tokens)
     cache_write = min(cache_write, input_tokens - cache_read)
     counts = input_tokens - cache_read - cache_write, output_tokens, cache_read, cache_write
@@ -56,11 +58,11 @@ def _flat_rates(name: str, seller: str) -> _Rates | None:
     from genai_prices import Usage, calc_price
     from genai_prices.types import ModelPrice, TieredPrices
 
-    listed: Any = calc_price(Usage(input_tokens=1), name, provider_id=seller).model.prices
+    listed = calc_price(Usage(input_tokens=1), name, provider_id=seller).model.prices
     if not isinstance(listed, ModelPrice) or listed.requests_kcount:
         return None
     kinds = "input", "output", "cache_read", "cache_write"
-    rates: list[Any] = [getattr(listed, f"{kind}_mtok") for kind in kinds]
+    rates = [getattr(listed, f"{kind}_mtok") for kind in kinds]
     if None in rates[:2] or any(isinstance(each, TieredPrices) for each in rates):
         return None
     read, written, *cached = (None if each is None else float(each) for each in rates)

@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from .capabilities import Capabilities, read
+from .adaptation import read_reply
+from .capabilities import Capabilities
 from .errors import Fault
 from .journal import SavedReply
-from .messages import Request, ToolSpec, json_object
+from .json_values import json_object
+from .messages import Request, ToolSpec
 from .sources import ModelSource
 from .spec import DEFAULT_TEMPERATURE
 
@@ -29,7 +31,7 @@ PROBE = Request(
     tools=(ToolSpec("ping", "Confirm the connection.", {"type": "object", "properties": {}}),),
 )
 
-_LADDER = (
+_STRICTEST_FIRST = (
     ("schema", "native"),
     ("tool", "required"),
     ("tool", "native"),
@@ -38,18 +40,18 @@ _LADDER = (
     ("text", "emulated"),
 )
 
-Try = Callable[[Capabilities], SavedReply]
+SendProbe = Callable[[Capabilities], SavedReply]
 """Sends the probe in one way. It raises Fault if the server rejects that way."""
 
-Stage = Callable[[int, Callable[[Try], SavedReply]], tuple[Capabilities, SavedReply]]
+ProbeStage = Callable[[int, Callable[[SendProbe], SavedReply]], tuple[Capabilities, SavedReply]]
 """Gives the saved outcome of the nth answered probe, or else searches for it and saves it."""
 
 
-def discover(source: ModelSource, stage: Stage) -> Capabilities:
-    """Step down only when the server rejects a request, or answers in a way that shows a lack."""
+def discover(source: ModelSource, stage: ProbeStage) -> Capabilities:
+    """Find what a server takes. A looser kind of request is tried only after a stricter fails."""
     ways = [
         replace(source.best_capabilities, format=format, tools=tools)
-        for format, tools in _LADDER
+        for format, tools in _STRICTEST_FIRST
         if source.identity.get("format", format) == format
         # LangChain has no common way to pass a schema, so those models start from tools.
         and (source.spec is not None or format != "schema")
@@ -77,10 +79,10 @@ def _grammar_blocked_the_call(found: Capabilities, entry: SavedReply) -> bool:
     """llama-server, vLLM and Ollama accept a schema beside tools, then allow only the schema."""
     if (found.format, found.tools) != ("schema", "native") or entry.tool_calls:
         return False
-    return json_object(read(entry, PROBE, found).text) == {"status": _UNPROMPTED}
+    return json_object(read_reply(entry, PROBE, found).text) == {"status": _UNPROMPTED}
 
 
-def _search(source: ModelSource, ways: Sequence[Capabilities], send: Try) -> SavedReply:
+def _search(source: ModelSource, ways: Sequence[Capabilities], send: SendProbe) -> SavedReply:
     """The reply to the first of `ways` that the server accepts."""
     way, rest = ways[0], list(ways[1:])
     for _ in range(len(ways) + 5):

@@ -1,6 +1,7 @@
 """Where each provider lives, which key it gets, and how hard it may be pushed."""
 
 import base64
+import ipaddress
 import os
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,12 +12,14 @@ from .errors import ModelError
 
 @dataclass(frozen=True)
 class Provider:
+    """The defaults for one provider's models."""
+
     url: str | None = None
     key_envs: tuple[str, ...] = ()
     api: Literal["openai", "anthropic", "ollama", "local"] = "openai"
     url_env: str | None = None
     domains: tuple[str, ...] = ()
-    """Besides the host of `url`, the domains that may be sent this provider's key."""
+    """Besides the host of `url`, any subdomain of these may be sent this provider's key."""
     key_header: str = "authorization"
     concurrency: int = 64
     free: bool = False
@@ -25,7 +28,7 @@ class Provider:
 
 PROVIDERS = {
     "openai": Provider(
-        "https://api.openai.com/v1", ("OPENAI_API_KEY",), domains=(".api.openai.com",)
+        "https://api.openai.com/v1", ("OPENAI_API_KEY",), domains=("api.openai.com",)
     ),
     "anthropic": Provider(
         "https://api.anthropic.com", ("ANTHROPIC_API_KEY",), "anthropic", key_header="x-api-key"
@@ -40,7 +43,7 @@ PROVIDERS = {
     "azure": Provider(
         key_envs=("AZURE_OPENAI_API_KEY",),
         url_env="AZURE_OPENAI_ENDPOINT",
-        domains=(".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com"),
+        domains=("openai.azure.com", "services.ai.azure.com", "cognitiveservices.azure.com"),
         key_header="api-key",
     ),
     "ollama": Provider(
@@ -71,16 +74,23 @@ def public_url(url: str) -> str:
 
 
 def is_loopback(url: str) -> bool:
+    """Whether `url` is on this machine. No name is looked up, so only `localhost` counts as one."""
     host = urlsplit(url).hostname or ""
-    return host in ("localhost", "::1", "0.0.0.0") or host.startswith("127.")
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    if isinstance(address, ipaddress.IPv6Address):
+        address = address.ipv4_mapped or address
+    return address.is_loopback or address.is_unspecified
 
 
 def is_official(name: str, url: str) -> bool:
     """Whether `url` is the provider's own service, as against a proxy or a look-alike."""
     provider, parts = PROVIDERS[name], urlsplit(url)
     host = parts.hostname or ""
-    own = host == urlsplit(provider.url or "").hostname or host.endswith(provider.domains)
-    return own and parts.scheme == "https"
+    within = any(host.endswith(f".{domain}") for domain in provider.domains)
+    return parts.scheme == "https" and (within or host == urlsplit(provider.url or "").hostname)
 
 
 def locate(name: str, base_url: str | None, key_env: str | None) -> tuple[str, str | None]:

@@ -94,7 +94,7 @@ class Models:
     @property
     def usage(self) -> Usage:
         """The run's totals of calls, tokens and dollars so far."""
-        return self._shared.ledger.usage
+        return self._shared.replies.usage
 
     @property
     def never_asks(self) -> bool:

@@ -10,17 +10,19 @@ import json
 import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..trace import ModelCall, Trace
 from . import pricing, schemas
+from .adaptation import adapt_request, read_reply
 from .budget import Budget
-from .capabilities import Capabilities, read, shape
-from .client import ModelClient, bound, explain, rambles, tokens_in
+from .capabilities import Capabilities
+from .chat_body import ChatBody, ChatSettings
+from .client import ModelClient, explain_fault, rambles, tokens_in
 from .errors import Fault, ModelError
-from .journal import SavedReply
+from .journal import SavedReply, clipped
 from .messages import Caller, Format, Reply, Request
-from .probe import PROBE, Try, discover
+from .probe import PROBE, SendProbe, discover
 from .scripted import ScriptedModel
 from .sources import ModelSource
 from .usage import ReplyLog
@@ -36,7 +38,7 @@ _LATER_PROBE_TOKENS = 256
 class SharedState:
     """What all the models of one run share."""
 
-    ledger: ReplyLog
+    replies: ReplyLog
     trace: Trace
     repeat: int
     budget: Budget | None
@@ -46,24 +48,27 @@ class SharedState:
 
 
 @dataclass(frozen=True, slots=True)
-class _Sent:
-    body: dict[str, Any]
+class _Outgoing:
+    """A request as the server gets it. The key and the trace take its two halves as JSON."""
+
+    body: ChatBody
     prompt: str
     settings: str
 
 
 class RunModel:
-    """Get one from `Models.role`. Any thread may ask it."""
+    """One model in one run. Get it from `Models.role`. Any thread may ask it."""
 
-    def __init__(self, source: ModelSource, session: SharedState) -> None:
+    def __init__(self, source: ModelSource, shared: SharedState) -> None:
         self.label = source.label
+        """The model as tables show it."""
         self._source = source
-        self._session = session
-        self._link = ModelClient(source, session.ledger, session.budget, session.stopped)
+        self._shared = shared
+        self._client = ModelClient(source, shared.replies, shared.budget, shared.stopped)
         self._capabilities = source.known_capabilities
         self._probing = threading.Lock()
         self._turns = itertools.count()
-        self._underway = False
+        self._has_replied = False
 
     @property
     def format(self) -> Format:
@@ -72,37 +77,42 @@ class RunModel:
 
     @property
     def capabilities(self) -> Capabilities:
+        """The kind of request that the model's server takes. The first use may make the probe."""
         with self._probing:
             if self._capabilities is None:
                 self._capabilities = discover(self._source, self._probe)
             return self._capabilities
 
     def ask(self, request: Request, caller: Caller) -> Reply:
-        """The reply to `request`, which is in the journal by the time it is returned."""
-        capabilities, session = self.capabilities, self._session
+        """The reply to `request`, which is in the journal by the time it is returned.
+
+        The request first passes `caller.mask`, unless it is marked as `masked`. The same request
+        from the same caller gets its saved reply, at no cost.
+
+        Raises `ModelError` if the model cannot be used as it is set up, and `Interrupted` if an
+        outage or the budget stops the call, so that it can be made later.
+        """
+        capabilities = self.capabilities
         if caller.mask:
             request = request.through(caller.mask)
         when = caller.time.isoformat()
-        who = f"{session.repeat}|{when}|{caller.node}|{caller.trader}|{caller.attempt}"
-        sent = self._compose(request, capabilities, who)
+        who = f"{self._shared.repeat}|{when}|{caller.node}|{caller.trader}|{caller.attempt}"
+        outgoing = self._compose(request, capabilities, who)
         turn = next(self._turns) if self._source.in_turn else 0
-        key = self._key(who, str(turn), sent.prompt, sent.settings)
-        entry = session.ledger.find(key)
+        key = self._key(who, str(turn), outgoing.prompt, outgoing.settings)
+        entry = self._shared.replies.find(key)
         if entry is None:
-            entry = self._fetch(
-                key, request, sent, turn, f"{caller.node} on {caller.time:%Y-%m-%d}"
-            )
-        self._underway = True
-        reply = read(entry, request, capabilities)
-        self._record(
-            entry, reply, sent, caller.decision_id, caller.step, caller.node, caller.attempt
-        )
+            self._check_online(f"{caller.node} on {caller.time:%Y-%m-%d}")
+            entry = self._fetch(key, request, outgoing, turn)
+        self._has_replied = True
+        reply = read_reply(entry, request, capabilities)
+        self._record(entry, reply, outgoing, caller, caller.attempt)
         if entry.finish_reason == "length" and not rambles(self._source, entry):
             raise self._cut_short()
         return reply
 
     def chat(self, next_caller: Callable[[], Caller]) -> "BaseChatModel":
-        """This model as a LangChain chat model, with the same journal, budget and trace."""
+        """This model as a LangChain chat model, each of whose calls goes through `ask`."""
         from .chat import JournalledChat
 
         return JournalledChat(
@@ -115,87 +125,88 @@ class RunModel:
 
     def _compose(
         self, request: Request, capabilities: Capabilities, who: str, limit: int = 0
-    ) -> _Sent:
-        messages, fields = shape(request, capabilities)
-        source, settings = self._source, dict[str, Any]()
-        if source.spec is not None:
-            if capabilities.temperature:
-                settings["temperature"] = source.identity.get("temperature")
-            if capabilities.limit_field:
-                settings[capabilities.limit_field] = min(
-                    limit or source.max_tokens, source.max_tokens
-                )
-            if source.spec.reasoning_effort:
-                settings["reasoning_effort"] = source.spec.reasoning_effort
-            if source.provider == "local":
-                # One seed for every call would give each decision the same run of random draws.
-                draw = hashlib.sha256(f"{source.spec.seed or 0}|{who}".encode()).digest()
-                settings["seed"] = int.from_bytes(draw[:4]) >> 1
-            elif source.spec.seed is not None and capabilities.seed:
-                # Repeats are separate samples, even on a server that keeps to its seed.
-                settings["seed"] = source.spec.seed + (self._session.repeat if who else 0)
-        settings |= fields
+    ) -> _Outgoing:
+        messages, fields = adapt_request(request, capabilities)
+        settings = self._sampling(capabilities, who, limit) | fields
         prompt, rest = (
             json.dumps(each, ensure_ascii=False, default=dict) for each in (messages, settings)
         )
-        return _Sent({"messages": messages, **settings}, prompt, rest)
+        return _Outgoing({"messages": messages, **settings}, prompt, rest)
 
-    def _fetch(
-        self, key: str, request: Request, sent: _Sent, turn: int, purpose: str
-    ) -> SavedReply:
-        session, script = self._session, self._source.instance
-        self._check_online(purpose)
-        if session.dry_run:
-            answer = request.schema and schemas.plainest(request.schema, request.schema)
+    def _sampling(self, capabilities: Capabilities, who: str, limit: int) -> ChatSettings:
+        """A model that is a Python object has its own sampling, and is sent none."""
+        source, spec, settings = self._source, self._source.spec, ChatSettings()
+        if spec is None:
+            return settings
+        if capabilities.temperature and "temperature" in source.identity:
+            settings["temperature"] = source.identity["temperature"]
+        if capabilities.limit_field:
+            settings[capabilities.limit_field] = min(limit or source.max_tokens, source.max_tokens)
+        if spec.reasoning_effort:
+            settings["reasoning_effort"] = spec.reasoning_effort
+        if source.provider == "local":
+            # One seed for every call would give each decision the same run of random draws.
+            draw = hashlib.sha256(f"{spec.seed or 0}|{who}".encode()).digest()
+            settings["seed"] = int.from_bytes(draw[:4]) >> 1
+        elif spec.seed is not None and capabilities.seed:
+            # Repeats are separate samples, even on a server that keeps to its seed.
+            settings["seed"] = spec.seed + (self._shared.repeat if who else 0)
+        return settings
+
+    def _fetch(self, key: str, request: Request, outgoing: _Outgoing, turn: int) -> SavedReply:
+        """A new reply, saved under `key`."""
+        script = self._source.instance
+        if self._shared.dry_run:
+            answer = schemas.plainest(request.schema, request.schema) if request.schema else None
             text = json.dumps(answer) if answer else "HOLD"
-            entry = self._estimate(key, sent, text, ESTIMATED_REPLY_TOKENS)
+            entry = self._estimate(key, outgoing, text, ESTIMATED_REPLY_TOKENS)
         elif isinstance(script, ScriptedModel):
-            entry = replace(bound(script.answer(request, turn)), key=key, cost_usd=0.0)
+            entry = replace(clipped(script.answer(request, turn)), key=key, cost_usd=0.0)
         else:
             try:
-                return self._link.call(sent.body, self.capabilities, key)
+                return self._client.call(outgoing.body, self.capabilities, key)
             except Fault as fault:
-                raise explain(fault, self._source, underway=self._underway) from None
-        session.ledger.add(entry)
+                raise explain_fault(fault, self._source, underway=self._has_replied) from None
+        self._shared.replies.add(entry)
         return entry
 
     def _probe(
-        self, stage: int, search: Callable[[Try], SavedReply]
+        self, stage: int, search: Callable[[SendProbe], SavedReply]
     ) -> tuple[Capabilities, SavedReply]:
-        key, session = self._key("probe", str(stage)), self._session
+        key, replies = self._key("probe", str(stage)), self._shared.replies
         # The first probe carries the real limit, for the server to object to. Later ones need
         # not, and with no grammar to stop it a small model could write up to that limit.
         limit = _LATER_PROBE_TOKENS if stage else 0
 
-        def send(way: Capabilities) -> SavedReply:
-            sent = self._compose(PROBE, way, "", limit)
-            if session.dry_run:
-                entry = replace(self._estimate(key, sent, "", 20), abilities=asdict(way))
-                session.ledger.add(entry)
+        def send(tried: Capabilities) -> SavedReply:
+            outgoing = self._compose(PROBE, tried, "", limit)
+            if self._shared.dry_run:
+                entry = replace(self._estimate(key, outgoing, "", 20), abilities=asdict(tried))
+                replies.add(entry)
                 return entry
-            return self._link.call(sent.body, way, key, probe=True)
+            return self._client.call(outgoing.body, tried, key, probe=True)
 
-        entry = session.ledger.find(key)
+        entry = replies.find(key)
         if entry is None:
             self._check_online("the probe")
             try:
                 entry = search(send)
             except Fault as fault:
-                raise explain(fault, self._source, underway=False) from None
-        way = Capabilities(**(entry.abilities or {}))
-        sent = self._compose(PROBE, way, "", limit)
-        self._record(entry, read(entry, PROBE, way), sent, None, None, "probe", stage)
-        return way, entry
+                raise explain_fault(fault, self._source, underway=False) from None
+        found = replace(Capabilities(), **(entry.abilities or {}))
+        outgoing = self._compose(PROBE, found, "", limit)
+        self._record(entry, read_reply(entry, PROBE, found), outgoing, None, stage)
+        return found, entry
 
     def _check_online(self, purpose: str) -> None:
-        if self._session.offline:
+        if self._shared.offline:
             raise ModelError(
                 f"No reply of {self.label} is saved for {purpose}, and this run may not ask for "
                 "one. It was not finished, or its agent, prompts or data have changed."
             )
 
-    def _estimate(self, key: str, sent: _Sent, text: str, writing: int) -> SavedReply:
-        reading = tokens_in(len(sent.prompt) + len(sent.settings))
+    def _estimate(self, key: str, outgoing: _Outgoing, text: str, writing: int) -> SavedReply:
+        reading = tokens_in(len(outgoing.prompt) + len(outgoing.settings))
         cost = pricing.cost(self._source, reading, writing)
         return SavedReply(
             key,
@@ -219,23 +230,22 @@ class RunModel:
         self,
         entry: SavedReply,
         reply: Reply,
-        sent: _Sent,
-        decision_id: int | None,
-        step: int | None,
-        node: str,
+        outgoing: _Outgoing,
+        caller: Caller | None,
         attempt: int,
     ) -> None:
+        """Add a row to the trace. The probe has no caller."""
         calls = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in reply.tool_calls]
         row = ModelCall(
-            decision_id=decision_id,
-            step=step,
-            node=node,
+            decision_id=caller and caller.decision_id,
+            step=caller and caller.step,
+            node=caller.node if caller else "probe",
             attempt=attempt,
             key=entry.key,
             model=self.label,
             model_version=entry.model_version,
-            prompt=sent.prompt,
-            settings=sent.settings,
+            prompt=outgoing.prompt,
+            settings=outgoing.settings,
             reply=reply.text or reply.refusal or "",
             reasoning=reply.reasoning,
             tool_calls=json.dumps(calls, ensure_ascii=False) if calls else None,
@@ -246,4 +256,4 @@ class RunModel:
             seconds=entry.seconds,
             cached=entry.copied,
         )
-        self._session.trace.model_calls.append(row)
+        self._shared.trace.model_calls.append(row)

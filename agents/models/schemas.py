@@ -1,11 +1,11 @@
 """Rewrites of a JSON schema for servers that take only some of them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from .messages import ToolSpec, as_object
+from pydantic import JsonValue
 
-Schema = Mapping[str, Any]
+from .json_values import JsonObject, as_list, as_object
+from .messages import Schema, ToolSpec
 
 MAX_ITEMS = 20
 
@@ -13,15 +13,33 @@ _NOT_STRICT = ("default", "minLength", "maxLength", "uniqueItems", "discriminato
 _TYPES: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
 
 
-def _rewrite(schema: Schema, change: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
+def properties(node: Schema, key: str = "properties") -> dict[str, JsonObject]:
+    """The schemas that `node` has by name under `key`."""
+    return {name: as_object(part) or {} for name, part in (as_object(node.get(key)) or {}).items()}
+
+
+def _options(node: Schema, key: str) -> list[JsonObject]:
+    return [as_object(part) or {} for part in as_list(node.get(key)) or ()]
+
+
+def _names(node: Schema, key: str) -> list[str]:
+    """A list of names, such as `required`. `type` may also be one name alone."""
+    value = node.get(key)
+    return [value] if isinstance(value, str) else [str(each) for each in as_list(value) or ()]
+
+
+def _count(node: Schema, key: str) -> int:
+    value = node.get(key)
+    return value if isinstance(value, int) else 0
+
+
+def _rewrite(schema: Schema, change: Callable[[JsonObject], None]) -> JsonObject:
     """A copy of `schema` in which `change` has edited every part, innermost first."""
-    node = dict(schema)
-    for name in ("properties", "$defs"):
-        if name in node:
-            node[name] = {key: _rewrite(part, change) for key, part in node[name].items()}
-    for name in ("anyOf", "oneOf", "allOf"):
-        if name in node:
-            node[name] = [_rewrite(part, change) for part in node[name]]
+    node = as_object(schema) or {}
+    for key in node.keys() & {"properties", "$defs"}:
+        node[key] = {name: _rewrite(part, change) for name, part in properties(node, key).items()}
+    for key in node.keys() & {"anyOf", "oneOf", "allOf"}:
+        node[key] = [_rewrite(part, change) for part in _options(node, key)]
     if items := as_object(node.get("items")):
         node["items"] = _rewrite(items, change)
     change(node)
@@ -29,8 +47,8 @@ def _rewrite(schema: Schema, change: Callable[[dict[str, Any]], None]) -> dict[s
 
 
 def _allows(node: Schema, kind: str) -> bool:
-    types = node.get("type", ())
-    return kind in types or any(_allows(part, kind) for part in node.get("anyOf", ()))
+    options = _options(node, "anyOf")
+    return kind in _names(node, "type") or any(_allows(part, kind) for part in options)
 
 
 def strict(schema: Schema) -> tuple[Schema, set[str]] | None:
@@ -41,7 +59,7 @@ def strict(schema: Schema) -> tuple[Schema, set[str]] | None:
     nullable: set[str] = set()
     possible = schema.get("type") == "object"
 
-    def change(node: dict[str, Any]) -> None:
+    def change(node: JsonObject) -> None:
         nonlocal possible
         for name in _NOT_STRICT:
             node.pop(name, None)
@@ -53,20 +71,21 @@ def strict(schema: Schema) -> tuple[Schema, set[str]] | None:
         if "const" in node:
             node["enum"] = [node.pop("const")]
         if "enum" in node and "type" not in node:
-            choices: list[object] = node["enum"]
-            node["type"] = sorted({_TYPES.get(type(each), "null") for each in choices})
+            choices = as_list(node["enum"]) or ()
+            node["type"] = [*sorted({_TYPES.get(type(each), "null") for each in choices})]
         if "allOf" in node or not node.keys() & {"type", "anyOf", "$ref"}:
             possible = False
-        if "object" not in node.get("type", ()):
+        if "object" not in _names(node, "type"):
             return
         if node.get("additionalProperties") or "properties" not in node:
             possible = False
             return
-        for name, part in node["properties"].items():
-            if name not in node.get("required", ()) and not _allows(part, "null"):
-                node["properties"][name] = {"anyOf": [part, {"type": "null"}]}
+        parts, required = properties(node), _names(node, "required")
+        for name, part in parts.items():
+            if name not in required and not _allows(part, "null"):
+                parts[name] = {"anyOf": [part, {"type": "null"}]}
                 nullable.add(name)
-        node |= {"required": list(node["properties"]), "additionalProperties": False}
+        node.update(properties={**parts}, required=[*parts], additionalProperties=False)
 
     rewritten = _rewrite(schema, change)
     return (rewritten, nullable) if possible else None
@@ -75,12 +94,12 @@ def strict(schema: Schema) -> tuple[Schema, set[str]] | None:
 def bounded(schema: Schema, characters: int) -> Schema:
     """The schema with an end to every string, list and object, so that a grammar stops rambling."""
 
-    def change(node: dict[str, Any]) -> None:
-        kinds = node.get("type", ())
+    def change(node: JsonObject) -> None:
+        kinds = _names(node, "type")
         if "string" in kinds and not node.keys() & {"enum", "const", "pattern", "format"}:
-            node.setdefault("maxLength", max(characters, node.get("minLength", 0)))
+            node.setdefault("maxLength", max(characters, _count(node, "minLength")))
         if "array" in kinds:
-            node.setdefault("maxItems", max(MAX_ITEMS, node.get("minItems", 0)))
+            node.setdefault("maxItems", max(MAX_ITEMS, _count(node, "minItems")))
         if "properties" in node:
             node.setdefault("additionalProperties", False)
 
@@ -89,10 +108,10 @@ def bounded(schema: Schema, characters: int) -> Schema:
 
 def or_tool_call(schema: Schema, tools: Sequence[ToolSpec]) -> Schema:
     """A schema that admits the plain answer as it is, or else a call of one of `tools`."""
-    definitions: dict[str, Any] = {}
+    definitions: JsonObject = {}
 
     def hoisted(part: Schema) -> Schema:
-        definitions.update(part.get("$defs", {}))
+        definitions.update(as_object(part.get("$defs")) or {})
         return {name: value for name, value in part.items() if name != "$defs"}
 
     choices = [hoisted(schema)]
@@ -102,22 +121,25 @@ def or_tool_call(schema: Schema, tools: Sequence[ToolSpec]) -> Schema:
     return {"anyOf": choices} | ({"$defs": definitions} if definitions else {})
 
 
-def plainest(node: Schema, root: Schema) -> Any:
+def plainest(node: Schema, root: Schema) -> JsonValue:
     """The least that fits: no optional parts, lists as short as allowed, and `hold` if offered."""
     if "$ref" in node:
-        return plainest(root["$defs"][node["$ref"].rpartition("/")[2]], root)
-    if options := node.get("anyOf") or node.get("oneOf"):
+        return plainest(properties(root, "$defs")[str(node["$ref"]).rpartition("/")[2]], root)
+    if options := _options(node, "anyOf") or _options(node, "oneOf"):
         values = [plainest(option, root) for option in options]
         return next((value for value in values if "'hold'" in repr(value)), values[0])
-    if choices := node.get("enum") or ([node["const"]] if "const" in node else None):
+    if choices := as_list(node.get("enum") or ([node["const"]] if "const" in node else None)):
         return "hold" if "hold" in choices else choices[0]
     if _allows(node, "object"):
-        parts = node.get("properties", {})
-        return {name: plainest(parts.get(name, {}), root) for name in node.get("required", ())}
+        parts = properties(node)
+        return {name: plainest(parts.get(name, {}), root) for name in _names(node, "required")}
     if _allows(node, "array"):
-        return [plainest(node.get("items", {}), root) for _ in range(node.get("minItems", 0))]
+        items = as_object(node.get("items")) or {}
+        return [plainest(items, root) for _ in range(_count(node, "minItems"))]
     if _allows(node, "string"):
-        return "Dry run.".ljust(node.get("minLength", 0))[: node.get("maxLength")]
+        text = "Dry run.".ljust(_count(node, "minLength"))
+        return text[: _count(node, "maxLength")] if "maxLength" in node else text
     if _allows(node, "number") or _allows(node, "integer"):
-        return node.get("minimum", node.get("maximum", node.get("exclusiveMinimum", -1) + 1))
+        limits = {key: each for key, each in node.items() if isinstance(each, int | float)}
+        return limits.get("minimum", limits.get("maximum", limits.get("exclusiveMinimum", -1) + 1))
     return False if _allows(node, "boolean") else None

@@ -9,7 +9,7 @@ from types import CodeType
 from typing import Any, cast
 
 from ...sim.errors import SettingError
-from .journal import SavedReply
+from .journal import SavedReply, SavedToolCall
 from .messages import Format, Reply, Request
 
 Line = str | Mapping[str, Any] | Reply
@@ -58,7 +58,7 @@ class ScriptedModel:
             line = Reply(line if isinstance(line, str) else json.dumps(line, default=dict))
         return SavedReply(
             text=line.text,
-            tool_calls=[asdict(call) for call in line.tool_calls],
+            tool_calls=[SavedToolCall(**asdict(call)) for call in line.tool_calls],
             reasoning=line.reasoning,
             refusal=line.refusal,
             finish_reason="tool_calls" if line.tool_calls else "stop",

@@ -16,7 +16,7 @@ LONGEST_WAIT = 30.0
 LONGEST_RETRY_AFTER = 600.0
 """A server that asks for a longer pause stops the run, which can be resumed."""
 
-_GLANCE = 0.5
+_POLL_SECONDS = 0.5
 
 
 class Throttle:
@@ -40,7 +40,7 @@ class Throttle:
                 pause = self._closed_until - time.monotonic()
                 if pause <= 0 and not self._full():
                     break
-                self._changed.wait(min(pause, _GLANCE) if pause > 0 else _GLANCE)
+                self._changed.wait(min(pause, _POLL_SECONDS) if pause > 0 else _POLL_SECONDS)
             self._active += 1
             cuts = self._cuts
         try:
@@ -77,7 +77,7 @@ def throttle_for(server: str, ceiling: int) -> Throttle:
     return _throttles.setdefault((server, ceiling), Throttle(ceiling))
 
 
-def persist(
+def with_retries(
     attempt: Callable[[int], T], retries: int, stopped: threading.Event, *, reached: bool
 ) -> T:
     """Call `attempt` with the count of time-outs so far, until it works or its Fault is final.

@@ -25,6 +25,8 @@ class Usage:
 
 
 class ReplyLog:
+    """Finds and saves one run's replies in its journal, and adds up their `usage`."""
+
     def __init__(self, journal: Journal | None, budget: Budget | None, *, dry_run: bool) -> None:
         self.usage = Usage()
         self._journal = journal

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...agents.analyst.forms import closed_object, one_of
 from ...agents.analyst.reply_parser import Unusable, find_object, number, text_of
-from ...agents.models import Reply, Request
+from ...agents.models import Message, Reply, Request
 from ...sim.bar_data import BarData
 from ...sim.market import CLOSE
 from ...tools import Mask
@@ -35,7 +35,10 @@ def _request(text: str, title: str, kind: dict[str, Any]) -> Request:
     told = (
         f'Answer from memory, as one JSON object with "{title}". If unsure, give your best guess.'
     )
-    messages = [{"role": "system", "content": told}, {"role": "user", "content": text}]
+    messages: list[Message] = [
+        {"role": "system", "content": told},
+        {"role": "user", "content": text},
+    ]
     return Request(messages, {"title": title, **closed_object({title: kind})})
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from ...agents.analyst.forms import closed_object
-from ...agents.models import Caller, Request, RunModel
-from ...agents.models.messages import json_object
+from ...agents.models import Caller, Message, Request, RunModel
+from ...agents.models.json_values import json_object
 from ...sim.text import storable
 from ..runs.plan import Plan
 from ..runs.result import Run
@@ -66,7 +66,7 @@ class Rewriter:
         tried = [each[:_EXCERPT] for each in self.written[-_REMEMBERED:] if each != instruction]
         facts = {"instruction": instruction, "episodes": episodes, "already_tried": tried}
         task = Path(__file__).with_suffix(".txt").read_text("utf-8").strip()
-        messages = [
+        messages: list[Message] = [
             {"role": "system", "content": task},
             {"role": "user", "content": json.dumps(facts, indent=1, ensure_ascii=False)},
         ]

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...agents.models import guard
 from ...graphs import prepare
 from ...sim import Market, Metrics, Result, Settings, Simulation, TradetrialError, signals
 from ...sim.kernel.batch import Batch, follow_all
@@ -148,8 +149,9 @@ def _kind(agent: object) -> tuple[type, object]:
 
 def run_trials(job: Job, sets: Sequence[Parameters]) -> Trials:
     runner, size = _Runner(job, sets), max(1, _BATCH_CELLS // job.cells)
-    for start in range(0, len(sets), size):
-        runner.run(range(start, min(start + size, len(sets))))
+    with guard():
+        for start in range(0, len(sets), size):
+            runner.run(range(start, min(start + size, len(sets))))
     return runner.trials
 
 

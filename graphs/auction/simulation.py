@@ -1,9 +1,7 @@
 """A crowd: teams of traders at one exchange, who all decide at once."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -100,10 +98,8 @@ class AuctionSimulation:
         seats, rounds = len(self.names), self.terms.rounds
         rules = {team.name: fresh(team.agent) for team in self.teams if team.quotes}
         pool = ThreadPoolExecutor(self._at_once)
-        # Code that has not imported LangChain has no model of its own to call.
-        watched = guard() if "langchain_core.language_models" in sys.modules else nullcontext()
         try:
-            with stopping(self.room.models), watched:
+            with stopping(self.room.models), guard():
                 for done in range(rounds + 1):
                     if progress:
                         progress(done * seats, rounds * seats)

@@ -1,7 +1,6 @@
 """Making any kind of agent ready for one run."""
 
 import inspect
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -36,12 +35,9 @@ class Prepared:
         if every == "signal" and not isinstance(trader, Gated):
             trader = GatedCode(trader, Rulebook(), Trace())
         try:
-            with ExitStack() as stack:
+            with guard(), ExitStack() as stack:
                 if isinstance(trader, Gated):
                     stack.enter_context(trader.running(simulation))
-                # Code that has not imported LangChain has no model of its own to call.
-                if self.mask is None and "langchain_core.language_models" in sys.modules:
-                    stack.enter_context(guard())
                 return simulation.run(cast(Any, trader), progress)
         except (AgentError, SettingError) as error:
             locate(error, self.source)

@@ -2,33 +2,18 @@
 
 import threading
 from functools import cache
-from typing import Any, Protocol
 
 from ..errors import ModelError
-from ..journal import SavedReply
 from ..providers import PROVIDERS, Endpoint, connect
 from ..scripted import ScriptedModel
 from ..sources import ModelSource
-
-__all__ = ["Backend", "open_backend"]
-
-
-class Backend(Protocol):
-    @property
-    def secrets(self) -> tuple[str, ...]:
-        """Text that must not be kept, should a reply hold it."""
-        ...
-
-    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
-        """One attempt at a request in OpenAI's chat shape. It raises Fault if it fails."""
-        ...
-
+from .protocol import Backend
 
 _opening = threading.Lock()
 
 
 def open_backend(source: ModelSource) -> Backend:
-    """A named model's backend, with its connections, is shared by all runs in the process."""
+    """The backend for a model. That of a named model is shared by all runs in the process."""
     spec = source.spec
     if spec is None:
         if source.instance is None or isinstance(source.instance, ScriptedModel):

@@ -4,6 +4,7 @@ from typing import Any
 
 from langchain_core.messages import SystemMessage
 
+from ..chat_body import ChatBody
 from ..errors import ModelError
 from ..journal import SavedReply
 from ..providers import Endpoint
@@ -12,6 +13,8 @@ from .langchain import attempt, to_entry, to_langchain
 
 
 class Anthropic:
+    """The backend for Anthropic's Messages API."""
+
     def __init__(self, name: str, endpoint: Endpoint) -> None:
         try:
             from langchain_anthropic import ChatAnthropic
@@ -30,9 +33,9 @@ class Anthropic:
         }
         self._chat = ChatAnthropic(**settings, cache=False, disable_streaming=True)
 
-    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
-        options = dict(body)
-        messages = to_langchain(options.pop("messages"))
+    def send(self, body: ChatBody, timeout: float) -> SavedReply:
+        options: dict[str, Any] = {name: each for name, each in body.items() if name != "messages"}
+        messages = to_langchain(body["messages"])
         if isinstance(messages[0], SystemMessage):
             # Anthropic caches a prefix only where it is marked.
             prefix = {"type": "text", "text": messages[0].text}
@@ -41,7 +44,7 @@ class Anthropic:
             options["tool_choice"] = {"type": "any"}
         if options.get("response_format") == {"type": "json_object"}:
             del options["response_format"]  # There is no JSON mode; the prompt asks for JSON.
-        if functions := [tool["function"] for tool in options.get("tools", ())]:
+        if functions := [tool["function"] for tool in body.get("tools", ())]:
             options["tools"] = [
                 {
                     "name": f["name"],

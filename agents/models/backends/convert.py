@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import gguf
 import numpy as np
@@ -16,10 +16,54 @@ _Q8 = gguf.GGMLQuantizationType.Q8_0
 _Q8_BLOCK = 32
 
 
-def convertible(config: dict[str, Any], tokenizer: dict[str, Any], chat: dict[str, Any]) -> bool:
-    """llama.cpp splits text by a named rule, and with the wrong one a model quietly gets worse."""
-    splitter: dict[str, Any] = tokenizer.get("pre_tokenizer") or {}
-    steps = splitter.get("pretokenizers", ())
+class _Rope(TypedDict):
+    rope_theta: float
+
+
+class _Config(_Rope):
+    """What is read of `config.json`. Newer files have `rope_theta` in `rope_parameters`."""
+
+    model_type: str
+    num_hidden_layers: int
+    num_attention_heads: int
+    num_key_value_heads: int
+    max_position_embeddings: int
+    hidden_size: int
+    intermediate_size: int
+    rms_norm_eps: float
+    rope_parameters: NotRequired[_Rope]
+    bos_token_id: int
+    eos_token_id: int
+
+
+class _AddedToken(TypedDict):
+    id: int
+    content: str
+
+
+class _Merges(TypedDict):
+    vocab: dict[str, int]
+    merges: list[str | list[str]]
+
+
+class _Tokenizer(TypedDict):
+    """What is read of `tokenizer.json`."""
+
+    pre_tokenizer: dict[str, list[dict[str, str]]] | None
+    added_tokens: list[_AddedToken]
+    model: _Merges
+
+
+class _TokenizerConfig(TypedDict):
+    """What is read of `tokenizer_config.json`."""
+
+    chat_template: str
+
+
+def convertible(config: _Config, tokenizer: _Tokenizer, chat: _TokenizerConfig) -> bool:
+    """Whether `convert` can take the model that these three files describe."""
+    # llama.cpp splits text by a named rule, and with the wrong one a model quietly gets worse.
+    steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())
     return (
         config.get("model_type") == "llama"
         and not config.get("rope_scaling")
@@ -30,9 +74,9 @@ def convertible(config: dict[str, Any], tokenizer: dict[str, Any], chat: dict[st
 
 def convert(
     safetensors: Path,
-    config: dict[str, Any],
-    tokenizer: dict[str, Any],
-    chat: dict[str, Any],
+    config: _Config,
+    tokenizer: _Tokenizer,
+    chat: _TokenizerConfig,
     target: Path,
 ) -> None:
     """Write a Llama-shaped model in 8 bits. llama.cpp's own converter would need torch."""
@@ -73,11 +117,9 @@ def convert(
         os.fsync(written.fileno())
 
 
-def _add_tokenizer(
-    writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]
-) -> None:
+def _add_tokenizer(writer: gguf.GGUFWriter, config: _Config, tokenizer: _Tokenizer) -> None:
     added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
-    ids: dict[str, int] = tokenizer["model"]["vocab"] | added
+    ids = tokenizer["model"]["vocab"] | added
     tokens = sorted(ids, key=ids.__getitem__)
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")

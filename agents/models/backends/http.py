@@ -4,16 +4,16 @@ import json
 import math
 import os
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
-from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 
 from ..errors import Fault, classify, redact
-from ..messages import as_object, json_object
+from ..json_values import JsonObject, as_object, json_object
 from ..providers import Endpoint, is_loopback
 
 MAX_BODY = 4_000_000
@@ -55,7 +55,7 @@ class Client(httpx2.Client):
         super().__init__(
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=256),
             trust_env=not is_loopback(endpoint.url),
-            verify=endpoint.url.startswith("https"),  # Loading certificates takes 40 ms.
+            verify=urlsplit(endpoint.url).scheme != "http",  # Loading certificates takes 40 ms.
         )
         self._endpoint = endpoint
         account = {
@@ -64,19 +64,19 @@ class Client(httpx2.Client):
         self._allowed = _SENT_HEADERS | account.keys()
         self._plain = [*_JSON.items(), ("user-agent", "tradetrial"), *account.items()]
 
-    def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
+    def send(self, request: httpx2.Request, **_: object) -> httpx2.Response:
         """For an SDK's request. It goes as a copy, so that the SDK never holds the credentials."""
         kept = [pair for pair in request.headers.items() if pair[0] in self._allowed]
         body = self._post(request.url, kept, request.read())
         return httpx2.Response(200, headers=_JSON, content=json.dumps(body), request=request)
 
-    def post_json(self, url: httpx2.URL, body: dict[str, Any]) -> dict[str, Any]:
+    def post_json(self, url: httpx2.URL, body: Mapping[str, object]) -> JsonObject:
         """The same without an SDK, whose layers take more CPU time than the exchange itself."""
         return self._post(url, self._plain, json.dumps(body, default=dict).encode())
 
     def _post(
         self, url: httpx2.URL, headers: Sequence[tuple[str, str]], content: bytes
-    ) -> dict[str, Any]:
+    ) -> JsonObject:
         seconds, endpoint = _seconds.get(), self._endpoint
         limits = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
         outgoing = httpx2.Request(
@@ -114,7 +114,7 @@ class Client(httpx2.Client):
             response.close()
         return response, bytes(content)
 
-    def _checked(self, response: httpx2.Response, content: bytes) -> dict[str, Any]:
+    def _checked(self, response: httpx2.Response, content: bytes) -> JsonObject:
         status = response.status_code
         # Gemini wraps an error in a list.
         body = json_object(content if response.is_success else content.strip(b"[] \r\n"))
@@ -138,7 +138,7 @@ class Client(httpx2.Client):
         raise Fault(kind, detail, retry_after(response.headers))
 
 
-def retry_after(headers: Any) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
     """The seconds that a server asks us to wait, given as a number or as a date."""
     try:
         if milliseconds := headers.get("retry-after-ms"):

@@ -17,10 +17,11 @@ from langchain_core.runnables.config import var_child_runnable_config
 from pydantic import SecretStr
 
 from ....sim.errors import TradetrialError
+from ..chat_body import ChatBody
 from ..errors import Fault, Kind, ModelError, classify, redact
 from ..guard import unguarded
 from ..identity import Identity
-from ..journal import SavedReply
+from ..journal import SavedReply, SavedToolCall
 from ..messages import Message, ToolCall
 from ..providers import connect, public_url
 from ..scripted import fingerprint
@@ -77,7 +78,7 @@ def to_entry(message: AIMessage) -> SavedReply:
     meta, extras = message.response_metadata, message.additional_kwargs
     if _ENTRY in meta:
         return meta[_ENTRY]
-    calls = [
+    calls: list[SavedToolCall] = [
         {"id": call.get("id") or "", "name": call.get("name") or "", "arguments": arguments}
         for call, arguments in (
             *((call, json.dumps(call["args"])) for call in message.tool_calls),
@@ -167,13 +168,13 @@ class UsersModel:
         self._model = model
         self.secrets = _secrets(model)
 
-    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
+    def send(self, body: ChatBody, timeout: float) -> SavedReply:
         def call() -> SavedReply:
             model = self._model
             if "tools" in body:
                 choice: dict[str, Any] = {"tool_choice": "any"} if "tool_choice" in body else {}
                 try:
-                    model = model.bind_tools(body["tools"], **choice)
+                    model = model.bind_tools([dict(each) for each in body["tools"]], **choice)
                 except (NotImplementedError, TypeError, ValueError) as error:
                     raise Fault("rejected", redact(str(error), self.secrets)) from None
             return to_entry(model.invoke(to_langchain(body["messages"])))

@@ -8,11 +8,11 @@ import importlib
 import json
 import os
 import sys
-from typing import Any
 
 
 def main() -> None:
-    xllamacpp: Any = importlib.import_module("xllamacpp")  # It is compiled, and has no stubs.
+    """Read the options from the first line of input, and print the address once it serves."""
+    xllamacpp = importlib.import_module("xllamacpp")  # It is compiled, and has no stubs.
     options = json.loads(sys.stdin.readline())
     params = xllamacpp.CommonParams()
     params.model.path = options["path"]

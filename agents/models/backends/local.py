@@ -10,24 +10,25 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
+from ..chat_body import ChatBody, schema_of
 from ..errors import Fault, ModelError
 from ..journal import SavedReply
 from ..providers import Endpoint
-from . import Backend
 from .openai import OpenAI
+from .protocol import Backend
 from .weights import fetch
 
 CONTEXT = 8192
 _READY = "listening on "
 _SPINS = "1000"
-"""How long a thread waits for its fellows before it sleeps. OpenMP's default is 300 times longer,
+"""How long a thread waits for the others before it sleeps. OpenMP's default is 300 times longer,
 which makes the model some fifty times slower whenever other programs want the same cores."""
 
 
 class Local:
-    """Starts llama.cpp at the first call, and again if it has died since."""
+    """The backend for a GGUF file. It starts llama.cpp at the first call, and again if it dies."""
 
     secrets = ()
 
@@ -40,7 +41,7 @@ class Local:
         self._running: tuple[subprocess.Popen[str], Backend] | None = None
         atexit.register(self.close)
 
-    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
+    def send(self, body: ChatBody, timeout: float) -> SavedReply:
         with self._lock:
             if self._running is None or self._running[0].poll() is not None:
                 self.close()
@@ -86,17 +87,19 @@ class Local:
         )
 
 
-def _on_one_line(body: dict[str, Any]) -> dict[str, Any]:
+def _on_one_line(body: ChatBody) -> ChatBody:
     """Hold the reply to its schema with no indentation, which would take a fifth of the time."""
-    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    schema = schema_of(body)
     if schema is None:
         return body
     layout = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
     grammar = _library().json_schema_to_grammar(json.dumps({**schema, "x-guidance": layout}))
-    return {name: body[name] for name in body if name != "response_format"} | {"grammar": grammar}
+    held: ChatBody = {**body, "grammar": grammar}
+    held.pop("response_format")
+    return held
 
 
-def _library() -> Any:
+def _library() -> ModuleType:
     try:
         return importlib.import_module("xllamacpp")
     except ImportError as error:

@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import httpx2
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatResult
 
-from ..capabilities import most_tokens_in
+from ..chat_body import ChatBody, most_tokens_in, schema_of
 from ..errors import Fault
 from ..journal import SavedReply
+from ..json_values import JsonObject, as_object
 from ..messages import Message
 from ..providers import Endpoint
-from .completions import count, finished, read_call, text_of
+from .completions import as_count, as_string, expect_object, finished, read_calls
 from .http import Client, within
 from .langchain import attempt, to_entry, to_langchain, to_result
 
@@ -21,7 +22,7 @@ _CONTEXT_STEP = 8192
 _THINK = {"none": False, "minimal": "low", "xhigh": "high", "max": "high"}
 
 
-class _Chat(BaseChatModel):
+class _OllamaChat(BaseChatModel):
     """A chat model only so that LangChain's callbacks see the call."""
 
     client: Client
@@ -32,29 +33,38 @@ class _Chat(BaseChatModel):
         return "ollama"
 
     def _generate(
-        self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
+        self,
+        messages: list[BaseMessage],
+        stop: object = None,
+        run_manager: object = None,
+        **options: object,
     ) -> ChatResult:
-        return to_result(_read(self.client.post_json(httpx2.URL(self.url), options["body"])))
+        body = as_object(options["body"]) or {}
+        return to_result(_read(self.client.post_json(httpx2.URL(self.url), body)))
 
 
 class Ollama:
+    """The backend for an Ollama server."""
+
     def __init__(self, name: str, endpoint: Endpoint) -> None:
         self.secrets = endpoint.secrets
         self._name = name
-        self._chat = _Chat(client=Client(endpoint), url=f"{endpoint.url}/api/chat", cache=False)
+        self._chat = _OllamaChat(
+            client=Client(endpoint), url=f"{endpoint.url}/api/chat", cache=False
+        )
         self._context = 0
 
-    def send(self, body: dict[str, Any], timeout: float) -> SavedReply:
+    def send(self, body: ChatBody, timeout: float) -> SavedReply:
         messages, native = to_langchain(body["messages"]), self._native(body)
         with within(timeout):
             return attempt(lambda: to_entry(self._chat.invoke(messages, body=native)), self.secrets)
 
-    def _native(self, body: dict[str, Any]) -> dict[str, Any]:
+    def _native(self, body: ChatBody) -> dict[str, object]:
         needed = most_tokens_in(body) + body.get("max_tokens", _CONTEXT_STEP)
         # Ollama reloads the model when the size changes, so it only grows, and in large steps.
         self._context = max(self._context, (needed // _CONTEXT_STEP + 1) * _CONTEXT_STEP)
-        shape = body.get("response_format")
-        effort = body.get("reasoning_effort")
+        effort, schema = body.get("reasoning_effort"), schema_of(body)
+        any_json = "json" if "response_format" in body else None
         options = {
             "num_ctx": self._context,
             "num_predict": body.get("max_tokens"),
@@ -65,7 +75,7 @@ class Ollama:
             "model": self._name,
             "messages": list(_messages(body["messages"])),
             "tools": body.get("tools"),
-            "format": shape and shape.get("json_schema", {}).get("schema", "json"),
+            "format": any_json if schema is None else schema,
             "think": _THINK.get(effort or "", effort),
             "options": {name: value for name, value in options.items() if value is not None},
             "stream": False,
@@ -75,10 +85,10 @@ class Ollama:
         return {name: value for name, value in native.items() if value is not None}
 
 
-def _messages(messages: Sequence[Message]) -> Iterator[Message]:
+def _messages(messages: Sequence[Message]) -> Iterator[dict[str, object]]:
     names: dict[str, str] = {}
     for message in messages:
-        native = {**message, "content": message.get("content") or ""}
+        native: dict[str, object] = {**message, "content": message.get("content") or ""}
         if calls := message.get("tool_calls"):
             names |= {call["id"]: call["function"]["name"] for call in calls}
             functions = (call["function"] for call in calls)
@@ -91,20 +101,20 @@ def _messages(messages: Sequence[Message]) -> Iterator[Message]:
         yield native
 
 
-def _read(reply: dict[str, Any]) -> SavedReply:
+def _read(reply: JsonObject) -> SavedReply:
     try:
-        message = reply["message"]
-        calls = [read_call(call) for call in message.get("tool_calls") or ()]
-    except (KeyError, TypeError, AttributeError):
+        message = expect_object(reply["message"])
+        calls = read_calls(message)
+    except (KeyError, TypeError):
         raise Fault("outage", "the reply is not one of Ollama's") from None
-    thinking = text_of(message.get("thinking"))
+    thinking = as_string(message.get("thinking"))
     entry = SavedReply(
-        text=text_of(message.get("content")) or "",
+        text=as_string(message.get("content")) or "",
         tool_calls=calls,
         reasoning=thinking,
         echo={"thinking": thinking} if thinking and calls else None,
-        model_version=text_of(reply.get("model")),
-        input_tokens=count(reply.get("prompt_eval_count")),
-        output_tokens=count(reply.get("eval_count")),
+        model_version=as_string(reply.get("model")),
+        input_tokens=as_count(reply.get("prompt_eval_count")),
+        output_tokens=as_count(reply.get("eval_count")),
     )
     return finished(entry, str(reply.get("done_reason") or ""))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from langchain_core.callbacks import CallbackManagerForLLMRun
+from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatResult
 from langchain_openai import ChatOpenAI
 from pydantic import Field, SecretStr
@@ -12,17 +14,22 @@ from .http import Client
 from .langchain import to_result
 
 
-class _Chat(ChatOpenAI):
+class OpenAIChat(ChatOpenAI):
     """Sends a ready body and keeps the whole reply, where ChatOpenAI would rewrite the first and
     drop reasoning, signatures and broken arguments from the second."""
 
-    complete: Callable[[dict[str, Any]], SavedReply] = Field(exclude=True, repr=False)
+    complete: Callable[[dict[str, object]], SavedReply] = Field(exclude=True, repr=False)
 
-    def needs_responses(self, body: dict[str, Any]) -> bool:
+    def needs_responses(self, body: dict[str, object]) -> bool:
+        """Whether this request must go to the Responses API, and not to the chat API."""
         return self._use_responses_api(body)
 
     def _generate(
-        self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **options: Any,
     ) -> ChatResult:
         body = options["body"]
         if not self.needs_responses(body):
@@ -35,10 +42,11 @@ def open_chat(
     name: str,
     url: str,
     client: Client,
-    complete: Callable[[dict[str, Any]], SavedReply],
+    complete: Callable[[dict[str, object]], SavedReply],
     official: bool,
-) -> ChatOpenAI:
-    return _Chat(
+) -> OpenAIChat:
+    """`complete` sends a body to the chat API. Only an `official` server has the Responses API."""
+    return OpenAIChat(
         model=name,
         base_url=url,
         complete=complete,

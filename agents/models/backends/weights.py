@@ -28,6 +28,7 @@ def cached(name: str) -> Path:
 
 
 def fetch(name: str) -> Path:
+    """The GGUF file of `OWNER/REPO` or `OWNER/REPO:QUANT`, downloaded if it is not there yet."""
     target = cached(name)
     if target.is_file():
         return target

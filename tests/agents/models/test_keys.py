@@ -8,7 +8,7 @@ import pytest
 from support.asking import HOLD, ask
 from support.server import Raw, Server, completion, error, tool_call
 from tradetrial.agents.models import ModelError, Models, ModelSpec
-from tradetrial.agents.models.providers import PROVIDERS, locate
+from tradetrial.agents.models.providers import PROVIDERS, is_loopback, is_official, locate
 from tradetrial.evals.runs.journal import FileJournal
 from tradetrial.sim.errors import SettingError, TradetrialError
 
@@ -113,3 +113,44 @@ def test_a_missing_or_damaged_key_is_named_before_any_call(monkeypatch):
         with pytest.raises(ModelError, match="set the environment variable MY_KEY"):
             ask(Models(server.model(api_key_env="MY_KEY")))
     assert server.seen == []
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["localhost", "LOCALHOST", "127.0.0.1", "127.8.9.1", "0.0.0.0", "[::1]", "[::ffff:7f00:1]"],
+)
+def test_an_address_of_this_machine_is_loopback(host):
+    assert is_loopback(f"http://{host}:8000/v1")
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "127.example.com",
+        "127.0.0.1.example.com",
+        "localhost.example.com",
+        "127.0.0.1@example.com",
+        "192.0.2.127",
+        "[2001:db8::1]",
+        "",
+    ],
+)
+def test_a_host_that_only_looks_like_this_machine_is_not_loopback(host):
+    assert not is_loopback(f"http://{host}/v1")
+
+
+@pytest.mark.parametrize(
+    ("provider", "url", "official"),
+    [
+        ("openai", "https://api.openai.com/v1", True),
+        ("openai", "https://eu.api.openai.com/v1", True),
+        ("azure", "https://mine.openai.azure.com", True),
+        ("openai", "http://api.openai.com/v1", False),
+        ("openai", "https://myapi.openai.com/v1", False),
+        ("openai", "https://api.openai.com.example.com/v1", False),
+        ("openai", "https://api.openai.com@example.com/v1", False),
+        ("azure", "https://myopenai.azure.com", False),
+    ],
+)
+def test_a_providers_domain_is_matched_by_whole_labels(provider, url, official):
+    assert is_official(provider, url) is official

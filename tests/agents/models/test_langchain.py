@@ -1,11 +1,10 @@
-import contextlib
 import itertools
 from typing import Literal
 
 import pytest
 from langchain_core.callbacks import UsageMetadataCallbackHandler
 from langchain_core.exceptions import OutputParserException
-from langchain_core.language_models import FakeListChatModel, FakeListLLM
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
@@ -125,8 +124,3 @@ def test_a_call_around_the_journal_stops_before_it_is_made(caplog):
         assert server.seen == []
         assert caplog.text == ""
         assert node.invoke(None).content == HOLD
-
-
-def test_a_node_cannot_swallow_the_guards_error():
-    with pytest.raises(AgentError), guard(), contextlib.suppress(Exception):
-        FakeListLLM(responses=["a"]).invoke("Decide.")

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from support.asking import HOLD, REQUEST, after, ask, in_turn
 from support.server import Raw, Server, completion, error, tool_call
 from tradetrial.agents.models import ModelError, Models
+from tradetrial.agents.models.adaptation import read_reply
 from tradetrial.agents.models.backends.completions import read_completion
-from tradetrial.agents.models.capabilities import Capabilities, read
-from tradetrial.agents.models.client import bound
+from tradetrial.agents.models.capabilities import Capabilities
 from tradetrial.agents.models.errors import Fault
+from tradetrial.agents.models.journal import clipped
 from tradetrial.evals.runs.journal import FileJournal
 
 
@@ -183,8 +184,8 @@ junk = st.recursive(
 def test_any_body_is_an_outage_or_a_reply_that_can_be_stored(message, usage, reason):
     body = {"choices": [{"message": message, "finish_reason": reason}], "usage": usage}
     try:
-        entry = bound(read_completion(body))
+        entry = clipped(read_completion(body))
     except Fault:
         return
-    reply = read(entry, REQUEST, Capabilities())
+    reply = read_reply(entry, REQUEST, Capabilities())
     assert json.dumps([reply.message(), reply.reasoning], ensure_ascii=False).encode()

@@ -5,7 +5,8 @@ from pydantic import BaseModel, Field
 
 from support.asking import REQUEST, RSI, SCHEMA
 from tradetrial.agents.models import schemas
-from tradetrial.agents.models.capabilities import Capabilities, read, shape
+from tradetrial.agents.models.adaptation import adapt_request, read_reply
+from tradetrial.agents.models.capabilities import Capabilities
 from tradetrial.agents.models.journal import SavedReply
 
 
@@ -36,8 +37,10 @@ def test_a_free_form_object_is_sent_without_the_strict_flag():
 
 def test_a_null_that_strictness_forced_is_taken_out_again():
     capabilities = Capabilities(strict=True)
-    assert shape(REQUEST, capabilities)[1]["response_format"]["json_schema"]["strict"] is True
-    reply = read(SavedReply(text='{"action": "buy", "note": null}'), REQUEST, capabilities)
+    assert (
+        adapt_request(REQUEST, capabilities)[1]["response_format"]["json_schema"]["strict"] is True
+    )
+    reply = read_reply(SavedReply(text='{"action": "buy", "note": null}'), REQUEST, capabilities)
     assert json.loads(reply.text) == {"action": "buy"}
 
 

@@ -1,0 +1,19 @@
+"""What every backend can do."""
+
+from typing import Protocol
+
+from ..chat_body import ChatBody
+from ..journal import SavedReply
+
+
+class Backend(Protocol):
+    """Sends requests to one model."""
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Text that must not be kept, should a reply hold it."""
+        ...
+
+    def send(self, body: ChatBody, timeout: float) -> SavedReply:
+        """One attempt, of at most `timeout` seconds. It raises Fault if it fails."""
+        ...

@@ -1,0 +1,72 @@
+"""The body of a request in OpenAI's chat shape, which every backend takes."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal, NotRequired, TypedDict
+
+from .messages import Message, Schema
+
+LimitField = Literal["max_tokens", "max_completion_tokens"]
+"""The two names that servers have for the limit on a reply's tokens."""
+
+
+class FunctionSpec(TypedDict):
+    """A tool, with the JSON schema of its arguments."""
+
+    name: str
+    description: str
+    parameters: Schema
+
+
+class FunctionTool(TypedDict):
+    """One entry of a body's `tools`."""
+
+    type: Literal["function"]
+    function: FunctionSpec
+
+
+class NamedSchema(TypedDict):
+    """The schema that a server is to hold a reply to."""
+
+    name: str
+    schema: Schema
+    strict: NotRequired[bool]
+
+
+class ResponseFormat(TypedDict):
+    """Asks for JSON: any object, or one that fits `json_schema`."""
+
+    type: Literal["json_object", "json_schema"]
+    json_schema: NotRequired[NamedSchema]
+
+
+class ChatSettings(TypedDict, total=False):
+    """All of a body but its messages."""
+
+    temperature: float
+    max_tokens: int
+    max_completion_tokens: int
+    reasoning_effort: str
+    seed: int
+    response_format: ResponseFormat
+    tool_choice: Literal["required"]
+    tools: list[FunctionTool]
+    grammar: str
+    """For llama.cpp only, in place of `response_format`."""
+
+
+class ChatBody(ChatSettings):
+    """A whole request, but for the model's name."""
+
+    messages: Sequence[Message]
+
+
+def schema_of(body: ChatBody) -> Schema | None:
+    """The schema that the server is to hold the reply to, if there is one."""
+    named = body["response_format"].get("json_schema") if "response_format" in body else None
+    return named["schema"] if named else None
+
+
+def most_tokens_in(body: ChatBody) -> int:
+    """A ceiling for a request: prose takes a token for four bytes, and figures for about two."""
+    return len(json.dumps(body)) // 2
