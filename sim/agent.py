@@ -5,8 +5,8 @@ from typing import Any, Protocol, cast
 
 from .errors import AgentError
 from .proposals import Decision, Proposal, ProposedOrder
-from .signals import SignalStrategy, propose
-from .view import View
+from .signals import SignalStrategy
+from .view import View, propose
 
 Answer = Proposal | Decision | ProposedOrder | Iterable[ProposedOrder] | None
 """None, like an empty proposal, holds."""

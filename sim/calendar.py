@@ -4,15 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .settings import Every
-
-Times = NDArray[np.datetime64]
-
-_MICROSECONDS_A_DAY = 86_400_000_000
+from .times import MICROSECONDS_A_DAY, Times
 
 
 def _days(times: Times) -> NDArray[np.int64]:
     """Days since a Monday."""
-    return times.view(np.int64) // _MICROSECONDS_A_DAY + 3
+    return times.view(np.int64) // MICROSECONDS_A_DAY + 3
 
 
 def _sessions(times: Times) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
@@ -23,7 +20,7 @@ def _sessions(times: Times) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
         starts = np.flatnonzero(np.diff(days, prepend=ends[0] - 1))
         return days[starts], np.diff(starts, append=len(days))
     # With many bars to a day, finding each midnight is quicker than reading each bar.
-    midnights = (np.arange(ends[0], ends[1] + 2) - 3) * _MICROSECONDS_A_DAY
+    midnights = (np.arange(ends[0], ends[1] + 2) - 3) * MICROSECONDS_A_DAY
     counts = np.diff(times.view(np.int64).searchsorted(midnights))
     return np.flatnonzero(counts) + ends[0], counts[counts > 0]
 

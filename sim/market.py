@@ -2,11 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,8 @@ from numpy.typing import NDArray
 
 from .errors import DataError, unknown
 from .feeds import Feed
-
-if TYPE_CHECKING:
-    from .data.derived import Recipe
+from .times import Times, has_time_of_day
+from .trading_hours import assumed_exchange, earliest_closes, next_price_time
 
 Floats = NDArray[np.float64]
 
@@ -31,7 +29,7 @@ class Market:
     """What `load` returns. Nothing writes to its arrays, so any number of runs can share it."""
 
     symbols: tuple[str, ...]
-    times: NDArray[np.datetime64]
+    times: Times
     """The union of the symbols' bars: rising, unique, naive `datetime64[us]`. Daily and longer
     bars are the exchange's own dates at midnight."""
     bars: Floats
@@ -58,9 +56,9 @@ class Market:
     """Whether intraday `times` are known to be UTC. Otherwise they are as the file gave them."""
     notes: tuple[str, ...] = ()
     """What was odd in the data and what was done about it, a line each."""
-    recipe: "Recipe | None" = None
+    derivation: "Derivation | None" = None
     """The raw data and the functions behind any derived features and feeds. No store keeps it."""
-    origin: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    origin: Mapping[str, object] = field(default_factory=dict[str, object])
     """The arguments of `load` that name files and symbols, by which newer bars can be fetched."""
 
     def __repr__(self) -> str:
@@ -73,7 +71,7 @@ class Market:
     def intraday(self) -> bool:
         return has_time_of_day(self.times)
 
-    def closing_times(self) -> NDArray[np.datetime64]:
+    def closing_times(self) -> Times:
         """The moment, in UTC, at which each bar closes. A decision sees feed rows up to it.
 
         Over several exchanges it is the earliest close, so that no fill precedes what was read.
@@ -81,10 +79,23 @@ class Market:
         return self._closing_times
 
     @cached_property
-    def _closing_times(self) -> NDArray[np.datetime64]:
-        from .data.exchanges import closing_times
+    def _closing_times(self) -> Times:
+        return earliest_closes(self.all_exchanges().values(), self.times, self.in_utc)
 
-        return closing_times(self)
+    def outcome_time(self) -> np.datetime64:
+        """When, in UTC, the outcome of a decision at the last bar starts to be known.
+
+        That is the next session's open or, where trading goes straight on, the next bar's end.
+        """
+        return next_price_time(self.all_exchanges().values(), self.times, self.closing_times()[-1])
+
+    def all_exchanges(self) -> dict[str, str]:
+        """`exchanges`, with an assumed one for each symbol whose own is not known."""
+        found = dict(self.exchanges)
+        for symbol, close in zip(self.symbols, self.bars[:, CLOSE], strict=True):
+            if symbol not in found:
+                found[symbol] = assumed_exchange(symbol, self.times[~np.isnan(close)])
+        return found
 
     def frame(self, symbol: str) -> pd.DataFrame:
         """One symbol's own bars, by time."""
@@ -124,7 +135,10 @@ class Market:
 
     def digest(self) -> str:
         """A hash of all that can change a result. Where the data came from is no part of it."""
-        arrays: dict[str, NDArray[Any]] = {"times": self.times.view(np.int64), "bars": self.bars}
+        arrays: dict[str, NDArray[np.generic]] = {
+            "times": self.times.view(np.int64),
+            "bars": self.bars,
+        }
         for name, nothing in ACTIONS.items():
             if (values := getattr(self, name)) is not None and (values != nothing).any():
                 arrays[name] = values
@@ -149,7 +163,7 @@ class Market:
         return self.symbols.index(symbol)
 
     def _part(
-        self, rows: slice | list[int], span: slice | NDArray[np.intp], **changes: Any
+        self, rows: slice | list[int], span: slice | NDArray[np.intp], **changes: object
     ) -> "Market":
         def part(values: Floats) -> Floats:
             return np.ascontiguousarray(values[rows][..., span])
@@ -161,13 +175,19 @@ class Market:
         return replace(self, times=self.times[span], features=features, **changes)
 
 
-def has_time_of_day(times: NDArray[np.datetime64]) -> bool:
-    """Whether any of these `datetime64[us]` values is not a midnight."""
-    ticks, day = times.view(np.int64), 86_400_000_000
-    return bool((ticks[:8] % day).any() or (ticks % day).any())
+@dataclass(frozen=True, eq=False)
+class Derivation:
+    """How some of a market's features and feeds were computed, so that an audit can do it again."""
+
+    raw: Market
+    """The market before they were added."""
+    features: tuple[str, ...]
+    feeds: tuple[str, ...]
+    apply: Callable[[Market], Market]
+    """Adds them to a raw market."""
 
 
-def _one_nan(values: NDArray[Any]) -> NDArray[Any]:
+def _one_nan(values: NDArray[np.generic]) -> NDArray[np.generic]:
     # NaN has many bit patterns, and a trip through a file keeps only one of them.
     if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
         return np.where(missing, np.nan, values)

@@ -83,12 +83,7 @@ class Proposal:
 
     def with_orders(self, orders: Sequence[ProposedOrder]) -> "Proposal":
         """A copy that has other orders."""
-        parameters = self.parameters and dict(self.parameters)
-        if type(self) is not Proposal:  # A subclass has more fields. `replace` is the slow way.
-            return replace(self, orders=orders, parameters=parameters)
-        return Proposal(
-            orders, self.reasoning, self.confidence, self.strategy, parameters, self.regime
-        )
+        return replace(self, orders=orders, parameters=self.parameters and dict(self.parameters))
 
     def to_dict(self) -> dict[str, Any]:
         """The proposal as a model writes it."""

@@ -11,10 +11,8 @@ from .broker import Broker
 from .errors import AgentError
 from .indicators import Prices
 from .kernel import records as r
-from .kernel.clock import signal_side
 from .order_validation import fault
-from .proposals import Proposal, ProposedOrder
-from .view import View
+from .proposals import ProposedOrder
 
 _PROBES = 6
 
@@ -150,14 +148,3 @@ def trade(broker: Broker, signals: list[Signals], due: Any, last: int) -> None:
     plans = np.array([each.plan() for each in signals], float)
     while not broker.entry_point("follow")(broker.ledger, last, due, entries, exits, plans):
         broker.grow()
-
-
-def propose(strategy: SignalStrategy, view: View) -> Proposal | None:
-    """What an array strategy asks for on this bar, for a gate or a graph to take further."""
-    orders: list[ProposedOrder] = []
-    reasons: list[str] = []
-    for asset, now in view._scheduled(strategy):  # pyright: ignore[reportPrivateUsage]
-        if signal_side(asset.shares, 1 if now.side == "long" else -1, now.entries, now.exits):
-            orders.append(now.exit(asset.symbol) if asset.shares else now.entry(asset.symbol))
-            reasons.append(f"{asset.symbol}: {now.why_exit if asset.shares else now.why_enter}.")
-    return Proposal(orders, " ".join(reasons)) if orders else None

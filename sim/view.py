@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,10 +11,9 @@ from .asset import Asset, Cursor
 from .broker import Broker
 from .errors import SettingError, unknown
 from .kernel import records as r
-from .proposals import ProposedOrder
-
-if TYPE_CHECKING:
-    from .signals import Signals, SignalStrategy
+from .kernel.clock import signal_side
+from .proposals import Proposal, ProposedOrder
+from .signals import Signals, SignalStrategy, as_of, built_in, compute
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +47,7 @@ class View:
         self.assets = tuple(sorted(assets, key=lambda each: each.symbol) if aliases else assets)
         self.symbols = tuple(asset.symbol for asset in self.assets)
         self._by_symbol = {asset.symbol: asset for asset in assets}
-        self._signals: dict[int, tuple[Any, list[Signals]]] = {}
+        self._signals: dict[int, tuple[SignalStrategy, list[Signals]]] = {}
 
     def __getitem__(self, symbol: str) -> Asset:
         try:
@@ -152,22 +150,30 @@ class View:
         """Why the broker would reject an order as making no sense, or None."""
         return self._broker.fault(order)
 
-    def signals(self, strategy: "SignalStrategy") -> list[tuple[Asset, "Signals"]]:
+    def signals(self, strategy: SignalStrategy) -> list[tuple[Asset, Signals]]:
         """What an array strategy says of each symbol on this bar: its signals, as booleans."""
-        from .signals import as_of, built_in
-
         if built_in(strategy):
             return self._scheduled(strategy)
         # An agent's own strategy is shown no later bar, or it could hand those to the agent.
         now = as_of(strategy, self._bar_data, self._cursor.bar)
         return list(zip(self._by_symbol.values(), now, strict=True))
 
-    def _scheduled(self, strategy: "SignalStrategy") -> list[tuple[Asset, "Signals"]]:
+    def _scheduled(self, strategy: SignalStrategy) -> list[tuple[Asset, Signals]]:
         """The same, from signals that are computed once for the run and checked for look-ahead."""
-        from .signals import compute
-
         if id(strategy) not in self._signals:
             self._signals = dict(list(self._signals.items())[-7:])
             self._signals[id(strategy)] = strategy, compute(strategy, self._bar_data)
         pairs = zip(self._by_symbol.values(), self._signals[id(strategy)][1], strict=True)
         return [(asset, signals.at(self._cursor.bar)) for asset, signals in pairs]
+
+
+def propose(strategy: SignalStrategy, view: View) -> Proposal | None:
+    """What an array strategy asks for on this bar, for a gate or a graph to take further."""
+    orders: list[ProposedOrder] = []
+    reasons: list[str] = []
+    for asset, now in view._scheduled(strategy):  # pyright: ignore[reportPrivateUsage]
+        side = 1 if now.side == "long" else -1
+        if signal_side(asset.shares, side, bool(now.entries), bool(now.exits)):
+            orders.append(now.exit(asset.symbol) if asset.shares else now.entry(asset.symbol))
+            reasons.append(f"{asset.symbol}: {now.why_exit if asset.shares else now.why_enter}.")
+    return Proposal(orders, " ".join(reasons)) if orders else None

@@ -11,7 +11,7 @@ from ...agents.models import Budget
 from ...graphs.runtime.saved_proposals import SavedProposals
 from ...sim.bar_data import cut
 from ...sim.data import load
-from ...sim.data.derived import derived
+from ...sim.data.derived import derived_names
 from ...sim.errors import DataError, SettingError, whole
 from ...sim.result import TABLES
 from ..runs.execution import OnProgress
@@ -84,7 +84,7 @@ def audit(
     columns = list(looking.in_the_data(dates))
     leaks = [leak for leak, read in columns if read]
     leaks += [*looking.in_the_memory(), *filter(None, [looking.in_the_run(dates)])]
-    made = [name for names in derived(plan.market) for name in sorted(names)]
+    made = [name for names in derived_names(plan.market) for name in sorted(names)]
     examined = None
     if memorisation:
         examined = examine(plan, model, questions, compare, max_cost, store, progress)

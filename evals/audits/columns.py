@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...sim.bar_data import BarData
-from ...sim.data.derived import derived, remade
+from ...sim.data.derived import derived_names, rederive
 from ...sim.market import CLOSE, Floats, Market
 from ...sim.returns import symbol_returns
 from ..formatting import moment
@@ -28,11 +28,11 @@ _LEAST_FILING_LAG = pd.Timedelta(days=5)
 
 def recomputed(market: Market, cuts: list[np.datetime64]) -> Iterator[Leak]:
     """Each function whose values up to a cut change with the data after it."""
-    features, feeds = derived(market)
+    features, feeds = derived_names(market)
     for time, way in ((time, way) for time in cuts for way in (1, -1)):
         if not features and not feeds:
             return
-        other = remade(market, partial(other_future, time=time, way=way)).until(time)
+        other = rederive(market, partial(other_future, time=time, way=way)).until(time)
         real, day = market.until(time), _day(time)
         for name in sorted(features):
             was, now = real.features[name], other.features[name]
@@ -59,10 +59,10 @@ def recomputed(market: Market, cuts: list[np.datetime64]) -> Iterator[Leak]:
 
 def eves(market: Market, times: Any, most: int) -> list[np.datetime64]:
     """Those of `times` that close just before a raw feed's row, where a false date would show."""
-    if market.recipe is None:
+    if market.derivation is None:
         return []
-    found = eves(market.recipe.raw, times, most)
-    for feed in market.recipe.raw.feeds.values():
+    found = eves(market.derivation.raw, times, most)
+    for feed in market.derivation.raw.feeds.values():
         closes: Any = market.closing_times()
         known: Any = feed.rows["known_at"].to_numpy()
         bars = closes.searchsorted(known) - 1

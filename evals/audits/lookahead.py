@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...agents.models.journal import Journal
 from ...sim import Market, Simulation
-from ...sim.data.derived import derived, remade
+from ...sim.data.derived import derived_names, rederive
 from ...sim.errors import AgentError
 from ..formatting import moment
 from ..runs.execution import Execution, OnProgress, Progress
@@ -82,7 +82,10 @@ class LookAhead:
         """Each column that holds the future, and whether the agent's run depends on it."""
         market = self.plan.market
         dates = sorted({*cuts, *columns.eves(market, self._times, len(cuts))})
-        found = *columns.recomputed(market, dates), *columns.tested(self._bar_data, derived(market))
+        found = (
+            *columns.recomputed(market, dates),
+            *columns.tested(self._bar_data, derived_names(market)),
+        )
         for leak in found:
             yield leak, any(self._reads(leak.source, way) for way in (1, -1))
 
@@ -124,7 +127,7 @@ class LookAhead:
         return None
 
     def _after(self, time: np.datetime64, way: int) -> Leak | None:
-        market = remade(self.plan.market, partial(other_future, time=time, way=way))
+        market = rederive(self.plan.market, partial(other_future, time=time, way=way))
         day = moment(pd.Timestamp(time))
         try:
             other = self.execute(market, time)

@@ -246,4 +246,4 @@ def _made_up(plan: Plan) -> Market:
     made = synthetic("resampled", like=real, symbols=real.symbols, bars=len(real.times))
     bars = np.where(np.isnan(real.bars), np.nan, made.bars)
     actions: dict[str, Any] = {"dividends": None, "splits": None, "adjustments": None}
-    return replace(real, bars=bars, source=made.source, benchmark=None, recipe=None, **actions)
+    return replace(real, bars=bars, source=made.source, benchmark=None, derivation=None, **actions)

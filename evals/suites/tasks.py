@@ -13,7 +13,7 @@ import pandas as pd
 from ...agents.models import Budget, Interrupted
 from ...graphs.registry import uses_model
 from ...sim import Settings, Simulation, TradetrialError
-from ...sim.market import has_time_of_day
+from ...sim.times import has_time_of_day
 from ...sim.tracebacks import explain
 from ..runs.execution import OnProgress
 from ..runs.plan import Plan

@@ -10,7 +10,6 @@ import pandas as pd
 from ...agents.models import Budget, Interrupted, ModelError
 from ...graphs.runtime.saved_proposals import SavedProposals
 from ...sim.data import load, yahoo
-from ...sim.data.exchanges import outcome_time
 from ...sim.data.splice import splice
 from ...sim.data.symbol_history import warn
 from ...sim.errors import DataError, SettingError
@@ -171,7 +170,7 @@ def _keep(stored: Run, execution: Execution) -> Run:
     record = execution.closing_record(stored.name).model_copy(update={"forward_from": began})
     decisions, marks = execution.table("decisions"), stored.table(FORWARD)
     new = decisions[(decisions["time"] >= began) & ~decisions["time"].isin(marks["time"])]
-    live = (new["time"] == record.last_bar) & bool(np.datetime64(now) < outcome_time(market))
+    live = (new["time"] == record.last_bar) & bool(np.datetime64(now) < market.outcome_time())
     new = new[["decision_id", "time"]].assign(saved_at=now, live=live)
     # The run's own last decision counts only if it is still ahead of its outcome.
     new = new[live | (new["time"] > began)].astype(marks.dtypes)

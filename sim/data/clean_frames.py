@@ -1,84 +1,61 @@
-"""The quick way in for DataFrames that need nothing done to them."""
+"""A quick reader for DataFrames that need no parsing and no repair."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from ..market import FIELDS, Floats, Market, has_time_of_day
+from ..market import FIELDS, Floats, Market
+from ..times import has_time_of_day
 from .assembly import refuse_size
 from .checks import CHUNK, is_sound
 from .exchanges import guess_exchange
 from .timestamps import DAILY_STEP
 
-_Part = tuple[Any, tuple[int, ...] | None]
-"""A symbol's columns, and where each of `FIELDS` stands among them."""
+_Fields = list[Floats] | None
+"""One symbol's columns in the order of `FIELDS`, or None if they need the full reader."""
 
 
-def plain_market(frames: Mapping[Any, Any] | pd.DataFrame) -> Market | None:
+def clean_market(frames: Mapping[object, object] | pd.DataFrame) -> Market | None:
     """The market of sound OHLCV frames on one rising index, or None if they need a closer look."""
     first = frames if isinstance(frames, pd.DataFrame) else next(iter(frames.values()), None)
-    if not isinstance(first, pd.DataFrame) or not _is_plain(first.index):
+    if not isinstance(first, pd.DataFrame):
         return None
-    count = len(first)
+    if not isinstance(index := first.index, pd.DatetimeIndex) or not _is_clean(index):
+        return None
     if isinstance(frames, pd.DataFrame):
         columns = _two_levels(frames)
-        refuse_size(len(columns), count, len(FIELDS))
+        refuse_size(len(columns), len(index), len(FIELDS))
         values, symbols = frames.to_numpy().T, tuple(columns)
-        bars = _gathered(((values, order) for order in columns.values()), len(symbols), count)
+        parts = (_picked(values, order) for order in columns.values())
     else:
-        refuse_size(len(frames), count, len(FIELDS))
+        refuse_size(len(frames), len(index), len(FIELDS))
         symbols = tuple(map(str, frames))
-        parts = (_part(frame, first.index) for frame in frames.values())
-        borrows = len(symbols) == 1 and count > CHUNK and _is_in_order(first)
-        bars = _borrowed(first) if borrows else _gathered(parts, len(symbols), count)
+        parts = (_fields(frame, index) for frame in frames.values())
+    bars = _gathered(parts, len(symbols), len(index))
     if bars is None or not symbols or len(set(symbols)) < len(symbols):
         return None
     exchanges = {symbol: exchange for symbol in symbols if (exchange := guess_exchange(symbol))}
-    return Market(symbols, first.index.to_numpy("datetime64[us]", True), bars, exchanges=exchanges)
+    return Market(symbols, index.to_numpy("datetime64[us]", True), bars, exchanges=exchanges)
 
 
-def _gathered(parts: Iterable[_Part], symbols: int, count: int) -> Floats | None:
+def _gathered(parts: Iterable[_Fields], symbols: int, count: int) -> Floats | None:
     bars, batch = np.empty((symbols, len(FIELDS), count)), max(CHUNK // count, 1)
-    for row, (values, order) in enumerate(parts):
-        if order is None or values.dtype.kind not in "fi":
+    for row, fields in enumerate(parts):
+        if fields is None:
             return None
-        for index, at in enumerate(order):
-            bars[row, index] = values[at]
+        for index, values in enumerate(fields):
+            bars[row, index] = values
         last = row + 1 == symbols or (row + 1) % batch == 0
         if last and not is_sound(*bars[row - row % batch : row + 1].swapaxes(0, 1)):
             return None
     return bars
 
 
-def _is_in_order(frame: pd.DataFrame) -> bool:
-    in_order = _order(tuple(frame.columns)) == tuple(range(len(FIELDS)))
-    return in_order and all(dtype == np.float64 for dtype in frame.dtypes)
-
-
-def _borrowed(frame: pd.DataFrame) -> Floats | None:
-    """A long frame's own memory, where pandas keeps it as one block. A copy would take longer
-    than a backtest of it."""
-    bars = np.asarray(_Loan(frame))
-    return bars if is_sound(*bars[0]) else None
-
-
-class _Loan:
-    """The base of the bars. While it holds a shallow copy, pandas copies the frame before any
-    edit, so the market cannot change under its user."""
-
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self._frame = frame.copy(deep=False)
-        self._values = np.ascontiguousarray(self._frame.to_numpy().T)[None]
-        # The kernel is compiled for bars that can be written to, though it never writes to them.
-        interface: Any = self._values.__array_interface__
-        self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
-
-
-def _is_plain(index: "pd.Index[Any]") -> bool:
-    if not isinstance(index, pd.DatetimeIndex) or index.tz is not None or len(index) < 2:
+def _is_clean(index: pd.DatetimeIndex) -> bool:
+    if index.tz is not None or len(index) < 2:
         return False
     times = index.to_numpy("datetime64[us]")
     ticks = times.view(np.int64)
@@ -88,24 +65,22 @@ def _is_plain(index: "pd.Index[Any]") -> bool:
     return not has_time_of_day(times) or bool(np.median(np.diff(times[:50])) < DAILY_STEP)
 
 
-def _part(frame: object, index: "pd.Index[Any]") -> _Part:
+def _fields(frame: object, index: pd.DatetimeIndex) -> _Fields:
     if not isinstance(frame, pd.DataFrame) or frame.columns.nlevels > 1:
-        return None, None
+        return None
     order = _order(tuple(np.asarray(frame.columns.array).tolist()))
     own = frame.index
     same = own is index or (own.dtype == index.dtype and np.array_equal(own.values, index.values))
     if order is None or not same:
-        return None, None
+        return None
     if len(index) > CHUNK and all(dtype.kind in "fi" for dtype in frame.dtypes):
         # Whole, a long frame with whole-number volumes would be copied once more.
-        return _Columns(
-            values.to_numpy(np.float64, na_value=np.nan) for _, values in frame.items()
-        ), order
-    return frame.to_numpy().T, order
+        return [frame.iloc[:, at].to_numpy(np.float64, na_value=np.nan) for at in order]
+    return _picked(frame.to_numpy().T, order)
 
 
-class _Columns(list[Floats]):
-    dtype = np.dtype(np.float64)
+def _picked(values: Floats, order: tuple[int, ...] | None) -> _Fields:
+    return None if order is None or values.dtype.kind not in "fi" else [values[at] for at in order]
 
 
 @lru_cache(maxsize=64)

@@ -2,49 +2,47 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError, SettingError, unknown
-from ..market import CLOSE, Floats, Market
+from ..market import CLOSE, Derivation, Floats, Market
 from .feeds import attach
 from .options import ReadOptions
 
-Formula = Callable[..., Any]
+Formula = Callable[..., object]
 """Called for each symbol with its bars, and with the rows of each feed that a parameter names."""
 
 
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """How a market was made from `raw`."""
-
-    raw: Market
-    features: Mapping[str, Formula]
-    feeds: Mapping[str, Formula]
-    options: ReadOptions
-
-    def apply(self) -> Market:
-        raw = self.raw
-        features = {name: _feature(raw, name, make) for name, make in self.features.items()}
-        feeds = {kind: _feed(raw, kind, make) for kind, make in self.feeds.items()}
-        market = replace(raw, features={**raw.features, **features}, recipe=self)
-        return attach(market, feeds, self.options) if feeds else market
+def derive(
+    raw: Market,
+    features: Mapping[str, Formula],
+    feeds: Mapping[str, Formula],
+    options: ReadOptions,
+) -> Market:
+    """`raw` with the features and feeds that these functions give, and a record of how."""
+    columns = {name: _feature(raw, name, make) for name, make in features.items()}
+    rows = {kind: _feed(raw, kind, make) for kind, make in feeds.items()}
+    again = partial(derive, features=features, feeds=feeds, options=options)
+    derivation = Derivation(raw, tuple(features), tuple(feeds), again)
+    market = replace(raw, features={**raw.features, **columns}, derivation=derivation)
+    return attach(market, rows, options) if rows else market
 
 
-def remade(market: Market, change: Callable[[Market], Market]) -> Market:
-    """The market that its functions make of the raw data after `change`."""
-    if market.recipe is None:
+def rederive(market: Market, change: Callable[[Market], Market]) -> Market:
+    """The market after `change`, with its derived features and feeds computed again."""
+    if (derivation := market.derivation) is None:
         return change(market)
-    again = replace(market.recipe, raw=remade(market.recipe.raw, change)).apply()
+    again = derivation.apply(rederive(derivation.raw, change))
     # What was attached or cut after the functions ran is the market's own.
-    own = change(replace(market, recipe=None))
+    own = change(replace(market, derivation=None))
     if again.symbols != market.symbols:
         again = again.select(market.symbols)
     at = again.times.searchsorted(market.times)
-    features, feeds = derived(market)
+    features, feeds = derived_names(market)
     return replace(
         own,
         features={**own.features, **{name: again.features[name][:, at] for name in features}},
@@ -52,16 +50,16 @@ def remade(market: Market, change: Callable[[Market], Market]) -> Market:
     )
 
 
-def derived(market: Market) -> tuple[set[str], set[str]]:
+def derived_names(market: Market) -> tuple[set[str], set[str]]:
     """The names of the features and the feeds that functions make."""
-    if (recipe := market.recipe) is None:
+    if (derivation := market.derivation) is None:
         return set(), set()
-    features, feeds = derived(recipe.raw)
-    features, feeds = features | set(recipe.features), feeds | set(recipe.feeds)
+    features, feeds = derived_names(derivation.raw)
+    features, feeds = features | set(derivation.features), feeds | set(derivation.feeds)
     return features & set(market.features), feeds & set(market.feeds)
 
 
-def _call(make: Formula, what: str, market: Market, symbol: str) -> Any:
+def _call(make: Formula, what: str, market: Market, symbol: str) -> object:
     if not callable(make):
         raise SettingError(f"The {what} must be a function of the bars, as in lambda bars: ...")
     row = market.symbols.index(symbol)
@@ -80,7 +78,7 @@ def _feature(market: Market, name: str, make: Formula) -> Floats:
     grid = np.full((len(market.symbols), len(market.times)), np.nan)
     for row, symbol in enumerate(market.symbols):
         traded = ~np.isnan(market.bars[row, CLOSE])
-        values: Any = _call(make, f"feature {name}", market, symbol)
+        values = _call(make, f"feature {name}", market, symbol)
         try:
             if isinstance(values, pd.Series) and isinstance(values.index, pd.DatetimeIndex):
                 values = values.reindex(market.times[traded])  # pyright: ignore[reportUnknownVariableType]

@@ -16,15 +16,16 @@ from ..errors import DataError, SettingError, unknown
 from ..feeds import Feed
 from ..market import Market
 from ..text import storable
+from ..times import DAY, Times, to_utc
+from ..trading_hours import zone_of
 from .column_names import FEEDS, key
-from .exchanges import exchanges_of, zone_of
 from .files import files_in, read_tables
 from .layouts import clean_symbol
 from .numbers import MISSING, decimal_mark, numeric, parse_numbers
 from .options import ReadOptions
 from .raw_table import Column, Table, from_frame, texts
 from .symbol_history import warn
-from .timestamps import DAY, Stamps, Times, parse_stamps, to_utc, with_clock
+from .timestamps import Stamps, parse_stamps, with_clock
 
 FeedSource: TypeAlias = "Feed | str | os.PathLike[str] | pd.DataFrame | Sequence[FeedSource]"
 FeedSources: TypeAlias = "Mapping[str, FeedSource | Callable[..., Any]] | Sequence[str]"
@@ -43,7 +44,7 @@ _NOT_FIGURES = re.compile(r"^(unnamed\d*|index|cik|gvkey|permno|sic|fy|)$|id$|ye
 
 def attach(market: Market, feeds: FeedSources, options: ReadOptions) -> Market:
     """The market with these feeds, cut down to its own symbols and market-wide rows."""
-    market = replace(market, exchanges=exchanges_of(market))
+    market = replace(market, exchanges=market.all_exchanges())
     zones = sorted({zone_of(exchange, market.times) for exchange in market.exchanges.values()})
     attached, notes = dict(market.feeds), list(market.notes)
     for kind, source in by_kind(feeds).items():

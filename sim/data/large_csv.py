@@ -8,9 +8,10 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from ..times import Times
 from .column_names import SYMBOL, roles, vocabulary
 from .raw_table import Column, Table, texts
-from .timestamps import NAIVE_ISO, Times
+from .timestamps import NAIVE_ISO
 
 _MISSING = ["", "null", "NaN"]
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|" + "|".join(_MISSING))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import FIELDS, Floats
+from ..times import Times, to_utc
 from .column_names import ALSO_SYMBOLS, PRICES, key, roles
 from .corporate_actions import distributions
 from .exchanges import guess_exchange
@@ -18,7 +19,7 @@ from .numbers import decimal_mark, numeric, parse_numbers
 from .options import ReadOptions
 from .raw_table import Column, Table, texts
 from .symbol_history import SymbolHistory
-from .timestamps import DAILY_STEP, Stamps, Times, parse_stamps, to_utc, with_clock
+from .timestamps import DAILY_STEP, Stamps, parse_stamps, with_clock
 
 NUMBERS = (*FIELDS, "adj_close", "dividends", "capital_gains", "splits")
 

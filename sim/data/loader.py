@@ -13,10 +13,10 @@ from ..errors import DataError, SettingError
 from ..market import Market
 from .assembly import assemble, take_apart
 from .checks import checked, in_order, without
-from .clean_frames import plain_market
+from .clean_frames import clean_market
 from .column_names import PRICES
 from .corporate_actions import settle_actions
-from .derived import Formula, Recipe
+from .derived import Formula, derive
 from .exchanges import known_exchange
 from .feeds import FeedSources, attach, by_kind
 from .files import SUFFIXES, files_in, read_tables
@@ -65,7 +65,7 @@ def load(
     market = attach(market, feeds, how) if feeds else market
     if origin := _origin(source, feeds, benchmark, market, options):
         market = replace(market, origin=origin)
-    return Recipe(market, features or {}, formulas, how).apply() if features or formulas else market
+    return derive(market, features or {}, formulas, how) if features or formulas else market
 
 
 def _origin(
@@ -159,7 +159,7 @@ def _prices(source: object, options: ReadOptions, start: Day, end: Day) -> Marke
     if isinstance(source, pd.DataFrame) and source.columns.nlevels != 2:
         frames = {UNNAMED: source}
     plain = isinstance(frames, Mapping | pd.DataFrame) and not (options.columns or options.timezone)
-    if plain and (market := plain_market(cast(Any, frames))):
+    if plain and (market := clean_market(cast(Any, frames))):
         return market
     labels: dict[str, None] = {}
     settled: list[SymbolHistory] = []

@@ -59,7 +59,7 @@ def splice(old: Market, new: Market) -> Market:
         features={name: joined(own, new.features[name]) for name, own in old.features.items()},
         feeds={kind: _later_rows(old, feed, new.feeds[kind]) for kind, feed in old.feeds.items()},
         benchmark=old.benchmark and splice(old.benchmark, new.benchmark or old.benchmark),
-        recipe=None,
+        derivation=None,
         **actions,
     )
 

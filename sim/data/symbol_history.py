@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import DataError
-from ..market import Floats, has_time_of_day
+from ..market import Floats
 from ..text import printable
+from ..times import Times, has_time_of_day
 from .raw_table import Origin
-from .timestamps import Times
 
 log = logging.getLogger("tradetrial.data")
 _quiet = ContextVar("quiet", default=False)

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import SettingError, invalid
 from ..market import CLOSE, FIELDS, Floats, Market
+from ..trading_hours import NEW_YORK
 from .assembly import refuse_size
-from .exchanges import NEW_YORK
 from .loader import DataSource, load
 from .samples import sample
 

@@ -15,14 +15,12 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import Floats
+from ..times import Times, to_utc
 from .numbers import MISSING
 from .options import ReadOptions
 from .raw_table import Column, Origin, texts
 
-Times = NDArray[np.datetime64]
-
 NOT_A_TIME = np.datetime64("NaT", "us")
-DAY = np.timedelta64(1, "D")
 DAILY_STEP = np.timedelta64(20, "h")
 """Bars further apart than this are daily or longer, whatever time of day they carry."""
 
@@ -94,16 +92,6 @@ def with_clock(dates: Column, clocks: Column) -> Column | None:
     days = [re.sub(r"^(\d{4}|\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", day) for day in texts(dates)]
     joined = (f"{day.removesuffix(' 00:00:00')} {at}" for day, at in zip(days, words, strict=True))
     return np.array(list(joined), object)
-
-
-def to_utc(wall: Times, zone: str, *, late: bool) -> Times:
-    """Wall times in `zone` as UTC. A clock change's doubtful hour is read `late` or early."""
-    local = pd.DatetimeIndex(wall).tz_localize(
-        zone,
-        ambiguous=np.full(len(wall), not late),
-        nonexistent="shift_forward" if late else "shift_backward",
-    )
-    return _micros(local.tz_convert(None))
 
 
 def _micros(times: Column) -> Times:

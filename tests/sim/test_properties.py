@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support.markets import gappy, order
 from tradetrial.sim import Commission, Market, Signals, Slippage, backtest
 from tradetrial.sim.market import CLOSE, HIGH, LOW, VOLUME
-from tradetrial.sim.signals import propose
+from tradetrial.sim.view import propose
 
 BARS = 60
 seeds = st.integers(0, 2**32 - 1)

@@ -63,10 +63,11 @@ def long_frame():
     return pd.DataFrame({name: np.full(len(times), at) for name, at in levels.items()}, times)
 
 
-def test_a_long_frame_is_not_copied_until_it_is_edited():
-    frame = long_frame()
+@pytest.mark.parametrize("volume", [float, int])
+def test_a_long_frame_can_be_edited_after_it_is_loaded(volume):
+    frame = long_frame().astype({"Volume": volume})
     bars = load(frame).bars[:, :, :10]
-    assert np.shares_memory(bars, frame["Close"].to_numpy())
+    assert not np.shares_memory(bars, frame["Close"].to_numpy())
     frame.iloc[0, 0] = 1
     frame.loc[:, "Close"] *= 2
     frame.clip(upper=50, inplace=True)
