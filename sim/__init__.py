@@ -1,7 +1,7 @@
 """The simulator: market data, the view, orders, the broker, the backtest loop and metrics."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .agent import Agent
 from .asset import Asset
@@ -115,8 +115,8 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    # Only the environment's names are left to find, and a run has no use for gymnasium.
+def __getattr__(name: str) -> object:
+    # The environment's names are imported on first use, so that a run does not load gymnasium.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(".gym", __name__), name)

@@ -1,18 +1,19 @@
 """One symbol as of a decision: its prices so far, its indicators, and the position in it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from .broker import Broker
+from .broker import Broker, as_floats
 from .errors import SettingError, unknown
 from .indicators import Prices, describe
 from .kernel import records as r
 from .market import CLOSE, FIELDS, HIGH, LOW, OPEN, VOLUME, Floats
-from .proposals import ProposedOrder
+from .proposals import OrderKeywords, ProposedOrder, StopKeywords
 
 
 @dataclass(slots=True)
@@ -24,6 +25,8 @@ class Cursor:
 
 @dataclass(frozen=True, slots=True)
 class WorkingOrder:
+    """An order that is waiting to be filled. `shares` are those still to trade."""
+
     action: str
     limit: float | None
     stop: float | None
@@ -37,9 +40,10 @@ def _or_none(value: float) -> float | None:
 
 
 class Asset:
-    """Every value is a number or a copy. An indicator is NaN until it has enough bars.
+    """One symbol at the current close, and the position in it.
 
-    Past prices are restated for later splits and dividends, so they compare with today's.
+    Every value is a number or a copy. An indicator is NaN until it has enough bars. Past prices
+    are restated for later splits and dividends, so they compare with today's.
     """
 
     def __init__(self, broker: Broker, cursor: Cursor, index: int, alias: str | None) -> None:
@@ -49,15 +53,15 @@ class Asset:
         self._masked = alias is not None
         self._prices = series.rebased if self._masked else series.prices
         self._units = None if self._masked else series.units
-        self._held: Any = memoryview(broker.slots["held"])
+        self._held = as_floats(broker.slots["held"])
         self._equity = broker.reader("equity")
         shown = (
             self._prices.close if self._masked else broker.bar_data.bars[index, CLOSE, series.own]
         )
-        self._close: Any = series.on_calendar(shown).data
-        self._sma: dict[int, Any] = {}
-        self._ema: dict[int, Any] = {}
-        self._rsi: dict[int, Any] = {}
+        self._close = as_floats(series.on_calendar(shown))
+        self._sma: dict[int, Sequence[float]] = {}
+        self._ema: dict[int, Sequence[float]] = {}
+        self._rsi: dict[int, Sequence[float]] = {}
 
     @property
     def price(self) -> float:
@@ -68,18 +72,22 @@ class Asset:
 
     @property
     def open(self) -> float:
+        """The latest bar's open."""
         return self._field(OPEN)
 
     @property
     def high(self) -> float:
+        """The latest bar's high."""
         return self._field(HIGH)
 
     @property
     def low(self) -> float:
+        """The latest bar's low."""
         return self._field(LOW)
 
     @property
     def volume(self) -> float:
+        """The latest bar's volume; NaN if the data has none."""
         return self._field(VOLUME)
 
     @property
@@ -94,24 +102,28 @@ class Asset:
         return bar + 1 if self._series.complete else int(self._series.position[bar]) + 1
 
     def sma(self, period: int) -> float:
+        """The simple moving average of the last `period` closes."""
         try:
             return self._sma[period][self._cursor.bar]
         except KeyError:
             return self._remember(self._sma, "SMA", period)
 
     def ema(self, period: int) -> float:
+        """The exponential moving average of the closes."""
         try:
             return self._ema[period][self._cursor.bar]
         except KeyError:
             return self._remember(self._ema, "EMA", period)
 
     def rsi(self, period: int = 14) -> float:
+        """The relative strength index, from 0 to 100."""
         try:
             return self._rsi[period][self._cursor.bar]
         except KeyError:
             return self._remember(self._rsi, "RSI", period)
 
     def atr(self, period: int = 14) -> float:
+        """The average true range, in units of price."""
         return self.indicator("ATR", period)
 
     def macd(self, fast: int = 12, slow: int = 26, signal: int = 9) -> tuple[float, ...]:
@@ -139,7 +151,7 @@ class Asset:
         return self._at(self._prices.close, 0) / self._at(self._prices.close, bars) - 1
 
     def volatility(self, bars: int = 20) -> float:
-        """The yearly deviation of the last `bars` returns."""
+        """The standard deviation of the last `bars` returns, scaled to a year."""
         closes = self.closes(bars + 1)
         if len(closes) <= max(bars, 2):
             return math.nan
@@ -176,7 +188,7 @@ class Asset:
 
     @property
     def shares(self) -> float:
-        """Negative for a short position."""
+        """The shares held; negative for a short position."""
         if self._masked:
             return self._held[self._index] and self._held[self._index] / self.scale
         return self._held[self._index]
@@ -203,10 +215,12 @@ class Asset:
 
     @property
     def stop_loss_price(self) -> float | None:
+        """The price of the position's stop-loss, or None if it has none."""
         return _or_none(self._broker.slots["stop"][self._index] * self.scale)
 
     @property
     def take_profit_price(self) -> float | None:
+        """The price of the position's take-profit, or None if it has none."""
         return _or_none(self._broker.slots["target"][self._index] * self.scale)
 
     @property
@@ -225,36 +239,42 @@ class Asset:
             number = order["next"]
         return found
 
-    def buy(self, **fields: Any) -> ProposedOrder:
+    def buy(self, **fields: Unpack[OrderKeywords]) -> ProposedOrder:
+        """An order that opens or adds to a long position. Return it to have it placed."""
         return ProposedOrder(self.symbol, "buy", **fields)
 
-    def sell(self, **fields: Any) -> ProposedOrder:
+    def sell(self, **fields: Unpack[OrderKeywords]) -> ProposedOrder:
+        """An order that shrinks a long position or, with no size, closes it."""
         return ProposedOrder(self.symbol, "sell", **fields)
 
-    def short(self, **fields: Any) -> ProposedOrder:
+    def short(self, **fields: Unpack[OrderKeywords]) -> ProposedOrder:
+        """An order that opens or adds to a short position."""
         return ProposedOrder(self.symbol, "short", **fields)
 
-    def cover(self, **fields: Any) -> ProposedOrder:
+    def cover(self, **fields: Unpack[OrderKeywords]) -> ProposedOrder:
+        """An order that shrinks a short position or, with no size, closes it."""
         return ProposedOrder(self.symbol, "cover", **fields)
 
     def exit(self) -> ProposedOrder:
         """The order that closes the position, long or short."""
         return self.cover() if self.shares < 0 else self.sell()
 
-    def protect(self, **fields: Any) -> ProposedOrder:
+    def protect(self, **fields: Unpack[StopKeywords]) -> ProposedOrder:
+        """An order that sets the position's stop-loss, take-profit or trailing stop."""
         return ProposedOrder(self.symbol, "protect", **fields)
 
     def cancel(self) -> ProposedOrder:
+        """An order that withdraws the symbol's working orders."""
         return ProposedOrder(self.symbol, "cancel")
 
     def __repr__(self) -> str:
         return f"Asset({self.symbol!r}, price={self.price:g}, shares={self.shares:g})"
 
-    def _remember(self, known: dict[int, Any], name: str, period: int) -> float:
+    def _remember(self, known: dict[int, Sequence[float]], name: str, period: int) -> float:
         values = self._prices.indicator(name, period)
         if self._units is not None and describe(name).in_price_units:
             values = values / self._units
-        known[period] = self._series.on_calendar(values).data
+        known[period] = as_floats(self._series.on_calendar(values))
         return known[period][self._cursor.bar]
 
     def _today(self) -> Prices:
@@ -280,6 +300,6 @@ class Asset:
     def _window(self, bars: int) -> slice:
         return slice(self.bars - max(0, min(bars, self.bars)), self.bars)
 
-    def _trade(self) -> Any:
+    def _trade(self) -> np.void | None:
         number = self._broker.slots["trade"][self._index]
         return None if number == r.NONE else self._broker.ledger.trades[number]

@@ -1,9 +1,8 @@
-"""A market made ready for one span: what the broker trades on, and what indicators see."""
+"""A market cut to the span of one run: the broker's bars, and each symbol's series."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,7 +55,7 @@ def cut(market: Market, settings: Settings) -> tuple[Market, int]:
     return market, first - skip
 
 
-class Series:
+class SymbolSeries:
     """One symbol on the run's calendar."""
 
     def __init__(self, bar_data: "BarData", index: int) -> None:
@@ -67,13 +66,14 @@ class Series:
         self.own: slice | NDArray[np.intp] = (
             slice(None) if self.complete else np.flatnonzero(self.present)
         )
-        """Where the symbol's own bars stand in the calendar."""
+        """The indices of the symbol's own bars in the calendar."""
         first = int(np.count_nonzero(self.present[: bar_data.first]))
         self.anchor = max(0, first - 1 + int(self.present[bar_data.first]))
-        """The own bar that stands for the run's start: the latest by then, or else the first."""
+        """Its latest own bar when the run starts, or its first if it is listed later."""
         bars = np.ascontiguousarray(bars[:, self.own])
         self.splits, self.units = self._factors(bars[CLOSE])
-        """On each own bar, the shares and the total value that one share at the start became."""
+        """On each own bar, how many shares one share at the run's start has become: by splits
+        alone, and with dividends reinvested too. None if the market has neither."""
         if self.units is not None and self.splits is not None:
             bars = np.vstack([bars[:VOLUME] * self.units, bars[VOLUME] / self.splits])
         self.bars = bars
@@ -128,11 +128,13 @@ class Series:
 
 
 class BarData:
+    """The bars of one run, warm-up included. `first` is the index of the run's first bar."""
+
     def __init__(self, market: Market, settings: Settings) -> None:
         self.market, self.first = cut(market, settings)
         self.times = self.market.times
         self.bars = np.ascontiguousarray(self._adjusted(), float)
-        self._series: dict[int, Series] = {}
+        self._series: dict[int, SymbolSeries] = {}
 
     def _adjusted(self) -> Floats:
         bars, adjustments = self.market.bars, self.market.adjustments
@@ -147,13 +149,15 @@ class BarData:
         scaled[:, :VOLUME] *= np.nan_to_num(adjustments / anchor[:, None], nan=1.0)[:, None]
         return scaled
 
-    def series(self, index: int) -> Series:
+    def series(self, index: int) -> SymbolSeries:
+        """The series of the symbol at `index` in the market's symbols."""
         if (found := self._series.get(index)) is None:
-            found = self._series[index] = Series(self, index)
+            found = self._series[index] = SymbolSeries(self, index)
         return found
 
     @cached_property
     def bars_a_year(self) -> float:
+        """How many bars make a year, such as 252 for daily bars of stocks."""
         return calendar.bars_a_year(calendar.typical(self.times, self.first))
 
     def lots(self, settings: Settings) -> float | Sequence[float]:
@@ -168,20 +172,20 @@ class BarData:
 
     @cached_property
     def events(self) -> NDArray[np.void]:
-        """The run's splits, dividends and delistings, ended by one that never comes."""
-        rows: list[tuple[Any, Any, Any, int]] = [(0.0, len(self.times), 0, 0)]
+        """The run's splits, dividends and delistings. The last row is an end marker."""
+        rows: list[tuple[float, int, int, int]] = [(0.0, len(self.times), 0, 0)]
         actions = (records.SPLIT, self.market.splits, 1), (records.PAYOUT, self.market.dividends, 0)
         for kind, values, nothing in actions:
             if values is not None:
                 symbols, bars = np.nonzero(values[:, self.first :] != nothing)
-                for symbol, bar in zip(symbols, bars + self.first, strict=True):
+                for symbol, bar in zip(symbols.tolist(), (bars + self.first).tolist(), strict=True):
                     rows.append((values[symbol, bar], bar, symbol, kind))
-        for symbol in np.flatnonzero(np.isnan(self.bars[:, CLOSE, -1])):
-            last = np.flatnonzero(self.series(int(symbol)).present)[-1:]
+        for symbol in np.flatnonzero(np.isnan(self.bars[:, CLOSE, -1])).tolist():
+            last = np.flatnonzero(self.series(symbol).present)[-1:]
             if len(last):
                 gone = self.times[last[0]] + np.timedelta64(DELISTED_AFTER_DAYS, "D")
                 bar = int(self.times.searchsorted(gone, "right"))
-                bar = max(bar, last[0] + DELISTED_AFTER_BARS, self.first)
+                bar = max(bar, int(last[0]) + DELISTED_AFTER_BARS, self.first)
                 rows.append((0.0, bar, symbol, records.DELIST))
         rows.sort(key=lambda row: (row[1], row[3], row[2]))
         return np.array(rows, records.EVENT)

@@ -6,9 +6,10 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .bar_data import BarData
 from .costs import Commission, Slippage
@@ -49,28 +50,35 @@ def _encode(*terms: Any) -> tuple[tuple[int, ...], tuple[float, ...]] | None:
     return (action, basis, int(order.expires or r.NONE)), numbers + _NOTHING[len(numbers) :]
 
 
+def as_floats(values: Floats) -> Sequence[float]:
+    """A live view of an array whose items are Python floats, which are quicker to read."""
+    return values.data
+
+
 class Broker:
+    """One account: its cash, positions and orders, held in the records that the kernel uses."""
+
     def __init__(self, bar_data: BarData, settings: Settings) -> None:
         self.bar_data, self.settings = bar_data, settings
-        self.account: Any = np.zeros(1, r.ACCOUNT)
-        self.slots: Any = np.zeros(len(bar_data.bars), r.SLOT)
+        self.account: NDArray[np.void] = np.zeros(1, r.ACCOUNT)
+        self.slots: NDArray[np.void] = np.zeros(len(bar_data.bars), r.SLOT)
         self.refused: dict[int, tuple[ProposedOrder, str]] = {}
         """By order number, each order that made no sense, and why."""
         self._symbols = {symbol: index for index, symbol in enumerate(bar_data.market.symbols)}
-        self._hooks: list[Any] = []
+        self._hooks: list[object] = []
         self._hook_error: BaseException | None = None
         self._at_close = settings.fill == "close"
         self._configure()
         self._placed, self._working = self.reader("orders"), self.reader("working")
         self._entries = self.reader("entries")
-        # Room for an order every 16 bars. Memory costs nothing until it is written to.
+        # Space for an order every 16 bars. Memory costs nothing until it is written to.
         size = 256 + len(self.slots) * (64 + min(len(bar_data.times) - bar_data.first, 2**20) // 16)
         logs = np.empty(size, r.ORDER), np.empty(size, r.ENTRY), np.empty(size, r.TRADE)
         curve = np.empty((3, len(bar_data.times) - bar_data.first))
         self.ledger = r.Ledger(
             self.account, self.slots, *logs, bar_data.events, bar_data.bars, curve
         )
-        self._doors: dict[str, Callable[..., Any]] = {}
+        self._entry_points: dict[str, Callable[..., object]] = {}
         levels = bar_data.benchmark
         self._benchmark = np.empty(0) if levels is None else levels[bar_data.first :]
         self.reset()
@@ -109,7 +117,9 @@ class Broker:
                     " volume can apply. Add a volume column or drop the setting."
                 )
 
-    def _hook(self, name: str, model: Callable[..., float], arguments: int, most: float) -> Any:
+    def _hook(
+        self, name: str, model: Callable[..., float], arguments: int, most: float
+    ) -> int | None:
         def call(*values: float) -> float:
             # An exception cannot cross compiled code, so it waits here until that has returned.
             try:
@@ -120,19 +130,19 @@ class Broker:
                 self._hook_error, cost = self._hook_error or error, 0.0
             return cost
 
-        self._hooks.append(_HOOK(call))
-        return ctypes.cast(self._hooks[-1], ctypes.c_void_p).value
+        self._hooks.append(hook := _HOOK(call))
+        return ctypes.cast(hook, ctypes.c_void_p).value
 
-    def entry_point(self, name: str) -> Callable[..., Any]:
+    def entry_point(self, name: str) -> Callable[..., object]:
         """A kernel function that raises what a user's cost model raised within it."""
-        if name not in self._doors:
-            self._doors[name] = (
+        if name not in self._entry_points:
+            self._entry_points[name] = (
                 self._checked(entry_point(name)) if self._hooks else entry_point(name)
             )
-        return self._doors[name]
+        return self._entry_points[name]
 
-    def _checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        def checked(*arguments: Any) -> Any:
+    def _checked(self, function: Callable[..., object]) -> Callable[..., object]:
+        def checked(*arguments: object) -> object:
             result = function(*arguments)
             if self._hook_error is not None:
                 error, self._hook_error = self._hook_error, None
@@ -141,11 +151,16 @@ class Broker:
 
         return checked
 
-    def reader(self, field: str) -> Any:
-        """A live view of one field of the account, read as `[0]`. It is the quickest way in."""
-        return memoryview(self.account[field])
+    @overload
+    def reader(self, field: Literal["cash", "equity"]) -> Sequence[float]: ...
+    @overload
+    def reader(self, field: Literal["bar", "orders", "entries", "working"]) -> Sequence[int]: ...
+    def reader(self, field: str) -> Sequence[float]:
+        """A live view of one field of the account. Its `[0]` is the quickest way to read it."""
+        return self.account[field].data
 
     def reset(self) -> None:
+        """Go back to before the first bar, with the starting cash."""
         self.refused.clear()
         self.entry_point("reset")(self.ledger)
 
@@ -187,6 +202,7 @@ class Broker:
             self.entry_point("settle")(ledger)
 
     def fault(self, order: ProposedOrder) -> str | None:
+        """Why an order would be rejected as making no sense, or None."""
         if not isinstance(order.symbol, str) or order.symbol not in self._symbols:  # pyright: ignore[reportUnnecessaryIsInstance]
             return unknown("symbol", str(order.symbol)[:30], self._symbols)
         try:

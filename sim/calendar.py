@@ -32,6 +32,7 @@ def typical(times: Times, first: int) -> Times:
 
 
 def trades_every_day(times: Times) -> bool:
+    """Whether the bars cover weekends too, as those of crypto do."""
     return _all_week(_sessions(times)[0])
 
 

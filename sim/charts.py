@@ -2,10 +2,10 @@
 
 import html
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from plotly import graph_objects as go
 
 from .bar_data import BarData
@@ -21,11 +21,11 @@ _MOST_POINTS, _MOST_MARKS = 8_000, 1_000
 
 
 def plain(text: object) -> str:
-    """Plotly reads labels as HTML."""
+    """Text that is safe as a label. Plotly would read it as HTML."""
     return html.escape(str(text), quote=False)
 
 
-def _line(x: Any, y: Any, name: str, colour: str, **line: Any) -> Any:
+def _line(x: ArrayLike, y: ArrayLike, name: str, colour: str, **line: float | str) -> go.Scatter:
     kept = outline(y, _MOST_POINTS)
     x, y = np.asarray(x)[kept], np.asarray(y, float)[kept]
     return go.Scatter(x=x, y=y, name=plain(name), mode="lines", line={"color": colour, **line})
@@ -33,7 +33,7 @@ def _line(x: Any, y: Any, name: str, colour: str, **line: Any) -> Any:
 
 def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.Figure:
     """One run. A large portfolio shows its most traded symbols, and a long run is thinned."""
-    figure: Any = go.Figure()
+    figure = go.Figure()
     figure.set_subplots(3, 1, shared_xaxes=True, row_heights=[9, 7, 4], vertical_spacing=0.04)
     times = equity["time"]
     if market.adjustments is not None and len(times):
@@ -46,7 +46,7 @@ def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.F
         figure.add_trace(_line(closes.index, closes, symbol, colour, width=1.2), 1, 1)
     for side, shape, colour in ("buy", "up", COLOURS[0]), ("sell", "down", COLOURS[5]):
         every = fills[(fills["side"] == side) & fills["symbol"].isin(symbols)]
-        own: pd.DataFrame = spread(every, _MOST_MARKS)
+        own = spread(every, _MOST_MARKS)
         name = side if len(own) == len(every) else f"{side} ({len(own):,} of {len(every):,})"
         marker = {"symbol": f"triangle-{shape}", "color": colour, "size": 10}
         text = [f"{n:,.6g} {plain(s)}" for n, s in zip(own["shares"], own["symbol"], strict=True)]
@@ -59,8 +59,9 @@ def run_chart(market: Market, equity: pd.DataFrame, fills: pd.DataFrame) -> go.F
         )
     under = _line(times, -equity["drawdown"], "drawdown", COLOURS[5], width=1)
     figure.add_trace(under.update(fill="tozeroy", showlegend=False), 3, 1)
-    scale = {"type": "log", "minorloglabels": "complete"} if len(symbols) > 1 else {}
-    figure.update_yaxes(title="Price", row=1, **scale)
+    figure.update_yaxes(title="Price", row=1)
+    if len(symbols) > 1:
+        figure.update_yaxes(type="log", minorloglabels="complete", row=1)
     figure.update_yaxes(title="Equity", tickformat=",.0f", row=2)
     figure.update_yaxes(title="Drawdown", tickformat=".0%", row=3)
     legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02}

@@ -1,12 +1,21 @@
 """Drawing a long series with few points."""
 
-from typing import Any
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 
-def outline(values: Any, most: int) -> Any:
-    """About `most` places that keep a line's shape: its ends, and each stretch's high and low."""
+class _Rows(Protocol):
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: slice, /) -> Self: ...
+
+
+R = TypeVar("R", bound=_Rows)
+
+
+def outline(values: ArrayLike, most: int) -> NDArray[np.intp]:
+    """About `most` indices that keep a line's shape: its ends, and each stretch's high and low."""
     values = np.asarray(values, float)
     if len(values) <= most:
         return np.arange(len(values))
@@ -18,6 +27,6 @@ def outline(values: Any, most: int) -> Any:
     return np.unique(np.concatenate([[0, len(values) - 1], lows, highs]))
 
 
-def spread(rows: Any, most: int) -> Any:
+def spread(rows: R, most: int) -> R:
     """At most `most` of a list's or a table's rows, at even steps."""
     return rows[:: max(1, -(-len(rows) // most))]

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class Feed:
+    """The rows of one feed, such as news, each with the time at which it became known."""
+
     kind: str
     rows: pd.DataFrame
     """Oldest first. `known_at` is naive UTC; `symbol` is null for a row about the whole market."""

@@ -3,7 +3,7 @@
 import functools
 import importlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import talib
@@ -11,10 +11,10 @@ import talib
 from .errors import SettingError, unknown
 from .market import CLOSE, FIELDS, HIGH, LOW, OPEN, VOLUME, Floats
 
-_talib: Any = talib
-
 
 class Indicator(NamedTuple):
+    """What a TA-Lib indicator takes and gives. `inputs` are indices into `FIELDS`."""
+
     name: str
     inputs: tuple[int, ...]
     parameters: Mapping[str, float]
@@ -29,19 +29,21 @@ def _follows_level(name: str, fields: tuple[int, ...]) -> bool:
     start = np.roll(close, 1)
     high, low = np.maximum(start, close) * 1.01, np.minimum(start, close) * 0.98
     bars = np.array([start, high, low, close, close**2])[list(fields)]
-    function = getattr(_talib, name)
+    function = getattr(talib, name)
     return not np.allclose(function(*bars), function(*bars * 4), atol=0, equal_nan=True)
 
 
 @functools.cache
 def describe(name: str) -> Indicator:
     """Look a TA-Lib indicator up by name, in any letter case."""
-    abstract: Any = importlib.import_module("talib.abstract")
-    known: list[str] = _talib.get_functions()
+    abstract = importlib.import_module("talib.abstract")
+    known = cast("list[str]", talib.get_functions())
     if name.upper() not in known:
         raise SettingError(unknown("indicator", name, known))
-    info: Any = abstract.Function(name.upper()).info
-    series: Any = [np.atleast_1d(each).tolist() for each in info["input_names"].values()]
+    info = abstract.Function(name.upper()).info
+    series: list[list[str]] = [
+        np.atleast_1d(each).tolist() for each in info["input_names"].values()
+    ]
     inputs = [field for group in series for field in group]
     if not set(inputs) <= set(FIELDS):
         raise SettingError(f"The indicator {name} needs a series other than prices and volume.")
@@ -74,14 +76,17 @@ class Prices:
         bars.flags.writeable = False
         self.open, self.high, self.low = bars[OPEN], bars[HIGH], bars[LOW]
         self.close, self.volume = bars[CLOSE], bars[VOLUME]
-        self._known: dict[tuple[Any, ...], tuple[Floats, ...]] = {}
+        self._known: dict[tuple[object, ...], tuple[Floats, ...]] = {}
 
     def __len__(self) -> int:
         return len(self.close)
 
     def head(self, bars: int, *, copy: bool = False) -> "Prices":
-        """The first `bars` bars alone. A copy has no tie to the memory that holds the others."""
-        take: Any = np.array if copy else np.asarray
+        """The first `bars` bars alone. With `copy`, the later bars cannot be reached from it."""
+
+        def take(values: Floats) -> Floats:
+            return np.array(values) if copy else values
+
         features = {name: take(values[:bars]) for name, values in self.features.items()}
         return Prices(self.symbol, self.symbols, take(self._bars[:, :bars]), features, self.first)
 
@@ -97,15 +102,19 @@ class Prices:
         return self.outputs(name, *values, **parameters)[0]
 
     def sma(self, period: int) -> Floats:
+        """The simple moving average of the closes, on each bar."""
         return self.outputs("SMA", period)[0]
 
     def ema(self, period: int) -> Floats:
+        """The exponential moving average of the closes, on each bar."""
         return self.outputs("EMA", period)[0]
 
     def rsi(self, period: int = 14) -> Floats:
+        """The relative strength index, from 0 to 100, on each bar."""
         return self.outputs("RSI", period)[0]
 
     def atr(self, period: int = 14) -> Floats:
+        """The average true range, in units of price, on each bar."""
         return self.outputs("ATR", period)[0]
 
     def _compute(
@@ -117,7 +126,7 @@ class Prices:
         if not len(self) or (VOLUME in indicator.inputs and np.isnan(self.volume).all()):
             return (np.full(len(self), np.nan),) * len(indicator.outputs)
         try:
-            result = getattr(_talib, indicator.name)(*inputs, *values, **parameters)
+            result = getattr(talib, indicator.name)(*inputs, *values, **parameters)
         except Exception as error:  # TA-Lib raises a bare Exception for a value out of range.
             given = ", ".join(map(str, [*values, *parameters.values()]))
             raise SettingError(f"{indicator.name} cannot be computed with {given}.") from error

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,7 +59,7 @@ class Market:
     """What was odd in the data and what was done about it, a line each."""
     derivation: "Derivation | None" = None
     """The raw data and the functions behind any derived features and feeds. No store keeps it."""
-    origin: Mapping[str, object] = field(default_factory=dict[str, object])
+    origin: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """The arguments of `load` that name files and symbols, by which newer bars can be fetched."""
 
     def __repr__(self) -> str:
@@ -69,6 +70,7 @@ class Market:
 
     @cached_property
     def intraday(self) -> bool:
+        """Whether the bars are shorter than a day."""
         return has_time_of_day(self.times)
 
     def closing_times(self) -> Times:

@@ -1,4 +1,4 @@
-"""A run in figures. Ratios are fractions, and what is undefined is None."""
+"""The metrics of a run: return, risk, costs and counts."""
 
 import math
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ COUNTS = ("max_drawdown_bars", "fills", "trades")
 
 @dataclass(frozen=True)
 class Metrics:
+    """The figures of one run. Ratios are fractions, and what is undefined is None."""
+
     final_equity: float
     total_return: float
     annual_return: float | None
@@ -40,6 +42,7 @@ class Metrics:
 
     @classmethod
     def of(cls, measures: Floats, decisions: int, errors: int) -> "Metrics":
+        """The metrics from the kernel's `MEASURES` and the run's two counts."""
         values: dict[str, Any] = {
             name: int(value) if name in COUNTS else value if math.isfinite(value) else None
             for name, value in zip(MEASURES, measures.tolist(), strict=True)

@@ -2,7 +2,6 @@
 
 import math
 from numbers import Real
-from typing import Any
 
 from .kernel.records import ACTIONS
 from .proposals import ProposedOrder
@@ -22,7 +21,7 @@ _EITHER = (
 )
 
 
-def _bad_number(name: str, value: Any, action: str) -> str | None:
+def _bad_number(name: str, value: float, action: str) -> str | None:
     kind: type = value.__class__
     plain = kind is float or (kind is not bool and issubclass(kind, Real))
     if not plain or not -1e18 < value < 1e18:

@@ -3,12 +3,34 @@
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, cast
+from typing import Any, Literal, TypedDict, cast
 
 from .errors import AgentError, unknown
 
 Action = Literal["buy", "sell", "hold", "short", "cover", "protect", "cancel"]
 Status = Literal["ok", "tuned", "vetoed", "error"]
+
+
+class StopKeywords(TypedDict, total=False):
+    """The fields of a `ProposedOrder` that protect a position, as keyword arguments."""
+
+    stop_loss: float | None
+    take_profit: float | None
+    stop_loss_price: float | None
+    take_profit_price: float | None
+    trailing_stop: float | None
+
+
+class OrderKeywords(StopKeywords, total=False):
+    """The fields of a `ProposedOrder` other than its symbol and action, as keyword arguments."""
+
+    weight: float | None
+    cash_fraction: float | None
+    shares: float | None
+    limit: float | None
+    stop: float | None
+    trail: float | None
+    expires: int | None
 
 
 @dataclass(slots=True)
@@ -56,10 +78,10 @@ class ProposedOrder:
         return ProposedOrder(**values)
 
     def copy(self) -> "ProposedOrder":
-        """As `dataclasses.replace`, at a fifth of its cost."""
+        """A copy. A per-bar strategy makes many, and `dataclasses.replace` is 5 times slower."""
         return ProposedOrder(*_FIELDS(self))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The fields that are set."""
         pairs = zip(_NAMES, _FIELDS(self), strict=True)
         return {name: value for name, value in pairs if value is not None}
@@ -85,9 +107,9 @@ class Proposal:
         """A copy that has other orders."""
         return replace(self, orders=orders, parameters=self.parameters and dict(self.parameters))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The proposal as a model writes it."""
-        written: dict[str, Any] = {
+        written: dict[str, object] = {
             "reasoning": self.reasoning,
             "confidence": self.confidence,
             "orders": [order.to_dict() for order in self.orders],
@@ -109,4 +131,4 @@ class Decision:
 
 @dataclass(slots=True)
 class Halt(Decision):
-    """Between decisions, the orders of a rule that closes everything."""
+    """A rule's orders that close every position. They are placed between decisions."""

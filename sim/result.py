@@ -30,6 +30,8 @@ def too_many_errors(errors: Sequence[str | None], decisions: int) -> str | None:
 
 
 class Result:
+    """The outcome of a backtest: its metrics and its tables."""
+
     def __init__(self, history: History, every: Every) -> None:
         self._history = history
         self.every = every
@@ -62,26 +64,32 @@ class Result:
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
+        """A row for each decision: its status, reasoning, proposal and approved orders."""
         return self._history.decisions()
 
     @cached_property
     def orders(self) -> pd.DataFrame:
+        """A row for each order, with how it ended and why."""
         return self._history.orders()
 
     @cached_property
     def fills(self) -> pd.DataFrame:
+        """A row for each fill: its shares, price, commission and slippage."""
         return self._history.fills()
 
     @cached_property
     def trades(self) -> pd.DataFrame:
+        """A row for each round trip from flat to flat. An open one is valued at the last close."""
         return self._history.trades()
 
     @cached_property
     def equity(self) -> pd.DataFrame:
+        """A row for each bar: equity, cash, exposure, drawdown and the benchmark."""
         return self._history.equity()
 
     @cached_property
     def cashflows(self) -> pd.DataFrame:
+        """A row for each dividend, fee or other payment that is not a fill."""
         return self._history.cashflows()
 
     def plot(self) -> "Figure":

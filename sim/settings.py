@@ -23,14 +23,12 @@ CommissionLike = float | str | Mapping[str, float | str] | Commission | Commissi
 SlippageLike = float | str | Mapping[str, float | str] | Slippage | SlippageFunction
 
 
-class AccountKeywords(TypedDict, total=False):
-    """The fields of `Settings` that describe the account, as keyword arguments.
+class BrokerKeywords(TypedDict, total=False):
+    """The fields of `Settings` that say how the broker trades, other than its commission.
 
     A number may be given as a flag takes it, such as `"100k"` or `"0.5%"`.
     """
 
-    cash: float | str
-    commission: CommissionLike
     slippage: SlippageLike
     fill: Literal["open", "close"]
     fractional: bool | None
@@ -41,6 +39,13 @@ class AccountKeywords(TypedDict, total=False):
     maintenance: float | str | None
     borrow_fee: float | str
     interest: float | str
+
+
+class AccountKeywords(BrokerKeywords, total=False):
+    """The fields of `Settings` that describe the account, as keyword arguments."""
+
+    cash: float | str
+    commission: CommissionLike
 
 
 class TradingKeywords(AccountKeywords, total=False):

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from .bar_data import BarData
 from .broker import Broker
@@ -21,11 +22,12 @@ _PROBES = 6
 class Signals:
     """When flat and `entries` is true, enter; in a position and `exits` is true, leave it.
 
-    Each is a boolean a bar, or one for all bars. With no size, a symbol gets an equal weight.
+    Each has one boolean for each bar, or one for all bars. With no size, the symbols get equal
+    weights.
     """
 
-    entries: Any
-    exits: Any = False
+    entries: ArrayLike
+    exits: ArrayLike = False
     weight: float | None = None
     cash_fraction: float | None = None
     shares: float | None = None
@@ -37,9 +39,12 @@ class Signals:
     why_exit: str = "the exit signal is on"
 
     def at(self, bar: int) -> "Signals":
-        return replace(self, entries=bool(self.entries[bar]), exits=bool(self.exits[bar]))
+        """The signals of one bar, as two booleans."""
+        entries, exits = np.asarray(self.entries), np.asarray(self.exits)
+        return replace(self, entries=bool(entries[bar]), exits=bool(exits[bar]))
 
     def entry(self, symbol: str) -> ProposedOrder:
+        """The order that opens a position in `symbol`."""
         return ProposedOrder(
             symbol,
             "buy" if self.side == "long" else "short",
@@ -52,10 +57,11 @@ class Signals:
         )
 
     def exit(self, symbol: str) -> ProposedOrder:
+        """The order that closes the position in `symbol`."""
         return ProposedOrder(symbol, "sell" if self.side == "long" else "cover")
 
     def plan(self) -> tuple[float, ...]:
-        """The kernel's row for these signals."""
+        """The side, size and stops as the row of numbers that the kernel takes."""
         sizes = (None, self.weight, self.cash_fraction, self.shares)
         basis = r.WEIGHT if self.weight else r.CASH_FRACTION if self.cash_fraction else r.SHARES
         numbers = sizes[basis], self.stop_loss, self.take_profit, self.trailing_stop
@@ -63,10 +69,14 @@ class Signals:
 
 
 class SignalStrategy(Protocol):
-    def signals(self, prices: Prices) -> Signals: ...
+    """A strategy that is written as arrays, for one symbol at a time."""
+
+    def signals(self, prices: Prices) -> Signals:
+        """The signals on every bar. Each may depend only on that bar and earlier ones."""
+        ...
 
 
-def _flags(values: Any, prices: Prices, name: str) -> Any:
+def _flags(values: ArrayLike, prices: Prices, name: str) -> NDArray[np.bool_]:
     flags = np.asarray(values)
     if flags.dtype != bool or flags.shape not in ((), (len(prices),)):
         raise AgentError(
@@ -77,8 +87,8 @@ def _flags(values: Any, prices: Prices, name: str) -> Any:
 
 
 def _ask(strategy: SignalStrategy, prices: Prices) -> Signals:
-    signals: Any = strategy.signals(prices)
-    if not isinstance(signals, Signals):
+    signals = strategy.signals(prices)
+    if not isinstance(signals, Signals):  # pyright: ignore[reportUnnecessaryIsInstance]
         raise AgentError(f"signals() must return Signals, not {type(signals).__name__}.")
     if signals.side not in ("long", "short"):
         raise AgentError(f"Signals.side must be 'long' or 'short', not {signals.side!r}.")
@@ -92,12 +102,13 @@ def _ask(strategy: SignalStrategy, prices: Prices) -> Signals:
 def _refuse_look_ahead(strategy: SignalStrategy, prices: Prices, whole: Signals) -> None:
     """Signals that use only the past stay the same when the later bars are taken away."""
     ends = {len(prices) // 2, prices.first + 1}
-    for flags in (whole.entries, whole.exits):
+    entries, exits = np.asarray(whole.entries), np.asarray(whole.exits)
+    for flags in (entries, exits):
         on = np.flatnonzero(flags[prices.first : -1]) + prices.first + 1
         ends.update(on[:: max(1, len(on) // _PROBES)].tolist())
     for end in sorted(each for each in ends if prices.first < each < len(prices)):
         part = _ask(strategy, prices.head(end))
-        same = (part.entries == whole.entries[:end]) & (part.exits == whole.exits[:end])
+        same = (entries[:end] == part.entries) & (exits[:end] == part.exits)
         if not same[prices.first :].all() or part.entry("") != whole.entry(""):
             raise AgentError(
                 f"{type(strategy).__name__} looks ahead: its signals for {prices.symbol} up to "
@@ -106,6 +117,7 @@ def _refuse_look_ahead(strategy: SignalStrategy, prices: Prices, whole: Signals)
 
 
 def built_in(strategy: SignalStrategy) -> bool:
+    """Whether a strategy is one of tradetrial's own, which are known not to look ahead."""
     return type(strategy).__module__.startswith("tradetrial.")
 
 
@@ -141,7 +153,7 @@ def compute(strategy: SignalStrategy, bar_data: BarData, *, check: bool = True) 
     return found
 
 
-def trade(broker: Broker, signals: list[Signals], due: Any, last: int) -> None:
+def trade(broker: Broker, signals: list[Signals], due: NDArray[np.bool_], last: int) -> None:
     """Run the broker to the close of bar `last` on each symbol's signals."""
     entries = np.array([each.entries for each in signals])
     exits = np.array([each.exits for each in signals])

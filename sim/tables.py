@@ -2,8 +2,9 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,10 @@ from .broker import Broker
 from .kernel import records as r
 from .proposals import Decision, Halt, Proposal
 from .signals import Signals
+from .times import Times
+
+_Codes = NDArray[np.int64]
+_Texts = NDArray[np.object_]
 
 
 def columns_of(text: str) -> dict[str, str]:
@@ -44,39 +49,41 @@ TABLES = {
 }
 
 
-def proposal_json(proposal: Proposal | None) -> str | None:
-    def plain(value: Any) -> Any:
-        """JSON has no NaN, and an agent can put anything in a field."""
-        if isinstance(value, np.generic):
-            value = cast(Any, value).item()
-        if isinstance(value, dict):
-            return {key: plain(each) for key, each in value.items()}  # pyright: ignore[reportUnknownVariableType]
-        if isinstance(value, list):
-            return [plain(each) for each in value]  # pyright: ignore[reportUnknownVariableType]
-        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+def _plain(value: object) -> object:
+    """JSON has no NaN, and an agent can put anything in a field."""
+    if isinstance(value, np.generic):
+        value = cast("np.generic[object]", value).item()
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in cast("dict[str, object]", value).items()}
+    if isinstance(value, list):
+        return [_plain(each) for each in cast("list[object]", value)]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
+
+def proposal_json(proposal: Proposal | None) -> str | None:
+    """A proposal as the JSON text that the `decisions` table holds."""
     if proposal is None:
         return None
     try:
         return json.dumps(proposal.to_dict(), ensure_ascii=False, allow_nan=False)
     except (TypeError, ValueError):
-        return json.dumps(plain(proposal.to_dict()), ensure_ascii=False, default=str)
+        return json.dumps(_plain(proposal.to_dict()), ensure_ascii=False, default=str)
 
 
-def _names(names: tuple[str | None, ...], codes: Any) -> Any:
+def _names(names: tuple[str | None, ...], codes: _Codes) -> _Texts:
     """Look codes up, with None for `NONE`."""
     return np.array([*names, None], object)[codes]
 
 
-def _ids(numbers: Any) -> Any:
+def _ids(numbers: _Codes) -> pd.arrays.IntegerArray:
     return pd.arrays.IntegerArray(np.array(numbers, np.int64), numbers == r.NONE)
 
 
-def _table(name: str, columns: dict[str, Any]) -> pd.DataFrame:
+def _table(name: str, columns: Mapping[str, object]) -> pd.DataFrame:
     text = {key for key, kind in TABLES[name].items() if kind == "VARCHAR"}
     return pd.DataFrame(
         {
-            key: pd.array(columns[key], "str") if key in text else columns[key]
+            key: pd.array(np.asarray(columns[key]), "str") if key in text else columns[key]
             for key in TABLES[name]
         }
     )
@@ -84,6 +91,8 @@ def _table(name: str, columns: dict[str, Any]) -> pd.DataFrame:
 
 @dataclass
 class History:
+    """All that happened in a run: the agent's answers, and the broker's logs."""
+
     broker: Broker
     decided: NDArray[np.bool_]
     answers: dict[int, Decision] = field(default_factory=dict[int, Decision])
@@ -110,7 +119,8 @@ class History:
         self.notes |= dict.fromkeys(placed, approved.reasoning)
         self.halts += placed if isinstance(decision, Halt) else ()
 
-    def log(self, name: str) -> Any:
+    def log(self, name: Literal["orders", "entries", "trades"]) -> NDArray[np.void]:
+        """The rows of one of the broker's logs that are in use."""
         return getattr(self.broker.ledger, name)[: self.broker.account[name][0]]
 
     @property
@@ -118,15 +128,15 @@ class History:
         """The bars that the run has been through."""
         return slice(self.broker.bar_data.first, int(self.broker.account["bar"][0]) + 1)
 
-    def _symbols(self, codes: Any) -> Any:
+    def _symbols(self, codes: _Codes) -> _Texts:
         return _names(self.broker.bar_data.market.symbols, codes)
 
-    def _origins(self) -> Any:
+    def _origins(self) -> _Texts:
         origins = _names(r.ORIGINS, self.log("orders")["origin"])
         origins[self.halts] = "halt"
         return origins
 
-    def _times(self, bars: Any) -> Any:
+    def _times(self, bars: _Codes) -> Times:
         return np.where(
             bars == r.NONE, np.datetime64("NaT", "us"), self.broker.bar_data.times[bars]
         )
@@ -145,10 +155,11 @@ class History:
         return {number: Decision("ok", made, made) for number, made in proposals.items()}
 
     def decisions(self) -> pd.DataFrame:
+        """The `decisions` table."""
         ids = np.flatnonzero(self.decided[self.span])
         answers = self._signalled(self.signals) if self.signals else self.answers
         names = "status", "reasoning", "error", "proposal", "approved"
-        text: dict[str, Any] = {name: np.full(len(ids), None, object) for name in names}
+        text = {name: np.full(len(ids), None, object) for name in names}
         text["status"][:] = "ok"
         confidence = np.full(len(ids), np.nan)
         answers = {key: each for key, each in answers.items() if self.decided[self.span][key]}
@@ -171,24 +182,30 @@ class History:
         return _table("decisions", text | numbers)
 
     def orders(self) -> pd.DataFrame:
+        """The `orders` table."""
         log = self.log("orders")
         limit, stop, trail = log["limit"] > 0, log["stop"] > 0, log["trail"] > 0
         kinds = ["stop_limit", "limit", "stop", "trailing_stop"]
         kind = np.select([limit & (stop | trail), limit, stop, trail], kinds, "market")
         sizes = {"weight": r.WEIGHT, "cash_fraction": r.CASH_FRACTION, "shares": r.SHARES}
-        columns: dict[str, Any] = {
+        symbols, actions = self._symbols(log["symbol"]), _names(r.ACTIONS, log["action"])
+        reasons = _names(r.REASONS, log["reason"])
+        for number, (order, reason) in self.broker.refused.items():
+            symbols[number], actions[number] = str(order.symbol), str(order.action)
+            reasons[number] = reason
+        columns = {
             "order_id": np.arange(len(log)),
             "decision_id": _ids(log["decision"]),
             "parent_id": _ids(log["parent"]),
             "time": self._times(log["bar"]),
-            "symbol": self._symbols(log["symbol"]),
-            "action": _names(r.ACTIONS, log["action"]),
+            "symbol": symbols,
+            "action": actions,
             "type": np.where(log["action"] > r.SHORT, np.array(None), kind.astype(object)),
             "origin": self._origins(),
             "limit_price": log["limit"],
             "stop_price": log["stop"],
             "status": _names(r.STATUSES, log["status"]),
-            "reason": _names(r.REASONS, log["reason"]),
+            "reason": reasons,
             "note": np.array(
                 [self.notes.get(number) or None for number in range(len(log))], object
             ),
@@ -196,16 +213,11 @@ class History:
         columns |= {
             key: np.where(log["basis"] == code, log["size"], np.nan) for key, code in sizes.items()
         }
-        for number, (order, reason) in self.broker.refused.items():
-            columns["symbol"][number], columns["action"][number] = (
-                str(order.symbol),
-                str(order.action),
-            )
-            columns["reason"][number] = reason
         rest = {name: log[name] for name in TABLES["orders"].keys() - columns.keys()}
         return _table("orders", columns | rest)
 
     def fills(self) -> pd.DataFrame:
+        """The `fills` table."""
         log = self.log("entries")
         log = log[log["kind"] == r.FILL]
         columns = {
@@ -227,7 +239,7 @@ class History:
         pnl = log["pnl"] + np.where(open_, (slots["held"] * slots["price"])[log["symbol"]], 0)
         # Only a split, which pays out a fraction of a share, closes a trade with no order.
         reasons = np.append(self._origins(), "split")[log["exit_order"]]
-        columns: dict[str, Any] = {
+        columns = {
             "trade_id": np.arange(len(log)),
             "symbol": self._symbols(log["symbol"]),
             "side": _names(("short", "long"), (log["side"] > 0).astype(int)),
@@ -246,6 +258,7 @@ class History:
         return _table("trades", columns)
 
     def equity(self) -> pd.DataFrame:
+        """The `equity` table."""
         bar_data, span, cash = self.broker.bar_data, self.span, self.broker.settings.cash
         equity, held, gross = self.broker.ledger.curve[:, : span.stop - span.start]
         levels = (
@@ -263,6 +276,7 @@ class History:
         return _table("equity", columns)
 
     def cashflows(self) -> pd.DataFrame:
+        """The `cashflows` table."""
         log = self.log("entries")
         log = log[log["kind"] != r.FILL]
         columns = {

@@ -5,7 +5,7 @@ import re
 import sysconfig
 import traceback
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -22,7 +22,7 @@ def _is_users(module: str, file: str) -> bool:
     return not (library or generated or module.startswith("tradetrial."))
 
 
-def _place(error: BaseException, culprit: Any) -> str:
+def _place(error: BaseException, culprit: object) -> str:
     """The last line of the user's that an error passed through, or else where `culprit` starts."""
     places = [
         (frame.f_code.co_filename, line)
@@ -45,7 +45,7 @@ def _place(error: BaseException, culprit: Any) -> str:
     return f" (line {line})" if file == "<template>" else f" ({Path(file).name} line {line})"
 
 
-def locate(error: E, culprit: Any = None) -> E:
+def locate(error: E, culprit: object = None) -> E:
     """Add the file and line to one of our own errors, if a user's code brought it about."""
     if not hasattr(error, _PLACED) and (place := _place(error, culprit)):
         error.args = (f"{str(error).rstrip('.')}{place}.",)
@@ -53,8 +53,8 @@ def locate(error: E, culprit: Any = None) -> E:
     return error
 
 
-def explain(error: BaseException, what: str, culprit: Any = None) -> AgentError:
-    """One line on any error in `what`, which is a user's code."""
+def explain(error: BaseException, what: str, culprit: object = None) -> AgentError:
+    """An error in a user's code as one line. `what` names the code, and `culprit` is the code."""
     place = _place(error, culprit)
     if isinstance(error, TradetrialError | ValidationError):
         cause = invalid(error) if isinstance(error, ValidationError) else error

@@ -1,4 +1,4 @@
-"""The one door through which an agent sees the world: market and account as of a close."""
+"""The view: all that an agent can see of the market and the account, as of one close."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ from .signals import Signals, SignalStrategy, as_of, built_in, compute
 
 @dataclass(frozen=True, slots=True)
 class Fill:
+    """One trade that the broker made. `bar` counts from the run's first, and `value` is money."""
+
     bar: int
     symbol: str
     shares: float
@@ -31,9 +33,10 @@ class Fill:
 
 
 class View:
-    """A view moves on with the run, so keep its values and not the view itself.
+    """The market and the account at the current close. Nothing later can be reached from it.
 
-    With `aliases` it shows those names, and prices rebased to 100.
+    A view moves on with the run, so keep its values and not the view itself. With `aliases` it
+    shows those names, and prices rebased to 100.
     """
 
     def __init__(
@@ -69,22 +72,27 @@ class View:
 
     @property
     def time(self) -> pd.Timestamp:
+        """The time of the bar that has just closed."""
         return pd.Timestamp(self._bar_data.times[self._cursor.bar])
 
     @property
     def bars_a_year(self) -> float:
+        """How many bars make a year, such as 252 for daily bars of stocks."""
         return self._bar_data.bars_a_year
 
     @property
     def cash(self) -> float:
+        """The cash in the account; negative when it is borrowed."""
         return self._cash[0]
 
     @property
     def equity(self) -> float:
+        """The cash plus the value of all positions, at this close."""
         return self._equity[0]
 
     @property
     def starting_cash(self) -> float:
+        """The cash with which the run began."""
         return self._broker.settings.cash
 
     @property
@@ -99,6 +107,7 @@ class View:
 
     @property
     def leverage(self) -> float:
+        """The most that all positions may be worth at entry, as a multiple of equity."""
         return self._broker.settings.leverage
 
     @property

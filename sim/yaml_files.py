@@ -27,7 +27,7 @@ class _Size(NamedTuple):
     depth: int
 
 
-class _Loader(yaml.SafeLoader):
+class _YamlLoader(yaml.SafeLoader):
     """Refuses what would load wrongly or without end: repeated keys, deep nests, alias bombs."""
 
     def __init__(self, text: bytes, as_text: bool) -> None:
@@ -36,13 +36,14 @@ class _Loader(yaml.SafeLoader):
         self._sizes: dict[yaml.Node, _Size] = {}
         self._depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
-        event: Any = cast(Any, self).peek_event()
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        event = cast(Any, self).peek_event()
         if getattr(event, "tag", None) not in (None, f"{_CORE}str"):
             _refuse(event, "a value that starts with ! needs quotes")
         self._check(event, _Size(len(self._sizes), 0, self._depth))
         self._depth += 1
-        node: Any = super().compose_node(parent, index)
+        node = super().compose_node(parent, index)
+        assert node is not None
         self._depth -= 1
         if not isinstance(event, yaml.AliasEvent):
             self._sizes[node] = self._check(node, self._measure(node))
@@ -50,11 +51,11 @@ class _Loader(yaml.SafeLoader):
             _refuse(event, "this value holds itself")
         return node
 
-    def _measure(self, node: Any) -> _Size:
+    def _measure(self, node: yaml.Node) -> _Size:
         if isinstance(node, yaml.ScalarNode):
             self._settle(node)
             return _Size(1, len(node.value), 0)
-        parts: list[Any] = node.value
+        parts = node.value
         if isinstance(node, yaml.MappingNode):
             seen: set[str] = set()
             for key, _ in parts:
@@ -84,7 +85,7 @@ class _Loader(yaml.SafeLoader):
             _refuse(node, f"this number has over {MOST_DIGITS} digits")
 
     @staticmethod
-    def _check(where: Any, size: _Size) -> _Size:
+    def _check(where: yaml.Node | yaml.Event, size: _Size) -> _Size:
         if size.depth > MOST_DEPTH:
             _refuse(where, f"it nests deeper than {MOST_DEPTH} levels")
         if size.nodes > MOST_NODES:
@@ -98,7 +99,7 @@ def _refuse(where: Any, problem: str) -> NoReturn:
     raise yaml.MarkedYAMLError(problem=problem, problem_mark=where.start_mark)
 
 
-def read_yaml(path: Path, kind: str, *, as_text: bool = False) -> Any:
+def read_yaml(path: Path, kind: str, *, as_text: bool = False) -> object:
     """The content of a YAML or JSON file. `kind` says what the file is for, in messages."""
     text = b""
     try:
@@ -106,7 +107,7 @@ def read_yaml(path: Path, kind: str, *, as_text: bool = False) -> Any:
             text = file.read(MOST_BYTES + 1)
         if len(text) > MOST_BYTES:
             raise SettingError(f"The {kind} file {path} is over {MOST_BYTES:,} bytes.")
-        return _Loader(text, as_text).get_single_data()
+        return _YamlLoader(text, as_text).get_single_data()
     except OSError as error:
         raise SettingError(f"Cannot read the {kind} file {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:

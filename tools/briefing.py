@@ -74,8 +74,9 @@ def _bar_length(view: MaskedView) -> str:
 def briefing(
     view: MaskedView, *, account: bool = True, feeds: bool = True, indicators: Sequence[str] = ()
 ) -> str:
-    """Its length depends on the number of symbols, and never on how long the run has been going.
+    """The market and the account as the text that a model reads before it decides.
 
+    Its length depends on the number of symbols, and never on how long the run has been going.
     `indicators` adds TA-Lib indicators to each symbol, written as `ADX` or `ADX(20)`.
     """
     head = [f"Now: {view.date}. A bar is {_bar_length(view)}."]

@@ -14,4 +14,5 @@ def feed_tools(kinds: Iterable[str] | None = None) -> dict[str, Tool]:
 
 
 def built_in_tools(feeds: tuple[str, ...]) -> tuple[Tool, ...]:
+    """The price tools, and the tool for each of these kinds of feed."""
     return PRICE_TOOLS + (tuple(feed_tools(feeds).values()) if feeds else ())

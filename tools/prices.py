@@ -1,4 +1,4 @@
-"""The stock tools over prices. None takes a date, so none can be asked about a later one."""
+"""The built-in tools over prices. None takes a date, so none can look at a later one."""
 
 from typing import Annotated, Literal
 

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..sim.text import storable
 
@@ -21,6 +22,7 @@ def number(value: float) -> str:
 
 
 def percent(value: float, sign: str = "+", digits: int = 1) -> str:
+    """A fraction as a percentage. With `sign=""`, a positive one has no plus sign."""
     return f"{value:{sign}.{digits}%}" if math.isfinite(value) else UNKNOWN
 
 
@@ -30,26 +32,25 @@ def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _rounded(value: Any) -> Any:
+def _rounded(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
-        return _rounded(cast(Any, value).tolist())
+        return _rounded(cast("NDArray[np.generic]", value).tolist())
     if isinstance(value, float):
         return float(number(value)) if math.isfinite(value) else None
     if isinstance(value, Mapping):
-        return {str(key): _rounded(each) for key, each in cast(Mapping[Any, Any], value).items()}
+        return {
+            str(key): _rounded(each) for key, each in cast(Mapping[object, object], value).items()
+        }
     if isinstance(value, list | tuple):
-        return [_rounded(each) for each in cast(list[Any], value)]
+        return [_rounded(each) for each in cast(list[object], value)]
     return value
 
 
-def as_text(result: Any) -> str:
+def as_text(result: object) -> str:
     """Whatever a tool returned, as text."""
     if isinstance(result, str):
         return result
     if isinstance(result, pd.DataFrame | pd.Series):
-        return (
-            cast(Any, result)
-            .to_csv(float_format=number, na_rep=UNKNOWN, lineterminator="\n")
-            .strip()
-        )
+        table = cast(Any, result)
+        return table.to_csv(float_format=number, na_rep=UNKNOWN, lineterminator="\n").strip()
     return json.dumps(_rounded(result), ensure_ascii=False, default=str)

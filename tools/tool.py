@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast, get_type_hints
+from typing import Any, get_type_hints
 
-from pydantic import BaseModel, ValidationError, create_model
+from pydantic import BaseModel, JsonValue, ValidationError, create_model
 
+from ..sim import View
 from ..sim.errors import SettingError, invalid
 from ..sim.tracebacks import explain, locate
 from .masking.mask import MaskedView
@@ -20,21 +21,28 @@ _MOST_LISTED_SYMBOLS = 12
 _FROM_BAD_ARGUMENTS = (SettingError, ValueError, LookupError, ArithmeticError)
 
 
-def _lean(schema: Any) -> Any:
+Schema = dict[str, JsonValue]
+"""A JSON schema."""
+
+
+def _lean(schema: Schema) -> Schema:
     """Drop the titles that pydantic adds: they say nothing, and every request would carry them."""
-    if not isinstance(schema, dict):
-        return schema
-    pairs: Any = schema.items()  # pyright: ignore[reportUnknownVariableType]
-    return {k: _lean(v) for k, v in pairs if not (k == "title" and isinstance(v, str))}
+    return {
+        key: _lean(value) if isinstance(value, dict) else value
+        for key, value in schema.items()
+        if not (key == "title" and isinstance(value, str))
+    }
 
 
 @dataclass(frozen=True)
 class Tool:
-    function: Callable[..., Any]
+    """A function of the view, with the name and description that a model reads. See `tool`."""
+
+    function: Callable[..., object]
     name: str
     description: str
 
-    def __call__(self, view: Any, *arguments: Any, **named: Any) -> Any:
+    def __call__(self, view: View, *arguments: object, **named: object) -> object:
         return self.function(view, *arguments, **named)
 
     @cached_property
@@ -43,43 +51,50 @@ class Tool:
         fields: dict[str, Any] = {}
         for each in list(inspect.signature(self.function).parameters.values())[1:]:
             required = each.default is each.empty
-            guess: Any = str if required or each.default is None else each.default.__class__
+            guess = str if required or each.default is None else each.default.__class__
             fields[each.name] = hints.get(each.name, guess), ... if required else each.default
         return create_model(self.name, __config__={"extra": "forbid"}, **fields)
 
     @cached_property
-    def _schema(self) -> dict[str, Any]:
+    def _schema(self) -> Schema:
         try:
             return _lean(self._arguments.model_json_schema())
         except (TypeError, NameError, RuntimeError) as error:
             problem = f"The arguments of the tool {self.name} need types that JSON can carry."
             raise locate(SettingError(problem), self.function) from error
 
-    def parameters(self, symbols: tuple[str, ...]) -> dict[str, Any]:
+    def parameters(self, symbols: tuple[str, ...]) -> Schema:
         """The JSON schema of the arguments, in which `symbol` is one of `symbols`."""
-        properties = dict(self._schema["properties"])
-        if "symbol" in properties:
-            listed = {"enum": list(symbols)} if len(symbols) <= _MOST_LISTED_SYMBOLS else {}
-            properties["symbol"] = {"type": "string", **listed}
-        return self._schema | {"properties": properties}
+        schema = dict(self._schema)
+        if isinstance(properties := schema["properties"], dict) and self.takes_symbol:
+            listed: Schema = {"enum": [*symbols]} if len(symbols) <= _MOST_LISTED_SYMBOLS else {}
+            schema["properties"] = {**properties, "symbol": {"type": "string", **listed}}
+        return schema
 
-    def shown(self, view: MaskedView) -> tuple[str, dict[str, Any]]:
+    def shown(self, view: MaskedView) -> tuple[str, Schema]:
         """The description and the parameters, as a model may read them."""
         if self.is_built_in:
             return self.description, self.parameters(view.symbols)
-        return view.mask(self.description), _masked(self.parameters(view.symbols), view)
+        parameters = self.parameters(view.symbols)
+        return view.mask(self.description), {k: _masked(v, view, k) for k, v in parameters.items()}
+
+    @property
+    def takes_symbol(self) -> bool:
+        """Whether one of its arguments is `symbol`."""
+        return "symbol" in self._arguments.model_fields
 
     @property
     def is_built_in(self) -> bool:
+        """Whether it is one of tradetrial's own, whose description needs no mask."""
         return getattr(self.function, "__module__", "").startswith("tradetrial.")
 
-    def run(self, view: MaskedView, arguments: Mapping[str, Any]) -> tuple[str, bool]:
+    def run(self, view: MaskedView, arguments: Mapping[str, object]) -> tuple[str, bool]:
         """The masked result, and whether it is a complaint about the arguments.
 
         What bad arguments can cause goes back to the model. Any other error stops the run.
         """
         given = {name: value for name, value in arguments.items() if value is not None}
-        if "symbol" in self._arguments.model_fields:
+        if self.takes_symbol:
             if len(view.symbols) == 1:
                 given.setdefault("symbol", view.symbols[0])
             if given.get("symbol", view.symbols[0]) not in view.symbols:
@@ -102,7 +117,7 @@ class Tool:
         return text, False
 
 
-def _complaint(error: Exception, given: Mapping[str, Any], view: MaskedView) -> str:
+def _complaint(error: Exception, given: Mapping[str, object], view: MaskedView) -> str:
     """An error, masked but for the model's own words: to mask a guess would be to confirm it."""
     text = (str(error) or type(error).__name__)[:_MOST_COMPLAINT]
     said = [*given, *(str(value) for value in given.values())]
@@ -112,17 +127,17 @@ def _complaint(error: Exception, given: Mapping[str, Any], view: MaskedView) -> 
     return "".join(each if at % 2 else view.mask(each) for at, each in enumerate(pieces))
 
 
-def _masked(schema: Any, view: MaskedView, key: str = "") -> Any:
+def _masked(schema: JsonValue, view: MaskedView, key: str) -> JsonValue:
     """A schema with its free text masked. Names of parameters must stay as they are."""
     if isinstance(schema, dict):
-        return {k: _masked(v, view, k) for k, v in cast(dict[str, Any], schema).items()}
+        return {k: _masked(v, view, k) for k, v in schema.items()}
     if isinstance(schema, list):
-        return [_masked(each, view, key) for each in cast(list[Any], schema)]
-    free = isinstance(schema, str) and key in ("description", "default", "enum", "examples")
-    return view.mask(schema) if free else schema
+        return [_masked(each, view, key) for each in schema]
+    free = key in ("description", "default", "enum", "examples")
+    return view.mask(schema) if free and isinstance(schema, str) else schema
 
 
-def tool(function: Callable[..., Any]) -> Tool:
+def tool(function: Callable[..., object]) -> Tool:
     """Make `function(view, ...)` a tool. Its docstring and type hints describe it to the model."""
     name, description = getattr(function, "__name__", ""), inspect.getdoc(function)
     made = Tool(function, name, " ".join((description or name.replace("_", " ")).split()))

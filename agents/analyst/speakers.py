@@ -51,7 +51,7 @@ def material(role: str, view: MaskedView, reports: Sequence[str]) -> str:
     kinds = [kind for kind in view.feeds if (kind == "fundamentals") == (role == "fundamentals")]
     parts: list[str] = []
     for kind, tool in feed_tools(kinds).items() if kinds else ():
-        by_symbol = "symbol" in tool.parameters(view.symbols)["properties"]
+        by_symbol = tool.takes_symbol
         asked: list[dict[str, str]] = (
             [{"symbol": symbol} for symbol in view.symbols] if by_symbol else [{}]
         )

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from ...sim import Asset, Proposal, ProposedOrder, View
+from ...sim.proposals import OrderKeywords
 from ..parts import part
 from .parameters import Period, Share
 
@@ -34,7 +35,7 @@ class grid:
         held = min(max(round(asset.weight / slice_weight), asset.shares > 0), self.levels)
         depth = math.log(asset.price / top, ratio)
 
-        def at(rung: int) -> dict[str, float]:
+        def at(rung: int) -> OrderKeywords:
             return {"weight": rung * slice_weight, "limit": top * ratio**rung, "expires": 1}
 
         orders: list[ProposedOrder] = []

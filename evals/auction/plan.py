@@ -134,7 +134,8 @@ def _plans(values: dict[Any, Any], folder: Path) -> tuple[list[AuctionPlan], str
             raise SettingError(unknown("key", key, _KNOWN))
     ready = "traders" not in values
     if ready:
-        values = read_yaml(Path(__file__).with_name("ready.yaml"), "market") | values
+        built_in = read_yaml(Path(__file__).with_name("ready.yaml"), "market")
+        values = cast("dict[str, object]", built_in) | values
     values = {key: each for key, each in values.items() if each is not None}
     keys, model = _checked(_Keys, values), _model(values)
     if keys.traders is None:

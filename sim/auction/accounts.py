@@ -1,9 +1,8 @@
-"""A seat's account in the broker's own records, so that views, rules and tools can read it."""
+"""A trader's account in the broker's own records, so that views, rules and tools can read it."""
 
 import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any
 
 import numpy as np
 
@@ -35,6 +34,7 @@ class AuctionPrices:
         self._settings = Settings()
 
     def bar_data(self, history: Sequence[Round]) -> BarData:
+        """The bars so far. Call it after every round, since it adds only the latest."""
         if history:
             self._bars[0, :, len(history)] = [*[history[-1].quote] * 4, history[-1].volume]
         known = len(history) + 1
@@ -45,7 +45,7 @@ class AuctionPrices:
 
 
 class TraderAccount(Broker):
-    """It matches nothing: the exchange does that, and the outcome is written in here."""
+    """A broker that matches no orders. The exchange does that, and `fill` records the outcome."""
 
     def __init__(
         self, bar_data: BarData, rounds: int, cash: float, shares: int, price: float
@@ -53,7 +53,9 @@ class TraderAccount(Broker):
         self.bar_data, self.settings = bar_data, Settings(cash=cash + shares * price or 0.01)
         self.account, self.slots = np.zeros(1, r.ACCOUNT), np.zeros(1, r.SLOT)
         orders, entries, trades = (np.zeros(rounds + 1, k) for k in (r.ORDER, r.ENTRY, r.TRADE))
-        self.ledger = r.Ledger(self.account, self.slots, orders, entries, trades, None, None, None)
+        self.ledger = r.Ledger(
+            self.account, self.slots, orders, entries, trades, None, bar_data.bars, np.empty((3, 0))
+        )
         self._symbols = {SYMBOL: 0}
         self._go_flat()
         if shares:
@@ -61,6 +63,7 @@ class TraderAccount(Broker):
         self.mark(bar_data, cash, price)
 
     def fault(self, order: ProposedOrder) -> str | None:
+        """Why the auction cannot take an order, or None if it can."""
         if reason := super().fault(order):
             return reason
         if order.action not in ("buy", "sell", "hold"):
@@ -69,6 +72,7 @@ class TraderAccount(Broker):
         return next((f"the auction takes no order with a {name}" for name in given), None)
 
     def mark(self, bar_data: BarData, cash: float, price: float) -> None:
+        """Take the latest bars and cash, and value the position at `price`."""
         self.bar_data, account, held = bar_data, self.account[0], self.slots["held"][0] * price
         account["cash"], account["gross"], account["equity"] = cash, held, cash + held
 
@@ -102,7 +106,7 @@ class TraderAccount(Broker):
             self._go_flat()
 
     def _add(self, bar: int, shares: int, price: float) -> None:
-        slot: Any = self.slots[0]
+        slot = self.slots[0]
         if slot["trade"] == r.NONE:
             slot["trade"] = self.account["trades"][0]
             self.account["trades"] += 1
@@ -122,6 +126,6 @@ class TraderAccount(Broker):
             self.slots["target"] = target
 
     def _go_flat(self) -> None:
-        slot: Any = self.slots[0]
+        slot = self.slots[0]
         slot["head"] = slot["trade"] = r.NONE
         slot["stop"] = slot["target"] = slot["last_entry"] = math.nan

@@ -1,7 +1,5 @@
 """The Plotly figure of a market."""
 
-from typing import Any
-
 import pandas as pd
 from plotly import graph_objects as go
 
@@ -10,7 +8,7 @@ from ..charts import COLOURS, plain
 
 def market_chart(rounds: pd.DataFrame, wealth: pd.DataFrame) -> go.Figure:
     """Price against value, volume, and each team's mean wealth."""
-    figure: Any = go.Figure()
+    figure = go.Figure()
     figure.set_subplots(3, 1, shared_xaxes=True, row_heights=[9, 3, 6], vertical_spacing=0.04)
     x, dots = rounds["round"], "lines+markers" if len(rounds) <= 100 else "lines"
     # Without its neighbours, the price of a lone round with a trade would not be drawn.

@@ -1,4 +1,4 @@
-"""One call auction: which orders stand, the one price, and who gets what."""
+"""One call auction: which orders are admitted, the one price, and who gets what."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,11 +18,11 @@ REASONS = (
     "there were not enough shares",
     "it would trade with the trader's own sell order",
 )
-STANDS, NO_CASH, NO_SHARES, CROSSED = range(4)
+ADMITTED, NO_CASH, NO_SHARES, CROSSED = range(4)
 
 
 class Orders(NamedTuple):
-    """A column each, with a row for each order."""
+    """The orders of one round, as columns."""
 
     seat: Ints
     """The trader's number, from 0."""
@@ -33,11 +33,12 @@ class Orders(NamedTuple):
 
     @classmethod
     def of(cls, rows: Sequence[tuple[int, int, int, int]]) -> "Orders":
+        """The orders in rows of trader, side, limit and shares."""
         return cls(*np.array(rows, np.int64).reshape(-1, 4).T)
 
     @classmethod
     def join(cls, parts: Sequence["Orders"]) -> "Orders":
-        """By seat, so that it does not matter who answered first."""
+        """All of `parts`, sorted by trader, so that it does not matter who answered first."""
         columns: Ints = np.concatenate([np.empty((4, 0), np.int64), *parts], axis=1)
         return cls(*columns[:, np.argsort(columns[0], kind="stable")])
 
@@ -49,10 +50,10 @@ def _before(seat: Ints, amounts: Ints) -> Ints:
 
 
 def admit(orders: Orders, cash: Ints, held: Ints) -> tuple[Ints, Ints]:
-    """The shares for which each order may stand, and the reason where that is not all.
+    """How many of each order's shares are admitted, and the reason where that is not all.
 
     A trader's buys, each at its limit, must fit their cash, and their sales their shares. Earlier
-    orders have the first claim. `orders` are in order of seat.
+    orders have the first claim. `orders` are sorted by trader.
     """
     seat, side, limit, shares = orders
     buys = side == BUY
@@ -66,7 +67,7 @@ def admit(orders: Orders, cash: Ints, held: Ints) -> tuple[Ints, Ints]:
     taken = np.where(buys, _before(seat, claims * buys), _before(seat, claims * ~buys))
     allowed = np.minimum(wanted, np.maximum(budget - taken, 0) // cost)
     short = np.where(crossed, CROSSED, np.where(buys, NO_CASH, NO_SHARES))
-    return allowed, np.where(allowed < shares, short, STANDS)
+    return allowed, np.where(allowed < shares, short, ADMITTED)
 
 
 def clear(orders: Orders, rng: np.random.Generator) -> tuple[int | None, Ints]:

@@ -36,6 +36,8 @@ class Round:
 
 @dataclass(frozen=True, slots=True)
 class Post:
+    """A message on the message board."""
+
     round: int
     seat: int
     text: str
@@ -62,6 +64,7 @@ class Floor:
 
     @property
     def price(self) -> float:
+        """The latest quote."""
         return float(self.quotes[-1])
 
 
@@ -76,7 +79,7 @@ class Book:
 
 
 class Exchange:
-    """Call `open` and `close` in turn. `cash`, in cents, and `shares` have a place a seat."""
+    """Call `open` and `close` in turn. `cash`, in cents, and `shares` are by trader."""
 
     def __init__(
         self, terms: Terms, cash: Sequence[int], shares: Sequence[int], repeat: int = 0
@@ -86,7 +89,7 @@ class Exchange:
         self.cash, self.shares = np.array(cash, np.int64), np.array(shares, np.int64)
         self.history: list[Round] = []
         self._payouts = terms.payouts()
-        self._dividends, self._ties, self._board = (
+        self._dividends, self._ties, self._post_order = (
             terms.random(repeat, each) for each in ("dividends", "ties", "board")
         )
         self._quotes = np.zeros(terms.rounds + 1)
@@ -99,6 +102,7 @@ class Exchange:
 
     @property
     def quote(self) -> float:
+        """The latest price in dollars."""
         return float(self._quotes[len(self.history)])
 
     def wealth(self) -> Floats:
@@ -106,7 +110,7 @@ class Exchange:
         return (self.cash + self.shares * self._value()) / 100
 
     def open(self) -> Floor:
-        """Let the round's events happen."""
+        """Start a round: apply its events, and give what the traders may know."""
         terms, number = self.terms, len(self.history) + 1
         for event in terms.events:
             if event.round == number:
@@ -129,7 +133,7 @@ class Exchange:
         )
 
     def close(self, parts: Sequence[Orders], posts: Mapping[int, str] | None = None) -> Book:
-        """Hold the auction, and then pay interest and the dividend. `posts` are by seat."""
+        """Hold the auction, and then pay interest and the dividend. `posts` are by trader."""
         number, value, orders = len(self.history) + 1, self._value(), Orders.join(parts)
         allowed, reasons = admit(orders, self.cash, self.shares)
         price, filled = clear(orders._replace(shares=allowed), self._ties)
@@ -146,8 +150,8 @@ class Exchange:
             Round(number, traded, quote, value / 100, volume, bid, ask, dividend / 100, news)
         )
         if posts and self.terms.board:
-            # In a random order, or the last seats would always have the last word.
-            seats: list[int] = self._board.permutation(sorted(posts)).tolist()
+            # In a random order, or the last traders would always have the last word.
+            seats: list[int] = self._post_order.permutation(sorted(posts)).tolist()
             fresh = [Post(number, seat, posts[seat]) for seat in seats]
             self._posts = [*self._posts, *fresh][-RECENT_POSTS:]
         return Book(orders, allowed, reasons, filled)

@@ -9,11 +9,13 @@ from ..market import Floats
 
 CRASH_FALL, CRASH_PRICES = 0.30, 5
 
-Prices = Sequence[float | None] | Floats
+_ByRound = Sequence[float | None] | Floats
 
 
 @dataclass(frozen=True)
 class Crash:
+    """A sharp fall of the price, from round `start` to round `end`."""
+
     start: int
     """The round of the price that it fell from, counted from 1."""
     end: int
@@ -23,7 +25,10 @@ class Crash:
 
 @dataclass(frozen=True)
 class Measures:
-    """With gap = price - value. Those that need a price are None if nothing ever traded."""
+    """How far prices strayed from value, where gap = price - value.
+
+    Those that need a price are None if nothing ever traded.
+    """
 
     rad: float | None
     """The mean of |gap| over the mean value."""
@@ -42,7 +47,7 @@ class Measures:
     traded_rounds: int
 
 
-def _traded(prices: Prices, values: Prices) -> tuple[list[int], Floats, Floats]:
+def _traded(prices: _ByRound, values: _ByRound) -> tuple[list[int], Floats, Floats]:
     """The rounds that have a price, those prices, and their gaps."""
     price = np.array(prices, float)
     known = ~np.isnan(price)
@@ -51,7 +56,7 @@ def _traded(prices: Prices, values: Prices) -> tuple[list[int], Floats, Floats]:
     return (np.flatnonzero(known) + 1).tolist(), price[known], gaps.round(9)
 
 
-def crashes(prices: Prices, values: Prices) -> list[Crash]:
+def crashes(prices: _ByRound, values: _ByRound) -> list[Crash]:
     """Falls of 30% within 5 prices, not counting what the value fell. Those that touch are one."""
     rounds, price, gaps = _traded(prices, values)
 
@@ -71,8 +76,8 @@ def crashes(prices: Prices, values: Prices) -> list[Crash]:
     return [Crash(rounds[start], rounds[end], fall(start, end)) for start, end in spans]
 
 
-def measure(prices: Prices, values: Prices, volume: int = 0, shares: int = 1) -> Measures:
-    """`prices` and `values` have an entry a round; a price is None where nothing traded."""
+def measure(prices: _ByRound, values: _ByRound, volume: int = 0, shares: int = 1) -> Measures:
+    """The measures of a market, from each round's price and value. No trade is a price of None."""
     rounds, _, gaps = _traded(prices, values)
     counts = len(crashes(prices, values)), volume, volume / shares, len(rounds)
     value = np.array(values, float)

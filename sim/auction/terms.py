@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
@@ -14,6 +14,7 @@ MOST_DOLLARS = 10**9
 
 
 def cents(dollars: float) -> int:
+    """Dollars as the nearest whole number of cents."""
     return round(dollars * 100)
 
 
@@ -23,7 +24,7 @@ def _whole_cents(dollars: float) -> float:
     return dollars
 
 
-def _several(given: Any) -> Any:
+def _several(given: object) -> object:
     if isinstance(given, str):
         # 0,28 is one amount to some and two to others.
         return given.split(", ")
@@ -35,9 +36,11 @@ Dividends = Annotated[
     tuple[Money, ...], BeforeValidator(_several), Field(min_length=1, max_length=50)
 ]
 
-PRESETS: dict[str, dict[str, Any]] = {
-    # Smith, Suchanek and Williams: a value of 3.60 that falls by 0.24 a round.
-    "ssw": {"rounds": 15, "dividends": (0, 0.08, 0.28, 0.60)},
+# Smith, Suchanek and Williams: a value of 3.60 that falls by 0.24 a round.
+_SSW_ROUNDS, _SSW_DIVIDENDS = 15, (0, 0.08, 0.28, 0.60)
+
+PRESETS: dict[str, dict[str, object]] = {
+    "ssw": {"rounds": _SSW_ROUNDS, "dividends": _SSW_DIVIDENDS},
     # The mean dividend is the interest on the buyback, so the value stays at 10.
     "flat": {"rounds": 40, "dividends": (0.05, 0.15), "interest": 0.01, "buyback": 10},
 }
@@ -67,6 +70,7 @@ class Payouts:
     buyback: int
 
     def after(self, event: Event) -> "Payouts":
+        """The payouts once `event` has changed them."""
         changed = self
         if event.dividends is not None:
             changed = replace(changed, dividends=tuple(map(cents, event.dividends)))
@@ -84,8 +88,10 @@ class Payouts:
 
 
 class Terms(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    rounds: Annotated[Count, Field(ge=1, le=MOST_ROUNDS)] = PRESETS["ssw"]["rounds"]
-    dividends: Dividends = PRESETS["ssw"]["dividends"]
+    """The rules of a market: its rounds, what a share pays, and its events."""
+
+    rounds: Annotated[Count, Field(ge=1, le=MOST_ROUNDS)] = _SSW_ROUNDS
+    dividends: Dividends = _SSW_DIVIDENDS
     """After each round's auction one of these is drawn, and paid on every share."""
     buyback: Money = 0
     """Paid for each share after the last round."""
@@ -110,6 +116,7 @@ class Terms(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return self
 
     def payouts(self) -> Payouts:
+        """What a share pays before any event."""
         return Payouts(tuple(map(cents, self.dividends)), cents(self.buyback))
 
     def random(self, repeat: int, purpose: str) -> np.random.Generator:

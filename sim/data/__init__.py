@@ -1,9 +1,19 @@
 """Reading prices and feeds from files, DataFrames and Yahoo, and making up markets."""
 
 from .loader import DataSource, load, yahoo
-from .options import ReadOptions
+from .options import ReadKeywords, ReadOptions
 from .report import Report, examine
 from .samples import sample
 from .synthetic_markets import synthetic
 
-__all__ = ["DataSource", "ReadOptions", "Report", "examine", "load", "sample", "synthetic", "yahoo"]
+__all__ = [
+    "DataSource",
+    "ReadKeywords",
+    "ReadOptions",
+    "Report",
+    "examine",
+    "load",
+    "sample",
+    "synthetic",
+    "yahoo",
+]

@@ -1,7 +1,6 @@
 """Putting symbols on one calendar."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -44,7 +43,7 @@ def assemble(histories: Sequence[SymbolHistory], source: str) -> Market:
             own[:] = np.nan
         for index, name in enumerate(FIELDS):
             own[index, place] = history.values[name]
-    actions: dict[str, Any] = {
+    actions = {
         name: grid((history.values.get(name) for history in histories), nothing)
         for name, nothing in ACTIONS.items()
         if any(name in history.values for history in histories)
@@ -66,7 +65,9 @@ def assemble(histories: Sequence[SymbolHistory], source: str) -> Market:
         exchanges={history.symbol: history.exchange for history in histories if history.exchange},
         in_utc=first.in_utc,
         notes=tuple(dict.fromkeys(note for history in histories for note in history.notes)),
-        **actions,
+        dividends=actions.get("dividends"),
+        splits=actions.get("splits"),
+        adjustments=actions.get("adjustments"),
     )
 
 
@@ -92,6 +93,7 @@ def take_apart(market: Market) -> list[SymbolHistory]:
 
 
 def refuse_size(symbols: int, bars: int, columns: int) -> None:
+    """Raise `DataError` if a market of this size would be over `MAX_VALUES`."""
     if symbols * bars * columns > MAX_VALUES:
         raise DataError(
             f"{symbols:,} symbols with {bars:,} bars and {columns:,} columns are over the limit of"

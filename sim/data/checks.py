@@ -1,4 +1,4 @@
-"""Checks with judgement: what real markets do is let through, what only a fault does is not."""
+"""Checks on bars. They let through what real markets do, and refuse what must be a fault."""
 
 import numpy as np
 from numpy.typing import NDArray

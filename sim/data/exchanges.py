@@ -1,6 +1,7 @@
 """Which exchange a symbol trades on, from its suffix, its time zone or the user's word."""
 
 import re
+from typing import cast
 
 from ..errors import SettingError, unknown
 from ..trading_hours import ALWAYS, NEW_YORK
@@ -44,4 +45,4 @@ def known_exchange(name: str) -> str:
     known = exchange_calendars.get_calendar_names()
     if name.upper() not in known:
         raise SettingError(unknown("exchange", name, known))
-    return exchange_calendars.resolve_alias(name.upper())
+    return cast(str, exchange_calendars.resolve_alias(name.upper()))

@@ -7,14 +7,14 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError, SettingError, unknown
 from ..feeds import Feed
-from ..market import Market
+from ..market import Floats, Market
 from ..text import storable
 from ..times import DAY, Times, to_utc
 from ..trading_hours import zone_of
@@ -28,7 +28,7 @@ from .symbol_history import warn
 from .timestamps import Stamps, parse_stamps, with_clock
 
 FeedSource: TypeAlias = "Feed | str | os.PathLike[str] | pd.DataFrame | Sequence[FeedSource]"
-FeedSources: TypeAlias = "Mapping[str, FeedSource | Callable[..., Any]] | Sequence[str]"
+FeedSources: TypeAlias = "Mapping[str, FeedSource | Callable[..., object]] | Sequence[str]"
 """Each kind's source, or `KIND=FILE` as the command line takes it."""
 
 _TEXTS = {
@@ -65,13 +65,15 @@ def attach(market: Market, feeds: FeedSources, options: ReadOptions) -> Market:
     return replace(market, feeds=attached, notes=tuple(notes))
 
 
-def by_kind(feeds: FeedSources) -> dict[str, Any]:
-    sources: dict[str, Any] = dict(feeds) if isinstance(feeds, Mapping) else {}
+def by_kind(feeds: FeedSources) -> dict[str, object]:
+    """Each kind of feed with its source, however the feeds were given."""
+    files: dict[str, list[str]] = {}
     for pair in [] if isinstance(feeds, Mapping) else [feeds] if isinstance(feeds, str) else feeds:
         kind, _, path = str(pair).partition("=")
         if not path:
             raise SettingError(f"Give a feed as KIND=FILE, such as news=news.csv, not {pair!r}.")
-        sources.setdefault(kind, []).append(path)
+        files.setdefault(kind, []).append(path)
+    sources = dict[str, object](feeds if isinstance(feeds, Mapping) else files)
     for kind in sources.keys() - FEEDS.keys():
         raise SettingError(unknown("kind of feed", kind, FEEDS))
     return sources
@@ -205,7 +207,9 @@ def _moments(stamps: Stamps, zone: str | None, zones: list[str]) -> Times:
     return np.where(by_date, next_day, moments)
 
 
-def _about(table: Table, kind: str, found: dict[str, list[int]], symbols: Sequence[str]) -> Any:
+def _about(
+    table: Table, kind: str, found: dict[str, list[int]], symbols: Sequence[str]
+) -> pd.Series:
     """Each row's symbols as a list, which is empty for a row about the whole market."""
     if "symbol" in found:
         cells = texts(table.columns[found["symbol"][0]])
@@ -229,7 +233,7 @@ def _listed(cell: str, symbols: Sequence[str]) -> list[str]:
     return [name for name in names if name.lower() not in MISSING]
 
 
-def _sentiment(table: Table, found: dict[str, list[int]], options: ReadOptions) -> Any:
+def _sentiment(table: Table, found: dict[str, list[int]], options: ReadOptions) -> Floats | float:
     if "sentiment" not in found:
         return np.nan
     column = table.columns[found["sentiment"][0]]

@@ -13,14 +13,15 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO
 
 import numpy as np
 import pandas as pd
+from pydantic import JsonValue
 
 from ..errors import DataError, unknown
 from .assembly import MAX_VALUES
@@ -109,7 +110,7 @@ def _unreadable(path: Path, error: Exception) -> DataError:
 
 
 @contextmanager
-def _open(path: Path) -> Generator[IO[bytes]]:
+def _open(path: Path) -> Generator[IO[bytes] | io.BufferedIOBase]:
     suffix = path.suffix.lower()
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
@@ -125,7 +126,7 @@ def _open(path: Path) -> Generator[IO[bytes]]:
             with stream:
                 yield stream
     else:
-        opener: Any = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}.get(suffix, open)
+        opener = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}.get(suffix, open)
         with opener(path, "rb") as stream:
             yield stream
 
@@ -240,7 +241,7 @@ def _workbook(path: Path, known: Vocabulary, options: ReadOptions) -> list[Table
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             _within(path, sum(each.file_size for each in archive.infolist()), MAX_UNPACKED_WORKBOOK)
-    sheets: dict[str, list[list[Any]]] = {}
+    sheets: dict[str, Sequence[Sequence[object]]] = {}
     count = 0
     try:
         with CalamineWorkbook.from_path(path) as book:
@@ -297,12 +298,13 @@ def _json(path: Path, lines: bool, options: ReadOptions) -> pd.DataFrame:
         raise DataError(f"{path.name} is not a JSON list of rows, or a row a line.") from None
 
 
-def _json_rows(content: Any, file: str) -> pd.DataFrame:
+def _json_rows(content: JsonValue, file: str) -> pd.DataFrame:
     """Rows, columns, or rows by date, in whatever a service's reply wraps round them."""
-    if not isinstance(content, dict):
+    if isinstance(content, list):
         _require_small(content, file)
         return pd.DataFrame(content)
-    parts = cast("dict[str, Any]", content)
+    if not isinstance(parts := content, dict):
+        raise TypeError("A single value holds no rows.")
     tables = {name: part for name, part in parts.items() if _holds_rows(part)}
     if len(tables) == len(parts) > 1 or (len(tables) == 1 and next(iter(tables)).isupper()):
         frames = {name: _json_rows(part, file).assign(symbol=name) for name, part in tables.items()}
@@ -315,15 +317,15 @@ def _json_rows(content: Any, file: str) -> pd.DataFrame:
     return pd.DataFrame(parts)
 
 
-def _require_small(rows: list[Any], file: str) -> None:
+def _require_small(rows: list[JsonValue], file: str) -> None:
     """Rows that share no keys, or of which one is long, fill a table with empty cells."""
-    keys = {key for row in rows if isinstance(row, dict) for key in cast(Any, row)}
-    longest = max((len(cast(Any, row)) for row in rows if isinstance(row, list)), default=0)
+    keys = {key for row in rows if isinstance(row, dict) for key in row}
+    longest = max((len(row) for row in rows if isinstance(row, list)), default=0)
     _few_enough(file, len(rows) * max(len(keys), longest), MAX_CELLS)
 
 
-def _holds_rows(part: Any) -> bool:
+def _holds_rows(part: JsonValue) -> bool:
     """Whether it is a list of objects, or an object of objects or of such lists."""
-    cells: Any = list(cast(Any, part).values()) if isinstance(part, dict) else part
-    first: Any = cells[:5] if isinstance(part, dict | list) else []
+    cells = list(part.values()) if isinstance(part, dict) else part
+    first = cells[:5] if isinstance(cells, list) else []
     return bool(first) and all(isinstance(cell, dict) or _holds_rows(cell) for cell in first)

@@ -18,6 +18,8 @@ _LEVELS = ("ticker", "tickers", "symbol", "symbols", "price", "attributes")
 
 @dataclass(frozen=True)
 class Header:
+    """A table's column names. `owners` are the symbols in a header of two rows."""
+
     names: list[str]
     end: int
     """The first row of data."""
@@ -28,6 +30,7 @@ class Header:
 def find_header(
     rows: list[list[str]], origin: Origin, known: Vocabulary, options: ReadOptions
 ) -> Header:
+    """The header among `rows`: the row with the most known names, or else a guess."""
     head = [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]]
     filled = [sum(map(bool, row)) for row in head]
     if not any(filled):
@@ -54,6 +57,7 @@ def find_header(
 
 
 def is_data(row: list[str]) -> bool:
+    """Whether a row holds dates or numbers, and so is no header."""
     return any(_VALUE.fullmatch(cell[:60]) for cell in row[:2] if len(cell) > 6) or (
         len(row) > 1 and all(_VALUE.fullmatch(cell[:60]) for cell in row)
     )

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..times import Times
 from .column_names import SYMBOL, roles, vocabulary
@@ -54,7 +55,7 @@ def _read(path: Path, **form: Any) -> pd.DataFrame:
     return cast(pd.DataFrame, pd.read_csv(path, **form))
 
 
-def _times(cells: Any) -> Times:
+def _times(cells: NDArray[np.bytes_]) -> Times:
     if np.ascontiguousarray(cells).view(np.uint8)[cells.itemsize - 1 :: cells.itemsize].any():
         raise ValueError("A time is longer than those of the first rows, so it was cut.")
     return cells.astype("datetime64[us]")

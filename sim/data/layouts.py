@@ -1,8 +1,8 @@
 """From a table to each symbol's rows, whether it is single, long, wide or of closes only."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from .exchanges import guess_exchange
 from .leaky_columns import ADJUSTED
 from .numbers import decimal_mark, numeric, parse_numbers
 from .options import ReadOptions
-from .raw_table import Column, Table, texts
+from .raw_table import Column, Selection, Table, texts
 from .symbol_history import SymbolHistory
 from .timestamps import DAILY_STEP, Stamps, parse_stamps, with_clock
 
@@ -233,7 +233,7 @@ def _features(table: Table, taken: set[int], mark: str) -> dict[str, Floats]:
 
 def _symbols(
     table: Table, found: dict[str, list[int]], whole: SymbolHistory, undated: NDArray[np.bool_]
-) -> dict[str, NDArray[Any] | slice]:
+) -> Mapping[str, Selection]:
     if undated.all():
         raise DataError(f"{table.origin.name} has no row with both a date and a price.")
     if "symbol" in found:
@@ -242,7 +242,7 @@ def _symbols(
         if any(names):
             rows = np.flatnonzero(~undated)
             groups = pd.Series(rows).groupby(names[codes[rows]], sort=False).indices
-            own: dict[str, Any] = {str(name): rows[at] for name, at in groups.items()}
+            own = {str(name): rows[at] for name, at in groups.items()}
             nameless = own.pop("", rows[:0])
             if len(priced := nameless[~np.isnan(whole.values["close"][nameless])]):
                 raise DataError(f"{table.origin.at(priced[0])} has a price but no symbol.")

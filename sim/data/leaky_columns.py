@@ -1,4 +1,4 @@
-"""Keeping out extra columns that were computed from later prices."""
+"""Finds extra columns that were computed from later prices, and drops them."""
 
 import re
 
@@ -16,7 +16,7 @@ _LATER = re.compile(r"^(next|tomorrow|future(?!s)|(fwd|forward)ret)|^(y|target|l
 _HORIZON, _ROWS = 30, 200
 
 
-def drop_foresight(history: SymbolHistory) -> None:
+def drop_leaky_columns(history: SymbolHistory) -> None:
     """Drop features that are named as labels, or that repeat a later close, return or direction."""
     close = history.values["close"][: _ROWS + _HORIZON]
     for name, values in list(history.features.items()):

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import TypeAlias, Unpack, cast
 
 import pandas as pd
 
 from ..errors import DataError, SettingError
 from ..market import Market
+from ..settings import When
 from .assembly import assemble, take_apart
 from .checks import checked, in_order, without
 from .clean_frames import clean_market
@@ -21,14 +21,15 @@ from .exchanges import known_exchange
 from .feeds import FeedSources, attach, by_kind
 from .files import SUFFIXES, files_in, read_tables
 from .layouts import histories
-from .leaky_columns import drop_foresight
-from .options import ReadOptions
+from .leaky_columns import drop_leaky_columns
+from .options import ReadKeywords, ReadOptions
 from .raw_table import Table, from_frame
 from .symbol_history import BadRow, SymbolHistory
 
-_One: TypeAlias = "Market | str | os.PathLike[str] | pd.DataFrame | pd.Series[Any]"
+_Frame: TypeAlias = pd.DataFrame | pd.Series
+_One: TypeAlias = "Market | str | os.PathLike[str] | pd.DataFrame | pd.Series"
 DataSource: TypeAlias = "_One | Mapping[str, _One] | Sequence[_One | Mapping[str, _One]]"
-Day: TypeAlias = str | date | None
+"""Anything that `load` takes."""
 
 UNNAMED = "ASSET"
 """The symbol of a DataFrame that names none."""
@@ -40,9 +41,9 @@ def load(
     feeds: "FeedSources | None" = None,
     features: Mapping[str, Formula] | None = None,
     benchmark: "DataSource | None" = None,
-    start: Day = None,
-    end: Day = None,
-    **options: Any,
+    start: When | None = None,
+    end: When | None = None,
+    **options: Unpack[ReadKeywords],
 ) -> Market:
     """A checked market from Yahoo, files, folders, DataFrames, or a list or mapping of them.
 
@@ -58,7 +59,7 @@ def load(
         market = replace(market, exchanges=exchanges)
     if benchmark is not None:
         market = replace(market, benchmark=_benchmark(benchmark, market, how, start, end))
-    formulas: dict[str, Any] = {}
+    formulas: dict[str, Formula] = {}
     if isinstance(feeds, Mapping):
         formulas = {kind: each for kind, each in feeds.items() if callable(each)}
         feeds = {kind: each for kind, each in feeds.items() if kind not in formulas}
@@ -69,22 +70,20 @@ def load(
 
 
 def _origin(
-    source: Any, feeds: Any, benchmark: Any, market: Market, options: dict[str, Any]
-) -> dict[str, Any]:
-    def named(given: Any, is_file: bool = False) -> list[str] | None:
-        parts = cast("list[Any]", given if isinstance(given, list | tuple) else [given])
-        if not all(isinstance(each, str | os.PathLike) for each in parts):
-            return None
-        files = (is_file or not isinstance(each, str) or _is_path(each) for each in parts)
-        pairs = zip(parts, files, strict=True)
-        return [str(Path(each).expanduser().absolute()) if file else each for each, file in pairs]
-
-    kinds = {kind: named(each, True) for kind, each in by_kind(feeds or {}).items()}
+    source: DataSource,
+    feeds: "FeedSources | None",
+    benchmark: "DataSource | None",
+    market: Market,
+    options: ReadKeywords,
+) -> dict[str, object]:
+    """The market's `origin`, with those arguments of `load` that can be written down."""
+    earlier: dict[str, list[str]] = market.origin.get("feeds", {})
+    kinds = {kind: _names(each, is_file=True) for kind, each in by_kind(feeds or {}).items()}
     own = isinstance(benchmark, str) and benchmark in market.symbols
-    found: dict[str, Any] = {
-        "source": named(source),
-        "feeds": market.origin.get("feeds", {}) | {k: each for k, each in kinds.items() if each},
-        "benchmark": benchmark if own else named(benchmark),
+    found: dict[str, object] = {
+        "source": _names(source),
+        "feeds": earlier | {kind: files for kind, files in kinds.items() if files},
+        "benchmark": benchmark if own else _names(benchmark),
     }
     found |= {
         key: each for key, each in options.items() if isinstance(each, str | int | dict | list)
@@ -93,8 +92,29 @@ def _origin(
     return found and {**market.origin, **found}
 
 
+def _parts(source: object) -> Sequence[object]:
+    return cast("Sequence[object]", source) if isinstance(source, list | tuple) else [source]
+
+
+def _names(source: object, *, is_file: bool = False) -> list[str] | None:
+    """A source as Yahoo symbols and absolute paths, or None if some part is neither."""
+    names: list[str] = []
+    for part in _parts(source):
+        if isinstance(part, str) and not (is_file or _is_path(part)):
+            names.append(part)
+        elif isinstance(part, str | os.PathLike):
+            names.append(str(Path(cast(str, part)).expanduser().absolute()))
+        else:
+            return None
+    return names
+
+
 def yahoo(
-    symbols: str | Sequence[str], *, start: Day = None, end: Day = None, **options: Any
+    symbols: str | Sequence[str],
+    *,
+    start: When | None = None,
+    end: When | None = None,
+    **options: Unpack[ReadKeywords],
 ) -> Market:
     """Daily bars from Yahoo Finance as they traded, with their dividends and splits."""
     how = ReadOptions.of(**options)
@@ -102,7 +122,7 @@ def yahoo(
     return load(assemble([settle(history, how) for history in fetched], "Yahoo"), **options)
 
 
-def _from_yahoo(symbols: str, start: Day, end: Day) -> list[SymbolHistory]:
+def _from_yahoo(symbols: str, start: When | None, end: When | None) -> list[SymbolHistory]:
     from .yahoo_finance import yahoo_history
 
     names = dict.fromkeys(name.strip().upper() for name in symbols.split(","))
@@ -110,8 +130,11 @@ def _from_yahoo(symbols: str, start: Day, end: Day) -> list[SymbolHistory]:
 
 
 def settle(history: SymbolHistory, options: ReadOptions, spare: int = 10) -> SymbolHistory:
-    """Checked bars and their actions. Up to `spare` bad bars from a service are left out."""
-    drop_foresight(history)
+    """A history with its bars checked and its actions settled.
+
+    Up to `spare` bad bars from a service are left out, since the user cannot correct them.
+    """
+    drop_leaky_columns(history)
     try:
         settled = checked(replace(history, values=dict(history.values)))
         settle_actions(settled, options)
@@ -124,15 +147,15 @@ def settle(history: SymbolHistory, options: ReadOptions, spare: int = 10) -> Sym
 
 
 def read(
-    source: object, options: ReadOptions, start: Day = None, end: Day = None
+    source: object, options: ReadOptions, start: When | None = None, end: When | None = None
 ) -> Iterator[tuple[str, list[SymbolHistory] | Market]]:
     """Each part of a source with a word for it: its symbols' rows in order, or a ready market."""
     if isinstance(source, Market):
         yield source.source, source
     elif isinstance(source, pd.DataFrame | pd.Series):
-        yield "DataFrame", _ordered([_frame_table(cast(Any, source), UNNAMED)], options)
+        yield "DataFrame", _ordered([_frame_table(cast(_Frame, source), UNNAMED)], options)
     elif isinstance(source, Mapping):
-        for symbol, part in cast(Mapping[object, Any], source).items():
+        for symbol, part in cast(Mapping[object, object], source).items():
             yield from _named(str(symbol), part, options, start, end)
     elif isinstance(source, list | tuple):
         for part in cast(Sequence[object], source):
@@ -150,20 +173,16 @@ def read(
         )
 
 
-def _prices(source: object, options: ReadOptions, start: Day, end: Day) -> Market:
-    if isinstance(source, list | tuple) and len(parts := cast(Sequence[object], source)) == 1:
+def _prices(source: object, options: ReadOptions, start: When | None, end: When | None) -> Market:
+    if len(parts := _parts(source)) == 1 and parts[0] is not source:
         return _prices(parts[0], options, start, end)
     if isinstance(source, Market):
         return source
-    frames = cast(Any, source)
-    if isinstance(source, pd.DataFrame) and source.columns.nlevels != 2:
-        frames = {UNNAMED: source}
-    plain = isinstance(frames, Mapping | pd.DataFrame) and not (options.columns or options.timezone)
-    if plain and (market := clean_market(cast(Any, frames))):
+    if not (options.columns or options.timezone) and (market := _clean(source)):
         return market
     labels: dict[str, None] = {}
     settled: list[SymbolHistory] = []
-    for label, part in read(cast(Any, source), options, start, end):
+    for label, part in read(source, options, start, end):
         labels[label] = None
         if isinstance(part, Market):
             if part.feeds:
@@ -175,11 +194,19 @@ def _prices(source: object, options: ReadOptions, start: Day, end: Day) -> Marke
     return assemble(settled, described)
 
 
+def _clean(source: object) -> Market | None:
+    if isinstance(source, pd.DataFrame):
+        return clean_market(source if source.columns.nlevels == 2 else {UNNAMED: source})
+    if isinstance(source, Mapping):
+        return clean_market(cast("Mapping[object, object]", source))
+    return None
+
+
 def _is_path(text: str) -> bool:
     return text.lower().endswith(SUFFIXES) or "/" in text or "\\" in text or os.path.isdir(text)  # noqa: PTH112
 
 
-def _frame_table(frame: "pd.DataFrame | pd.Series[Any]", symbol: str) -> Table:
+def _frame_table(frame: _Frame, symbol: str) -> Table:
     if isinstance(frame, pd.Series):
         own = symbol == UNNAMED and frame.name is not None
         frame = frame.to_frame(frame.name if own else "close")
@@ -187,10 +214,10 @@ def _frame_table(frame: "pd.DataFrame | pd.Series[Any]", symbol: str) -> Table:
 
 
 def _named(
-    symbol: str, source: Any, options: ReadOptions, start: Day, end: Day
+    symbol: str, source: object, options: ReadOptions, start: When | None, end: When | None
 ) -> Iterator[tuple[str, list[SymbolHistory]]]:
     if isinstance(source, pd.DataFrame | pd.Series):
-        parts = [("DataFrame", _ordered([_frame_table(cast(Any, source), symbol)], options))]
+        parts = [("DataFrame", _ordered([_frame_table(cast(_Frame, source), symbol)], options))]
     else:
         parts = list(read(source, options, start, end))
     label = parts[0][0] if parts else ""
@@ -216,7 +243,7 @@ def _ordered(tables: list[Table], options: ReadOptions) -> list[SymbolHistory]:
 
 
 def _benchmark(
-    source: DataSource, market: Market, how: ReadOptions, start: Day, end: Day
+    source: DataSource, market: Market, how: ReadOptions, start: When | None, end: When | None
 ) -> Market:
     if isinstance(source, str) and source in market.symbols:
         benchmark = replace(market, feeds={}).select(source)

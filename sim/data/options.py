@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self, TypedDict, cast
+from typing import Literal, Self, TypedDict, cast
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -26,7 +26,7 @@ class ReadKeywords(TypedDict, total=False):
 
 
 class ReadOptions(BaseModel):
-    """Each field is a keyword of `load`, a key of a suite and, with dashes, a flag."""
+    """How to read a file. Each field is a keyword of `load`, a key of a suite and a flag."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -64,12 +64,12 @@ class ReadOptions(BaseModel):
     )
 
     @classmethod
-    def of(cls, **values: Any) -> Self:
+    def of(cls, **values: object) -> Self:
         """Build the options, or raise `SettingError`."""
         if not values:
             return cls.model_construct()
         try:
-            return cls(**values)
+            return cls.model_validate(values)
         except ValidationError as error:
             raise invalid(error, cls.model_fields) from None
 

@@ -12,6 +12,9 @@ from ..errors import DataError, unknown
 from .column_names import Vocabulary, key, roles
 from .options import ReadOptions
 
+Selection = NDArray[np.integer] | NDArray[np.bool_] | slice
+"""Some rows: their indices, a mask or a slice."""
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -22,15 +25,19 @@ class Origin:
     """`line` of a text file, `row` of anything else."""
     numbers: NDArray[np.int64]
 
-    def at(self, row: int | np.integer[Any]) -> str:
+    def at(self, row: int | np.integer) -> str:
+        """A row's place for a message, such as `prices.csv line 41`."""
         return f"{self.name} {self.unit} {self.numbers[row]}"
 
-    def take(self, rows: NDArray[Any] | slice) -> "Origin":
+    def take(self, rows: Selection) -> "Origin":
+        """The origin of some of the rows."""
         return replace(self, numbers=self.numbers[rows])
 
 
 @dataclass(frozen=True)
 class Table:
+    """The named columns of a file, a sheet or a DataFrame."""
+
     origin: Origin
     title: str
     """The symbol to use if the table names none."""
@@ -51,6 +58,7 @@ class Table:
         return {role: columns for role, columns in found.items() if columns}
 
     def lacks(self, role: str, options: ReadOptions) -> DataError:
+        """The error for a table with no column for `role`."""
         if role in options.renames:
             cause = unknown("column", options.renames[role], self.names)
             return DataError(f"{self.origin.name}: {cause}")
@@ -67,7 +75,7 @@ Column = NDArray[Any] | pd.DatetimeIndex
 
 def from_frame(frame: pd.DataFrame, title: str, name: str | None = None) -> Table:
     """A DataFrame's columns, after the levels of its index unless that only counts the rows."""
-    labels = cast(list[Any], frame.columns.tolist())
+    labels = cast(list[Sequence[object]], frame.columns.tolist())
     names, owners = [str(label) for label in labels], None
     if frame.columns.nlevels > 1:
         names, owners = [str(label[0]) for label in labels], [str(label[-1]) for label in labels]
@@ -90,6 +98,7 @@ def texts(column: Column) -> list[str]:
 
 
 def as_text(cell: object) -> str:
+    """One cell as text, empty where missing."""
     if isinstance(cell, float):
         return "" if cell != cell else str(int(cell)) if cell.is_integer() else repr(cell)
     if isinstance(cell, list | tuple | np.ndarray):
@@ -97,7 +106,7 @@ def as_text(cell: object) -> str:
     return "" if cell is None or cell is pd.NA or cell is pd.NaT else str(cell)
 
 
-def _column(values: "pd.Series[Any] | pd.Index[Any]") -> Column:
+def _column(values: pd.Series | pd.Index) -> Column:
     if isinstance(values, pd.PeriodIndex):
         return values.to_timestamp(how="end").normalize()
     if values.dtype.kind == "M":

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..market import Market
 from .assembly import assemble, take_apart
 from .feeds import FeedSources
 from .loader import DataSource, load, read, settle
-from .options import ReadOptions
+from .options import ReadKeywords, ReadOptions
 from .symbol_history import SymbolHistory, quietly
 
 
@@ -35,6 +35,8 @@ class SymbolReport:
 
 @dataclass(frozen=True)
 class FeedReport:
+    """One feed's count of rows, and when its first and last became known, in UTC."""
+
     rows: int
     withheld: int
     first: str
@@ -43,6 +45,8 @@ class FeedReport:
 
 @dataclass(frozen=True)
 class Report:
+    """What `examine` found: each symbol, each feed, and a line for each oddity."""
+
     symbols: dict[str, SymbolReport]
     feeds: dict[str, FeedReport]
     notes: list[str]
@@ -54,7 +58,7 @@ def examine(
     symbols: Sequence[str] | None = None,
     feeds: "FeedSources | None" = None,
     benchmark: "DataSource | None" = None,
-    **options: Any,
+    **options: Unpack[ReadKeywords],
 ) -> Report:
     """Read `source` as `load` would, and say how it went for `symbols`, by default all of them.
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..feeds import Feed
@@ -43,7 +43,7 @@ def splice(old: Market, new: Market) -> Market:
     def joined(before: Floats, after: Floats) -> Floats:
         return np.concatenate([before, after[..., start:]], axis=-1)
 
-    actions: dict[str, Any] = {n: joined(_action(old, n), _action(new, n)) for n in ACTIONS}
+    actions = {n: joined(_action(old, n), _action(new, n)) for n in ACTIONS}
     for row in range(len(old.symbols)):
         if len(traded := np.flatnonzero(~np.isnan(new.bars[row, CLOSE, start:]))):
             _carry_over(old, new, row, len(old.times) + int(traded[0]), actions)
@@ -51,7 +51,7 @@ def splice(old: Market, new: Market) -> Market:
             actions["adjustments"][row, len(old.times) :] = _action(old, "adjustments")[row, -1]
     for name, nothing in ACTIONS.items():
         if getattr(old, name) is None and (actions[name] == nothing).all():
-            actions[name] = None
+            del actions[name]
     return replace(
         old,
         times=np.concatenate([old.times, new.times[start:]]),
@@ -69,10 +69,10 @@ def _action(market: Market, name: str) -> Floats:
     return np.full(market.bars[:, CLOSE].shape, ACTIONS[name]) if values is None else values
 
 
-def _carry_over(old: Market, new: Market, row: int, first: int, actions: dict[str, Any]) -> None:
+def _carry_over(old: Market, new: Market, row: int, first: int, actions: dict[str, Floats]) -> None:
     """Put a symbol's new bars, which begin at `first`, in the units of the position held in it."""
     symbol = old.symbols[row]
-    own: list[Any] = [np.flatnonzero(~np.isnan(each.bars[row, CLOSE])) for each in (old, new)]
+    own = [np.flatnonzero(~np.isnan(each.bars[row, CLOSE])) for each in (old, new)]
     if not len(own[0]):
         return
     shared, in_old, in_new = np.intersect1d(old.times[own[0]], new.times[own[1]], True, True)
@@ -107,7 +107,7 @@ def _carry_over(old: Market, new: Market, row: int, first: int, actions: dict[st
         warn(f"{when} dividend of {dividend:.4g} a share.")
 
 
-def _worth(market: Market, row: int, at: Any) -> Floats:
+def _worth(market: Market, row: int, at: NDArray[np.intp]) -> Floats:
     """Closes in the units of the last of them, so that recorded actions leave no step."""
     span = slice(at[0], at[-1] + 1)
     close = market.bars[row, CLOSE, span]

@@ -5,28 +5,30 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import Floats
 from ..text import printable
 from ..times import Times, has_time_of_day
-from .raw_table import Origin
+from .raw_table import Origin, Selection
 
 log = logging.getLogger("tradetrial.data")
 _quiet = ContextVar("quiet", default=False)
 
 
 class BadRow(DataError):
+    """A fault in one row, which can be left out if it came from a service."""
+
     number: int
     """The line or row that is at fault."""
 
 
 @dataclass
 class SymbolHistory:
+    """One symbol's columns, with where they came from and what was odd in them."""
+
     symbol: str
     origin: Origin
     times: Times
@@ -47,9 +49,11 @@ class SymbolHistory:
 
     @property
     def intraday(self) -> bool:
+        """Whether any row has a time of day."""
         return has_time_of_day(self.times)
 
-    def take(self, rows: NDArray[Any] | slice) -> "SymbolHistory":
+    def take(self, rows: Selection) -> "SymbolHistory":
+        """The history of some of the rows."""
         return replace(
             self,
             origin=self.origin.take(rows),
@@ -58,19 +62,20 @@ class SymbolHistory:
             features={name: values[rows] for name, values in self.features.items()},
         )
 
-    def when(self, row: int | np.integer[Any]) -> str:
+    def when(self, row: int | np.integer) -> str:
         """A row's date, or its time in ISO form."""
         if not self.intraday:
             return str(self.times[row].astype("datetime64[D]"))
         return str(self.times[row].astype("datetime64[s]")) + "+00:00" * self.in_utc
 
-    def fault(self, row: int | np.integer[Any], cause: str) -> BadRow:
+    def fault(self, row: int | np.integer, cause: str) -> BadRow:
+        """The error for a row, which names its file, line and date."""
         whose = "" if self.symbol in self.origin.name else f"{self.symbol}, "
         fault = BadRow(f"{self.origin.at(row)} ({whose}{self.when(row)}): {cause}")
         fault.number = int(self.origin.numbers[row])
         return fault
 
-    def note(self, rows: NDArray[Any], what: str, *, aloud: bool = False) -> None:
+    def note(self, rows: Selection, what: str, *, aloud: bool = False) -> None:
         """Record an oddity of these rows, if there are any. One that moves a result is logged."""
         numbers = self.origin.numbers[rows]
         if len(numbers):
@@ -81,6 +86,7 @@ class SymbolHistory:
             (self.warn if aloud else self.notes.append)(line)
 
     def warn(self, line: str) -> None:
+        """Record a line among the notes, and log it too."""
         self.notes.append(line)
         warn(line)
 
@@ -93,7 +99,7 @@ def warn(line: str) -> None:
 
 @contextmanager
 def quietly() -> Generator[None]:
-    """For a caller that shows every note itself."""
+    """Log no warnings about data. It is for a caller that shows every note itself."""
     token = _quiet.set(True)
     try:
         yield

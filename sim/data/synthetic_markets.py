@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ _OUTLOOKS = {
 }
 
 
-class _Recipe(BaseModel):
+class _Parameters(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True, title="synthetic")
 
     kind: Kind
@@ -70,9 +70,9 @@ def synthetic(
     """
     names = [symbols] if isinstance(symbols, str) else symbols
     count = names if isinstance(names, int) else len(names)
-    asked: dict[str, Any] = {"kind": kind, "seed": seed, "bars": bars, "symbols": count}
+    asked = {"kind": kind, "seed": seed, "bars": bars, "symbols": count, "start": start}
     try:
-        recipe = _Recipe(**asked, volatility=volatility, edge=edge, start=start)  # pyright: ignore[reportArgumentType]
+        parameters = _Parameters.model_validate(asked | {"volatility": volatility, "edge": edge})
     except ValidationError as error:
         raise invalid(error) from None
     refuse_size(count, bars, len(FIELDS) + 1)
@@ -81,16 +81,16 @@ def synthetic(
     if len(set(names)) < count:
         raise SettingError("Each synthetic symbol needs a name of its own.")
     real = _real_returns(like) if kind == "resampled" else np.empty(0)
-    own = [_symbol(recipe, index, real) for index in range(count)]
+    own = [_symbol(parameters, index, real) for index in range(count)]
     market = Market(
         symbols=tuple(names),
-        times=pd.bdate_range(recipe.start, periods=bars).to_numpy("datetime64[us]"),
+        times=pd.bdate_range(parameters.start, periods=bars).to_numpy("datetime64[us]"),
         bars=np.stack([prices for prices, _ in own]),
         features={"signal": np.stack([signal for _, signal in own])},
         source=f"synthetic {kind}, seed {seed}" + (f", edge {edge:g}" if edge else ""),
         exchanges=dict.fromkeys(names, NEW_YORK),
     )
-    return load(market, feeds={"news": _news(market, recipe)}) if news else market
+    return load(market, feeds={"news": _news(market, parameters)}) if news else market
 
 
 def _real_returns(like: "DataSource | None") -> Floats:
@@ -113,14 +113,14 @@ def _switching(random: np.random.Generator, bars: int, lasting: int) -> Floats:
     )
 
 
-def _symbol(recipe: _Recipe, index: int, real: Floats) -> tuple[Floats, Floats]:
+def _symbol(parameters: _Parameters, index: int, real: Floats) -> tuple[Floats, Floats]:
     # A stream for each purpose, so that planting an edge changes nothing else.
-    moves, shapes, signals = np.random.default_rng([recipe.seed, index]).spawn(3)
-    returns, spread = _returns(recipe, moves, real)
-    signal = _switching(signals, recipe.bars, SIGNAL_BARS)
-    noise = shapes.standard_normal((4, recipe.bars))
+    moves, shapes, signals = np.random.default_rng([parameters.seed, index]).spawn(3)
+    returns, spread = _returns(parameters, moves, real)
+    signal = _switching(signals, parameters.bars, SIGNAL_BARS)
+    noise = shapes.standard_normal((4, parameters.bars))
     overnight = OVERNIGHT * returns + np.sqrt(OVERNIGHT * (1 - OVERNIGHT)) * spread * noise[0]
-    session = returns - overnight + recipe.edge * np.append(0, signal[:-1])
+    session = returns - overnight + parameters.edge * np.append(0, signal[:-1])
     close = 100 * np.exp(np.cumsum(overnight + session))
     open_ = close / np.exp(session)
     high = np.maximum(open_, close) * np.exp(0.4 * spread * abs(noise[1]))
@@ -129,25 +129,27 @@ def _symbol(recipe: _Recipe, index: int, real: Floats) -> tuple[Floats, Floats]:
     return np.array([open_, high, low, close, volume]), signal
 
 
-def _returns(recipe: _Recipe, random: np.random.Generator, real: Floats) -> tuple[Floats, Floats]:
+def _returns(
+    parameters: _Parameters, random: np.random.Generator, real: Floats
+) -> tuple[Floats, Floats]:
     """Log returns from close to close, and the deviation of each."""
-    bars, usual = recipe.bars, recipe.volatility
-    if recipe.kind == "resampled":
+    bars, usual = parameters.bars, parameters.volatility
+    if parameters.kind == "resampled":
         starts = random.integers(len(real) - BLOCK_BARS, size=bars // BLOCK_BARS + 1)
         drawn = real[(starts[:, None] + np.arange(BLOCK_BARS)).ravel()[:bars]]
         return drawn, np.full(bars, real.std() or usual)
     shocks, spread, drift = random.standard_normal(bars), np.full(bars, usual), np.zeros(bars)
-    if recipe.kind == "range":
+    if parameters.kind == "range":
         level = pd.Series(np.append(0, usual * shocks / 0.1)).ewm(alpha=0.1, adjust=False).mean()
         return np.diff(level.to_numpy()), spread
-    if recipe.kind == "trend":
+    if parameters.kind == "trend":
         drift += 0.12 * usual
-    elif recipe.kind == "regimes":
+    elif parameters.kind == "regimes":
         calm = _switching(random, bars, REGIME_BARS) > 0
         drift, spread = np.where(calm, 0.12, -0.15) * usual, np.where(calm, 0.7, 1.6) * usual
-    elif recipe.kind == "crash":
+    elif parameters.kind == "crash":
         # Every symbol falls on the same days, as in a real crash.
-        first = int(bars * np.random.default_rng(recipe.seed).uniform(0.4, 0.8))
+        first = int(bars * np.random.default_rng(parameters.seed).uniform(0.4, 0.8))
         drift += 0.04 * usual
         drift[first : first + CRASH_BARS] = np.log(0.6) / CRASH_BARS
         spread[first + CRASH_BARS : first + 4 * CRASH_BARS] *= 2
@@ -155,19 +157,19 @@ def _returns(recipe: _Recipe, random: np.random.Generator, real: Floats) -> tupl
     return drift + spread * shocks - spread**2 / 2, spread
 
 
-def _news(market: Market, recipe: _Recipe) -> pd.DataFrame:
+def _news(market: Market, parameters: _Parameters) -> pd.DataFrame:
     rows: list[tuple[np.datetime64, str, str]] = []
     morning, evening = np.timedelta64(13, "h"), np.timedelta64(22, "h")
     for index, symbol in enumerate(market.symbols):
-        random = np.random.default_rng([recipe.seed, index, 1])
+        random = np.random.default_rng([parameters.seed, index, 1])
         signal = market.features["signal"][index]
-        told = (np.diff(signal, prepend=0) != 0) | (random.random(recipe.bars) < 0.3)
+        told = (np.diff(signal, prepend=0) != 0) | (random.random(parameters.bars) < 0.3)
         for bar in np.flatnonzero(told):
             wording = str(random.choice(_OUTLOOKS[int(signal[bar])]))
             rows.append((market.times[bar] + morning, symbol, wording.format(symbol)))
         close = market.bars[index, CLOSE]
         change = np.append(0, close[1:] / close[:-1] - 1)
-        for bar in np.flatnonzero(abs(change) > 2 * recipe.volatility):
+        for bar in np.flatnonzero(abs(change) > 2 * parameters.volatility):
             moved = f"{symbol} closed {abs(change[bar]):.1%} {'up' if change[bar] > 0 else 'down'}"
             rows.append((market.times[bar] + evening, symbol, moved))
     return pd.DataFrame(rows, columns=["published_utc", "symbol", "headline"])

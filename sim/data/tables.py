@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ def to_tables(market: Market) -> dict[str, pd.DataFrame]:
     """`market` (one row of JSON), `bars`, `feed_KIND` for each feed, and the benchmark's own."""
     count = len(market.times)
     codes = np.repeat(np.arange(len(market.symbols), dtype=np.int32), count)
-    columns: dict[str, Any] = {
+    columns: dict[str, object] = {
         "symbol": pd.Categorical.from_codes(codes, pd.Index(market.symbols)),
         "time": np.tile(market.times, len(market.symbols)),
     }
@@ -58,7 +57,7 @@ def from_tables(tables: Mapping[str, pd.DataFrame]) -> Market:
     def grid(name: str) -> Floats:
         return bars[name].to_numpy(np.float64, True, np.nan).reshape(len(symbols), -1)
 
-    actions: dict[str, Any] = {name: grid(name) for name in ACTIONS if name in bars}
+    actions = {name: grid(name) for name in ACTIONS if name in bars}
     benchmark = {
         name.removeprefix("benchmark_"): rows
         for name, rows in tables.items()
@@ -78,5 +77,7 @@ def from_tables(tables: Mapping[str, pd.DataFrame]) -> Market:
         exchanges=about["exchanges"],
         in_utc=about["in_utc"],
         notes=tuple(about["notes"]),
-        **actions,
+        dividends=actions.get("dividends"),
+        splits=actions.get("splits"),
+        adjustments=actions.get("adjustments"),
     )

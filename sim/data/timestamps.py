@@ -6,19 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
-from typing import Any, cast
 from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..errors import DataError
 from ..market import Floats
 from ..times import Times, to_utc
 from .numbers import MISSING
 from .options import ReadOptions
-from .raw_table import Column, Origin, texts
+from .raw_table import Column, Origin, Selection, texts
 
 NOT_A_TIME = np.datetime64("NaT", "us")
 DAILY_STEP = np.timedelta64(20, "h")
@@ -44,16 +42,20 @@ _MONTH_NAMED = re.compile(r"(?=.*[A-Za-z]{3})(?=(.*\d\D+\d|\D+\d{4}$))")
 
 @dataclass(frozen=True)
 class Stamps:
+    """A column of times, as written and in UTC."""
+
     wall: Times
     """As written, without the offset. NaT where a cell is empty or no time."""
     utc: Times | None = None
     """The same moments in UTC, if any cell gave its offset. NaT for those that gave none."""
 
-    def take(self, rows: NDArray[Any] | slice) -> "Stamps":
+    def take(self, rows: Selection) -> "Stamps":
+        """The times of some of the rows."""
         return Stamps(self.wall[rows], None if self.utc is None else self.utc[rows])
 
 
 def parse_stamps(column: Column, origin: Origin, options: ReadOptions) -> Stamps:
+    """The times in a column of text, numbers or times."""
     if isinstance(column, pd.DatetimeIndex) and column.tz is not None:
         return Stamps(_micros(column.tz_localize(None)), _micros(column.tz_convert(None)))
     if column.dtype.kind == "M":
@@ -181,7 +183,7 @@ def _spelled(word: str) -> str:
         return ""
     # The parser warns of a zone that it does not know and then drops it, which would move the time.
     with warnings.catch_warnings(action="error"), suppress(ValueError, OverflowError, Warning):
-        moment = cast(Any, pd.Timestamp(word))
+        moment = pd.Timestamp(word)
         if moment.tz is None and moment.year > 1600:
             future = moment.year > date.today().year + 1 and str(moment.year) not in word
             return moment.replace(year=moment.year - 100 * future).isoformat()

@@ -5,9 +5,8 @@ import re
 import tempfile
 import threading
 from contextlib import suppress
-from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 from urllib.parse import quote
 
 import numpy as np
@@ -15,8 +14,8 @@ import pandas as pd
 import tenacity
 
 from ..errors import DataError
-from ..market import FIELDS
-from ..settings import Settings
+from ..market import FIELDS, Floats
+from ..settings import Settings, When
 from .cache import cache_folder
 from .corporate_actions import distributions
 from .exchanges import ZONES, guess_exchange
@@ -37,7 +36,17 @@ class _Unavailable(DataError):
     """A failure that may pass."""
 
 
-def yahoo_history(symbol: str, start: str | date | None, end: str | date | None) -> SymbolHistory:
+class _Download(TypedDict):
+    """One symbol's whole history, as the cache holds it. Times are ISO text in UTC."""
+
+    fetched: str
+    expires: str
+    zone: str | None
+    dates: list[str]
+    values: dict[str, list[float]]
+
+
+def yahoo_history(symbol: str, start: When | None, end: When | None) -> SymbolHistory:
     """One symbol's finished bars from two years before `start` to `end`."""
     if not re.fullmatch(r"\^?[A-Z0-9][A-Z0-9.=&_-]{0,24}", symbol):
         raise DataError(f"{symbol[:40]!r} is neither a Yahoo symbol nor the path of a file.")
@@ -53,7 +62,7 @@ def yahoo_history(symbol: str, start: str | date | None, end: str | date | None)
         values,
         as_traded=True,
         fetched=True,
-        exchange=guess_exchange(symbol) or ZONES.get(saved["zone"]),
+        exchange=guess_exchange(symbol) or ZONES.get(saved["zone"] or ""),
     )
     days = pd.DatetimeIndex(times)
     since, until = first or days[0], last or days[-1]
@@ -65,10 +74,10 @@ def yahoo_history(symbol: str, start: str | date | None, end: str | date | None)
     return history.take((days >= since - WARM_UP) & (days <= until))
 
 
-def _fetched(symbol: str, end: pd.Timestamp | None) -> dict[str, Any]:
+def _fetched(symbol: str, end: pd.Timestamp | None) -> _Download:
     """The whole history, since undoing Yahoo's adjustment takes every later split."""
     path = cache_folder("yahoo") / f"daily-{quote(symbol, safe='')}.json"
-    saved: dict[str, Any] | None = None
+    saved: _Download | None = None
     with suppress(OSError, ValueError):
         saved = json.loads(path.read_bytes())
     if saved:
@@ -117,7 +126,8 @@ def _download(symbol: str) -> tuple[pd.DataFrame, Any]:
                 f"Yahoo is limiting requests, and refused {symbol}. Try again in a few minutes."
             ) from None
         except exceptions.YFPricesMissingError as error:
-            raise DataError(f"Yahoo has no prices for {symbol}: {_reason(error)}.") from None
+            reason = f"{error.yahoo_reason or 'it sent no bars'}".rstrip(".")[:200]
+            raise DataError(f"Yahoo has no prices for {symbol}: {reason}.") from None
         except exceptions.YFTickerMissingError:
             raise _unknown(symbol) from None
         except (ValueError, LookupError, TypeError, exceptions.YFException) as error:
@@ -143,11 +153,7 @@ def _unknown(symbol: str) -> DataError:
     )
 
 
-def _reason(error: Any) -> str:
-    return str(error.yahoo_reason or "it sent no bars").rstrip(".")[:200]
-
-
-def _as_traded(symbol: str, frame: pd.DataFrame, about: Any) -> dict[str, Any]:
+def _as_traded(symbol: str, frame: pd.DataFrame, about: Any) -> _Download:
     """Finished bars with Yahoo's adjustment for splits undone, in the form that is cached."""
     now = _now()
     days = pd.DatetimeIndex(frame.index).tz_localize(None).normalize()
@@ -160,7 +166,7 @@ def _as_traded(symbol: str, frame: pd.DataFrame, about: Any) -> dict[str, Any]:
     if not finished.any():
         raise DataError(f"Yahoo has no finished bar for {symbol}.")
 
-    def column(name: str) -> Any:
+    def column(name: str) -> Floats:
         return frame[name].to_numpy(np.float64) if name in frame else np.zeros(len(frame))
 
     splits = np.where(column("Stock Splits") > 0, column("Stock Splits"), 1.0)

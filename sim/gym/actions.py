@@ -1,4 +1,4 @@
-"""Stock action schemes. With several symbols, an action has one entry for each."""
+"""Built-in action schemes. With several symbols, an action has one entry for each."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -6,13 +6,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import Space, spaces
+from numpy.typing import ArrayLike
 
 from ..asset import Asset
 from ..proposals import ProposedOrder
 from .scene import Scene
 from .schemes import ActionScheme, Order, positive
 
-Orders = list[Order | ProposedOrder]
+_Orders = list[Order | ProposedOrder]
 
 
 @dataclass
@@ -22,16 +23,16 @@ class _EachSymbol(ActionScheme):
     def fitted(self, env: Scene, window_size: int) -> Self:
         return replace(self, symbols=len(env.symbols))
 
-    def get_orders(self, action: Any, env: Scene) -> Orders:
-        """A symbol with no bar is left alone. A new wish replaces what is left of the last."""
-        orders: Orders = []
+    def get_orders(self, action: ArrayLike, env: Scene) -> _Orders:
+        """A symbol with no bar is left alone. New orders replace those that still work."""
+        orders: _Orders = []
         for choice, position in zip(np.ravel(action).tolist(), env.positions.values(), strict=True):
             asset = position.asset
             if asset.trading and (own := self._orders(choice, asset)) is not None:
                 orders += [asset.cancel(), *own] if asset.orders else own
         return orders
 
-    def _orders(self, choice: Any, asset: Asset) -> Orders | None:
+    def _orders(self, choice: float, asset: Asset) -> _Orders | None:
         """None leaves the symbol's working orders as they are."""
         raise NotImplementedError
 
@@ -45,7 +46,7 @@ class SizedAction(_EachSymbol):
 
     @property
     def units(self) -> tuple[float, ...]:
-        """By action. NaN does nothing."""
+        """The number of units for each action. NaN does nothing."""
         raise NotImplementedError
 
     @property
@@ -56,7 +57,7 @@ class SizedAction(_EachSymbol):
             spaces.MultiDiscrete([choices] * self.symbols) if several else spaces.Discrete(choices)
         )
 
-    def _orders(self, choice: Any, asset: Asset) -> Orders | None:
+    def _orders(self, choice: float, asset: Asset) -> _Orders | None:
         if math.isnan(size := self.units[int(choice)]):
             return None
         size -= 0 if self.adds else asset.shares
@@ -115,12 +116,12 @@ class _Weighted(_EachSymbol):
     def __post_init__(self) -> None:
         positive("weight", self.weight, 100)
 
-    def _toward(self, share: float, asset: Asset) -> Orders:
+    def _toward(self, share: float, asset: Asset) -> _Orders:
         target = abs(share) * self.weight / self.symbols
         enter, shrink = (asset.buy, asset.sell) if share > 0 else (asset.short, asset.cover)
         if asset.shares * share > 0:
             return [(enter if target > abs(asset.weight) else shrink)(weight=target)]
-        leaving: Orders = [asset.exit()] if asset.shares else []
+        leaving: _Orders = [asset.exit()] if asset.shares else []
         return [*leaving, enter(weight=target)] if target else leaving
 
 
@@ -132,7 +133,7 @@ class WeightedAction(_Weighted):
     def action_space(self) -> Space[Any]:
         return DefaultAction(symbols=self.symbols).action_space
 
-    def _orders(self, choice: Any, asset: Asset) -> Orders:
+    def _orders(self, choice: float, asset: Asset) -> _Orders:
         side = (1, -1, 0)[int(choice)]
         return [] if asset.shares * side > 0 else self._toward(side, asset)
 
@@ -145,5 +146,5 @@ class ContinuousAllocation(_Weighted):
     def action_space(self) -> Space[Any]:
         return spaces.Box(-1.0, 1.0, (self.symbols,), np.float32)
 
-    def _orders(self, choice: Any, asset: Asset) -> Orders:
+    def _orders(self, choice: float, asset: Asset) -> _Orders:
         return self._toward(choice, asset)

@@ -1,7 +1,5 @@
 """A cursor over a table of bars, with the names that RLTrader's agents call."""
 
-from typing import Any
-
 import pandas as pd
 
 from ..data.column_names import key
@@ -28,10 +26,11 @@ class Environment:
         self.reset()
 
     def reset(self) -> None:
+        """Go back to before the first row."""
         self.idx = -1
-        self.observation: pd.Series[Any] | None = None
+        self.observation: pd.Series | None = None
 
-    def observe(self) -> "pd.Series[Any] | None":
+    def observe(self) -> pd.Series | None:
         """Move to the next row and return it. At the end, stay and return None."""
         if self.chart_data is None:
             raise DataError("There is no chart to observe: call set_chart_data first.")

@@ -3,25 +3,27 @@
 import copy
 import math
 import operator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import gymnasium
 from gymnasium.utils import EzPickle
 
 from ..bar_data import BarData
 from ..broker import Broker
-from ..data import ReadOptions, load
+from ..data import DataSource, ReadOptions, load
 from ..errors import AgentError, DataError, SettingError, unknown, whole
 from ..result import Result
-from ..settings import Settings
+from ..settings import CommissionLike, Settings
 from . import rendering
 from .actions import DefaultAction, SizedAction
-from .episode import EnvEpisode, Now
+from .episode import BrokerCursor, EnvEpisode
+from .feature_table import Observed
+from .keywords import EnvKeywords
 from .observers import DefaultObserver
 from .rewards import DefaultReward
 from .scene import Scene
 from .schemes import ActionScheme, ObserverScheme, RewardScheme, checked_action, fit, proposed
-from .step_kernel import NO_ROOM, RUNNING, TERMINATED, TRUNCATED
+from .step_kernel import LOGS_FULL, RUNNING, TERMINATED, TRUNCATED
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -45,9 +47,9 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
 
     def __init__(
         self,
-        data: Any,
-        cash: float = 100_000,
-        commission: Any = 0.001,
+        data: DataSource,
+        cash: float | str = 100_000,
+        commission: CommissionLike | None = 0.001,
         action_scheme: ActionScheme | None = None,
         observer_scheme: ObserverScheme | None = None,
         reward_scheme: RewardScheme | None = None,
@@ -56,7 +58,7 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         random_start: bool = False,
         *,
         render_mode: str | None = None,
-        **settings: Any,
+        **settings: Unpack[EnvKeywords],
     ) -> None:
         schemes = action_scheme, observer_scheme, reward_scheme
         given = data, cash, commission, *schemes, window_size, max_steps, random_start
@@ -68,7 +70,7 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         self.max_steps = None if max_steps is None else whole("max_steps", max_steps)
         commission = 0 if commission is None else commission
         bar_data, self.settings = _bar_data(
-            data, {"cash": cash, "commission": commission} | settings
+            data, {"cash": cash, "commission": commission, **settings}
         )
         self._open(bar_data, *schemes)
         earliest = self.earliest(self.observer_scheme, self.window_size)
@@ -77,36 +79,46 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         if not self._first <= self._latest <= self._last:
             needs = f"{self.max_steps or 1:,} steps" if random_start else "a step"
             raise DataError(
-                f"The data's {self._last + 1:,} bars leave no room for {needs} after the first "
+                f"The data's {self._last + 1:,} bars are too few for {needs} after the first "
                 f"{self._first + 1:,}. Give more data, or lower window_size or max_steps."
             )
         self._episode.wait_at(self._first)
-        self._windows: Any = None
-        if self._compiled and self._acts and render_mode != "human":
-            self._windows = self._board.windows(
-                self.observer_scheme.names, self.observer_scheme.size
-            )
+        self._windows: Observed | None = None
+        if self._compiled and self._kernel_orders and render_mode != "human":
+            observer = self.observer_scheme
+            assert isinstance(observer, DefaultObserver)
+            self._windows = self._table.windows(observer.names, observer.size)
 
-    def _open(self, bar_data: BarData, actions: Any, observer: Any, rewards: Any) -> None:
+    def _open(
+        self,
+        bar_data: BarData,
+        actions: ActionScheme | None,
+        observer: ObserverScheme | None,
+        rewards: RewardScheme | None,
+    ) -> None:
         broker = Broker(bar_data, self.settings)
-        Scene.__init__(self, broker, Now(broker))
+        Scene.__init__(self, broker, BrokerCursor(broker))
         self.action_scheme: ActionScheme = fit(actions or DefaultAction(), self, self.window_size)
-        self.observer_scheme: Any = fit(observer or DefaultObserver(), self, self.window_size)
+        self.observer_scheme: ObserverScheme = fit(
+            observer or DefaultObserver(), self, self.window_size
+        )
         self.reward_scheme: RewardScheme = fit(rewards or DefaultReward(), self, self.window_size)
         self.action_space = self.action_scheme.action_space
         self.observation_space = self.observer_scheme.observation_space
-        # A subclass may do anything, so only the stock classes themselves take the short ways.
-        sized: Any = self.action_scheme
-        stock = isinstance(sized, SizedAction) and type(sized).__module__ == SizedAction.__module__
-        self._episode = EnvEpisode(broker, sized.units if stock else (), stock and sized.adds)
+        # A subclass may do anything, so only the built-in classes themselves run in compiled code.
+        scheme = self.action_scheme
+        built_in = type(scheme).__module__ == SizedAction.__module__
+        sized = scheme if built_in and isinstance(scheme, SizedAction) else None
+        self._episode = EnvEpisode(broker, sized.units if sized else (), bool(sized and sized.adds))
         self._address, self._advance = self._episode.address, self._episode.step
-        self._acts = stock and len(self.symbols) == 1
-        plain = type(self.observer_scheme) is DefaultObserver
-        self._compiled = stock and plain and type(self.reward_scheme) is DefaultReward
+        self._kernel_orders = sized is not None and len(self.symbols) == 1
+        """Whether compiled code turns an action into orders."""
+        schemes = type(self.observer_scheme), type(self.reward_scheme)
+        self._compiled = sized is not None and schemes == (DefaultObserver, DefaultReward)
         """Whether a step needs none of the schemes' Python."""
         self._canvas = rendering.Canvas(self.render_mode == "human")
 
-    def _twin(self) -> Self:
+    def _copy(self) -> Self:
         """Another environment on the same arrays of prices, with an account of its own."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), _np_random=None)
@@ -118,6 +130,7 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Start an episode with a new account. It gives the first observation and the info."""
         super().reset(seed=seed)
         self._begin()
         if hasattr(self.reward_scheme, "reset"):
@@ -133,6 +146,11 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         self._episode.begin(start, self.max_steps, state)
 
     def step(self, action: Any) -> Step:
+        """Place the action's orders and move to the next close.
+
+        It gives the observation, the reward, `terminated`, `truncated`, and an info that holds
+        `equity` and `position`.
+        """
         windows = self._windows
         if windows is None:
             return self._step(action)
@@ -148,21 +166,21 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
             return windows[bar].copy(), reward, state != TRUNCATED, state != TERMINATED, info
         return windows[bar].copy(), reward, False, False, info
 
-    def _step(self, action: Any) -> Step:
+    def _step(self, action: object) -> Step:
         episode, broker = self._episode, self._episode.broker
         if episode.state["state"][0] != RUNNING:
             if self._first == self._last:
                 raise DataError(NO_STEP)
             raise gymnasium.error.ResetNeeded("No episode is under way: call reset() first.")
         action = checked_action(action, self.action_space)
-        if not self._acts and (
+        if not self._kernel_orders and (
             orders := proposed(self.action_scheme.get_orders(action, self), self)
         ):
             broker.place(orders, self._cursor.bar - int(broker.account["first"][0]))
-            if broker.ledger is not episode.lane.ledger:
-                episode.pin()
-        arguments = self._address, action if self._acts else 0, self._acts
-        while (outcome := self._advance(*arguments))[0] == NO_ROOM:
+            if broker.ledger is not episode.buffer.ledger:
+                episode.write_buffer()
+        arguments = self._address, action if self._kernel_orders else 0, self._kernel_orders
+        while (outcome := self._advance(*arguments))[0] == LOGS_FULL:
             episode.grow()
         state, self.closed_return = outcome[:2]
         if not math.isfinite(reward := float(self.reward_scheme.get_reward(self))):
@@ -171,12 +189,12 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         ends = bool(state & TERMINATED), bool(state & TRUNCATED)
         return self._observe(), reward, *ends, self._info()
 
-    def _observe(self) -> Any:
+    def _observe(self) -> object:
         if self.render_mode == "human":
             self.render()
         return self.observer_scheme.get_observation(self)
 
-    def _info(self) -> dict[str, Any]:
+    def _info(self) -> dict[str, object]:
         held = self._episode.broker.slots["held"]
         return {"equity": self.equity, "position": held.copy() if len(held) > 1 else float(held[0])}
 
@@ -185,9 +203,11 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         return self._episode.result()
 
     def plot(self) -> "Figure":
+        """The episode so far as a chart: prices with the fills, equity and drawdown."""
         return self.result().plot()
 
     def render(self) -> Any:
+        """A line of text, an array of pixels, or a window, as `render_mode` says."""
         if self.render_mode is None:
             raise SettingError("Make the environment with a render_mode, such as 'rgb_array'.")
         if self.render_mode == "ansi":
@@ -195,10 +215,11 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         return self._canvas.draw(self, self.result())
 
     def close(self) -> None:
+        """Close the window, if `render` opened one."""
         self._canvas.close()
 
 
-def _bar_data(data: Any, given: dict[str, Any]) -> tuple[BarData, Settings]:
+def _bar_data(data: DataSource, given: dict[str, Any]) -> tuple[BarData, Settings]:
     for name in given.keys() & {"every", "limit"}:
         raise SettingError(f"An environment takes no {name}: it acts on each bar, for max_steps.")
     fill = "close" if given.pop("trade_on_close", True) else "open"

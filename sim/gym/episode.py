@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..asset import Cursor
 from ..broker import Broker
@@ -14,7 +15,7 @@ from . import step_kernel
 from .env_buffers import EPISODE, ROW, EnvBuffer
 
 
-class Now(Cursor):
+class BrokerCursor(Cursor):
     """A cursor that is wherever the broker is."""
 
     def __init__(self, broker: Broker) -> None:
@@ -26,23 +27,23 @@ class Now(Cursor):
 
 
 class EnvEpisode:
-    """Keeps alive the arrays that its row of memory points to."""
+    """An environment's broker and episode. It keeps alive the arrays that its buffer points to."""
 
     def __init__(self, broker: Broker, sizes: Sequence[float], adds: bool) -> None:
         self.broker = broker
         self.own_costs = callable(broker.settings.commission) or callable(broker.settings.slippage)
-        self.state: Any = np.zeros(1, EPISODE)
+        self.state = np.zeros(1, EPISODE)
         self.state["state"], self.state["adds"] = step_kernel.IDLE, adds
         self.state["last"] = len(broker.bar_data.times) - 1
         self._parts = self.state, np.empty(len(broker.slots), np.int64), np.array(sizes, float)
-        self._begin, self.step = step_kernel.entry_point("begin"), self._door("step")
-        self.pin(np.empty(ROW, np.int64))
+        self._begin, self.step = step_kernel.entry_point("begin"), self._entry_point("step")
+        self.write_buffer(np.empty(ROW, np.int64))
 
-    def _door(self, name: str) -> Callable[..., Any]:
+    def _entry_point(self, name: str) -> Callable[..., Any]:
         """A compiled function that raises what a user's cost model raised within it."""
         function = step_kernel.entry_point(name)
 
-        def checked(*arguments: Any) -> Any:
+        def checked(*arguments: object) -> object:
             outcome = function(*arguments)
             # The broker holds such an error until its next call, even one that has nothing to do.
             self.broker.advance(0)
@@ -50,18 +51,20 @@ class EnvEpisode:
 
         return checked if self.own_costs else function
 
-    def pin(self, row: Any = None) -> None:
-        """Write the lane to its row, or to a new one. Needed whenever the logs have grown."""
+    def write_buffer(self, row: NDArray[np.int64] | None = None) -> None:
+        """Write the buffer to its row, or to a new one. Needed whenever the logs have grown."""
         if row is not None:
             self._row, self.address = row, int(row.ctypes.data)
-        self.lane = EnvBuffer(self.broker.ledger, *self._parts)
-        step_kernel.entry_point("pin")(self.address, self.lane)
+        self.buffer = EnvBuffer(self.broker.ledger, *self._parts)
+        step_kernel.entry_point("write")(self.address, self.buffer)
 
     def grow(self) -> None:
+        """Double the broker's logs."""
         self.broker.grow()
-        self.pin()
+        self.write_buffer()
 
     def begin(self, start: int, max_steps: int | None, state: int = step_kernel.RUNNING) -> None:
+        """Start an episode with a new account, on bar `start`."""
         self.broker.refused.clear()
         self._begin(self.address, start, start + max_steps if max_steps else -1, state)
         if state == step_kernel.RUNNING:
@@ -73,7 +76,7 @@ class EnvEpisode:
         self.state["state"] = step_kernel.IDLE
 
     def result(self) -> Result:
-        """From a copy of the books, since the next episode writes over them."""
+        """The episode so far. It copies the logs, since the next episode writes over them."""
         live, bar_data = self.broker, copy.copy(self.broker.bar_data)
         bar_data.first, bar = live.account[["first", "bar"]][0].tolist()
         broker = Broker(bar_data, live.settings)

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..bar_data import BarData
 from ..errors import DataError, SettingError, unknown
@@ -18,13 +17,16 @@ LARGEST = float(np.finfo(np.float32).max)
 PRICES = tuple(name.title() for name in FIELDS)
 
 
-def observed(values: Any) -> Observed:
+def observed(values: ArrayLike) -> Observed:
     """Numbers that a network can take: what is not known yet is 0."""
     return np.nan_to_num(np.clip(values, -LARGEST, LARGEST)).astype(np.float32, order="C")
 
 
 class FeatureTable:
-    """A gap keeps the last known value, so that no row depends on a later one."""
+    """The prices and features of every symbol, by time.
+
+    A gap keeps the last known value, so that no row depends on a later one.
+    """
 
     def __init__(self, bar_data: BarData) -> None:
         self.symbols, self.features = bar_data.market.symbols, tuple(bar_data.market.features)
@@ -58,6 +60,7 @@ class FeatureTable:
         return rows if self._restating is None else rows * self._restating[bar].ravel()
 
     def columns(self, names: Sequence[str]) -> list[int]:
+        """The index of each of these columns."""
         known = {name: at for at, name in enumerate(self.names)}
         for name in names:
             if name not in known:
@@ -76,6 +79,7 @@ class FeatureTable:
         return found
 
     def window(self, names: tuple[str, ...], bar: int, size: int) -> Observed:
+        """The last `size` rows of some columns, up to `bar` and restated for its prices."""
         table, factors = self.table(names)
         rows = table[bar + 1 - size : bar + 1]
         return rows.copy() if factors is None else rows * factors[bar]
@@ -90,7 +94,7 @@ class FeatureTable:
 
     def first_known(self, names: Sequence[str]) -> int:
         """The first bar on which each of these columns has a value for some symbol."""
-        known: Any = ~np.isnan(self.values[:, self.columns(names)]).all(axis=2)
+        known = np.asarray(~np.isnan(self.values[:, self.columns(names)]).all(axis=2))
         for name, ever in zip(names, known[-1], strict=True):
             if not ever:
                 raise DataError(f"The column {name!r} has no values, so it cannot be observed.")

@@ -1,4 +1,4 @@
-"""Stock observer schemes. With several symbols, each column is there once for each."""
+"""Built-in observer schemes. With several symbols, each column is there once for each."""
 
 import math
 from collections.abc import Sequence
@@ -42,6 +42,7 @@ class DefaultObserver(_Windowed):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """`features` as a tuple."""
         return (self.features,) if isinstance(self.features, str) else tuple(self.features or ())
 
     def fitted(self, env: Scene, window_size: int) -> Self:
@@ -55,7 +56,7 @@ class DefaultObserver(_Windowed):
     def observation_space(self) -> Space[Any]:
         return _box(self.size, len(self.names) * self.symbols)
 
-    def get_observation(self, env: Scene) -> Any:
+    def get_observation(self, env: Scene) -> Observed | dict[str, Observed]:
         return env.window(self.names, self.window_size or 0)
 
 
@@ -70,7 +71,8 @@ class PositionObserver(DefaultObserver):
     def get_observation(self, env: Scene) -> dict[str, Observed]:
         held = env.positions.values()
         position = [each.size for each in held] + [each.unrealized_pnl for each in held]
-        return {"market": super().get_observation(env), "position": np.array(position, np.float32)}
+        market = env.window(self.names, self.window_size or 0)
+        return {"market": market, "position": np.array(position, np.float32)}
 
 
 @dataclass
@@ -106,7 +108,7 @@ class IndicatorObserver(_Windowed):
         return _box(7 * self.symbols)
 
     def get_observation(self, env: Scene) -> Observed:
-        equity, rows = env.equity, list[Any]()
+        equity, rows = env.equity, list[float]()
         account = env.cash / equity if equity > 0 else 0.0, equity / env.starting_cash - 1
         volumes = env.window(("Volume",), self.size).T
         for position, volume in zip(env.positions.values(), volumes, strict=True):

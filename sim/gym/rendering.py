@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import SettingError
 from ..result import Result
@@ -14,17 +15,20 @@ _BARS, _MOST_SYMBOLS = 200, 6
 
 
 def caption(env: Scene) -> str:
+    """The time, the equity and the positions, in one line."""
     held = [f"{each.size:+g} {symbol}" for symbol, each in env.positions.items() if each]
     time = f"{env.current_time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
     return f"{time}  equity {env.equity:,.2f}  {', '.join(held[:_MOST_SYMBOLS]) or 'flat'}"
 
 
 class Canvas:
+    """The matplotlib figure that frames are drawn on. It is made when first needed."""
+
     def __init__(self, on_screen: bool) -> None:
         self._on_screen = on_screen
         self._figure: Any = None
 
-    def draw(self, env: Scene, result: Result) -> Any:
+    def draw(self, env: Scene, result: Result) -> NDArray[np.uint8] | None:
         """Show the frame in a window, or else give its pixels."""
         figure = self._figure = self._figure or self._open()
         _paint(figure, env, result)
@@ -53,6 +57,7 @@ class Canvas:
         return figure
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         if self._figure is not None and self._on_screen:
             from matplotlib import pyplot
 
@@ -71,8 +76,8 @@ def _paint(figure: Any, env: Scene, result: Result) -> None:
         # As they traded, since the fills are.
         closes = result.market.frame(symbol)["close"].loc[times[0] : times[-1]]
         prices.plot(closes.index, closes, linewidth=1, label=symbol.replace("$", r"\$"))
-    fills: Any = result.fills
-    fills = fills[(fills["time"] >= times[0]) & fills["symbol"].isin(shown)]
+    fills = result.fills[result.fills["symbol"].isin(shown)]
+    fills = fills[fills["time"].ge(times[0])]
     for side, marker, colour in ("buy", "^", "#009E73"), ("sell", "v", "#D55E00"):
         own = fills[fills["side"] == side]
         prices.plot(own["time"], own["price"], marker, color=colour, label=side)

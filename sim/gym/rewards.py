@@ -1,4 +1,4 @@
-"""Stock reward schemes. The last two wrap any other."""
+"""Built-in reward schemes. The last two wrap any other."""
 
 import copy
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,7 @@
 """What a scheme may read: the same in an environment and in a trained policy's run."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -12,9 +12,9 @@ from ..broker import Broker
 from ..errors import SettingError
 from ..kernel import records as r
 from ..view import View
-from .feature_table import FeatureTable
+from .feature_table import FeatureTable, Observed
 
-_boards: WeakKeyDictionary[BarData, FeatureTable] = WeakKeyDictionary()
+_tables: WeakKeyDictionary[BarData, FeatureTable] = WeakKeyDictionary()
 
 
 class Position:
@@ -32,6 +32,7 @@ class Position:
 
     @property
     def unrealized_pnl(self) -> float:
+        """What the position has gained since its entry, in money and before costs."""
         entry = self.asset.entry_price
         return 0.0 if entry is None else self.size * (self.asset.price - entry)
 
@@ -42,8 +43,8 @@ class Position:
         return f"Position({self.asset.symbol!r}, size={self.size:g})"
 
 
-class Account:
-    """The read-only side of the broker."""
+class AccountView:
+    """The read-only side of the broker, which a scheme reads as `env._broker`."""
 
     def __init__(self, broker: Broker, cursor: Cursor) -> None:
         self._broker, self._cursor = broker, cursor
@@ -51,19 +52,23 @@ class Account:
 
     @cached_property
     def positions(self) -> dict[str, Position]:
+        """The position in each symbol, flat ones included."""
         symbols = enumerate(self._broker.bar_data.market.symbols)
         return {name: Position(Asset(self._broker, self._cursor, at, None)) for at, name in symbols}
 
     @property
     def equity(self) -> float:
+        """The cash plus the value of all positions."""
         return self._equity[0]
 
     @property
     def cash(self) -> float:
+        """The cash; negative when it is borrowed."""
         return self._cash[0]
 
     @property
     def unrealized_pnl(self) -> float:
+        """What the open positions have gained since their entries, before costs."""
         return sum(each.unrealized_pnl for each in self.positions.values())
 
     @property
@@ -71,7 +76,7 @@ class Account:
         """The equity at each close of the episode so far."""
         first, bar = self._broker.account[["first", "bar"]][0].tolist()
         times = pd.DatetimeIndex(self._broker.bar_data.times[first : bar + 1], name="time")
-        curve: Any = self._broker.ledger.curve[r.EQUITY, : len(times)]
+        curve = self._broker.ledger.curve[r.EQUITY, : len(times)]
         return pd.Series(curve.copy(), times, name="equity")
 
 
@@ -82,10 +87,10 @@ class Scene:
     """The sum of the log returns, net of costs, of the trades that the last step closed."""
 
     def __init__(self, broker: Broker, cursor: Cursor) -> None:
-        if (board := _boards.get(broker.bar_data)) is None:
-            board = _boards[broker.bar_data] = FeatureTable(broker.bar_data)
-        self._board, self._cursor, self._broker = board, cursor, Account(broker, cursor)
-        self.symbols, self.features = board.symbols, board.features
+        if (table := _tables.get(broker.bar_data)) is None:
+            table = _tables[broker.bar_data] = FeatureTable(broker.bar_data)
+        self._table, self._cursor, self._broker = table, cursor, AccountView(broker, cursor)
+        self.symbols, self.features = table.symbols, table.features
         self.starting_cash = broker.settings.cash
 
     @classmethod
@@ -95,20 +100,24 @@ class Scene:
 
     @property
     def positions(self) -> dict[str, Position]:
+        """The position in each symbol, flat ones included."""
         return self._broker.positions
 
     @property
     def position(self) -> Position:
+        """The position in the only symbol of a one-symbol market."""
         if len(self.symbols) != 1:
             raise SettingError("The market has several symbols: use env.positions[symbol].")
         return self._broker.positions[self.symbols[0]]
 
     @property
     def equity(self) -> float:
+        """The cash plus the value of all positions."""
         return self._broker.equity
 
     @property
     def cash(self) -> float:
+        """The cash; negative when it is borrowed."""
         return self._broker.cash
 
     @property
@@ -118,20 +127,21 @@ class Scene:
 
     @property
     def current_time(self) -> pd.Timestamp:
-        return self._board.times[self._cursor.bar]
+        """The time of the bar that has just closed."""
+        return self._table.times[self._cursor.bar]
 
     @property
     def data(self) -> pd.DataFrame:
         """`Open` to `Volume` and the features, up to now. Several symbols are a second level."""
-        return self._board.frame(self._cursor.bar)
+        return self._table.frame(self._cursor.bar)
 
-    def window(self, features: tuple[str, ...], size: int) -> Any:
+    def window(self, features: tuple[str, ...], size: int) -> Observed:
         """The last `size` rows of some columns of `data`, as float32 and without pandas' cost."""
-        return self._board.window(features, self._cursor.bar, size)
+        return self._table.window(features, self._cursor.bar, size)
 
-    def earliest(self, observer: Any, window_size: int) -> int:
+    def earliest(self, observer: object, window_size: int) -> int:
         """The first row with a full window of known values before it."""
-        named: Any = getattr(observer, "features", None)
-        read = self.features if named is None else [n for n in named if n in self._board.names]
+        named = getattr(observer, "features", None)
+        read = self.features if named is None else [n for n in named if n in self._table.names]
         own = getattr(observer, "window_size", None) or 0
-        return self._board.first_known(read) + max(window_size, own)
+        return self._table.first_known(read) + max(window_size, own)

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, Self, TypeVar, cast
 
@@ -37,15 +38,20 @@ class Order:
 
 
 class Scheme:
+    """The base of the three kinds of scheme."""
+
     def fitted(self, env: Scene, window_size: int) -> Self:
         """The scheme to use in `env`. Return a copy to take a size from it or to keep state."""
         return self
 
 
 class ActionScheme(Scheme, ABC):
+    """Turns an agent's action into orders."""
+
     @property
     @abstractmethod
-    def action_space(self) -> Space[Any]: ...
+    def action_space(self) -> Space[Any]:
+        """The actions that an agent may take."""
 
     @abstractmethod
     def get_orders(self, action: Any, env: Scene) -> Iterable[Order | ProposedOrder]:
@@ -53,20 +59,27 @@ class ActionScheme(Scheme, ABC):
 
 
 class ObserverScheme(Scheme, ABC):
-    """If it has `window_size` or `features`, episodes start once that much of them is known."""
+    """Makes the observation that an agent sees.
+
+    If it has `window_size` or `features`, episodes start once that much of them is known.
+    """
 
     @property
     @abstractmethod
-    def observation_space(self) -> Space[Any]: ...
+    def observation_space(self) -> Space[Any]:
+        """The space that every observation lies in."""
 
     @abstractmethod
-    def get_observation(self, env: Scene) -> Any: ...
+    def get_observation(self, env: Scene) -> object:
+        """The observation at the current close."""
 
 
 class RewardScheme(Scheme, ABC):
+    """Gives the reward for each step."""
+
     @abstractmethod
     def get_reward(self, env: Scene) -> float:
-        """Called after the bar, and after the last step's positions are closed."""
+        """The step's reward. It is taken after the bar, and after an ending episode's last sale."""
 
     def reset(self) -> None:
         """Called as each episode starts."""
@@ -76,21 +89,24 @@ S = TypeVar("S")
 
 
 def fit(scheme: S, env: Scene, window_size: int) -> S:
+    """The scheme to use in `env`: see `Scheme.fitted`."""
     if isinstance(scheme, type):
         raise SettingError(f"{scheme.__name__} is a class: pass an instance, {scheme.__name__}().")
     return scheme.fitted(env, window_size) if isinstance(scheme, Scheme) else scheme
 
 
-def positive(name: str, value: Any, most: float = 1e15) -> None:
+def positive(name: str, value: object, most: float = 1e15) -> None:
+    """Raise `SettingError` unless the setting `name` is above 0 and at most `most`."""
     if not isinstance(value, Real) or not 0 < float(value) <= most:
         raise SettingError(f"Bad value {value!r} for {name}: give a number in (0, {most:g}].")
 
 
-def bad_action(action: Any, space: Any) -> ActionError:
+def bad_action(action: object, space: object) -> ActionError:
+    """The error for an action that is not in `space`."""
     return ActionError(f"The action {' '.join(repr(action).split())[:60]} is not in {space}.")
 
 
-def checked_action(action: Any, space: Any) -> Any:
+def checked_action(action: object, space: Space[Any]) -> object:
     """The action as its space has it. Networks give one-item arrays, and float64 for float32."""
     try:
         given: Any = np.asarray(action)
@@ -105,12 +121,15 @@ def checked_action(action: Any, space: Any) -> Any:
             return value
     except (TypeError, ValueError, OverflowError):
         pass
-    raise bad_action(action, cast(Any, space))
+    raise bad_action(action, cast(object, space))
 
 
 def proposed(orders: Iterable[Order | ProposedOrder] | None, env: Scene) -> list[ProposedOrder]:
-    """A scheme's orders as the broker takes them. One through zero is an exit and an entry, so
-    that a rule which forbids the entry still lets the position close."""
+    """A scheme's orders as the broker takes them.
+
+    An order that turns a position round becomes an exit and an entry, so that a rule which
+    forbids the entry still lets the position close.
+    """
     found: list[ProposedOrder] = []
     held: dict[str, float] = {}
     for order in orders or ():
@@ -120,20 +139,19 @@ def proposed(orders: Iterable[Order | ProposedOrder] | None, env: Scene) -> list
         symbol, size = _checked(order, env)
         before = held.get(symbol, env.positions[symbol].size)
         leaving = min(abs(size), abs(before)) if size * before < 0 else 0.0
-        levels: dict[str, Any] = {"limit": order.limit, "stop": order.stop}
-        if levels == {"limit": None, "stop": None}:
+        if order.limit is None and order.stop is None:
             held[symbol] = before + size
+        new_order = partial(ProposedOrder, symbol, limit=order.limit, stop=order.stop)
         if leaving:
-            action = "cover" if size > 0 else "sell"
-            found.append(ProposedOrder(symbol, action, shares=leaving, **levels))
+            found.append(new_order("cover" if size > 0 else "sell", shares=leaving))
         if entering := abs(size) - leaving:
-            levels |= {"stop_loss_price": order.sl, "take_profit_price": order.tp}
-            action = "buy" if size > 0 else "short"
-            found.append(ProposedOrder(symbol, action, shares=entering, **levels))
+            entry = new_order("buy" if size > 0 else "short", shares=entering)
+            entry.stop_loss_price, entry.take_profit_price = order.sl, order.tp
+            found.append(entry)
     return found
 
 
-def _checked(order: Any, env: Scene) -> tuple[str, float]:
+def _checked(order: object, env: Scene) -> tuple[str, float]:
     if not isinstance(order, Order):
         raise ActionError(f"get_orders must return a list of Order, not of {type(order).__name__}.")
     if order.asset is None and len(env.symbols) != 1:

@@ -7,29 +7,29 @@ from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from ..kernel import clock
 from ..kernel import records as r
-from ..kernel.compilation import array, build, seal
+from ..kernel.compilation import array, build, inline_callees
 from ..kernel.fills import fill
 from ..kernel.jit import inlined, pasted
 from ..kernel.order_book import end, exit_order, new_order, submit
-from ..market import CLOSE
-from .env_buffers import LANE, ROW, EnvBuffer, copy_bytes, read, write
+from ..kernel.records import TradeRecord
+from ..market import CLOSE, Floats
+from .env_buffers import ENV_BUFFER, ROW, EnvBuffer, copy_bytes, read, write
 
-_numba: Any = numba
-
-RUNNING, TERMINATED, TRUNCATED, FRESH, IDLE, BAD_ACTION, NO_ROOM = 0, 1, 2, 4, 8, 16, 32
-"""How an episode stands. `FRESH` is a vector's copy that ignores its next action."""
+RUNNING, TERMINATED, TRUNCATED, FRESH, IDLE, BAD_ACTION, LOGS_FULL = 0, 1, 2, 4, 8, 16, 32
+"""An episode's state. `FRESH` is a vector's copy that ignores its next action."""
 
 LEAST_LEFT = 0.001
 """A short can lose more than its stake, which has no logarithm. It counts as losing 99.9%."""
 
 
 @pasted
-def _begin(lane: EnvBuffer, start: int, limit: int, state: int) -> None:
-    """Stand before bar `start`. A step with no orders then reaches its close."""
-    ledger, episode = lane.ledger, lane.episode[0]
+def _begin(buffer: EnvBuffer, start: int, limit: int, state: int) -> None:
+    """Go to just before bar `start`. A step with no orders then reaches its close."""
+    ledger, episode = buffer.ledger, buffer.episode[0]
     account = ledger.account[0]
     account.first = start
     clock.reset(ledger)
@@ -39,21 +39,21 @@ def _begin(lane: EnvBuffer, start: int, limit: int, state: int) -> None:
         account.next_event += 1
     account.event_bar = ledger.events[account.next_event].bar
     for symbol in range(len(ledger.slots)):
-        lane.open_trades[symbol] = r.NONE
+        buffer.open_trades[symbol] = r.NONE
     episode.state, episode.limit, episode.trades = state, limit, 0
 
 
 @pasted
-def _order(lane: EnvBuffer, symbol: int, size: float) -> None:
+def _order(buffer: EnvBuffer, symbol: int, size: float) -> None:
     """Place what `SizedAction.get_orders` asks for."""
-    ledger = lane.ledger
+    ledger = buffer.ledger
     account, slot = ledger.account[0], ledger.slots[symbol]
     if math.isnan(size) or math.isnan(ledger.bars[symbol, CLOSE, account.bar]):
         return
     decision = account.bar - account.first
     if slot.head != r.NONE:
         submit(ledger, new_order(ledger, symbol, r.CANCEL, decision))
-    if not lane.episode[0].adds:
+    if not buffer.episode[0].adds:
         size -= slot.held
     if size != 0:
         shrinks = size * slot.held < 0 and (abs(size) <= abs(slot.held) or not account.shorts)
@@ -77,24 +77,24 @@ def _close_out(ledger: r.Ledger) -> None:
 
 
 @inlined
-def _log_return(trade: Any) -> float:
+def _log_return(trade: TradeRecord) -> float:
     if trade.exit_bar == r.NONE:
         return 0.0
     return math.log(max(1 + trade.pnl / trade.opened_value, LEAST_LEFT))
 
 
 @inlined
-def _has_room(ledger: r.Ledger) -> bool:
-    """For a step's orders, its bar and the close of the episode, so that none stops halfway."""
+def _logs_have_space(ledger: r.Ledger) -> bool:
+    """Whether the logs can take a whole step and the episode's end, so that none stops halfway."""
     account = ledger.account[0]
     most = 12 * account.working + 48 * len(ledger.slots)
     return max(account.orders, account.entries) + most <= len(ledger.orders)
 
 
 @pasted
-def _move(lane: EnvBuffer) -> float:
+def _move(buffer: EnvBuffer) -> float:
     """Go to the next close, and give the log return of the trades closed since the last step."""
-    ledger, episode = lane.ledger, lane.episode[0]
+    ledger, episode = buffer.ledger, buffer.episode[0]
     account = ledger.account[0]
     clock.advance(ledger, account.bar + 1)
     over = account.bar == episode.last or account.equity <= 0
@@ -105,12 +105,12 @@ def _move(lane: EnvBuffer) -> float:
     for number in range(episode.trades, account.trades):
         gained += _log_return(ledger.trades[number])
     for symbol in range(len(ledger.slots)):
-        before, now = lane.open_trades[symbol], ledger.slots[symbol].trade
+        before, now = buffer.open_trades[symbol], ledger.slots[symbol].trade
         if before != now and before != r.NONE:
             gained += _log_return(ledger.trades[before])
-        lane.open_trades[symbol] = now
+        buffer.open_trades[symbol] = now
         busy |= now != r.NONE
-    if episode.forgets and not busy:
+    if episode.reuses_logs and not busy:
         # Nothing refers to the logs now, and reusing their first rows keeps them in the cache.
         account.orders = account.entries = account.trades = 0
     episode.trades = account.trades
@@ -124,25 +124,27 @@ def _settle(ledger: r.Ledger) -> None:
 
 
 @pasted
-def _step(lane: EnvBuffer, action: int, acts: bool) -> tuple[int, float, int, float, float]:
-    ledger, state, gained = lane.ledger, IDLE, 0.0
-    if lane.episode[0].state == RUNNING:
-        if acts and not 0 <= action < len(lane.sizes):
+def _step(buffer: EnvBuffer, action: int, acts: bool) -> tuple[int, float, int, float, float]:
+    ledger, state, gained = buffer.ledger, IDLE, 0.0
+    if buffer.episode[0].state == RUNNING:
+        if acts and not 0 <= action < len(buffer.sizes):
             state = BAD_ACTION
-        elif not _has_room(ledger):
-            state = NO_ROOM
+        elif not _logs_have_space(ledger):
+            state = LOGS_FULL
         else:
             if acts:
-                _order(lane, 0, lane.sizes[action])
+                _order(buffer, 0, buffer.sizes[action])
                 _settle(ledger)
-            gained = _move(lane)
-            state = lane.episode[0].state
+            gained = _move(buffer)
+            state = buffer.episode[0].state
     return state, gained, ledger.account[0].bar, ledger.account[0].equity, ledger.slots[0].held
 
 
 @pasted
-def _step_all(address: int, actions: Any, seen: Any, out: Any, ends: Any) -> int:
-    """Step every lane, or none if an action is bad, and give all their states in one.
+def _step_all(
+    address: int, actions: NDArray[np.int64], seen: NDArray[np.float32], out: Floats, ends: r.Flags
+) -> int:
+    """Step every copy, or none if an action is bad. It gives the bitwise or of their states.
 
     `out` has a row for the reward, the equity and each symbol's position, and `ends` one
     for terminated and one for truncated.
@@ -155,25 +157,25 @@ def _step_all(address: int, actions: Any, seen: Any, out: Any, ends: Any) -> int
         if not 0 <= actions[index] < len(first.sizes):
             return BAD_ACTION
     for index in range(len(seen)):
-        lane = read(address + 8 * ROW * index)
-        ledger, episode = lane.ledger, lane.episode[0]
+        buffer = read(address + 8 * ROW * index)
+        ledger, episode = buffer.ledger, buffer.episode[0]
         account = ledger.account[0]
         if episode.state != FRESH:
             for symbol in range(symbols):
-                _order(lane, symbol, first.sizes[actions[index * symbols + symbol]])
+                _order(buffer, symbol, first.sizes[actions[index * symbols + symbol]])
             _settle(ledger)
-        out[0, index] = _move(lane)
+        out[0, index] = _move(buffer)
         out[1, index] = account.equity
         for symbol in range(symbols):
             out[2 + symbol, index] = ledger.slots[symbol].held
         ends[0, index], ends[1, index] = episode.state & TERMINATED, episode.state & TRUNCATED
         copy_bytes(target + size * index, table + row * (account.bar + 1) - size, size)
-        states |= episode.state | NO_ROOM * (not _has_room(ledger))
+        states |= episode.state | LOGS_FULL * (not _logs_have_space(ledger))
     return states
 
 
-def _pin_at(address: int, lane: EnvBuffer) -> None:
-    write(address, lane)
+def _write_at(address: int, buffer: EnvBuffer) -> None:
+    write(address, buffer)
 
 
 def _begin_at(address: int, start: int, limit: int, state: int) -> None:
@@ -184,28 +186,30 @@ def _step_at(address: int, action: int, acts: bool) -> tuple[int, float, int, fl
     return _step(read(address), action, acts)
 
 
-def _step_all_at(address: int, actions: Any, seen: Any, out: Any, ends: Any) -> int:
-    seal()
+def _step_all_at(
+    address: int, actions: NDArray[np.int64], seen: NDArray[np.float32], out: Floats, ends: r.Flags
+) -> int:
+    inline_callees()
     return _step_all(address, actions, seen, out, ends)
 
 
-_INT = _numba.int64
+_INT = numba.int64
 _OUTPUTS = array(np.float32, 3), array(float, 2), array(bool, 2)
-_DOORS: dict[str, tuple[Callable[..., Any], tuple[Any, ...]]] = {
-    "pin": (_pin_at, (LANE,)),
+_ENTRY_POINTS: dict[str, tuple[Callable[..., object], tuple[object, ...]]] = {
+    "write": (_write_at, (ENV_BUFFER,)),
     "begin": (_begin_at, (_INT, _INT, _INT)),
-    "step": (_step_at, (_INT, _numba.boolean)),
+    "step": (_step_at, (_INT, numba.boolean)),
     "step_all": (_step_all_at, (array(np.int64), *_OUTPUTS)),
 }
-"""Each function, and the types of what it takes after a lane's address."""
+"""Each function, and the types of what it takes after a buffer's address."""
 
 
 @functools.cache
-def _compile(name: str) -> tuple[Any, Callable[..., Any]]:
-    function, arguments = _DOORS[name]
+def _compile(name: str) -> tuple[object, Callable[..., object]]:
+    function, arguments = _ENTRY_POINTS[name]
     return build(function, (_INT, *arguments))
 
 
 def entry_point(name: str) -> Callable[..., Any]:
-    """A compiled function that checks no types: pass exactly those that `_DOORS` declares."""
+    """A compiled function that checks no types: pass exactly those in `_ENTRY_POINTS`."""
     return _compile(name)[1]

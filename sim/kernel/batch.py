@@ -5,11 +5,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
+from ..market import Floats
 from . import clock
 from .compilation import build
 from .metrics import measure
-from .records import EQUITY, Ledger
+from .records import EQUITY, Flags, Ledger
 
 _numba: Any = numba
 _compiling = threading.Lock()
@@ -19,18 +22,18 @@ _compiled: list[Callable[..., int]] = []
 class Batch(NamedTuple):
     """Each array has a row for each run. Those of the first three are what `clock.follow` takes."""
 
-    entries: Any
-    exits: Any
-    plans: Any
-    measures: Any
-    orders: Any
+    entries: Flags
+    exits: Flags
+    plans: Floats
+    measures: Floats
+    orders: NDArray[np.int64]
     """How many orders the run placed."""
-    curves: Any
+    curves: Floats
     """The equity on each bar, or no columns if it is not wanted."""
 
 
 def _follow_all(
-    ledger: Ledger, batch: Batch, start: int, until: int, due: Any, year: float, levels: Any
+    ledger: Ledger, batch: Batch, start: int, until: int, due: Flags, year: float, levels: Floats
 ) -> int:
     for run in range(start, len(batch.plans)):
         clock.reset(ledger)
@@ -46,10 +49,13 @@ def _follow_all(
 
 
 def follow_all(
-    ledger: Ledger, batch: Batch, start: int, until: int, due: Any, year: float, levels: Any
+    ledger: Ledger, batch: Batch, start: int, until: int, due: Flags, year: float, levels: Floats
 ) -> int:
-    """Do the runs from `start` on, each to bar `until`, and say how far that got. Short of the
-    end, it asks for longer logs and another call. `year` and `levels` are as for `measure`."""
+    """Do the runs from `start` on, each to bar `until`, and give the index of the next one to do.
+
+    If that is short of the end, grow the logs and call again. `year` and `levels` are the
+    `bars_a_year` and `benchmark` of `measure`.
+    """
     arguments = ledger, batch, start, until, due, year, levels
     with _compiling:
         if not _compiled:

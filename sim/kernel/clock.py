@@ -1,9 +1,8 @@
 """One bar after another: events, trading, carrying costs, the mark and the margin check."""
 
 import math
-from typing import Any
 
-from ..market import CLOSE, VOLUME
+from ..market import CLOSE, VOLUME, Floats
 from . import records as r
 from .corporate_actions import apply_events
 from .fills import post
@@ -11,11 +10,11 @@ from .jit import compiled, inlined, pasted
 from .matching import cross, match, revalue
 from .order_book import end_all, exit_order, new_order, submit
 from .pricing import buying_power
-from .records import NONE, Ledger
+from .records import NONE, Flags, Ledger
 
 
 @inlined
-def has_room(ledger: Ledger) -> bool:
+def logs_have_space(ledger: Ledger) -> bool:
     """Whether the logs can take all that one more bar, and the signals after it, might add."""
     account = ledger.account[0]
     most = 4 * account.working + 12 * len(ledger.slots) + 1
@@ -97,7 +96,7 @@ def settle(ledger: Ledger) -> None:
 def advance(ledger: Ledger, until: int) -> bool:
     """Run to the close of bar `until`. False asks for longer logs and another call."""
     while ledger.account[0].bar < until:
-        if not has_room(ledger):
+        if not logs_have_space(ledger):
             return False
         _step(ledger)
     return True
@@ -114,7 +113,7 @@ _signal_side = inlined(signal_side)
 
 
 @compiled
-def _place_signal(ledger: Ledger, symbol: int, side: float, plan: Any) -> None:
+def _place_signal(ledger: Ledger, symbol: int, side: float, plan: Floats) -> None:
     account = ledger.account[0]
     entering = ledger.slots[symbol].held == 0
     entry, leave = (r.BUY, r.COVER) if side > 0 else (r.SHORT, r.SELL)
@@ -128,7 +127,7 @@ def _place_signal(ledger: Ledger, symbol: int, side: float, plan: Any) -> None:
 
 
 @inlined
-def _next_signal(ledger: Ledger, stop: int, due: Any, entries: Any, exits: Any) -> int:
+def _next_signal(ledger: Ledger, stop: int, due: Flags, entries: Flags, exits: Flags) -> int:
     """The next bar, up to `stop`, on which a signal could call for an order."""
     start = ledger.account[0].bar + 1
     for symbol in range(len(ledger.slots)):
@@ -141,7 +140,7 @@ def _next_signal(ledger: Ledger, stop: int, due: Any, entries: Any, exits: Any) 
 
 
 @inlined
-def _coast(ledger: Ledger, stop: int) -> None:
+def _mark_idle_bars(ledger: Ledger, stop: int) -> None:
     """Mark the bars before `stop`, on which nothing can trade, a symbol at a time."""
     account = ledger.account[0]
     start, cash, curve = account.bar + 1, account.cash, ledger.curve
@@ -165,19 +164,21 @@ def _coast(ledger: Ledger, stop: int) -> None:
 
 
 @pasted
-def follow(ledger: Ledger, until: int, due: Any, entries: Any, exits: Any, plans: Any) -> bool:
+def follow(
+    ledger: Ledger, until: int, due: Flags, entries: Flags, exits: Flags, plans: Floats
+) -> bool:
     """As `advance`, trading on `[symbol, time]` signals. `plans` has a row for each symbol: side,
     basis, size, stop-loss, take-profit and trailing stop."""
     account = ledger.account[0]
     while account.bar < until:
-        if not has_room(ledger):
+        if not logs_have_space(ledger):
             return False
         if not account.working | account.guarded | account.margin:
             # The search is bounded, or an idle symbol would be read to its end again and again.
             furthest = min(until, account.event_bar, account.bar + 128)
             stop = _next_signal(ledger, furthest, due, entries, exits)
             if stop > account.bar + 4:
-                _coast(ledger, stop)
+                _mark_idle_bars(ledger, stop)
         _step(ledger)
         t = account.bar
         if due[t]:
@@ -211,5 +212,6 @@ def reset(ledger: Ledger) -> None:
 
 @compiled
 def finish(ledger: Ledger) -> None:
+    """Let every working order expire, since the run has ended."""
     for symbol in range(len(ledger.slots)):
         end_all(ledger, symbol, r.RUN_ENDED)

@@ -1,4 +1,4 @@
-"""Compiling a door from Python, and keeping it on disk.
+"""Compiles an entry point, which is a function that Python calls, and caches it on disk.
 
 All that reaches into numba's private hooks is here: look here first when numba is upgraded.
 """
@@ -10,23 +10,26 @@ import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba import extending
 from numba.core import caching, event
+from numpy.typing import DTypeLike
 
 from .jit import OPTIONS
+
+T = TypeVar("T")
 
 _numba: Any = numba
 _caching: Any = caching
 _extending: Any = extending
 
 
-def array(dtype: Any, dimensions: int = 1) -> Any:
+def array(dtype: DTypeLike, dimensions: int = 1) -> numba.types.Type:
     """numba's type for a C-contiguous array."""
-    return _numba.types.Array(_numba.from_dtype(np.dtype(dtype)), dimensions, "C")
+    return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
 
 
 class _Notice(event.Listener):
@@ -34,13 +37,13 @@ class _Notice(event.Listener):
 
     given = False
 
-    def on_start(self, event: Any) -> None:
+    def on_start(self, event: object) -> None:
         # Only to a person: in a pipe or a log, an error must remain the only line.
         if not self.given and sys.stderr and sys.stderr.isatty():
             print("Compiling the simulator. Later runs will start at once.", file=sys.stderr)
         self.given = True
 
-    def on_end(self, event: Any) -> None:
+    def on_end(self, event: object) -> None:
         pass
 
 
@@ -54,12 +57,12 @@ def _source_digest(folder: Path) -> str:
 
 
 class _Cache(_caching.FunctionCache):
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        # numba watches only the file that defines a door, and not those of what the door calls.
+    def _index_key(self, sig: object, codegen: object) -> Any:
+        # numba watches only the file that defines an entry point, and not those that it calls.
         folders = Path(__file__).parent, Path(inspect.getfile(self._py_func)).parent
         return super()._index_key(sig, codegen), *map(_source_digest, folders)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def load_overload(self, sig: object, target_context: object) -> object:
         # numba would first import all that it can compile, SciPy included. That is a quarter of a
         # short run's time, and machine code that allocates nothing needs none of it.
         with self._guard_against_spurious_io_errors():
@@ -67,8 +70,8 @@ class _Cache(_caching.FunctionCache):
 
 
 def build(
-    function: Callable[..., Any], signature: tuple[Any, ...], *, nogil: bool = False
-) -> tuple[Any, Callable[..., Any]]:
+    function: Callable[..., T], signature: tuple[object, ...], *, nogil: bool = False
+) -> tuple[Callable[..., T], Callable[..., T]]:
     """A function's dispatcher, which must be kept alive, and its entry point."""
     dispatcher = _numba.njit(**OPTIONS, nogil=nogil, no_cfunc_wrapper=True)(function)
     # Where no folder can be written to, each process compiles for itself.
@@ -79,26 +82,26 @@ def build(
 
 
 @_extending.intrinsic
-def seal(_: Any) -> Any:
-    """Have LLVM merge the broker's functions into this door, and keep no copies of them.
+def inline_callees(_: object) -> tuple[object, Callable[..., None]]:
+    """Have LLVM merge the broker's functions into this entry point, and keep no copies of them.
 
     Each of them takes a ledger as some sixty arguments, which costs more than its work.
     It changes no result, and is skipped if numba no longer has the hook.
     """
 
-    def generate(context: Any, *_: Any) -> None:
+    def generate(context: Any, *_: object) -> None:
         library = context.active_code_library
         if not all(hasattr(library, name) for name in ("_optimize_final_module", "_final_module")):
             return
         optimise = library._optimize_final_module
 
-        def sealed() -> None:
+        def inline_and_optimise() -> None:
             for function in library._final_module.functions:
                 if function.linkage.name == "linkonce_odr":
                     function.linkage = "internal"
                     function.add_function_attribute("alwaysinline")
             optimise()
 
-        library._optimize_final_module = sealed
+        library._optimize_final_module = inline_and_optimise
 
-    return _numba.void(), generate
+    return numba.void(), generate

@@ -58,6 +58,7 @@ def _delist(ledger: Ledger, symbol: int) -> None:
 
 @compiled
 def apply_events(ledger: Ledger) -> None:
+    """Apply the splits, dividends and delistings of the current bar."""
     account = ledger.account[0]
     while ledger.events[account.next_event].bar == account.bar:
         event = ledger.events[account.next_event]

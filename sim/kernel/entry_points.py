@@ -1,24 +1,23 @@
-"""The kernel's doors from Python, compiled on first use and kept on disk.
+"""The kernel's functions that Python calls. They are compiled on first use and cached on disk.
 
-Each has one signature and is called through its entry point, which skips numba's type checks and
-most of its overhead. A caller must therefore pass exactly the types that are declared here.
+Each has one signature and is called directly, which skips numba's type checks and most of its
+overhead. A caller must therefore pass exactly the types that are declared here.
 """
 
 import functools
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import numba
 
+from ..market import Floats
 from . import clock
 from . import records as r
 from .compilation import array, build, notice
 from .metrics import measure
 from .order_book import new_order, submit
-from .records import Ledger
+from .records import Flags, Ledger
 
-_numba: Any = numba
 _compiling = threading.Lock()
 
 
@@ -26,7 +25,9 @@ def _advance(ledger: Ledger, until: int) -> bool:
     return clock.advance(ledger, until)
 
 
-def _place(ledger: Ledger, symbol: int, decision: int, codes: Any, numbers: Any) -> None:
+def _place(
+    ledger: Ledger, symbol: int, decision: int, codes: tuple[int, ...], numbers: tuple[float, ...]
+) -> None:
     action, basis, expires = codes
     number = new_order(ledger, symbol, action, decision)
     order = ledger.orders[number]
@@ -48,20 +49,22 @@ def _reset(ledger: Ledger) -> None:
     clock.reset(ledger)
 
 
-def _finish(ledger: Ledger, bars_a_year: float, benchmark: Any, out: Any) -> None:
+def _finish(ledger: Ledger, bars_a_year: float, benchmark: Floats, out: Floats) -> None:
     clock.finish(ledger)
     measure(ledger, bars_a_year, benchmark, out)
 
 
-def _follow(ledger: Ledger, until: int, due: Any, entries: Any, exits: Any, plans: Any) -> bool:
+def _follow(
+    ledger: Ledger, until: int, due: Flags, entries: Flags, exits: Flags, plans: Floats
+) -> bool:
     return clock.follow(ledger, until, due, entries, exits, plans)
 
 
 _LOGS = map(array, (r.ACCOUNT, r.SLOT, r.ORDER, r.ENTRY, r.TRADE, r.EVENT))
-LEDGER = _numba.types.NamedTuple([*_LOGS, array(float, 3), array(float, 2)], Ledger)
+LEDGER = numba.types.NamedTuple([*_LOGS, array(float, 3), array(float, 2)], Ledger)
 
-_INT, _FLOAT, _FLAGS, _tuple = _numba.int64, _numba.float64, array(bool, 2), _numba.types.UniTuple
-_DOORS: dict[str, tuple[Callable[..., Any], tuple[Any, ...]]] = {
+_INT, _FLOAT, _FLAGS, _tuple = numba.int64, numba.float64, array(bool, 2), numba.types.UniTuple
+_ENTRY_POINTS: dict[str, tuple[Callable[..., object], tuple[object, ...]]] = {
     "advance": (_advance, (_INT,)),
     "place": (_place, (_INT, _INT, _tuple(_INT, 3), _tuple(_FLOAT, 9))),
     "settle": (_settle, ()),
@@ -73,16 +76,17 @@ _DOORS: dict[str, tuple[Callable[..., Any], tuple[Any, ...]]] = {
 
 
 @functools.cache
-def _compile(name: str) -> tuple[Any, Callable[..., Any]]:
-    function, arguments = _DOORS[name]
+def _compile(name: str) -> tuple[object, Callable[..., object]]:
+    function, arguments = _ENTRY_POINTS[name]
     # Only the long calls give up the GIL: for the short ones that would cost more than the work.
     return build(function, (LEDGER, *arguments), nogil=name in ("follow", "finish"))
 
 
-def entry_point(name: str) -> Callable[..., Any]:
+def entry_point(name: str) -> Callable[..., object]:
+    """The compiled function of this name in `_ENTRY_POINTS`."""
     with _compiling:
         found = _compile(name)[1]
-        # The doors share most of their code, so the others cost little now and much another day.
-        for other in _DOORS if notice.given else ():
+        # They share most of their code, so it is quicker to compile them all in one process.
+        for other in _ENTRY_POINTS if notice.given else ():
             _compile(other)
         return found

@@ -1,4 +1,4 @@
-"""Turning one order into fills, and keeping the accounts of them."""
+"""Turns an order into fills, and books them to the account."""
 
 import math
 
@@ -28,6 +28,7 @@ def post(ledger: Ledger, kind: int, symbol: int, cash: float) -> int:
 
 @inlined
 def close_trade(ledger: Ledger, symbol: int, order: int) -> None:
+    """End the symbol's open trade, which `order` has brought back to flat."""
     slot = ledger.slots[symbol]
     trade = ledger.trades[slot.trade]
     trade.exit_bar, trade.exit_order = ledger.account[0].bar, order

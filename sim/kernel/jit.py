@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numba
 from numba import extending
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 _numba: Any = numba
 _extending: Any = extending
@@ -35,10 +35,12 @@ def pasted(function: F) -> F:
     return _numba.njit(**_INTERNAL, inline="always")(function)
 
 
-def _call_hook(_: Any, address: Any, shares: Any, price: Any, volume: Any) -> tuple[Any, Any]:
+def _call_hook(_: object, address: object, shares: object, price: object, volume: object) -> object:
     from llvmlite import ir
 
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    def generate(
+        _context: object, builder: Any, _signature: object, arguments: list[object]
+    ) -> object:
         double = ir.DoubleType()
         pointer = ir.FunctionType(double, [double] * 3).as_pointer()
         return builder.call(builder.inttoptr(arguments[0], pointer), arguments[1:])

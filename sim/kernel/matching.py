@@ -1,7 +1,6 @@
 """Which orders and stops a bar sets off, at what price, and in what order."""
 
 import math
-from typing import Any
 
 from ..market import CLOSE, HIGH, LOW, OPEN
 from . import records as r
@@ -9,7 +8,7 @@ from .fills import increase, reduce, shortfall
 from .jit import compiled, inlined, pasted
 from .order_book import direction, disarm, end, exit_order, is_guarded, opens
 from .pricing import TOLERANCE, buying_power
-from .records import NONE, Ledger
+from .records import NONE, Ledger, OrderRecord, SlotRecord
 
 _EXITS, _NEEDS, _WEIGHTS, _OTHERS = range(4)
 
@@ -23,12 +22,12 @@ def _touch(level: float, falling: bool, start: float, low: float, high: float) -
 
 
 @inlined
-def _waits(order: Any) -> bool:
+def _waits(order: OrderRecord) -> bool:
     return not order.triggered and (order.stop > 0 or order.trail > 0)
 
 
 @inlined
-def _quote(order: Any, start: float, low: float, high: float) -> float:
+def _quote(order: OrderRecord, start: float, low: float, high: float) -> float:
     """The price at which a move from `start` through `low` and `high` reaches an order, or NaN."""
     side = direction(order)
     if _waits(order):
@@ -38,14 +37,14 @@ def _quote(order: Any, start: float, low: float, high: float) -> float:
 
 
 @inlined
-def _trigger(order: Any, quote: float) -> bool:
+def _trigger(order: OrderRecord, quote: float) -> bool:
     """Set off a reached order, and say whether its limit, if any, lets it trade at `quote`."""
     order.triggered = 1
     return not direction(order) * (quote - order.limit) > quote * TOLERANCE
 
 
 @inlined
-def _stop_level(slot: Any) -> tuple[float, int]:
+def _stop_level(slot: SlotRecord) -> tuple[float, int]:
     """The nearer of a position's fixed and trailing stops."""
     side = math.copysign(1.0, slot.held)
     trailing = slot.best * (1 - side * slot.trail)

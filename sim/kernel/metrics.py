@@ -1,8 +1,8 @@
 """A run's metrics, from its ledger. NaN stands for what is undefined."""
 
 import math
-from typing import Any
 
+from ..market import Floats
 from . import records as r
 from .jit import compiled, inlined, pasted
 from .records import NONE, Ledger
@@ -38,7 +38,7 @@ def _ratio(above: float, below: float, least: float) -> float:
 
 
 @compiled
-def _moments(equity: Any, bars: int) -> tuple[float, float, float]:
+def _moments(equity: Floats, bars: int) -> tuple[float, float, float]:
     """The mean, sample deviation and downside deviation of the returns from bar to bar."""
     if bars < 2:
         return math.nan, math.nan, math.nan
@@ -56,7 +56,7 @@ def _moments(equity: Any, bars: int) -> tuple[float, float, float]:
 
 
 @compiled
-def _against(equity: Any, benchmark: Any, bars: int) -> tuple[float, float]:
+def _against(equity: Floats, benchmark: Floats, bars: int) -> tuple[float, float]:
     """The intercept and slope of the run's returns on the benchmark's, where both have one."""
     count = x = y = xx = xy = 0.0
     for t in range(1, min(bars, len(benchmark))):
@@ -69,7 +69,7 @@ def _against(equity: Any, benchmark: Any, bars: int) -> tuple[float, float]:
 
 
 @pasted
-def measure(ledger: Ledger, bars_a_year: float, benchmark: Any, out: Any) -> None:
+def measure(ledger: Ledger, bars_a_year: float, benchmark: Floats, out: Floats) -> None:
     """Write `MEASURES` to `out`. `benchmark` is its level on each bar of the run, or empty."""
     account, equity = ledger.account[0], ledger.curve[r.EQUITY]
     bars = account.bar - account.first + 1

@@ -1,30 +1,33 @@
 """Placing orders and ending them. No order leaves the book without a status and a reason."""
 
 import math
-from typing import Any
 
 from . import records as r
 from .jit import compiled, inlined
-from .records import NONE, Ledger
+from .records import NONE, Ledger, OrderRecord, SlotRecord
 
 
 @inlined
-def direction(order: Any) -> float:
+def direction(order: OrderRecord) -> float:
+    """1 for an order that buys shares, and -1 for one that sells them."""
     return 1.0 if order.action <= r.COVER else -1.0
 
 
 @inlined
-def opens(order: Any) -> bool:
+def opens(order: OrderRecord) -> bool:
+    """Whether an order opens or adds to a position."""
     return order.action == r.BUY or order.action == r.SHORT
 
 
 @inlined
-def is_market(order: Any) -> bool:
+def is_market(order: OrderRecord) -> bool:
+    """Whether an order waits for no price."""
     return math.isnan(order.limit) and math.isnan(order.stop) and math.isnan(order.trail)
 
 
 @inlined
-def is_guarded(slot: Any) -> bool:
+def is_guarded(slot: SlotRecord) -> bool:
+    """Whether a position has a stop-loss, a take-profit or a trailing stop."""
     return slot.stop > 0 or slot.target > 0 or slot.trail > 0
 
 
@@ -85,6 +88,7 @@ def end(ledger: Ledger, number: int, reason: int) -> None:
 
 @compiled
 def end_all(ledger: Ledger, symbol: int, reason: int) -> None:
+    """End all of a symbol's working orders."""
     while ledger.slots[symbol].head != NONE:
         end(ledger, ledger.slots[symbol].head, reason)
 
@@ -123,19 +127,20 @@ def arm(ledger: Ledger, number: int, price: float) -> None:
 
 @inlined
 def disarm(ledger: Ledger, symbol: int) -> None:
+    """Remove a position's stop-loss, take-profit and trailing stop."""
     slot = ledger.slots[symbol]
     ledger.account[0].guarded -= is_guarded(slot)
     slot.stop = slot.target = slot.trail = slot.best = math.nan
 
 
 @inlined
-def _is_target(order: Any) -> bool:
+def _is_target(order: OrderRecord) -> bool:
     """Whether repeating the order means the same wish again, as opposed to more shares."""
     return order.origin == r.AGENT and order.basis != r.SHARES and is_market(order)
 
 
 @inlined
-def _replaces(order: Any, earlier: Any) -> bool:
+def _replaces(order: OrderRecord, earlier: OrderRecord) -> bool:
     # An exit and an entry in one proposal are two steps, and neither replaces the other.
     again = earlier.bar < order.bar or earlier.action == order.action
     return again and _is_target(order) and _is_target(earlier)

@@ -1,13 +1,12 @@
 """What a trade costs, and how many shares a sum of money buys."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ..market import VOLUME
 from .jit import call_hook, compiled, inlined
-from .records import Ledger
+from .records import AccountRecord, Ledger, OrderRecord
 
 # Sums that are equal on paper differ in their last bits, and must not lose a share to that.
 TOLERANCE = 1e-12
@@ -18,18 +17,19 @@ _BISECTIONS = 60
 
 @inlined
 def whole_lots(shares: float, lot: float) -> float:
+    """`shares` rounded down to a multiple of `lot`. A lot of 0 allows fractions."""
     return shares if lot == 0 else np.floor(shares / lot * (1 + TOLERANCE)) * lot
 
 
 @inlined
-def slips(order: Any) -> bool:
+def slips(order: OrderRecord) -> bool:
     """Market and stop orders slip. A plain limit order fills at its price or not at all."""
     return math.isnan(order.limit) or order.stop > 0 or order.trail > 0
 
 
 @inlined
 def fill_price(ledger: Ledger, number: int, shares: float, quote: float) -> float:
-    """The price of trading signed `shares` when the market stands at `quote`."""
+    """The price of trading signed `shares` when the market is at `quote`."""
     account = ledger.account[0]
     order = ledger.orders[number]
     if not slips(order):
@@ -47,7 +47,8 @@ def fill_price(ledger: Ledger, number: int, shares: float, quote: float) -> floa
 
 
 @inlined
-def commission(account: Any, shares: float, price: float) -> float:
+def commission(account: AccountRecord, shares: float, price: float) -> float:
+    """The fee for trading signed `shares` at `price`."""
     if account.commission_hook:
         return call_hook(account.commission_hook, shares, price, math.nan)
     value = abs(shares) * price
@@ -87,6 +88,6 @@ def affordable(ledger: Ledger, number: int, side: float, quote: float, budget: f
 
 
 @inlined
-def buying_power(account: Any) -> float:
+def buying_power(account: AccountRecord) -> float:
     """What entries may spend, by the account's latest valuation."""
     return account.leverage * account.equity - account.gross if account.margin else account.cash

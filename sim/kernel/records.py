@@ -1,8 +1,13 @@
 """The broker's state, and the codes that its records hold. NaN means "not set"."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
+
+from ..market import Floats
+
+Flags = NDArray[np.bool_]
 
 NONE = -1
 
@@ -60,51 +65,174 @@ SPLIT, PAYOUT, DELIST = range(3)
 EQUITY, CASH, GROSS = range(3)
 
 
-def _record(floats: str, integers: str) -> np.dtype[np.void]:
-    fields = [(name, "f8") for name in floats.split()] + [(name, "i8") for name in integers.split()]
+class AccountRecord(Protocol):
+    """The account: its money, its settings, and how much of each log is in use."""
+
+    cash: float
+    equity: float
+    gross: float
+    """The value of all positions, long and short."""
+    power: float
+    """What entries may still spend within the bar."""
+    opening_cash: float
+    traded: float
+    costs: float
+    rate: float
+    """This and the next four are the fields of `Commission`."""
+    per_share: float
+    fixed: float
+    minimum: float
+    sales_tax: float
+    slippage: float
+    impact: float
+    volume_cap: float
+    leverage: float
+    maintenance: float
+    borrow_fee: float
+    """For one bar, as `interest` is."""
+    interest: float
+    bar: int
+    first: int
+    orders: int
+    entries: int
+    trades: int
+    working: int
+    """How many orders are working."""
+    guarded: int
+    """How many positions have a stop or a target."""
+    next_event: int
+    event_bar: int
+    fill_at_close: int
+    shorts: int
+    margin: int
+    commission_hook: int
+    """The address of a user's cost model, or 0. So is `slippage_hook`."""
+    slippage_hook: int
+
+
+class SlotRecord(Protocol):
+    """One symbol: the position in it, its stops, and its working orders."""
+
+    held: float
+    price: float
+    lot: float
+    last_entry: float
+    stop: float
+    target: float
+    trail: float
+    best: float
+    """The best price since the trailing stop was set."""
+    volume_left: float
+    head: int
+    """The oldest working order. Each order's `next` gives the one after it."""
+    trade: int
+    stop_order: int
+    """The order that set the stop. The next two are the same for the target and the trail."""
+    target_order: int
+    trail_order: int
+    delisted: int
+
+
+class OrderRecord(Protocol):
+    """One order. `basis` says whether `size` is a weight, a fraction of cash or shares."""
+
+    size: float
+    limit: float
+    stop: float
+    trail: float
+    stop_loss: float
+    take_profit: float
+    stop_loss_price: float
+    take_profit_price: float
+    trailing_stop: float
+    best: float
+    left: float
+    """The shares still to trade, once the order has been sized."""
+    filled: float
+    bar: int
+    decision: int
+    parent: int
+    symbol: int
+    action: int
+    origin: int
+    basis: int
+    expires: int
+    status: int
+    reason: int
+    triggered: int
+    tried: int
+    """The last bar on which the price reached it."""
+    next: int
+
+
+class EntryRecord(Protocol):
+    """One movement of cash: a fill, a dividend or a fee."""
+
+    shares: float
+    price: float
+    commission: float
+    slippage: float
+    cash: float
+    kind: int
+    bar: int
+    symbol: int
+    order: int
+    trade: int
+
+
+class TradeRecord(Protocol):
+    """One round trip from flat to flat. `opened` and `closed` count shares."""
+
+    opened: float
+    opened_value: float
+    closed: float
+    closed_value: float
+    pnl: float
+    costs: float
+    symbol: int
+    side: int
+    entry_bar: int
+    exit_bar: int
+    entry_order: int
+    exit_order: int
+
+
+class EventRecord(Protocol):
+    """A split, a dividend or a delisting. `value` is the split's ratio or the cash a share."""
+
+    value: float
+    bar: int
+    symbol: int
+    kind: int
+
+
+def dtype_of(record: type) -> np.dtype[np.void]:
+    """The NumPy type of an array whose rows have the fields of `record`."""
+    kinds = {float: "f8", int: "i8"}
+    fields = [(name, kinds[kind]) for name, kind in record.__annotations__.items()]
     return np.dtype(fields, align=True)
 
 
-ACCOUNT = _record(
-    # `power` is what entries may still spend within the bar.
-    floats="""cash equity gross power opening_cash traded costs
-        rate per_share fixed minimum sales_tax slippage impact volume_cap
-        leverage maintenance borrow_fee interest""",
-    integers="""bar first orders entries trades working guarded next_event event_bar
-        fill_at_close shorts margin commission_hook slippage_hook""",
+ACCOUNT, SLOT, ORDER, ENTRY, TRADE, EVENT = map(
+    dtype_of, (AccountRecord, SlotRecord, OrderRecord, EntryRecord, TradeRecord, EventRecord)
 )
-SLOT = _record(
-    floats="held price lot last_entry stop target trail best volume_left",
-    integers="head trade stop_order target_order trail_order delisted",
-)
-ORDER = _record(
-    # `left` is the shares still to trade, once the order has been sized.
-    floats="""size limit stop trail stop_loss take_profit stop_loss_price take_profit_price
-        trailing_stop best left filled""",
-    integers="""bar decision parent symbol action origin basis expires
-        status reason triggered tried next""",
-)
-ENTRY = _record(
-    floats="shares price commission slippage cash", integers="kind bar symbol order trade"
-)
-TRADE = _record(
-    floats="opened opened_value closed closed_value pnl costs",
-    integers="symbol side entry_bar exit_bar entry_order exit_order",
-)
-EVENT = _record(floats="value", integers="bar symbol kind")
 
 
 class Ledger(NamedTuple):
+    """All of a broker's state. The first six are arrays of the records above.
+
+    They are `Any` because compiled code reads a field as `row.cash`, and Python as `row["cash"]`.
+    """
+
     account: Any
-    """One `ACCOUNT`: the settings, the cash, and how much of each log is in use."""
+    """One row."""
     slots: Any
-    """A `SLOT` a symbol. `head` starts its working orders, which `ORDER.next` links."""
+    """A row for each symbol."""
     orders: Any
     entries: Any
-    """Everything that moved cash: fills, dividends and fees."""
     trades: Any
     events: Any
-    """Splits, dividends and delistings, in time order."""
-    bars: Any
-    curve: Any
+    """In time order."""
+    bars: Floats
+    curve: Floats
     """Rows `EQUITY`, `CASH` and `GROSS`, with a column for each bar of the run."""

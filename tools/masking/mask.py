@@ -3,13 +3,13 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from numbers import Real
-from typing import Any
 
 import pandas as pd
+from pydantic import JsonValue
 
 from ...sim import Asset, Proposal, ProposedOrder, View
 from ...sim.asset import Cursor
@@ -17,7 +17,7 @@ from ...sim.bar_data import BarData
 from ...sim.broker import Broker
 from ...sim.errors import AgentError, SettingError, unknown
 from .dates import DATES, YEARS
-from .names import Names, is_word, known_names, read_names, tickers
+from .names import AliasesLike, Names, is_word, known_names, read_names, tickers
 
 _NUMBER = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?(?![\w%]|\.\d|-[a-z])")
 _MOST_COUNT = 365
@@ -44,9 +44,9 @@ def _plain(name: str) -> str:
 
 
 class Mask:
-    """One run's aliases. With `on=False` it changes nothing."""
+    """One run's aliases for its symbols. With `on=False` it changes nothing."""
 
-    def __init__(self, on: bool = True, aliases: Any = None) -> None:
+    def __init__(self, on: bool = True, aliases: AliasesLike | None = None) -> None:
         self.on = on
         self.names: Names = read_names(aliases)
         self.aliases: Mapping[str, str] = {}
@@ -56,7 +56,7 @@ class Mask:
         """Whether a model may have read what no mask covers: a feed, or an extra column."""
 
     def cover(self, bar_data: BarData) -> None:
-        """Choose aliases. They depend on the symbols alone, and hide even their ABC order."""
+        """Choose aliases. They depend on the symbols alone, and hide their sorted order."""
         symbols = bar_data.market.symbols
         shuffled = sorted(symbols, key=lambda each: hashlib.sha256(each.encode()).digest())
         width = len(str(len(symbols)))
@@ -82,6 +82,7 @@ class Mask:
 
     @property
     def label(self) -> str:
+        """How the run is described in results: `masked`, `partly masked` or `unmasked`."""
         return "unmasked" if not self.on else "partly masked" if self.partial else "masked"
 
     def text(self, text: str, *, years: bool = True) -> str:
@@ -121,7 +122,7 @@ class Mask:
         return _NUMBER.sub(hide, self.text(text))
 
     def carried(self, text: str, symbols: Iterable[str]) -> str:
-        """A text that `reveal` gave in a masked run of `symbols`, under this run's aliases."""
+        """Mask a text from another run, in which `reveal` has put back that run's `symbols`."""
         if not self.on:
             return text
         return _any_of(symbols).sub(lambda f: self.aliases.get(f[0], "another asset"), text)
@@ -143,15 +144,15 @@ class Mask:
             return order
         real, scale = replace(order, symbol=self._real[order.symbol]), view[order.symbol].scale
         for name, factor in (("shares", scale), *((level, 1 / scale) for level in _LEVELS)):
-            value: Any = getattr(order, name)
+            value = getattr(order, name)
             # What is no usable number stays as it is, for the gate or the broker to refuse.
             if type(value) is not bool and isinstance(value, Real) and 0 < value < 1e18:  # pyright: ignore[reportOperatorIssue]
                 setattr(real, name, float(value) * factor)
         return real
 
-    def to_json(self) -> list[dict[str, Any]]:
+    def to_json(self) -> list[dict[str, JsonValue]]:
         """Each symbol's alias, and the price shown for a unit of its price at the run's start."""
-        rows: list[dict[str, Any]] = []
+        rows: list[dict[str, JsonValue]] = []
         for index, (symbol, alias) in enumerate(self.aliases.items()):
             series = self._bar_data and self._bar_data.series(index)
             start = (
@@ -172,7 +173,7 @@ class MaskedView(View):
             self._watch_features(asset)
 
     def _watch_features(self, asset: Asset) -> None:
-        """Nothing says what an extra column holds, so it cannot be rebased. The label owns up."""
+        """An extra column cannot be rebased, so reading one makes the run partly masked."""
         read = asset.feature
 
         def feature(name: str, ago: int = 0) -> float:
@@ -189,6 +190,7 @@ class MaskedView(View):
 
     @property
     def masked(self) -> bool:
+        """Whether the mask is on."""
         return self._mask.on
 
     def mask(self, text: str, *, years: bool = True) -> str:
@@ -196,7 +198,7 @@ class MaskedView(View):
         return self._mask.text(text, years=years)
 
     @property
-    def time(self) -> Any:
+    def time(self) -> pd.Timestamp | pd.Timedelta:  # pyright: ignore[reportIncompatibleMethodOverride]
         """When masked, the time since the run's first bar, in place of a date."""
         now = super().time
         return (
@@ -216,7 +218,7 @@ class MaskedView(View):
         now = self._bar_data.market.closing_times()[self._cursor.bar]
         if not self.masked:
             return rows.assign(age=now - rows["known_at"])
-        shown: dict[Any, Any] = {"age": now - rows["known_at"]}
+        shown: dict[Hashable, object] = {"age": now - rows["known_at"]}
         for name, column in rows.items():
             if column.dtype.kind in "biuf":
                 shown |= {} if _DATED.search(str(name)) else {name: column}
@@ -229,5 +231,6 @@ class MaskedView(View):
         return pd.DataFrame(shown, copy=False)
 
     def fault(self, order: ProposedOrder) -> str | None:
+        """Why the broker would reject an order on the masked symbols, in masked words, or None."""
         reason = super().fault(self._mask.unmask(Proposal([order]), self).orders[0])
         return reason and self.mask(reason)

@@ -38,11 +38,13 @@ def tickers(symbol: str) -> list[str]:
 
 
 def known_names(symbol: str) -> list[str]:
+    """The company's names for a symbol, such as Apple for AAPL; none if it is not known."""
     return [name for ticker in tickers(symbol) for name in company_names()[ticker]]
 
 
 @cache
 def company_names() -> Names:
+    """The names of well-known companies, by ticker."""
     lines = Path(__file__).with_name("companies.txt").read_text("utf-8").splitlines()
     return {symbol: names.split(", ") for symbol, names in (line.split(": ") for line in lines)}
 
@@ -55,11 +57,12 @@ def read_names(source: AliasesLike | None) -> Names:
     """Read an alias file or mapping, such as `AAPL: [Apple, iPhone, Tim Cook]`."""
     if source is None:
         return {}
+    content: object = source
     if isinstance(source, str | os.PathLike):
         # Every value stays text: a code keeps its zeros, and the symbols ON and NO are no booleans.
-        source = read_yaml(Path(source), "alias", as_text=True)  # pyright: ignore[reportUnknownArgumentType]
+        content = read_yaml(Path(source), "alias", as_text=True)  # pyright: ignore[reportUnknownArgumentType]
     try:
-        given = TypeAdapter(dict[str, list[str] | str]).validate_python(source or {})
+        given = TypeAdapter(dict[str, list[str] | str]).validate_python(content or {})
     except ValidationError:
         raise SettingError(
             "Aliases map a symbol to its names, a line each, such as: AAPL: [Apple, iPhone]"

@@ -97,7 +97,7 @@ def test_an_episode_is_truncated_at_max_steps_and_then_needs_a_reset():
         TradingEnv(gappy(0)).step(LONG)
 
 
-def test_random_starts_follow_the_seed_and_leave_room_for_every_step():
+def test_random_starts_follow_the_seed_and_leave_enough_bars_for_every_step():
     env = TradingEnv(gappy(0, 20), window_size=5, max_steps=10, random_start=True)
 
     def starts(seed):
@@ -222,8 +222,8 @@ def test_a_cost_models_error_is_raised_by_the_step():
     ("options", "message"),
     [
         ({"window_size": 0}, "window_size"),
-        ({"window_size": 300}, "leave no room"),
-        ({"max_steps": 240, "random_start": True}, "no room for 240 steps"),
+        ({"window_size": 300}, "too few for a step"),
+        ({"max_steps": 240, "random_start": True}, "too few for 240 steps"),
         ({"comission": 0.1}, "Did you mean 'commission'"),
         ({"cash": -1}, "cash"),
         ({"every": "week"}, "takes no every"),

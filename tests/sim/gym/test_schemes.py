@@ -165,7 +165,7 @@ def test_the_differential_sharpe_is_the_slope_of_the_moving_sharpe_ratio():
     assert given[2] == pytest.approx((sharpe(1e-7) - sharpe(-1e-7)) / 2e-7, rel=1e-5)
 
 
-def test_environments_that_are_given_one_stock_reward_keep_their_own_state():
+def test_environments_that_are_given_one_built_in_reward_keep_their_own_state():
     scheme = sim.DrawdownPenalty(sim.EquityChange())
     envs = [
         TradingEnv(market([9, 10, 20, 30]), window_size=1, reward_scheme=scheme, **FREE)

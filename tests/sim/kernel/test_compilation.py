@@ -21,10 +21,10 @@ def test_a_later_process_neither_compiles_nor_loads_the_compiler_s_libraries():
     assert (done.stdout.split(), done.stderr) == (["5", "False"], "")
 
 
-def test_an_edit_beside_a_door_compiles_it_again(tmp_path, monkeypatch):
-    (tmp_path / "door.py").write_text("def amount():\n    return AMOUNT")
+def test_an_edit_beside_an_entry_point_compiles_it_again(tmp_path, monkeypatch):
+    (tmp_path / "entry_point.py").write_text("def amount():\n    return AMOUNT")
     monkeypatch.syspath_prepend(tmp_path)
-    entry_point = importlib.import_module("door")
+    entry_point = importlib.import_module("entry_point")
 
     def compiled(amount):
         # numba freezes a global's value in the machine code, as it does a function that is called.

@@ -69,8 +69,8 @@ def busy(request):
             for each in PRICE_TOOLS
         ]
         return replace(every[0], tool_calls=[each.tool_calls[0] for each in every])
-    steering = {"strategy": "dip" if request.schema["title"] == "tuning" else "grid"}
-    return answer(weight=1) | steering | {"lessons": ["Wait."], "report": "Fine."}
+    tuning = {"strategy": "dip" if request.schema["title"] == "tuning" else "grid"}
+    return answer(weight=1) | tuning | {"lessons": ["Wait."], "report": "Fine."}
 
 
 @pytest.mark.parametrize("design", [hybrid, llm, tuner, commander, debate])
@@ -130,7 +130,7 @@ def test_users_own_words_are_masked_wherever_they_reach_a_model():
     assert "AAPL is at 411.23" in played.said("veto")[0][1]
 
 
-def test_a_stock_rule_does_not_quote_an_indicator_in_real_prices():
+def test_a_built_in_rule_does_not_quote_an_indicator_in_real_prices():
     book = Rulebook(rules.IndicatorVeto("ATR", above=1))
     played = trial(hybrid(rulebook=book, revisions=1), answer(weight=0.1), limit=1)
     assert "ASSET_1: ATR [hidden] is above 1" in played.prompts()[-1]
