@@ -113,7 +113,7 @@ def _orders(crowd: AuctionSimulation) -> Iterator[Row]:
     number = 0
     for turn in crowd.turns:
         ended, price = crowd.books[turn.round - 1], crowd.exchange.history[turn.round - 1].price
-        start = int(ended.orders.seat.searchsorted(turn.seat))
+        start = int(ended.orders.trader.searchsorted(turn.seat))
         for at, order in enumerate(turn.orders, start):
             filled, allowed = int(ended.filled[at]), int(ended.allowed[at])
             missed = _missed(order, price) if filled < allowed else None

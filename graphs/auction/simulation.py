@@ -126,7 +126,7 @@ class AuctionSimulation:
                 parts.append(team_orders(rules[team.name], floor, first, *account, draws))
         book = exchange.close(parts, {turn.seat: turn.post for turn in turns if turn.post})
         for seat, turn in zip(self._seats, turns, strict=True):
-            start = int(book.orders.seat.searchsorted(seat.number))
+            start = int(book.orders.trader.searchsorted(seat.number))
             traded = np.flatnonzero(book.filled[start : start + len(turn.orders)])
             if len(traded):
                 shares = int(exchange.shares[seat.number]) - turn.shares

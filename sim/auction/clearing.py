@@ -24,7 +24,7 @@ ADMITTED, NO_CASH, NO_SHARES, CROSSED = range(4)
 class Orders(NamedTuple):
     """The orders of one round, as columns."""
 
-    seat: Ints
+    trader: Ints
     """The trader's number, from 0."""
     side: Ints
     limit: Ints
@@ -43,10 +43,10 @@ class Orders(NamedTuple):
         return cls(*columns[:, np.argsort(columns[0], kind="stable")])
 
 
-def _before(seat: Ints, amounts: Ints) -> Ints:
+def _before(trader: Ints, amounts: Ints) -> Ints:
     """For each order, the sum over its trader's earlier ones."""
     earlier = amounts.cumsum() - amounts
-    return earlier - earlier[seat.searchsorted(seat)]
+    return earlier - earlier[trader.searchsorted(trader)]
 
 
 def admit(orders: Orders, cash: Ints, held: Ints) -> tuple[Ints, Ints]:
@@ -55,16 +55,16 @@ def admit(orders: Orders, cash: Ints, held: Ints) -> tuple[Ints, Ints]:
     A trader's buys, each at its limit, must fit their cash, and their sales their shares. Earlier
     orders have the first claim. `orders` are sorted by trader.
     """
-    seat, side, limit, shares = orders
+    trader, side, limit, shares = orders
     buys = side == BUY
     lowest_ask = np.full(len(cash), HIGHEST_LIMIT + 1)
-    np.minimum.at(lowest_ask, seat[~buys], limit[~buys])
-    crossed = buys & (limit >= lowest_ask[seat])
-    budget, cost = np.where(buys, cash[seat], held[seat]), np.where(buys, limit, 1)
+    np.minimum.at(lowest_ask, trader[~buys], limit[~buys])
+    crossed = buys & (limit >= lowest_ask[trader])
+    budget, cost = np.where(buys, cash[trader], held[trader]), np.where(buys, limit, 1)
     # Cut to the whole budget first, so that no product can overflow.
     wanted = np.where(crossed, 0, np.minimum(shares, budget // cost))
     claims = wanted * cost
-    taken = np.where(buys, _before(seat, claims * buys), _before(seat, claims * ~buys))
+    taken = np.where(buys, _before(trader, claims * buys), _before(trader, claims * ~buys))
     allowed = np.minimum(wanted, np.maximum(budget - taken, 0) // cost)
     short = np.where(crossed, CROSSED, np.where(buys, NO_CASH, NO_SHARES))
     return allowed, np.where(allowed < shares, short, ADMITTED)

@@ -39,7 +39,7 @@ class Post:
     """A message on the message board."""
 
     round: int
-    seat: int
+    trader: int
     text: str
 
 
@@ -137,8 +137,8 @@ class Exchange:
         number, value, orders = len(self.history) + 1, self._value(), Orders.join(parts)
         allowed, reasons = admit(orders, self.cash, self.shares)
         price, filled = clear(orders._replace(shares=allowed), self._ties)
-        np.add.at(self.shares, orders.seat, orders.side * filled)
-        np.add.at(self.cash, orders.seat, -orders.side * filled * (price or 0))
+        np.add.at(self.shares, orders.trader, orders.side * filled)
+        np.add.at(self.cash, orders.trader, -orders.side * filled * (price or 0))
         bids, asks = (orders.limit[(filled < allowed) & (orders.side == s)] for s in (BUY, SELL))
         bid = int(bids.max()) / 100 if len(bids) else None
         ask = int(asks.min()) / 100 if len(asks) else None
@@ -151,8 +151,8 @@ class Exchange:
         )
         if posts and self.terms.board:
             # In a random order, or the last traders would always have the last word.
-            seats: list[int] = self._post_order.permutation(sorted(posts)).tolist()
-            fresh = [Post(number, seat, posts[seat]) for seat in seats]
+            traders: list[int] = self._post_order.permutation(sorted(posts)).tolist()
+            fresh = [Post(number, trader, posts[trader]) for trader in traders]
             self._posts = [*self._posts, *fresh][-RECENT_POSTS:]
         return Book(orders, allowed, reasons, filled)
 

@@ -64,7 +64,7 @@ def test_value_traders_follow_a_shock():
 
 def test_a_market_maker_trades_both_ways_with_noise():
     crowd = held({"rule": "market_maker"}, {"rule": "noise", "count": 3}, preset="flat")
-    sides = {s for b in crowd.books for s in b.orders.side[(b.orders.seat == 0) & (b.filled > 0)]}
+    sides = {s for b in crowd.books for s in b.orders.side[(b.orders.trader == 0) & (b.filled > 0)]}
     assert sides == {1, -1}
 
 

@@ -9,17 +9,17 @@ from tradetrial.sim import SettingError
 from tradetrial.sim.auction import Event, Exchange, Orders, Terms, clear
 from tradetrial.sim.auction.clearing import BUY, CROSSED, HIGHEST_LIMIT, NO_CASH, SELL, admit
 
-SEATS = 5
+TRADERS = 5
 LIMITS, SHARES = st.integers(1, 12), st.integers(1, 6)
 
 
 def orders(limits=LIMITS, shares=SHARES):
-    row = st.tuples(st.integers(0, SEATS - 1), st.sampled_from([BUY, SELL]), limits, shares)
+    row = st.tuples(st.integers(0, TRADERS - 1), st.sampled_from([BUY, SELL]), limits, shares)
     return st.lists(row, max_size=14)
 
 
 def accounts(most):
-    return st.lists(st.integers(0, most), min_size=SEATS, max_size=SEATS)
+    return st.lists(st.integers(0, most), min_size=TRADERS, max_size=TRADERS)
 
 
 def volume_at(rows, price):
@@ -57,17 +57,17 @@ def test_cash_and_shares_are_conserved_and_nobody_passes_a_budget(rounds, cash, 
         past = exchange.history[-1]
         price, dividend = round(100 * (past.price or 0)), round(100 * past.dividend)
         columns = [each.tolist() for each in (*book.orders, book.allowed, book.filled)]
-        for seat in range(SEATS):
-            own = [row[1:] for row in zip(*columns, strict=True) if row[0] == seat]
-            assert sum(lim * ok for side, lim, _, ok, _ in own if side == BUY) <= before[seat]
-            assert sum(ok for side, _, _, ok, _ in own if side == SELL) <= held[seat]
+        for trader in range(TRADERS):
+            own = [row[1:] for row in zip(*columns, strict=True) if row[0] == trader]
+            assert sum(lim * ok for side, lim, _, ok, _ in own if side == BUY) <= before[trader]
+            assert sum(ok for side, _, _, ok, _ in own if side == SELL) <= held[trader]
             assert all(0 <= got <= ok <= asked for _, _, asked, ok, got in own)
             assert all(side * (lim - price) >= 0 for side, lim, _, _, got in own if got)
             assert len({side for side, *_, got in own if got}) <= 1
             bought = sum(side * got for side, *_, got in own)
-            assert exchange.shares[seat] == held[seat] + bought
-            paid = dividend * (held[seat] + bought)
-            assert exchange.cash[seat] == before[seat] - bought * price + paid
+            assert exchange.shares[trader] == held[trader] + bought
+            paid = dividend * (held[trader] + bought)
+            assert exchange.cash[trader] == before[trader] - bought * price + paid
         assert exchange.shares.sum() == sum(shares)
         assert exchange.cash.sum() == sum(before) + dividend * sum(shares)
 
@@ -78,7 +78,7 @@ def test_the_price_is_the_middle_of_those_that_clear():
     assert cleared(rows) == (107, [2, 0, 2, 0])
 
 
-def test_a_tie_is_broken_by_the_seed_and_favours_no_seat():
+def test_a_tie_is_broken_by_the_seed_and_favours_no_trader():
     rows = [(0, BUY, 10, 1), (1, BUY, 10, 1), (2, SELL, 10, 1)]
     firsts = [cleared(rows, seed)[1][0] for seed in range(200)]
     assert 75 < sum(firsts) < 125
