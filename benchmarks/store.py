@@ -91,7 +91,6 @@ def cold_run(folder):
 
 
 def large_run(folder):
-
     for bars in (20_000, 200_000, 2_000_000):
         closes = 100 * np.exp(np.random.default_rng(0).normal(0, 5e-4, bars).cumsum())
         index = pd.date_range("2020", periods=bars, freq="min")

@@ -49,7 +49,7 @@ def multiplied(one, run_id, many):
 
 def cold(client, address):
     """The CPU seconds and the text of a page whose run the viewer has not read yet."""
-    stored_runs._kept.clear()
+    stored_runs._cache.clear()
     start = time.process_time()
     response = client.get(address)
     response.raise_for_status()

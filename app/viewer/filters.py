@@ -4,11 +4,11 @@ import json
 import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from markupsafe import Markup, escape
 
 from ...evals.formatting import cost
+from ...evals.runs.trace import Row
 from ..terminal.decisions import message_text, order_terms, proposal_lines, quantity
 from ..terminal.output import NOTHING, dollars, figure, moment, plain
 from ..terminal.summaries import cadence, span, symbols
@@ -16,8 +16,11 @@ from ..terminal.summaries import cadence, span, symbols
 _ALIAS = re.compile(r"(?<![A-Za-z0-9_])(ASSET_\d+)(?![A-Za-z0-9_])")
 
 
-def unmasked(text: str | None, mask: Sequence[Mapping[str, Any]]) -> Markup:
-    """The text as it is. A style shows the real name beside each alias, so a copy is exact."""
+def unmasked(text: str | None, mask: Sequence[Mapping[str, object]]) -> Markup:
+    """The text with each alias tagged by its real symbol.
+
+    The style sheet draws the tags, so copied text is exactly what the model wrote.
+    """
     real = {each["alias"]: each["symbol"] for each in mask if each["alias"] != each["symbol"]}
     tag = Markup('<span class="alias" data-real="{}">{}</span>')
     parts = _ALIAS.split(plain(text or ""))
@@ -36,68 +39,74 @@ def highlighted(text: str | None, words: Sequence[str], width: int = 320) -> Mar
     )
 
 
-def deeds(proposal: str | dict[str, Any] | None, most: int | None = None) -> list[str]:
-    """A line for each order or, past `most` of them, a count of the rest."""
-    said: dict[str, Any] = (json.loads(proposal) if isinstance(proposal, str) else proposal) or {}
-    orders: list[Any] = said.get("orders", [])
+def proposal_summary(proposal: str | Row | None, most: int | None = None) -> list[str]:
+    """A line for each of a proposal's first `most` orders, and a count of the rest."""
+    parsed: Row = (json.loads(proposal) if isinstance(proposal, str) else proposal) or {}
+    orders: list[Row] = parsed.get("orders", [])
     if most is None or len(orders) <= most + 1:
-        return proposal_lines(said)
-    return [*proposal_lines(said | {"orders": orders[:most]}), f"and {len(orders) - most:,} more"]
+        return proposal_lines(parsed)
+    return [*proposal_lines(parsed | {"orders": orders[:most]}), f"and {len(orders) - most:,} more"]
 
 
 def clipped(text: str | None, width: int = 240) -> str:
+    """The text, cut to `width` characters and an ellipsis if it is longer."""
     text = text or ""
     return text if len(text) <= width else f"{text[:width].rstrip()}…"
 
 
-def folded(text: str | None, width: int = 60) -> list[str]:
+def wrapped_lines(text: str | None, width: int = 60) -> list[str]:
     """A few short lines, for a chart's label."""
     return textwrap.wrap(clipped(text, 3 * width), width)
 
 
 def price(value: float | None) -> str:
+    """A price with two decimals or, if it is under 10, with five significant digits."""
     return figure(value, ",.2f" if value is None or value >= 10 else "#.5g")
 
 
 def seconds(value: float | None) -> str:
+    """A duration in seconds or, if it is under one, in milliseconds."""
     if value is None:
         return NOTHING
     return f"{value:,.1f} s" if value >= 1 else f"{value * 1000:.{1 if value < 0.01 else 0}f} ms"
 
 
-def indented(text: str) -> str:
+def indented_json(text: str) -> str:
+    """JSON text, laid out on several lines."""
     return json.dumps(json.loads(text), indent=2, ensure_ascii=False)
 
 
-def spoken(value: object) -> str:
+def with_spaces(value: object) -> str:
+    """A name such as `stop_loss`, with spaces for its underscores."""
     return str(value).replace("_", " ")
 
 
-def setting(value: object) -> str:
+def setting_text(value: object) -> str:
+    """A setting's value: text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
+FILTERS: dict[str, Callable[..., object]] = {
     each.__name__: each
     for each in (
         cadence,
         clipped,
         cost,
-        deeds,
         dollars,
         figure,
         highlighted,
-        indented,
+        indented_json,
         message_text,
         moment,
         order_terms,
         price,
+        proposal_summary,
         quantity,
         seconds,
-        setting,
+        setting_text,
         span,
-        spoken,
         symbols,
         unmasked,
+        with_spaces,
     )
 }

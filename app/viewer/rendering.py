@@ -19,17 +19,23 @@ STATIC = Path(__file__).parent / "static"
 SCRIPTS = ("address.js", "downloads.js", "tables.js", "figures.js", "viewer.js")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 
-Link = Callable[[str], str | None]
+HrefFor = Callable[[str], str | None]
 """Gives the `href` for an address, or None where a report does not hold that page."""
 
 
 @dataclass(frozen=True)
 class Page:
+    """A template's name, without `.html`, and the values to fill it with."""
+
     template: str
     title: str
-    values: Mapping[str, Any]
+    values: Mapping[str, object]
     stamp: str | None = None
     """For a page that follows the store, its `change_stamp` from before the page was read."""
+
+
+Pages = dict[str, Callable[[], Page]]
+"""The pages of a report, by address. The report opens on the first."""
 
 
 def address(path: str, **query: object) -> str:
@@ -39,10 +45,12 @@ def address(path: str, **query: object) -> str:
 
 
 def run_address(run_id: str, **query: object) -> str:
+    """The address of a run's page."""
     return address(f"/runs/{run_id}", **query)
 
 
 def decision_address(run_id: str, decision_id: int, about: str | None = None) -> str:
+    """The address of a decision's page. `about` is a symbol to list first."""
     return address(f"/runs/{run_id}/decisions/{decision_id}", about=about)
 
 
@@ -52,6 +60,7 @@ def _printable(value: object) -> object:
 
 @cache
 def environment() -> jinja2.Environment:
+    """The templates, with their filters and global functions."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -68,7 +77,7 @@ def environment() -> jinja2.Environment:
     return templates
 
 
-def render_main(page: Page, link: Link = str) -> Markup:
+def render_main(page: Page, link: HrefFor = str) -> Markup:
     """The part of a page that changes from one to the next."""
     template = environment().get_template(f"{page.template}.html")
     body = template.render(page.values, link=link, served=link is str)
@@ -76,6 +85,7 @@ def render_main(page: Page, link: Link = str) -> Markup:
 
 
 def render(page: Page) -> str:
+    """A whole HTML document, as the server sends it."""
     return (
         environment()
         .get_template("app.html")

@@ -3,7 +3,7 @@
 import base64
 import gzip
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
@@ -16,28 +16,26 @@ from ...evals.store import Store, StoreError
 from ...evals.store.files import staged
 from ...evals.suites import Evaluation, open_suite
 from ...sim.errors import SettingError, whole
-from .pages import auction, comparison, decision, run, suite
+from .pages import auction, comparison, run, suite
+from .pages.by_kind import pages_of
 from .rendering import (
     PLOTLY,
     SCRIPTS,
     STATIC,
-    Page,
+    Pages,
     address,
     decision_address,
     environment,
     render_main,
     run_address,
 )
-from .stored_runs import ShownRun, titles_apart
+from .stored_runs import ShownRun, distinct_titles
 
 MOST_DECISIONS = 300
 MOST_RUNS = 40
 _MOST_VIEWS = 8
 """Of a run's symbols, and of a suite's markets and periods."""
 _SIGNATURE = b'<meta name="generator" content="tradetrial">'
-
-Pages = dict[str, Callable[[], Page]]
-"""By address. The first is the one that the report opens on."""
 
 
 def report(
@@ -66,13 +64,15 @@ def report(
     opened = subject.store if isinstance(subject, Run) else Store(store)
     found = _find(subject, opened) if isinstance(subject, str) else subject
     others = [open_run(each, store=opened) for each in against]
-    if isinstance(found, Run):
-        pages = _run_pages(found, others, decisions)
-    elif others:
-        raise SettingError("A suite has its own controls: --against is for a run.")
-    else:
+    if isinstance(found, Evaluation):
+        if others:
+            raise SettingError("A suite has its own controls: --against is for a run.")
         pages = _suite_pages(opened, found, decisions)
-    text = _bound(pages)
+    elif found.record.kind == "auction" and not others:
+        pages = auction.pages(found, MOST_DECISIONS) | _decision_pages([_loaded(found)], decisions)
+    else:
+        pages = _backtest_pages(found, others, decisions)
+    text = _one_file(pages)
     target.parent.mkdir(parents=True, exist_ok=True)
     with staged(target) as draft:
         draft.write_bytes(text.encode())
@@ -99,18 +99,16 @@ def _loaded(found: Run) -> ShownRun:
     return ShownRun(found.record, found.store, cache(found.table))
 
 
-def _run_pages(found: Run, others: list[Run], decisions: int) -> Pages:
+def _backtest_pages(found: Run, others: list[Run], decisions: int) -> Pages:
     shown, beside = _loaded(found), [_loaded(each) for each in others]
-    if auction.has_page(shown) and not others:
-        return auction.pages(found, MOST_DECISIONS) | _decision_pages([shown], decisions)
-    for each in (shown, *beside) if others else ():
+    for each in shown, *beside:
         each.require_backtest()
-    titles = zip(titles_apart([shown, *beside])[1:], beside, strict=True)
+    titles = zip(distinct_titles([shown, *beside])[1:], beside, strict=True)
     named: run.Others = {title: each for title, each in titles if each.status == "ok"}
     own = partial(run.page, shown, others=named or None)
     pages: Pages = {run_address(shown.run_id): own}
     if not shown.equity.empty:
-        for symbol in run.by_activity(shown)[1:_MOST_VIEWS]:
+        for symbol in run.symbols_by_fills(shown)[1:_MOST_VIEWS]:
             pages[run_address(shown.run_id, symbol=symbol)] = partial(own, symbol)
     for each in beside:
         pages[run_address(each.run_id)] = partial(run.page, each)
@@ -123,7 +121,7 @@ def _suite_pages(store: Store, evaluation: Evaluation, decisions: int) -> Pages:
     path = f"/suites/{evaluation.record.suite_id}"
     pages: Pages = {
         address(path, cell=cell or None): partial(suite.page, store, evaluation, cell)
-        for cell in range(min(len(suite.cells(evaluation)), _MOST_VIEWS))
+        for cell in range(min(len(suite.markets_and_periods(evaluation)), _MOST_VIEWS))
     }
     stored = suite.stored_runs(store, evaluation)
     # Every row of the leaderboard leads somewhere before any row gets a second run.
@@ -139,22 +137,26 @@ def _decision_pages(runs: list[ShownRun], most: int) -> Pages:
     """The decisions that a reader is likeliest to want, taken from each run in turn."""
     wanted: list[tuple[int, int, int, int]] = []
     for place, shown in enumerate(runs):
-        ids, status = shown.spoken["decision_id"], shown.spoken["status"]
-        urgent = status.isin(["error", "vetoed"]) | ids.isin(shown.behind(shown.fills))
+        ids, status = (
+            shown.non_silent_decisions["decision_id"],
+            shown.non_silent_decisions["status"],
+        )
+        urgent = status.isin(["error", "vetoed"]) | ids.isin(shown.decision_ids_of(shown.fills))
         ranks = pd.Series(2, ids.index).mask(status == "tuned", 1).mask(urgent, 0)
         turns = ranks.groupby(ranks).cumcount()
         wanted += zip(ranks, turns, [place] * len(ids), ids, strict=True)
+    chosen = [(runs[place], number) for _, _, place, number in sorted(wanted)[:most]]
     return {
-        decision_address(runs[place].run_id, number): partial(decision.page, runs[place], number)
-        for _, _, place, number in sorted(wanted)[:most]
+        decision_address(shown.run_id, number): partial(pages_of(shown).decision, shown, number, "")
+        for shown, number in chosen
     }
 
 
-def _bound(pages: Pages) -> str:
+def _one_file(pages: Pages) -> str:
     def link(to: str) -> str | None:
         return f"#{to}" if to in pages else None
 
-    # Packed, a page takes a tenth of the room, and the browser parses only those that are opened.
+    # Packed, a page takes a tenth of the space, and the browser parses only those that are opened.
     packed: dict[str, str] = {}
     opening: list[tuple[str, Markup]] = []
     for key, make in pages.items():

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -15,7 +15,8 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from ...evals.store import Store
 from ...evals.suites import open_suite
 from ...sim.errors import TradetrialError
-from .pages import auction, comparison, decision, home, run, search, suite
+from .pages import auction, comparison, home, run, search, suite
+from .pages.by_kind import pages_of
 from .rendering import PLOTLY, STATIC, Page, render
 from .search import Search
 from .stored_runs import change_stamp, open_store, read_run
@@ -46,7 +47,7 @@ def _store(folder: Folder) -> Store:
     return Store(folder)
 
 
-Opened = Annotated[Store, Depends(_store)]
+OpenedStore = Annotated[Store, Depends(_store)]
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 From = Annotated[str | None, Query(alias="from")]
 
@@ -61,35 +62,42 @@ def get_home(folder: Folder, q: str = "", page: PageNumber = 1) -> Response:
 
 
 @router.get("/suites/{suite_id}")
-def get_suite(store: Opened, suite_id: str, cell: int = 0) -> Response:
+def get_suite(store: OpenedStore, suite_id: str, cell: int = 0) -> Response:
     return _html(suite.page(store, open_suite(suite_id, store=store), cell))
 
 
 @router.get("/runs/{run_id}")
 def get_run(
-    store: Opened, run_id: str, symbol: str | None = None, start: From = None, to: str | None = None
+    store: OpenedStore,
+    run_id: str,
+    symbol: str | None = None,
+    start: From = None,
+    to: str | None = None,
 ) -> Response:
     found = read_run(store, run_id)
-    if auction.has_page(found):
-        return _html(auction.page(found))
-    return _html(run.page(found, symbol, (start, to)))
+    return _html(pages_of(found).run(found, symbol, (start, to)))
 
 
 @router.get("/runs/{run_id}/rounds/{number}")
-def get_round(store: Opened, run_id: str, number: int) -> Response:
+def get_round(store: OpenedStore, run_id: str, number: int) -> Response:
     return _html(auction.round_page(read_run(store, run_id), number))
 
 
 @router.get("/runs/{run_id}/figures")
 def get_figures(
-    store: Opened, run_id: str, symbol: str | None = None, start: From = None, to: str | None = None
+    store: OpenedStore,
+    run_id: str,
+    symbol: str | None = None,
+    start: From = None,
+    to: str | None = None,
 ) -> Response:
-    return JSONResponse(run.zoomed(read_run(store, run_id), symbol, (start, to)))
+    return JSONResponse(run.zoomed_figures(read_run(store, run_id), symbol, (start, to)))
 
 
 @router.get("/runs/{run_id}/decisions/{decision_id}")
-def get_decision(store: Opened, run_id: str, decision_id: int, about: str = "") -> Response:
-    return _html(decision.page(read_run(store, run_id), decision_id, about))
+def get_decision(store: OpenedStore, run_id: str, decision_id: int, about: str = "") -> Response:
+    found = read_run(store, run_id)
+    return _html(pages_of(found).decision(found, decision_id, about))
 
 
 @router.get("/compare")
@@ -123,7 +131,7 @@ def get_plotly() -> Response:
 def _problem(request: Request, error: Exception) -> Response:
     status, message = 404, str(error)
     if isinstance(error, RequestValidationError):
-        fault: Any = error.errors()[0]
+        fault = error.errors()[0]
         status, message = 400, f"The address has a bad {fault['loc'][-1]}: {fault['msg']}."
     elif isinstance(error, HTTPException):
         status = error.status_code
@@ -136,7 +144,9 @@ def _problem(request: Request, error: Exception) -> Response:
     return HTMLResponse(render(Page("problem", title, values)), status, _HEADERS)
 
 
-async def _guarded(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+async def _with_headers(
+    request: Request, answer: Callable[[Request], Awaitable[Response]]
+) -> Response:
     response = await answer(request)
     response.headers.update(_HEADERS)
     response.headers.setdefault("Cache-Control", "no-cache")
@@ -144,13 +154,14 @@ async def _guarded(request: Request, answer: Callable[[Request], Awaitable[Respo
 
 
 def create_app(folder: Path) -> FastAPI:
+    """The viewer of the store in `folder`, as an ASGI app. The store need not exist yet."""
     app = FastAPI(openapi_url=None)
     app.state.folder = folder
     app.include_router(router)
     app.mount("/static", StaticFiles(directory=STATIC))
     for kind in (TradetrialError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _problem)
-    app.middleware("http")(_guarded)
+    app.middleware("http")(_with_headers)
     # Another site's name can be made to resolve to this machine, and its scripts would then read.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
     return app

@@ -1,19 +1,20 @@
-"""Finding decisions by their words, their fate or their symbol, in one run or in many."""
+"""Finding decisions by their words, their status or their symbol, in one run or in many."""
 
 import json
 import re
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ...evals.runs.trace import Row
 from ...evals.store import Store, views
 from ...evals.store.files import read_with_retries
 from ...evals.store.parquet import database
 
-Show = Literal["all", "orders", "tuned", "vetoed", "error", "worst", "best"]
+Selection = Literal["all", "orders", "tuned", "vetoed", "error", "worst", "best"]
 
-SHOWS: dict[Show, str] = {
+SELECTIONS: dict[Selection, str] = {
     "all": "All",
     "orders": "With an order",
     "tuned": "Tuned",
@@ -26,9 +27,11 @@ PAGE_ROWS = 50
 
 
 class Search(BaseModel, frozen=True):
+    """What the address of the search page asks for."""
+
     q: str = Field("", max_length=500)
     """Words that must all be in the reasoning, the error or the model's thinking."""
-    show: Show = "all"
+    show: Selection = "all"
     symbol: str = ""
     rule: str = ""
     """A rule that did more than pass."""
@@ -37,40 +40,40 @@ class Search(BaseModel, frozen=True):
     page: int = Field(1, ge=1, le=1_000_000)
 
 
-def find(store: Store, run_ids: Iterable[str], search: Search) -> tuple[int, list[dict[str, Any]]]:
+def find(store: Store, run_ids: Iterable[str], search: Search) -> tuple[int, list[Row]]:
     """How many decisions or trades match, and one page of them, in the order of `run_ids`."""
     ids = list(run_ids)
     return read_with_retries(store.root / views.RUNNING, lambda: _find(store, ids, search))
 
 
-def _find(store: Store, ids: list[str], search: Search) -> tuple[int, list[dict[str, Any]]]:
+def _find(store: Store, ids: list[str], search: Search) -> tuple[int, list[Row]]:
     # Counting holds every match in memory, so the words are read afterwards, for one page.
     rows = _rows(store, ids, *_matches(ids, search))
     if not rows:
         return 0, []
-    source, text = _said(search, "decisions d")
+    source, text = _text_source(search, "decisions d")
     query = f"""
         SELECT d.run_id, d.decision_id, d.time, d.status, d.proposal,
             concat_ws(' Thinking: ', {text}) AS text
         FROM {source} WHERE d.decision_id IN ({", ".join(f"{r['decision_id']:d}" for r in rows)})"""
     words = _rows(store, [*{row["run_id"] for row in rows}], query, {})
-    said = {(row["run_id"], row["decision_id"]): row for row in words}
-    return rows[0]["total"], [row | said[row["run_id"], row["decision_id"]] for row in rows]
+    texts = {(row["run_id"], row["decision_id"]): row for row in words}
+    return rows[0]["total"], [row | texts[row["run_id"], row["decision_id"]] for row in rows]
 
 
-def _matches(ids: list[str], search: Search) -> tuple[str, dict[str, Any]]:
+def _matches(ids: list[str], search: Search) -> tuple[str, dict[str, object]]:
     """The query for a page of matches, with its values."""
 
     def among(name: str, test: str = "true") -> str:
         same = "o.run_id = d.run_id AND o.decision_id = d.decision_id"
         return f"EXISTS (FROM {name} o WHERE {same} AND {test})"
 
-    values: dict[str, Any] = {"ids": ids}
+    values: dict[str, object] = {"ids": ids}
     source, extra = "decisions d", ""
     tests = ["(d.proposal IS NOT NULL OR d.error IS NOT NULL)"]
     order = "list_position($ids::VARCHAR[], d.run_id), d.decision_id"
     if by_trade := search.show in ("worst", "best"):
-        # A strategy that a model steers trades between decisions, under the last one.
+        # A strategy that a model tunes trades between decisions, under the last one.
         source = """(
             SELECT run_id, entry_decision_id AS decision_id, symbol, pnl, return_pct
             FROM trades WHERE entry_decision_id IS NOT NULL
@@ -87,7 +90,7 @@ def _matches(ids: list[str], search: Search) -> tuple[str, dict[str, Any]]:
         tests.append(among("orders"))
     elif search.show != "all":
         tests, values["status"] = ["d.status = $status"], search.show
-    source, text = _said(search, source)
+    source, text = _text_source(search, source)
     for n, word in enumerate(search.q.split()):
         values[f"word{n}"] = word
         tests.append(f"contains(lower(concat_ws(' ', {text})), lower($word{n}))")
@@ -110,7 +113,7 @@ def _matches(ids: list[str], search: Search) -> tuple[str, dict[str, Any]]:
     return query, values
 
 
-def _said(search: Search, source: str) -> tuple[str, str]:
+def _text_source(search: Search, source: str) -> tuple[str, str]:
     """The source and the columns of a decision's words. Thinking counts where words are sought."""
     text = "coalesce(d.error, d.reasoning)"
     if not search.q.split():
@@ -121,7 +124,7 @@ def _said(search: Search, source: str) -> tuple[str, str]:
     return f"{source} LEFT JOIN ({thoughts}) c ON {same}", f"{text}, c.thinking"
 
 
-def _rows(store: Store, ids: list[str], query: str, values: dict[str, Any]) -> list[dict[str, Any]]:
+def _rows(store: Store, ids: list[str], query: str, values: dict[str, object]) -> list[Row]:
     # Making a view opens every run's file, so only those that the query names are made.
     named = re.findall(r"\b(?:decisions|trades|orders|rulings|model_calls)\b", query)
     with database(shared=False) as connection:

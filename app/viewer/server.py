@@ -16,7 +16,7 @@ USUAL_PORT = 8750
 
 
 class Viewer:
-    """A viewer that serves from a thread of its own until `close`, or the end of a `with`."""
+    """A running viewer, at `url`. It serves from a thread until `close`, or the end of a `with`."""
 
     def __init__(self, folder: Path, listening: socket.socket) -> None:
         import uvicorn
@@ -32,11 +32,13 @@ class Viewer:
         self._thread.start()
 
     def wait(self) -> None:
+        """Block until the viewer is closed, or until Ctrl-C."""
         # Windows delivers Ctrl-C only between waits.
         while self._thread.is_alive():
             self._thread.join(0.5)
 
     def close(self) -> None:
+        """Stop serving."""
         self._server.should_exit = True
         self._thread.join(5)
 

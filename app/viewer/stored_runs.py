@@ -10,13 +10,14 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ...evals.runs.journal import JOURNAL
 from ...evals.runs.result import Run
+from ...evals.runs.trace import Row
 from ...evals.store import Store
 from ...evals.store.marker import MARKER
 from ...evals.store.views import RUNNING, SHARED_FOLDER
@@ -29,7 +30,7 @@ from ...sim import Result, Settings, Simulation
 from ...sim.bar_data import BarData
 from ...sim.errors import SettingError
 
-_MOST_KEPT, _MOST_CELLS = 8, 1_000_000
+_MOST_CACHED, _MOST_CELLS = 8, 1_000_000
 _MOST_GATED = 100_000
 """Symbols times bars. A gated control goes bar by bar in Python, so more would stall a page."""
 
@@ -39,43 +40,53 @@ class ShownRun(Run):
 
     @property
     def title(self) -> str:
+        """The run's name or, without one, its agent's."""
         return self.name or self.record.agent
 
     @cached_property
-    def mask(self) -> list[dict[str, Any]]:
+    def mask(self) -> list[Row]:
+        """For each `symbol`, the `alias` that the model saw and the `scale` of its prices."""
         return json.loads(self.record.mask or "[]")
 
     @cached_property
-    def reached(self) -> datetime:
+    def last_bar_reached(self) -> datetime:
         """The last bar that the run got to, which for an interrupted one is not the last due."""
         return self.equity["time"].iloc[-1] if len(self.equity) else self.record.last_bar
 
     @cached_property
     def bar_data(self) -> BarData:
         """The prices at which the run traded."""
-        return BarData(self.market, Settings.of(start=self.record.first_bar, end=self.reached))
+        return BarData(
+            self.market, Settings.of(start=self.record.first_bar, end=self.last_bar_reached)
+        )
 
     @cached_property
-    def spoken(self) -> pd.DataFrame:
+    def non_silent_decisions(self) -> pd.DataFrame:
+        """The decisions that have a proposal or an error."""
         return spoken(self.decisions)
 
     @cached_property
-    def stops(self) -> dict[str, Any]:
-        """For each kind of decision that a key steps to, its ids in order."""
-        ids, status = self.spoken["decision_id"], self.spoken["status"]
+    def decision_ids_by_kind(self) -> dict[str, NDArray[np.int64]]:
+        """The sorted ids of all decisions, and of those with an order, a veto or an error."""
+        ids, status = self.non_silent_decisions["decision_id"], self.non_silent_decisions["status"]
         kinds = {
             "decision": self.decisions["decision_id"],
             "order": self.orders["decision_id"].dropna().drop_duplicates().sort_values(),
             "veto": ids[status == "vetoed"],
             "error": ids[status == "error"],
         }
-        return {kind: own.to_numpy(int) for kind, own in kinds.items()}
+        return {kind: own.to_numpy(np.int64) for kind, own in kinds.items()}
 
     @cached_property
-    def unasked(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The orders and rulings of no decision: those of a halt, or of a steered strategy."""
-        rulings = self.rulings[self.rulings["decision_id"].isna()]
-        return self.orders[self.orders["decision_id"].isna()], rulings[rulings["verdict"] != "pass"]
+    def orders_between_decisions(self) -> pd.DataFrame:
+        """The orders that no decision placed: those of a halt, or of a tuned strategy."""
+        return self.orders[self.orders["decision_id"].isna()]
+
+    @cached_property
+    def rulings_between_decisions(self) -> pd.DataFrame:
+        """The tunes, vetoes and halts that belong to no decision."""
+        rulings = self.rulings
+        return rulings[rulings["decision_id"].isna() & (rulings["verdict"] != "pass")]
 
     @cached_property
     def controls(self) -> dict[str, Result]:
@@ -90,7 +101,7 @@ class ShownRun(Run):
             name = "sma_cross" if record.rulebook == "none" else "sma_cross (gated)"
             wanted[name] = "sma_cross", record.rulebook
         try:
-            own = {"end": self.reached, "limit": None, "every": None}
+            own = {"end": self.last_bar_reached, "limit": None, "every": None}
             settings = Settings.of(**json.loads(record.settings) | own)
         except SettingError:
             return {}  # Its costs were functions, which the store does not keep.
@@ -102,7 +113,7 @@ class ShownRun(Run):
             if agent != record.agent
         }
 
-    def behind(self, events: pd.DataFrame) -> list[int]:
+    def decision_ids_of(self, events: pd.DataFrame) -> list[int]:
         """Each event's `decision_id` or, for one between decisions, that of the last before it."""
         ids, times = self.decisions["decision_id"].to_numpy(), self.decisions["time"].to_numpy()
         if not len(ids):
@@ -121,29 +132,29 @@ class ShownRun(Run):
         return None
 
 
-_kept: OrderedDict[object, ShownRun] = OrderedDict()
-_keeping = threading.Lock()
+_cache: OrderedDict[object, ShownRun] = OrderedDict()
+_cache_lock = threading.Lock()
 
 
 def read_run(store: Store, run: str) -> ShownRun:
-    """A run by anything that names it. The last few are kept for as long as they are unchanged."""
+    """A run by its id or name. The last few that were read are cached while they are unchanged."""
     record = store.find(run)
     key = store.root, record.to_json()
-    with _keeping:
-        _kept[key] = found = _kept.pop(key, None) or ShownRun(record, store)
+    with _cache_lock:
+        _cache[key] = found = _cache.pop(key, None) or ShownRun(record, store)
         # A comparison needs two, however large.
-        while len(_kept) > 2 and (len(_kept) > _MOST_KEPT or _cells_kept() > _MOST_CELLS):
-            _kept.popitem(last=False)
+        while len(_cache) > 2 and (len(_cache) > _MOST_CACHED or _cached_cells() > _MOST_CELLS):
+            _cache.popitem(last=False)
     return found
 
 
-def _cells_kept() -> int:
+def _cached_cells() -> int:
     """Symbols times bars, over the runs whose bars have been read."""
-    read = (run for run in _kept.values() if "equity" in vars(run))
+    read = (run for run in _cache.values() if "equity" in vars(run))
     return sum(len(run.equity) * (run.record.symbols.count(",") + 1) for run in read)
 
 
-def titles_apart(runs: Sequence[ShownRun]) -> list[str]:
+def distinct_titles(runs: Sequence[ShownRun]) -> list[str]:
     """The runs' titles, with as little added as tells them apart."""
     additions: list[Callable[[ShownRun], str]] = [
         lambda run: "",
@@ -156,20 +167,16 @@ def titles_apart(runs: Sequence[ShownRun]) -> list[str]:
 
 
 def open_store(folder: Path) -> Store | None:
+    """The store in a folder, or None if there is none yet."""
     return Store(folder) if (folder / MARKER).is_file() else None
 
 
 def change_stamp(store: Store) -> str:
-    """Changes when a run starts, gets a reply, ends or is deleted, and when a suite moves on."""
+    """A digest that changes whenever a run or a suite starts, advances, ends or is deleted."""
     flags = store.root / RUNNING
     running = [store.root / flag.name / JOURNAL for flag in flags.glob("*")]
-    watched = [
-        store.root,
-        store.root / SHARED_FOLDER / "latest",
-        flags,
-        *running,
-        *_suite_files(store),
-    ]
+    latest = store.root / SHARED_FOLDER / "latest"
+    watched = [store.root, latest, flags, *running, *_suite_files(store)]
     return hashlib.sha256(repr([*map(_modified, watched)]).encode()).hexdigest()[:16]
 
 

@@ -1,4 +1,4 @@
-"""A small suite whose decisions cover every fate, and in which every text is hostile."""
+"""A small suite whose decisions cover every status, and in which every text is hostile."""
 
 import re
 

@@ -34,7 +34,7 @@ def diff(
     show(table(headers, rows), "", found.sentence)
     if found.differing:
         dates = f"{found.differing:,} of the {len(found.dates):,} dates"
-        show(f"They differ on {dates} on which either spoke.")
+        show(f"They differ on {dates} on which either proposed something or erred.")
     if found.partings:
         stages = [(each.stage, moment(each.time)) for each in found.partings]
         show("", table(["Stage", "First differs"], stages))

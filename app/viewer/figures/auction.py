@@ -1,21 +1,22 @@
 """A market of agents: price against value, wealth, and one round's bids and asks."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from ....evals.runs.trace import Row, native_rows
 from ....sim.auction import Crash
 from ....sim.downsampling import outline
-from ...terminal.output import figure as written
-from ..filters import folded
-from .parts import MOST_POINTS, SERIES, Figure, Trace, axis, figure, label, numbers
+from ...terminal.output import figure as number_text
+from ..filters import wrapped_lines
+from .parts import MOST_POINTS, SERIES, PlotlyFigure, PlotlyTrace, axis, figure, label, numbers
 
 _MOST_MARKED, _MOST_CRASHES = 120, 50
 
 
-def _line(x: Any, y: Any, name: str, colour: str, **style: Any) -> Trace:
+def _line(x: ArrayLike, y: ArrayLike, name: str, colour: str, **style: object) -> PlotlyTrace:
     kept = outline(y, MOST_POINTS)
     return {
         "type": "scatter",
@@ -27,7 +28,7 @@ def _line(x: Any, y: Any, name: str, colour: str, **style: Any) -> Trace:
     }
 
 
-def _rounds_axis(rounds: int, anchor: str = "y") -> dict[str, Any]:
+def _rounds_axis(rounds: int, anchor: str = "y") -> dict[str, object]:
     ticks = {"dtick": 1} if rounds <= 20 else {}
     return {"title": {"text": "Round"}, "anchor": anchor, **ticks}
 
@@ -37,8 +38,8 @@ def price_figure(
     crashes: Sequence[Crash],
     others: Sequence[pd.DataFrame],
     address: Callable[[int], str],
-) -> Figure:
-    """`others` are the rounds of other repeats."""
+) -> PlotlyFigure:
+    """Price, value and volume by round. `others` are the rounds of other repeats."""
     faint = {"opacity": 0.3, "legendgroup": "others", "hoverinfo": "skip", "connectgaps": True}
     traces = [
         _line(each["round"], each["price"], "Other repeats", SERIES[0], width=1)
@@ -50,8 +51,8 @@ def price_figure(
     traces[-1]["hoverinfo"] = "skip"
     shown = rounds.take(outline(rounds["quote"], MOST_POINTS))
 
-    def marks(name: str, own: pd.DataFrame, **marker: Any) -> Trace:
-        rows: list[Any] = list(own.itertuples())
+    def marks(name: str, own: pd.DataFrame, **marker: object) -> PlotlyTrace:
+        rows = native_rows(own)
         return {
             "type": "scatter",
             "mode": "markers",
@@ -59,8 +60,8 @@ def price_figure(
             "x": numbers(own["round"]),
             "y": numbers(own["quote"]),
             "hoverinfo": "text",
-            "hovertext": [label(*_told(each)) for each in rows],
-            "customdata": [address(each.round) for each in rows],
+            "hovertext": [label(*_round_summary(each)) for each in rows],
+            "customdata": [address(each["round"]) for each in rows],
             "marker": {"size": 9 if len(rounds) <= _MOST_MARKED else 3, **marker},
         }
 
@@ -86,14 +87,15 @@ def price_figure(
     )
 
 
-def _told(row: Any) -> list[str]:
-    trade = f"{row.volume:,} traded at {written(row.price)}" if row.volume else "no trade"
-    news = folded(row.news) if isinstance(row.news, str) else []
-    return [f"Round {row.round:,}: {trade}, value {written(row.value)}", *news]
+def _round_summary(row: Row) -> list[str]:
+    volume, price, value = row["volume"], number_text(row["price"]), number_text(row["value"])
+    trade = f"{volume:,} traded at {price}" if volume else "no trade"
+    return [f"Round {row['round']:,}: {trade}, value {value}", *wrapped_lines(row["news"])]
 
 
-def wealth_figure(wealth: pd.DataFrame) -> Figure:
-    traces: list[Trace] = []
+def wealth_figure(wealth: pd.DataFrame) -> PlotlyFigure:
+    """Each team's mean wealth by round."""
+    traces: list[PlotlyTrace] = []
     for index, (team, own) in enumerate(wealth.groupby("team", sort=False)):
         dash = "solid" if index < len(SERIES) else "dot"
         colour = SERIES[index % len(SERIES)]
@@ -102,9 +104,9 @@ def wealth_figure(wealth: pd.DataFrame) -> Figure:
     return figure(traces, 340, xaxis=rounds, yaxis=axis("Mean wealth"), hovermode="x unified")
 
 
-def book_figure(book: pd.DataFrame, price: float | None, volume: int) -> Figure:
+def book_figure(book: pd.DataFrame, price: float | None, volume: int) -> PlotlyFigure:
     """Demand and supply as steps. They cross at the round's price."""
-    traces: list[Trace] = []
+    traces: list[PlotlyTrace] = []
     for side, name, colour in ("buy", "Bids", SERIES[0]), ("sell", "Asks", SERIES[5]):
         own = book[(book["side"] == side) & (book["allowed"] > 0)]
         depth = own.groupby("limit_price")["allowed"].sum().sort_index(ascending=side == "sell")

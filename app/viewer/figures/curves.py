@@ -1,7 +1,6 @@
 """Equity over time, and what a result cost."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,8 @@ from ....sim.downsampling import outline
 from .parts import (
     MOST_POINTS,
     SERIES,
-    Figure,
-    Trace,
+    PlotlyFigure,
+    PlotlyTrace,
     Window,
     axis,
     figure,
@@ -26,26 +25,26 @@ from .parts import (
 
 _DASHES = ("5px,2px", "2px,2px", "7px,2px,2px,2px", "10px,2px")
 """With short gaps, or a jagged line falls to pieces."""
-_MONEY: dict[str, Any] = {"tickformat": ",.0f", "hoverformat": ",.0f"}
+_MONEY = {"tickformat": ",.0f", "hoverformat": ",.0f"}
 
 
 def equity_figure(
     runs: Mapping[str, pd.DataFrame],
     controls: Mapping[str, pd.DataFrame],
     window: Window = (None, None),
-) -> Figure:
+) -> PlotlyFigure:
     """Equity above and drawdown below, from tables like a run's `equity`."""
-    traces: list[Trace] = []
+    traces: list[PlotlyTrace] = []
     for index, (name, whole) in enumerate([*runs.items(), *controls.items()]):
         curve, colour = whole.iloc[within(whole["time"], window)], SERIES[index % len(SERIES)]
         own = index < len(runs)
-        style: dict[str, Any] = {"width": 2.2} if own else {"dash": _DASHES[index % 4]}
+        style = {"width": 2.2} if own else {"dash": _DASHES[index % 4]}
         group = {"legendgroup": str(index)}
         traces.append(line(curve["time"], curve["equity"], name, colour, **style) | group)
         if own:
-            under = line(curve["time"], -curve["drawdown"], name, colour, axis="y2", width=1)
+            under = line(curve["time"], -curve["drawdown"], name, colour, width=1)
             shaded = {"fill": "tozeroy", "opacity": 0.55} if len(runs) == 1 else {}
-            traces.append(under | group | shaded | {"showlegend": False})
+            traces.append(under | group | shaded | {"yaxis": "y2", "showlegend": False})
         if not index and curve["benchmark"].notna().any():
             traces.append(
                 line(curve["time"], curve["benchmark"], "benchmark", "--muted", dash="dot")
@@ -57,23 +56,23 @@ def equity_figure(
         traces,
         340,
         xaxis=time_axis("y2"),
-        yaxis=axis("Equity", (0.31, 1), **_MONEY),
+        yaxis=axis("Equity", (0.31, 1)) | _MONEY,
         yaxis2=axis("Drawdown", (0, 0.26), **below),
         hovermode="x unified",
     )
 
 
-def colours(standings: Sequence[LeaderboardRow]) -> dict[str, str]:
+def colours(leaderboard: Sequence[LeaderboardRow]) -> dict[str, str]:
     """A colour for each row, the same in every figure. Agents choose before controls."""
-    rows = sorted(standings, key=lambda row: row.role != "agent")
+    rows = sorted(leaderboard, key=lambda row: row.role != "agent")
     return {row.name: SERIES[index % len(SERIES)] for index, row in enumerate(rows)}
 
 
 def spread_figure(
     repeats: Mapping[str, Sequence[pd.DataFrame]], controls: set[str], colour: Mapping[str, str]
-) -> Figure:
+) -> PlotlyFigure:
     """Each row's median equity, in a band from its lowest repeat to its highest."""
-    traces: list[Trace] = []
+    traces: list[PlotlyTrace] = []
     for index, (name, curves) in enumerate(repeats.items()):
         table = pd.concat([each.set_index("time")["equity"] for each in curves], axis=1, sort=True)
         middle, group = table.median(axis=1), {"legendgroup": str(index)}
@@ -81,27 +80,29 @@ def spread_figure(
         if len(curves) > 1:
             part = table.take(outline(middle, MOST_POINTS))
             x, low, high = times(part.index), part.min(axis=1), part.max(axis=1)
-            band = {"x": x + x[::-1], "y": numbers(np.concatenate([high, low[::-1]]))}
+            band: PlotlyTrace = {"x": x + x[::-1], "y": numbers(np.concatenate([high, low[::-1]]))}
             band |= {"mode": "none", "fill": "toself", "fillcolor": own, "opacity": 0.16}
             traces.append(band | group | {"hoverinfo": "skip", "showlegend": False})
-        style: dict[str, Any] = {"dash": _DASHES[index % 4]} if name in controls else {"width": 2.2}
+        style = {"dash": _DASHES[index % 4]} if name in controls else {"width": 2.2}
         traces.append(line(table.index, middle, name, own, **style) | group)
-    layout = {"xaxis": time_axis(), "yaxis": axis("Equity", **_MONEY), "hovermode": "x unified"}
+    layout = {"xaxis": time_axis(), "yaxis": axis("Equity") | _MONEY, "hovermode": "x unified"}
     return figure(traces, 360, showlegend=True, **layout)
 
 
-def cost_figure(standings: Sequence[LeaderboardRow], addresses: Mapping[str, str]) -> Figure | None:
+def cost_figure(
+    leaderboard: Sequence[LeaderboardRow], addresses: Mapping[str, str]
+) -> PlotlyFigure | None:
     """Sharpe ratio against dollars a run or, where some model has no price, against tokens."""
-    rows = [row for row in standings if row.sharpe is not None and row.runs]
+    rows = [row for row in leaderboard if row.sharpe is not None and row.runs]
     asking = [row for row in rows if row.model]
     if not asking:
         return None
-    priced, colour = all(row.cost_usd for row in asking), colours(standings)
-    traces: list[Trace] = []
+    priced, colour = all(row.cost_usd for row in asking), colours(leaderboard)
+    traces: list[PlotlyTrace] = []
     for row in rows:
         spent = (row.cost_usd or 0) if priced else row.input_tokens + row.output_tokens
         shape = "circle" if row.role == "agent" else "square-open"
-        trace: Trace = {
+        trace: PlotlyTrace = {
             "mode": "markers",
             "name": label(row.name),
             "x": [spent / row.runs],

@@ -1,11 +1,11 @@
 """The prices around one decision, as a drawing that needs no script."""
 
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
 
 import numpy as np
 
-from ....evals.runs.trace import DecisionTrace
+from ....evals.runs.trace import DecisionTrace, Row
 from ....sim.market import CLOSE
 from ..stored_runs import ShownRun
 
@@ -14,22 +14,29 @@ _BEFORE, _AFTER = 40, 20
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Sparkline:
+    """Closing prices before and after a decision, in the pixels of an SVG."""
+
     symbol: str
     close: float
     seen: str
     unseen: str
     """The points of a polyline, as are those of `seen`."""
     now: float
+    """Where the decision is, in pixels from the left."""
     fills: list[tuple[float, float, str]]
-    first: Any
-    last: Any
+    """The x, the y and the side of each."""
+    first: datetime
+    last: datetime
 
 
-def sketch(run: ShownRun, decision: DecisionTrace, about: str) -> Sketch | None:
-    """Of the symbol that the decision is about, or the only one."""
+def sparkline(run: ShownRun, decision: DecisionTrace, about: str) -> Sparkline | None:
+    """The sparkline of `about`, else of the first symbol ordered, else of the run's only symbol.
+
+    None if there is no such symbol, or if it has under two bars.
+    """
     bar_data, symbols = run.bar_data, run.bar_data.market.symbols
-    orders: list[dict[str, Any]] = [*decision.fills, *(decision.proposal or {}).get("orders", [])]
+    orders: list[Row] = [*decision.fills, *(decision.proposal or {}).get("orders", [])]
     named = [name for name in (about, *(each["symbol"] for each in orders)) if name in symbols]
     if not named and len(symbols) > 1:
         return None
@@ -56,7 +63,7 @@ def sketch(run: ShownRun, decision: DecisionTrace, about: str) -> Sketch | None:
     def points(bars: range) -> str:
         return " ".join("{},{}".format(*place(bar, closes[bar])) for bar in bars)
 
-    return Sketch(
+    return Sparkline(
         symbol,
         float(closes[now]),
         points(range(start, now + 1)),

@@ -1,18 +1,18 @@
 """A market of agents, and each of its rounds with every trader's reasoning."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
 from ....evals.auction import MarketRun
 from ....evals.runs.result import Run
-from ....evals.runs.trace import native_rows
+from ....evals.runs.trace import Row, native_rows
 from ....sim.errors import SettingError
 from ...terminal.auction import FIGURES, spread_rows
 from ..figures.auction import book_figure, price_figure, wealth_figure
-from ..rendering import Page, run_address
+from ..rendering import Page, Pages, run_address
+from ..stored_runs import ShownRun
+from .run import replies_page
 
 MOST_ROWS = 300
 _MOST_OTHERS = 20
@@ -21,6 +21,7 @@ _MOST_REPORTED = 15_000
 
 
 def round_address(run_id: str, number: int) -> str:
+    """The address of a round's page."""
     return f"/runs/{run_id}/rounds/{number}"
 
 
@@ -30,64 +31,72 @@ def _market(run: Run) -> MarketRun:
     return run if isinstance(run, MarketRun) else MarketRun(run.record, run.store, run.table)
 
 
-def has_page(run: Run) -> bool:
-    """Until a market stores a round, its replies are all there is to show."""
-    return run.record.kind == "auction" and run.status != "running" and len(_market(run).rounds) > 0
+def _has_rounds(run: MarketRun) -> bool:
+    return run.status != "running" and len(run.rounds) > 0
 
 
-def _shared(run: MarketRun) -> dict[str, Any]:
+def _title(run: MarketRun) -> str:
+    return run.name or "market"
+
+
+def _shared(run: MarketRun) -> dict[str, object]:
     return {
         "run": run,
         "record": run.record,
-        "title": run.name or "market",
+        "title": _title(run),
         "to_round": partial(round_address, run.run_id),
     }
 
 
 def page(found: Run) -> Page:
+    """The market's page. Until it has stored a round, that shows only the model's replies."""
     run = _market(found)
+    if not _has_rounds(run):
+        return replies_page(ShownRun(found.record, found.store, found.table))
     others = [each for each in run.repeats if each is not run and each.status == "ok"]
     values = _shared(run)
     paths = [each.rounds for each in others[:_MOST_OTHERS]]
     values |= {
         "figures": FIGURES,
-        "doubled": run.teams["model"].str.startswith("scripted", na=False).any(),
-        "prices": price_figure(run.rounds, run.crashes, paths, values["to_round"]),
+        "is_scripted": run.teams["model"].str.startswith("scripted", na=False).any(),
+        "prices": price_figure(run.rounds, run.crashes, paths, partial(round_address, run.run_id)),
         "wealth": wealth_figure(run.wealth),
         "teams": native_rows(run.teams),
         "rounds": native_rows(run.rounds.head(MOST_ROWS)),
         "posts": native_rows(run.posts.tail(MOST_ROWS)),
         "spread": spread_rows(run) if others else [],
     }
-    return Page("market", values["title"], values)
+    return Page("market", _title(run), values)
 
 
 def round_page(found: Run, number: int) -> Page:
+    """One round's bids and asks, and each trader's reasoning. Rounds count from 1."""
     run = _market(found)
     last = len(run.rounds)
     if not 1 <= number <= last:
         raise SettingError(
             f"Market {run.run_id} has stored {last:,} rounds, and no round {number}."
         )
-    [held] = native_rows(run.rounds.iloc[[number - 1]])
+    [result] = native_rows(run.rounds.iloc[[number - 1]])
     # Asked of `found`, which reads one round of millions of orders where `run` would read all.
     book, values = found.table("market_orders", round=number), _shared(run)
     turns = found.table("market_turns", round=number).merge(found.decisions, on="decision_id")
-    sent: dict[str, list[dict[str, Any]]] = {}
+    sent: dict[str, list[Row]] = {}
     for order in native_rows(book[book["trader"].isin(turns["trader"])]):
         sent.setdefault(order["trader"], []).append(order)
     values |= {
-        "held": held,
+        "result": result,
         "last": last,
         "near": [
-            values["to_round"](n) if 1 <= n <= last else None for n in (number - 1, number + 1)
+            round_address(run.run_id, n) if 1 <= n <= last else None
+            for n in (number - 1, number + 1)
         ],
-        "curves": book_figure(book, held["price"], held["volume"]),
+        "curves": book_figure(book, result["price"], result["volume"]),
         "turns": [turn | {"orders": sent.get(turn["trader"], [])} for turn in native_rows(turns)],
-        "book": native_rows(_nearest(book, held["quote"])),
+        "book": native_rows(_nearest(book, result["quote"])),
         "placed": len(book),
     }
-    return Page("market_round", f"{values['title']}, round {number}", values)
+    return Page("market_round", f"{_title(run)}, round {number}", values)
 
 
 def _nearest(book: pd.DataFrame, price: float) -> pd.DataFrame:
@@ -96,9 +105,11 @@ def _nearest(book: pd.DataFrame, price: float) -> pd.DataFrame:
     return near.sort_values("limit_price", ascending=False, kind="stable")
 
 
-def pages(found: Run, most: int) -> dict[str, Callable[[], Page]]:
+def pages(found: Run, most: int) -> Pages:
     """For a report: the market, and up to `most` of its first rounds."""
     run = _market(found)
+    if not _has_rounds(run):
+        return {run_address(run.run_id): partial(page, run)}
     listed = min(MOST_ROWS, len(run.traders))
     rounds = {
         round_address(run.run_id, number): partial(round_page, found, number)

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from typing import Any
+from datetime import datetime
 
 import pandas as pd
 
@@ -14,13 +14,14 @@ from ...terminal.output import moment
 from ..figures.curves import equity_figure
 from ..figures.parts import bounds, times
 from ..rendering import Page, address
-from ..stored_runs import ShownRun, titles_apart
+from ..stored_runs import ShownRun, distinct_titles
 
 _ROWS_BEFORE, _ROWS = 3, 100
 _MOST_CHOICES, _MOST_LINES = 500, 2_000
 
 
 def picker(store: Store, a: str, b: str) -> Page:
+    """The form for choosing two backtests. `a` and `b` are those chosen so far, or empty."""
     records = [each for each in store.records() if each.kind != "auction"]
     chosen = [store.find(each) if each else None for each in (a, b)]
     like = next(filter(None, chosen), None)
@@ -31,6 +32,10 @@ def picker(store: Store, a: str, b: str) -> Page:
 
 
 def page(a: ShownRun, b: ShownRun, at: str | None = None, differing: bool = False) -> Page:
+    """The comparison at the date `at`, or else where the runs first differ.
+
+    With `differing`, only the dates on which they differ are listed.
+    """
     found, only = diff(a, b), 1 if differing else None
     dates = found.dates[found.dates["differs"]] if differing else found.dates
     dates = dates.reset_index(drop=True)
@@ -41,11 +46,11 @@ def page(a: ShownRun, b: ShownRun, at: str | None = None, differing: bool = Fals
         trace(run, decision_id=int(row[key])) if row and row[key] is not None else None
         for run, key in ((a, "decision_id_a"), (b, "decision_id_b"))
     ]
-    titles = titles_apart([a, b])
+    titles = distinct_titles([a, b])
     chart = equity_figure({f"A: {titles[0]}": a.equity, f"B: {titles[1]}": b.equity}, {})
     near: dict[str, list[str | None]] = {}
 
-    def dated(time: Any) -> str:
+    def dated(time: datetime) -> str:
         return address("/compare", a=a.run_id, b=b.run_id, at=moment(time), differing=only)
 
     if row:

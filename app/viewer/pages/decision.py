@@ -1,69 +1,85 @@
 """A decision, from what was recalled to how the trade turned out."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from ....evals.formatting import moment
-from ....evals.runs.trace import DecisionTrace, native_rows, trace
-from ..figures.sparkline import sketch
+from ....evals.runs.trace import DecisionTrace, Row, native_rows, trace
+from ..figures.sparkline import sparkline
 from ..rendering import Page, decision_address
 from ..stored_runs import ShownRun
 
 _MOST_LATER = 50
 
 
-def page(run: ShownRun, decision_id: int, about: str = "") -> Page:
-    """`about` is the symbol that the reader came for, in a decision about many."""
-    decision = _led_by(trace(run, decision_id=decision_id), about)
+def backtest_page(run: ShownRun, decision_id: int, about: str) -> Page:
+    """A backtest's decision. `about` is a symbol to list first, or empty."""
+    decision = _symbol_first(trace(run, decision_id=decision_id), about)
+    values = _shared(run, decision) | {
+        "heading": moment(decision.time),
+        "round": None,
+        "sparkline": sparkline(run, decision, about),
+    }
+    return Page("decision", f"{run.title} on {moment(decision.time)}", values)
+
+
+def auction_page(run: ShownRun, decision_id: int, about: str) -> Page:
+    """One trader's decision in a market of agents, where each round is stored as a day."""
+    decision = _symbol_first(trace(run, decision_id=decision_id), about)
+    values = _shared(run, decision) | {
+        "heading": decision.agent,
+        "round": (decision.time - run.record.first_bar).days + 1,
+        "sparkline": None,
+    }
+    return Page("decision", decision.title, values)
+
+
+def _shared(run: ShownRun, decision: DecisionTrace) -> dict[str, object]:
     calls, ids = decision.model_calls, run.decisions["decision_id"]
     costs = [call.cost_usd for call in calls]
-    values = {
+    return {
         "run": run,
         "record": run.record,
         "decision": decision,
         "mask": decision.mask,
-        "place": int(ids.searchsorted(decision_id)) + 1,
-        "near": _neighbours(run, decision_id),
-        "sketch": None if run.record.kind == "auction" else sketch(run, decision, about),
-        "turns": list(_turns(decision)),
-        "later_orders": _between(run.unasked[0], decision),
-        "later_rulings": _between(run.unasked[1], decision),
+        "place": int(ids.searchsorted(decision.decision_id)) + 1,
+        "near": _neighbours(run, decision.decision_id),
+        "turns": _turns(decision),
+        "later_orders": _between(run.orders_between_decisions, decision),
+        "later_rulings": _between(run.rulings_between_decisions, decision),
         "input_tokens": sum(call.input_tokens or 0 for call in calls),
         "output_tokens": sum(call.output_tokens or 0 for call in calls),
         "cost": None if None in costs else sum(each or 0 for each in costs),
     }
-    title = decision.title if decision.in_market else f"{run.title} on {moment(decision.time)}"
-    return Page("decision", title, values)
 
 
-def _led_by(decision: DecisionTrace, symbol: str) -> DecisionTrace:
-    def led(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _symbol_first(decision: DecisionTrace, symbol: str) -> DecisionTrace:
+    def first(rows: list[Row]) -> list[Row]:
         return sorted(rows, key=lambda each: each.get("symbol") != symbol)
 
-    def said(proposal: dict[str, Any] | None) -> dict[str, Any] | None:
-        return proposal and proposal | {"orders": led(proposal["orders"])}
+    def reordered(proposal: Row | None) -> Row | None:
+        return proposal and proposal | {"orders": first(proposal["orders"])}
 
     if not symbol:
         return decision
     return replace(
         decision,
-        proposal=said(decision.proposal),
-        approved=said(decision.approved),
+        proposal=reordered(decision.proposal),
+        approved=reordered(decision.approved),
         rulings=sorted(decision.rulings, key=lambda each: each.symbol != symbol),
-        orders=led(decision.orders),
-        fills=led(decision.fills),
-        trades=led(decision.trades),
+        orders=first(decision.orders),
+        fills=first(decision.fills),
+        trades=first(decision.trades),
     )
 
 
 def _neighbours(run: ShownRun, decision_id: int) -> dict[str, list[str | None]]:
     """For each kind of decision, the addresses of the one before and the one after."""
     near: dict[str, list[str | None]] = {}
-    for kind, ids in run.stops.items():
+    for kind, ids in run.decision_ids_by_kind.items():
         places = ids.searchsorted(decision_id) - 1, ids.searchsorted(decision_id, "right")
         near[kind] = [
             decision_address(run.run_id, int(ids[each])) if 0 <= each < len(ids) else None
@@ -72,19 +88,18 @@ def _neighbours(run: ShownRun, decision_id: int) -> dict[str, list[str | None]]:
     return near
 
 
-def _between(events: pd.DataFrame, decision: DecisionTrace) -> list[dict[str, Any]]:
+def _between(events: pd.DataFrame, decision: DecisionTrace) -> list[Row]:
     """From this decision until the next."""
     own = events["time"].between(decision.time, decision.next or pd.Timestamp.max, "left")
     return native_rows(events[own].head(_MOST_LATER))
 
 
-def _turns(decision: DecisionTrace) -> Iterator[dict[str, Any]]:
-    """Model calls and tool calls in order. A call's `repeated` messages were in its last one."""
-    sent: dict[str, list[Any]] = {}
-    uses = [(each.step, {"tool": each}) for each in decision.tool_calls]
-    calls: list[tuple[int, dict[str, Any]]] = []
+def _turns(decision: DecisionTrace) -> list[Mapping[str, object]]:
+    """Model calls and tool calls in order. A call's first `repeated` messages are not new."""
+    sent: dict[str, list[Row]] = {}
+    by_step: list[tuple[int, Mapping[str, object]]] = []
     for call in decision.model_calls:
-        messages: list[Any] = json.loads(call.prompt)
+        messages: list[Row] = json.loads(call.prompt)
         earlier, sent[call.node] = sent.get(call.node, []), messages
         if earlier and messages[: len(earlier)] == earlier:
             later = [n for n in range(len(earlier), len(messages)) if _is_users(messages[n])]
@@ -93,9 +108,10 @@ def _turns(decision: DecisionTrace) -> Iterator[dict[str, Any]]:
             repeated = len(messages) - 1
         asked = json.loads(call.tool_calls or "[]")
         turn = {"call": call, "messages": messages, "repeated": repeated, "asked": asked}
-        calls.append((call.step or 0, turn))
-    return (turn for _, turn in sorted([*calls, *uses], key=lambda each: each[0]))
+        by_step.append((call.step or 0, turn))
+    by_step.extend((each.step, {"tool": each}) for each in decision.tool_calls)
+    return [each for _, each in sorted(by_step, key=lambda each: each[0])]
 
 
-def _is_users(message: dict[str, Any]) -> bool:
+def _is_users(message: Row) -> bool:
     return message.get("role") == "user"

@@ -11,6 +11,7 @@ PAGE_ROWS = 100
 
 
 def page(folder: Path, query: str = "", number: int = 1) -> Page:
+    """Page `number` of the runs that match every word of `query`, under the list of suites."""
     store = open_store(folder)
     stamp = change_stamp(store) if store else ""
     records = store.records() if store else []

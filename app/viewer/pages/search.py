@@ -3,10 +3,11 @@
 from ....evals.store import Store
 from ....evals.suites import open_suite
 from ..rendering import Page
-from ..search import PAGE_ROWS, SHOWS, Search, find
+from ..search import PAGE_ROWS, SELECTIONS, Search, find
 
 
 def page(store: Store, search: Search) -> Page:
+    """One page of the decisions or trades that match."""
     record = store.find(search.run) if search.run else None
     suite = open_suite(search.suite, store=store) if search.suite and not record else None
     if record or suite:
@@ -19,7 +20,7 @@ def page(store: Store, search: Search) -> Page:
         "search": search,
         "state": search.model_dump(exclude_defaults=True, exclude={"page"}),
         "words": search.q.split(),
-        "shows": SHOWS,
+        "shows": SELECTIONS,
         "record": record,
         "suite": suite and suite.record,
         "total": total,
@@ -27,4 +28,4 @@ def page(store: Store, search: Search) -> Page:
         "records": records,
         "page_rows": PAGE_ROWS,
     }
-    return Page("search", f"Search for {search.q}" if search.q else SHOWS[search.show], values)
+    return Page("search", f"Search for {search.q}" if search.q else SELECTIONS[search.show], values)

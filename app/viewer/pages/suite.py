@@ -8,7 +8,7 @@ from ....evals.suites.text_tables import sections
 from ....sim.errors import SettingError
 from ..figures.curves import colours, cost_figure, spread_figure
 from ..figures.parts import SERIES
-from ..methods import suite_method
+from ..methodology import suite_methodology
 from ..rendering import Page, run_address
 from ..stored_runs import change_stamp
 
@@ -17,8 +17,8 @@ _MOST_CURVES, _MOST_REPEATS = 2 * len(SERIES), 30
 _DRAWN_ELSEWHERE = ("Leaderboard", "Verdicts", "Notes")
 
 
-def cells(evaluation: Evaluation) -> list[tuple[str, str]]:
-    """Each market and period."""
+def markets_and_periods(evaluation: Evaluation) -> list[tuple[str, str]]:
+    """Each pair of a market and a period. The address's `cell` is an index into these."""
     return list(dict.fromkeys((each.market, each.period) for each in evaluation.runs))
 
 
@@ -31,8 +31,9 @@ def stored_runs(store: Store, evaluation: Evaluation) -> list[SuiteRun]:
 
 
 def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
+    """The suite's page, with the equity curves of the market and period numbered `cell`."""
     stamp = change_stamp(store) if evaluation.record.status == "running" else None
-    places, stored = cells(evaluation), stored_runs(store, evaluation)
+    places, stored = markets_and_periods(evaluation), stored_runs(store, evaluation)
     if not 0 <= cell < len(places):
         raise SettingError(f"The suite has no market and period numbered {cell}.")
     here = [each for each in stored if (each.market, each.period) == places[cell]]
@@ -63,15 +64,15 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
         "cost": cost_figure(evaluation.standings, addresses),
         "sections": [each for each in sections(evaluation) if each.title not in _DRAWN_ELSEWHERE],
         "members": [(r, store.record(r.run_id or "") if r.run_id in ids else None) for r in listed],
-        "method": suite_method(store, evaluation, stored),
+        "methodology": suite_methodology(store, evaluation, stored),
     }
     return Page("suite", evaluation.record.name, values, stamp)
 
 
-def _scale(standings: Sequence[LeaderboardRow]) -> tuple[float, float]:
+def _scale(leaderboard: Sequence[LeaderboardRow]) -> tuple[float, float]:
     """The lowest value and the width of an axis that holds zero and every Sharpe interval."""
     ends = [
-        each or 0 for row in standings for each in (row.sharpe_low, row.sharpe, row.sharpe_high)
+        each or 0 for row in leaderboard for each in (row.sharpe_low, row.sharpe, row.sharpe_high)
     ]
     low = min([0, *ends])
     return low, max([0, *ends]) - low or 1

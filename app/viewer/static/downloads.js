@@ -59,6 +59,6 @@ const Downloads = {
     const chart = card.querySelector(".chart");
     const size = { width: chart.clientWidth, height: chart.clientHeight };
     const options = { format, ...size, scale: format === "png" ? 3 : 1 };
-    this.save(`${card.dataset.name}.${format}`, await Plotly.toImage(Figures.forPaper(card), options));
+    this.save(`${card.dataset.name}.${format}`, await Plotly.toImage(Figures.forExport(card), options));
   },
 };

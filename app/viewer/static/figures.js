@@ -54,22 +54,22 @@ const Figures = {
       },
     };
     probe.remove();
-    if ("zoom" in card.querySelector(".chart").dataset) this.frame(figure);
+    if ("zoom" in card.querySelector(".chart").dataset) this.applyZoom(figure);
     return figure;
   },
 
   // Saved figures are light, whatever the page is.
-  forPaper(card) {
-    const paper = card.appendChild(document.createElement("div"));
-    paper.style.colorScheme = "light";
-    const figure = this.read(card, paper);
-    paper.remove();
+  forExport(card) {
+    const light = card.appendChild(document.createElement("div"));
+    light.style.colorScheme = "light";
+    const figure = this.read(card, light);
+    light.remove();
     card.querySelector(".chart").data.forEach((each, n) => (figure.data[n].visible = each.visible));
     return figure;
   },
 
   // Show the address's span, with each free axis fitted to what lies within it.
-  frame({ data, layout }) {
+  applyZoom({ data, layout }) {
     const [from, to] = [Address.get("from"), Address.get("to")];
     const whole = document.querySelector("[data-span]")?.dataset.span.split("/");
     layout.xaxis.range = from && to ? [from, to] : whole;
@@ -128,7 +128,7 @@ const Figures = {
     if (detail) {
       const url = Address.parse(detail);
       if (from) Object.entries({ from, to }).forEach((pair) => url.searchParams.set(...pair));
-      const figures = await Viewer.patiently(async () => (await fetch(Address.href(url))).json());
+      const figures = await Viewer.request(async () => (await fetch(Address.href(url))).json());
       if (mine !== this.zooms) return;
       for (const [name, figure] of Object.entries(figures ?? {})) {
         main.querySelector(`[data-name=${name}] script`).textContent = JSON.stringify(figure);

@@ -9,22 +9,22 @@ const Viewer = {
     return document.querySelector("body > main");
   },
 
-  say(text) {
+  toast(text) {
     const toast = document.getElementById("toast");
     toast.textContent = text;
     clearTimeout(this.toastTimer);
     this.toastTimer = setTimeout(() => (toast.textContent = ""), 4000);
   },
 
-  async patiently(work) {
+  async request(work) {
     try {
       return await work();
     } catch {
-      this.say("The viewer does not answer. Start it again with: tradetrial view");
+      this.toast("The viewer does not answer. Start it again with: tradetrial view");
     }
   },
 
-  async dress() {
+  async initialise() {
     const main = this.main;
     document.title = main.dataset.title;
     Tables.restore(main);
@@ -38,18 +38,18 @@ const Viewer = {
   async show(url, arrive) {
     const mine = ++this.loads;
     document.body.setAttribute("aria-busy", "true");
-    const main = await this.patiently(() => Address.load(url));
+    const main = await this.request(() => Address.load(url));
     if (mine !== this.loads) return;
     document.body.removeAttribute("aria-busy");
     if (main === null && Address.inReport) {
-      this.say("That page is not in this report. To see them all, run: tradetrial view");
+      this.toast("That page is not in this report. To see them all, run: tradetrial view");
     } else if (main === null) location.href = Address.href(url);
     if (!main) return;
     const top = arrive();
     Figures.clear(this.main);
     this.main.replaceWith(main);
     scrollTo(0, top);
-    await this.dress();
+    await this.initialise();
   },
 
   async go(url) {
@@ -68,7 +68,7 @@ const Viewer = {
     const busy = main.querySelector(":focus-visible") || String(getSelection());
     const idle = !document.hidden && !busy && !document.body.hasAttribute("aria-busy");
     if (idle && "stamp" in main.dataset) {
-      const stamp = await this.patiently(async () => (await fetch("/changes")).json());
+      const stamp = await this.request(async () => (await fetch("/changes")).json());
       const still = main === this.main && !document.body.hasAttribute("aria-busy");
       if (still && stamp !== undefined && stamp !== main.dataset.stamp) {
         await this.show(Address.current(), () => scrollY);
@@ -143,7 +143,7 @@ document.addEventListener("keydown", (event) => {
   if (!target) return;
   event.preventDefault();
   if (target.matches("input")) target.select();
-  else if (target.ariaDisabled) Viewer.say(`There is no ${target.ariaLabel.toLowerCase()} to show.`);
+  else if (target.ariaDisabled) Viewer.toast(`There is no ${target.ariaLabel.toLowerCase()} to show.`);
   else target.click();
 });
 
@@ -153,5 +153,5 @@ matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => Figu
 
 Viewer.theme();
 if (Address.inReport && location.hash) Viewer.show(Address.current(), () => 0);
-else Viewer.dress();
+else Viewer.initialise();
 if (!Address.inReport) Viewer.follow();

@@ -44,3 +44,20 @@ def test_a_report_holds_the_rounds_and_the_decisions(held, tmp_path):
     text = "".join(pages(report(held, tmp_path / "market.html")).values())
     for page in "rounds/2", "decisions/4":
         assert f'href="#/runs/{held.run_id}/{page}"' in text
+
+
+def test_a_market_that_has_stored_no_round_shows_its_replies(client_of, tmp_path):
+    answers = [{"reasoning": "The only reply.", "confidence": 1, "orders": []}]
+
+    def script(request):
+        if not answers:
+            raise KeyboardInterrupt
+        return answers.pop()
+
+    traders = [{"persona": "contrarian", "count": 2}]
+    with pytest.raises(evals.RunStopped):
+        evals.market(traders=traders, model=ScriptedModel(script), rounds=2, store=tmp_path)
+    [reported] = pages(report("latest", tmp_path / "market.html", store=tmp_path)).values()
+    for page in client_of(tmp_path).get("/runs/latest").text, reported:
+        assert "The latest replies" in page
+        assert "The only reply." in page

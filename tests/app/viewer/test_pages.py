@@ -3,6 +3,7 @@ import json
 import re
 import socket
 import urllib.request
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from tradetrial import evals
 from tradetrial.agents.models import ScriptedModel
 from tradetrial.app.viewer import stored_runs, view
 from tradetrial.app.viewer.figures.parts import MOST_POINTS
-from tradetrial.app.viewer.figures.prices import guarded
+from tradetrial.app.viewer.figures.prices import level_spans
 from tradetrial.app.viewer.filters import highlighted, unmasked
 from tradetrial.app.viewer.routes import create_app
 from tradetrial.app.viewer.search import Search, find
@@ -132,8 +133,12 @@ def test_a_stop_is_drawn_until_it_is_moved_or_split_or_its_trade_ends(tmp_path):
     prices = market([100] * 4 + [50] * 4, splits={4: 2})
     run = evals.run(agent, prices, slippage=0, store=tmp_path)
     days = pd.DatetimeIndex(prices.times)
-    spans = guarded(read_run(run.store, run.run_id), "X", "stop_loss")
-    assert spans == [(days[1], days[2], 90), (days[2], days[4], 95), (days[4], days[5], 47.5)]
+    spans = level_spans(read_run(run.store, run.run_id), "X", "stop_loss")
+    assert [*map(astuple, spans)] == [
+        (days[1], days[2], 90),
+        (days[2], days[4], 95),
+        (days[4], days[5], 47.5),
+    ]
 
 
 def test_a_run_counts_its_rules_and_tells_its_lessons(client, shown):
@@ -187,7 +192,7 @@ def test_a_tuners_parameters_are_drawn_as_the_gate_approved_them(client_of, tmp_
     agent = tuner(bounds={"depth": (0.01, 0.06)}, memory=None)
     run = evals.run(agent, sample(), model=model, start="2012", limit=2, store=tmp_path)
     response = client_of(tmp_path).get(f"/runs/{run.run_id}")
-    assert figure(response, "steering")["depth"]["y"] == [0.03, 0.06]
+    assert figure(response, "tuning")["depth"]["y"] == [0.03, 0.06]
     assert set(figure(response, "equity")) == {"tuner", "buy_and_hold", "sma_cross (gated)"}
 
 

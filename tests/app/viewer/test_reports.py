@@ -11,7 +11,8 @@ from tradetrial import evals
 from tradetrial.agents.models.sources import resolve
 from tradetrial.app.cli.main import invoke
 from tradetrial.app.viewer import report
-from tradetrial.app.viewer.methods import run_command, run_method
+from tradetrial.app.viewer.methodology import run_methodology
+from tradetrial.app.viewer.run_command import run_command
 from tradetrial.app.viewer.stored_runs import ShownRun, read_run
 from tradetrial.sim import sample
 from tradetrial.sim.errors import SettingError
@@ -56,7 +57,7 @@ def test_a_report_is_not_written_under_the_name_of_another_kind_of_file(shown, t
 
 
 def test_the_method_states_data_costs_prompts_and_models(shown):
-    method = run_method(read_run(evals.Store(shown.store), shown.gated))
+    method = run_methodology(read_run(evals.Store(shown.store), shown.gated))
     assert "2012-01-03 to 2012-03-30" in method.facts["Data"][0]
     assert "Commission 0.1%, slippage 0.05%" in method.facts["Costs"][0]
     assert "no LLM" in method.facts["Models"][0]

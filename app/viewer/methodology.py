@@ -1,29 +1,23 @@
 """The method of a run or a suite as a write-up would state it, and how to reproduce it."""
 
 import json
-import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any, cast
 
 import yaml
 
 from ...agents.risk.rulebook import Rulebook
 from ...evals.store import Store
 from ...evals.suites import Evaluation, SuiteRun
-from ...graphs.registry import AGENTS, build_agent, describe
-from ...sim import Settings
 from ..terminal.decisions import message_text
 from ..terminal.summaries import cadence, span
-from .filters import setting
+from .filters import setting_text
+from .run_command import changed_settings, run_command
 from .stored_runs import ShownRun
 
 _MOST_ROWS_READ = 24
-_TRAFFIC = ("price", "concurrency", "timeout", "retries")
-_BOOKS = ("default", "none")
 _MASKING = {
     "masked": "The model saw aliases for symbols, no dates, and prices rebased to 100.",
     "partly masked": "Symbols, dates and prices were masked, but feeds may give them away.",
@@ -32,15 +26,19 @@ _MASKING = {
 
 
 @dataclass(frozen=True)
-class Method:
+class Methodology:
+    """What the section "Method" states, at the end of the page of a run or a suite."""
+
     facts: dict[str, list[str]]
+    """Sentences under headings such as "Data" and "Costs"."""
     prompts: dict[str, str]
     """The first request of each node, with its instructions and examples."""
     commands: dict[str, str]
-    """Each under what it is for."""
+    """The commands that reproduce it, each under a heading that says what it does."""
 
 
-def run_method(run: ShownRun) -> Method:
+def run_methodology(run: ShownRun) -> Methodology:
+    """The method of one backtest."""
     commands = {"Check it offline, from the saved replies": f"tradetrial replay {run.run_id}"}
     if run.status == "interrupted":
         commands = {"Finish it first, with the command that started it": run_command(run) or ""}
@@ -48,23 +46,28 @@ def run_method(run: ShownRun) -> Method:
         commands["Run it again, or in another store with fresh replies"] = command
     facts = dict(_facts(run))
     facts["Exclusions"] = [run.message or "None. A decision that is an error places no order."]
-    return Method(facts | {"Software": [_software()]}, _prompts(run), commands)
+    return Methodology(facts | {"Software": [_software()]}, _prompts(run), commands)
 
 
-def suite_method(store: Store, evaluation: Evaluation, stored: Sequence[SuiteRun]) -> Method:
-    """Conditions are read from one run of each row, and named by row where rows differ."""
+def suite_methodology(
+    store: Store, evaluation: Evaluation, stored: Sequence[SuiteRun]
+) -> Methodology:
+    """The method of a suite, read from one run of each row.
+
+    A fact that does not hold for every row is followed by the names of those that it holds for.
+    """
     record = evaluation.record
     firsts = {each.name: each.run_id for each in reversed(stored) if each.status == "ok"}
     ranked = [row.name for row in evaluation.standings if row.name in firsts]
     names = (ranked or sorted(firsts))[:_MOST_ROWS_READ]
     runs = {name: ShownRun(store.find(firsts[name] or ""), store) for name in names}
-    whose: dict[str, dict[str, list[str]]] = {}
+    rows_by_fact: dict[str, dict[str, list[str]]] = {}
     for name, run in runs.items():
         for title, lines in _facts(run, alone=False):
             for text in lines:
-                whose.setdefault(title, {}).setdefault(text, []).append(name)
+                rows_by_fact.setdefault(title, {}).setdefault(text, []).append(name)
     facts = {"Data": [f"{record.data}."]}
-    for title, texts in whose.items():
+    for title, texts in rows_by_fact.items():
         facts[title] = [
             text if len(own) == len(runs) else f"{text.removesuffix('.')} [{'; '.join(own)}]"
             for text, own in texts.items()
@@ -100,7 +103,7 @@ def suite_method(store: Store, evaluation: Evaluation, stored: Sequence[SuiteRun
         # `compare` judged runs that were made by hand, and stored no suite.
         replays = "\n".join(f"tradetrial replay {each.run_id}" for each in stored)
         commands = {"Check each run offline, from its saved replies": replays}
-    return Method(facts | {"Software": [_software()]}, prompts, commands)
+    return Methodology(facts | {"Software": [_software()]}, prompts, commands)
 
 
 def _software() -> str:
@@ -115,7 +118,7 @@ def _facts(run: ShownRun, *, alone: bool = True) -> Iterator[tuple[str, list[str
         digest = record.require_market()[:12]
         source = f"{names}, {span(record)}, from {record.data} (digest {digest})."
         yield "Data", [source, *feeds, *run.market.notes]
-        changed = ", ".join(f"{key}={setting(value)}" for key, value in _own_settings(run))
+        changed = ", ".join(f"{key}={setting_text(value)}" for key, value in changed_settings(run))
         who = f"{record.agent} with {changed}" if changed else record.agent
         yield "Agent", [f"{who}, deciding {cadence(record)}."]
     when = "the next open" if settings["fill"] == "open" else "the same close"
@@ -129,7 +132,7 @@ def _facts(run: ShownRun, *, alone: bool = True) -> Iterator[tuple[str, list[str
         yield "Masking", [_MASKING.get(record.masking or "", "Not recorded.")]
 
 
-def _cost(parts: Any) -> str:
+def _cost(parts: str | Mapping[str, float]) -> str:
     if isinstance(parts, str):
         return parts
     others = (f"{key.replace('_', ' ')} {v:g}" for key, v in parts.items() if v and key != "rate")
@@ -139,7 +142,7 @@ def _cost(parts: Any) -> str:
 def _rulebook(run: ShownRun) -> str:
     if run.record.rulebook != "default":
         return f"{run.record.rulebook}."
-    rules: Any = Rulebook.default().to_json()
+    rules = Rulebook.default().to_json() or []
     named = (
         f"{name}({', '.join(f'{v:g}' for v in values.values())})".removesuffix("()")
         for rule in rules
@@ -168,90 +171,3 @@ def _prompts(run: ShownRun) -> dict[str, str]:
         node: "\n\n".join(f"[{each['role']}]\n{message_text(each)}" for each in json.loads(sent))
         for node, sent in pairs
     }
-
-
-def _own_settings(run: ShownRun) -> list[tuple[str, Any]]:
-    """The agent's settings that are not its defaults."""
-    name = run.spec["agent"]["name"]
-    own: dict[str, Any] = run.spec["agent"]["settings"] or {}
-    usual: Mapping[str, Any] = (describe(build_agent(name))[1] or {}) if name in AGENTS else {}
-    return list(_departures(own, usual))
-
-
-def _departures(own: Mapping[str, Any], usual: Mapping[str, Any]) -> Iterable[tuple[str, Any]]:
-    for key, value in own.items():
-        before: Any = usual.get(key)
-        if value == before and key in usual:
-            continue
-        # A part with other keys, as another strategy has, is given whole.
-        if isinstance(value, dict) and isinstance(before, dict) and {*value} == {*before}:  # pyright: ignore[reportUnknownArgumentType]
-            yield from ((f"{key}.{part}", v) for part, v in _departures(own[key], usual[key]))
-        else:
-            yield key, value
-
-
-def run_command(run: ShownRun) -> str | None:
-    """The command that makes the same run, or None if it was derived or made in Python."""
-    spec, record, market = run.spec, run.record, run.market
-    models: dict[str, Any] = spec["models"] or {}
-    sources: dict[str, Any] = {"": models.get("default"), **models.get("roles", {})}
-    made_in_python = any(each and not each["spec"] for each in sources.values()) or any(
-        isinstance(spec["settings"][key], str) for key in ("commission", "slippage")
-    )
-    derived = record.parent is not None
-    if derived or made_in_python or spec["agent"]["settings"] is None or "DataFrame" in record.data:
-        return None
-    flags: list[tuple[str, Any]] = [("agent", spec["agent"]["label"])]
-    flags += [("set", f"{key}={_typed(value)}") for key, value in _own_settings(run)]
-    if spec["rulebook"] is not None:
-        flags.append(
-            ("rulebook", record.rulebook if record.rulebook in _BOOKS else "RULEBOOK.yaml")
-        )
-    flags += _data_flags(record.data, record.symbols)
-    flags += [("feed", f"{kind}=FILE") for kind in market.feeds]
-    flags += [("benchmark", market.benchmark.symbols[0])] if market.benchmark else []
-    usual = Settings().model_dump(mode="json")
-    for key, value in spec["settings"].items():
-        if value != usual.get(key):
-            flags.append(("whole_shares", True) if value is False else (key, _typed_cost(value)))
-    for role, source in sources.items():
-        sampling: dict[str, Any] = source["spec"] if source else {}
-        for key, value in sampling.items():
-            if value is None or key in _TRAFFIC:
-                continue
-            if role:
-                flags.append(("role_model", f"{role}{'' if key == 'model' else '.' + key}={value}"))
-            else:
-                flags.append(("reply_format" if key == "format" else key, value))
-    flags += [("no_mask", True)] if models and not spec["mask"] else []
-    flags += [("aliases", "FILE")] if spec["aliases"] else []
-    flags += [("repeat", spec["repeat"])] if spec["repeat"] else []
-    words = (
-        word
-        for key, value in flags
-        for word in (f"--{key.replace('_', '-')}", *([] if value is True else [str(value)]))
-    )
-    return shlex.join(["tradetrial", "run", *words])
-
-
-def _data_flags(source: str, symbols: str) -> list[tuple[str, str]]:
-    if source in ("sample prices", "Yahoo"):
-        return [("symbols" if source == "Yahoo" else "sample", symbols)]
-    if source.endswith(" more") or source.startswith("synthetic"):
-        return [("data", "FOLDER"), ("symbols", symbols)]
-    files = source.split(", ")
-    named_by_files = sorted(Path(each).stem for each in files) == sorted(symbols.split(","))
-    return [("data", each) for each in files] + [("symbols", symbols)] * (not named_by_files)
-
-
-def _typed(value: Any) -> str:
-    """As --set reads it. Text is quoted where it could be taken for anything else."""
-    is_word = isinstance(value, str) and value.isidentifier() and yaml.safe_load(value) == value
-    return value if is_word else json.dumps(value, ensure_ascii=False)
-
-
-def _typed_cost(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return f"{value:.15g}" if isinstance(value, float) else value
-    parts = cast("dict[str, float]", value)
-    return ",".join(f"{key}={each!r}" for key, each in parts.items() if each or key == "rate")

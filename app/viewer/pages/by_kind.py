@@ -1,0 +1,31 @@
+"""Which pages show a backtest, and which a market of agents."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ....evals.store.record import RunKind
+from ..figures.parts import Window
+from ..rendering import Page
+from ..stored_runs import ShownRun
+from . import auction, decision, run
+
+
+@dataclass(frozen=True)
+class RunPages:
+    """The functions that make the pages of one kind of run."""
+
+    run: Callable[[ShownRun, str | None, Window], Page]
+    """Takes the symbol and the span of time to draw."""
+    decision: Callable[[ShownRun, int, str], Page]
+    """Takes the decision's id, and a symbol to list first."""
+
+
+_BY_KIND: dict[RunKind, RunPages] = {
+    "backtest": RunPages(run.page, decision.backtest_page),
+    "auction": RunPages(lambda found, symbol, window: auction.page(found), decision.auction_page),
+}
+
+
+def pages_of(found: ShownRun) -> RunPages:
+    """The pages for this run's kind."""
+    return _BY_KIND[found.record.kind]
