@@ -1,7 +1,8 @@
 """What every figure is made of."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import TypedDict
 
 import numpy as np
@@ -43,7 +44,7 @@ def numbers(values: ArrayLike) -> list[float | None]:
     ]
 
 
-def times(values: ArrayLike) -> list[str]:
+def times(values: ArrayLike | Sequence[datetime]) -> list[str]:
     """Times for JSON, each with its time of day only if it has one."""
     text: list[str] = np.datetime_as_string(np.asarray(values, "datetime64[s]")).tolist()
     return [each.removesuffix("T00:00:00").replace("T", " ") for each in text]
