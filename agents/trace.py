@@ -50,6 +50,8 @@ class ModelCall:
 
 @dataclass(slots=True)
 class ToolUse:
+    """One call of a tool. `error` says whether `result` is a complaint about the arguments."""
+
     decision_id: int
     step: int
     node: str
@@ -94,6 +96,8 @@ class MemoryRow:
 
 @dataclass
 class Trace:
+    """The rows of one run, table by table."""
+
     steps: list[Step] = field(default_factory=list[Step])
     model_calls: list[ModelCall] = field(default_factory=list[ModelCall])
     tool_calls: list[ToolUse] = field(default_factory=list[ToolUse])

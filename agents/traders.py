@@ -4,9 +4,10 @@ A rule trader quotes for a whole team at once, as arrays with a place for each m
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from ..sim.auction.clearing import BUY, HIGHEST_LIMIT, SELL, Ints, Orders
@@ -28,17 +29,19 @@ class Posting(Proposal):
 
 
 class RuleTrader(Protocol):
+    """A rule that quotes for every member of a team at once."""
+
     @property
     def size(self) -> float:
         """The share of its cash that it bids with, and of its shares that it offers."""
         ...
 
     def quote(self, floor: Floor, cash: Floats, shares: Ints, draws: Floats) -> Quotes:
-        """`draws` holds a fresh standard normal number for each member."""
+        """Each member's bid and ask. `draws` holds a fresh standard normal number for each."""
         ...
 
 
-def _one_side(limit: Floats, buys: Any) -> Quotes:
+def _one_side(limit: Floats, buys: NDArray[np.bool_]) -> Quotes:
     return np.where(buys, limit, np.nan), np.where(buys, np.nan, limit)
 
 
@@ -61,7 +64,7 @@ class momentum:
 
     It buys up to the price that it expects if that is a rise, and else sells down to it. What it
     makes of a trend levels off at `reach`, so that there is always someone on the other side.
-    Over the last `foresight` rounds, with ever fewer left to sell in, it comes to expect the value.
+    Over the last `foresight` rounds, as the end nears, it comes to expect a return to the value.
     """
 
     lookback: Annotated[int, Field(ge=1)] = 1
@@ -107,15 +110,16 @@ class market_maker:
         return middle * (1 - self.spread / 2), middle * (1 + self.spread / 2)
 
 
-RULE_TRADERS: dict[str, type[Any]] = {
+RULE_TRADERS: dict[str, type[RuleTrader]] = {
     each.__name__: each for each in (value, momentum, noise, market_maker)
 }
+"""The built-in rule traders by name."""
 
 
 def team_orders(
     trader: RuleTrader, floor: Floor, first: int, cash: Ints, shares: Ints, rng: np.random.Generator
 ) -> Orders:
-    """The orders of the members who sit from seat `first` on. `cash` is in cents."""
+    """The orders of a team whose first member has the number `first`. `cash` is in cents."""
     quotes = trader.quote(floor, cash / 100, shares.copy(), rng.standard_normal(len(cash)))
     bids, asks = (np.broadcast_to(np.array(each, float), len(cash)) for each in quotes)
     limits = np.array([np.floor(bids * 100 + 1e-6), np.maximum(np.ceil(asks * 100 - 1e-6), 1)])

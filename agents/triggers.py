@@ -4,7 +4,7 @@ A trigger is a function of the real view that returns a few words on what happen
 """
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
@@ -14,6 +14,8 @@ from .rules import RuleView
 from .user_code import is_reference, load_object
 
 Trigger = Callable[[RuleView], str | bool | None]
+"""Fires by returning a few words on what happened, or True."""
+
 _Period = Annotated[int, Field(ge=2, le=1000)]
 
 
@@ -72,16 +74,18 @@ class News:
         return f"there is new {self.feed}" if fresh else None
 
 
-TRIGGERS: dict[str, type[Any]] = {
+TRIGGERS: dict[str, Callable[..., Trigger]] = {
     "cross": Cross,
     "rsi_band": RsiBand,
     "stop": StopHit,
     "news": News,
 }
+"""The built-in triggers by name."""
+
 DEFAULT_TRIGGERS: tuple[Trigger, ...] = Cross(), RsiBand(), StopHit(), News()
 
 
-def _trigger(given: Any) -> Any:
+def _trigger(given: object) -> object:
     """Read `cross`, `{cross: {fast: 5}}` or `FILE.py:NAME`."""
     if is_reference(given):
         return load_object(given, "trigger")
@@ -97,3 +101,4 @@ def _trigger(given: Any) -> Any:
 Triggers = Annotated[
     tuple[Annotated[Trigger, BeforeValidator(_trigger)], ...], BeforeValidator(listed)
 ]
+"""The type of a part's field that takes triggers, or their names."""

@@ -4,7 +4,7 @@ import hashlib
 import sys
 import types
 from pathlib import Path
-from typing import Any
+from typing import TypeGuard
 
 from ..sim.errors import SettingError, TradetrialError, unknown
 from ..sim.tracebacks import explain, locate
@@ -12,7 +12,8 @@ from ..sim.tracebacks import explain, locate
 _loaded: dict[Path, tuple[bytes, types.ModuleType]] = {}
 
 
-def is_reference(text: object) -> bool:
+def is_reference(text: object) -> TypeGuard[str]:
+    """Whether `text` is written as `FILE.py` or `FILE.py:NAME`."""
     return isinstance(text, str) and (".py:" in text or text.endswith(".py"))
 
 
@@ -45,7 +46,7 @@ def _is_imported(name: str, value: object) -> bool:
     return name.startswith("_") or theirs or isinstance(value, types.ModuleType)
 
 
-def load_object(reference: str, default: str) -> Any:
+def load_object(reference: str, default: str) -> object:
     """What `FILE.py:NAME` names. With no name, the file's `default`."""
     file, _, name = reference.rpartition(":") if ".py:" in reference else (reference, "", default)
     names = vars(_module(Path(file).expanduser().resolve()))

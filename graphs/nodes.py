@@ -11,7 +11,7 @@ from ..agents import Analyst, Memory, Speaker
 from ..agents.analyst import speakers
 from ..agents.analyst.forms import Form, OrdersForm
 from ..agents.analyst.reply_parser import Unusable, text_of
-from ..agents.models import Request, ToolCall, ToolSpec
+from ..agents.models import Message, Request, Schema, ToolCall, ToolSpec
 from ..agents.prompts.templates import render
 from ..sim import Decision
 from ..sim.errors import AgentError
@@ -44,7 +44,7 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
     """Asks the model. Sets `proposal` or `error`, and may leave tool calls at the end of
     `messages`."""
 
-    def fixed(context: Context) -> tuple[list[Any], dict[str, Any] | None, list[ToolSpec]]:
+    def fixed(context: Context) -> tuple[list[Message], Schema | None, list[ToolSpec]]:
         view, able = context.view, context.role(role, part.model).capabilities
         as_text = able.format == "text"
         specs = [

@@ -2,15 +2,18 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation
 
 from ...sim.errors import SettingError, unknown
 from ...sim.indicators import describe
 from ...tools import PRICE_TOOLS, MaskedView, Tool, briefing, tool
 from ...tools.built_in import built_in_tools, feed_tools
+from ..models import Message
+from ..models.json_values import as_object
+from ..models.sources import OwnModel
 from ..parts import listed, part
 from ..prompts.templates import persona_text, render, render_text, text_or_file, variables
 from ..user_code import is_reference, load_object
@@ -19,7 +22,7 @@ from .forms import Example, Form, OrdersForm
 _PER_DECISION = frozenset({"view", "briefing", "memories", "lessons", "notes"})
 
 
-def _tools(given: Any) -> Any:
+def _tools(given: object) -> tuple[object, ...] | None:
     if given is None:
         return None
     found = (load_object(each, "tool") if is_reference(each) else each for each in listed(given))
@@ -28,9 +31,10 @@ def _tools(given: Any) -> Any:
     )
 
 
-def _examples(given: Any) -> Any:
-    def written(each: Any) -> Any:
-        pair: Any = (each["situation"], each["answer"]) if isinstance(each, Mapping) else each
+def _examples(given: Iterable[Iterable[object]] | None) -> list[list[str]] | None:
+    def written(each: Iterable[object]) -> list[str]:
+        named = as_object(each)
+        pair = each if named is None else (named["situation"], named["answer"])
         return [part if isinstance(part, str) else json.dumps(part) for part in pair]
 
     try:
@@ -53,25 +57,31 @@ def _checked_persona(persona: str) -> str:
 
 _Indicator = Annotated[str, AfterValidator(_indicator)]
 Persona = Annotated[str, BeforeValidator(text_or_file), AfterValidator(_checked_persona)]
+"""A built-in persona's name, a description in your own words, or a file that holds one."""
+
+_Tools = SkipValidation[Sequence[Tool | Callable[..., object] | str] | None]
 
 
 @part
 class Analyst:
+    """The part of a design that asks a model what to trade."""
+
     persona: Persona | None = None
-    """A stock persona's name, such as `cautious`, or your own description, or a file of it."""
+    """A built-in persona's name, such as `cautious`, or your own description, or a file of it."""
     prompt: Annotated[str | None, BeforeValidator(text_or_file)] = None
     """A Jinja template or its file. One that reads `view`, `briefing`, `memories`, `lessons` or
-    `notes` is each decision's message. Any other is a standing instruction."""
-    tools: Annotated[tuple[Any, ...] | None, BeforeValidator(_tools)] = None
-    """Tools, functions or stock tools' names, where `stock` means all of those. By default, all."""
+    `notes` is each decision's message. Any other is an instruction for the whole run."""
+    tools: Annotated[_Tools, BeforeValidator(_tools)] = None
+    """Tools, functions or the names of built-in tools. `stock`, the default, is all of those."""
     indicators: Annotated[tuple[_Indicator, ...], BeforeValidator(listed)] = ()
     """More TA-Lib indicators for the briefing, such as `ADX(14)`."""
     examples: Annotated[tuple[tuple[str, str], ...] | None, BeforeValidator(_examples)] = None
-    """Pairs of a situation and its answer, in place of the stock ones."""
+    """Pairs of a situation and its answer, in place of the built-in ones."""
     tool_rounds: Annotated[int, Field(ge=0, le=20)] = 3
+    """How many times in one decision the model may call tools before it must answer."""
     sees_account: bool = True
     """Without the account or a memory, decisions are independent, and are all asked at once."""
-    model: Any = None
+    model: OwnModel = None
     """This role's own model, in place of the run's."""
 
     template: ClassVar[str] = "system"
@@ -89,7 +99,7 @@ class Analyst:
             if isinstance(each, Tool):
                 found.append(each)
             else:
-                found += built_in_tools(feeds) if each == "stock" else [_stock_tool(each)]
+                found += built_in_tools(feeds) if each == "stock" else [_built_in_tool(each)]
         toolbox = {each.name: each for each in found}
         own = [each.name for each in dict.fromkeys(found) if not each.is_built_in]
         for name in (name for name in own if own.count(name) > 1):
@@ -98,7 +108,7 @@ class Analyst:
 
     def opening(
         self, view: MaskedView, form: Form, rules: Sequence[str], as_text: bool, small: bool
-    ) -> list[dict[str, str]]:
+    ) -> list[Message]:
         """The messages that stay the same all run, which providers can cache.
 
         A `small` model overlooks examples in its instructions, so it gets them as earlier turns.
@@ -110,8 +120,8 @@ class Analyst:
             ]
         elif small and not as_text and isinstance(form, OrdersForm):
             examples = form.worked_examples(view)
-        standing = self.prompt and not variables(self.prompt) & _PER_DECISION
-        instructions = render_text(self.prompt or "", view.mask, rules=rules) if standing else ""
+        fixed = self.prompt and not variables(self.prompt) & _PER_DECISION
+        instructions = render_text(self.prompt or "", view.mask, rules=rules) if fixed else ""
         system = render(
             self.template,
             persona=self.persona and view.mask(persona_text(self.persona)),
@@ -128,6 +138,7 @@ class Analyst:
         return [{"role": role, "content": content} for role, content in turns]
 
     def brief(self, view: MaskedView) -> str:
+        """The market and the account, as each decision's message shows them."""
         return briefing(view, account=self.sees_account, indicators=self.indicators)
 
     def message(self, view: MaskedView, rules: Sequence[str], **known: Sequence[str]) -> str:
@@ -137,16 +148,16 @@ class Analyst:
         known["notes"] = [view.mask(str(each), years=False) for each in known["notes"]]
         if not self.prompt or not variables(self.prompt) & _PER_DECISION:
             return render("decision", briefing=shown, **known)
-        values: dict[str, Any] = {"view": view, "briefing": shown, "rules": rules, **known}
+        values = {"view": view, "briefing": shown, "rules": rules, **known}
         written = render_text(self.prompt, view.mask, **values)
         unused = () if "notes" in variables(self.prompt) else known["notes"]
         return "\n\n".join([written, *unused])
 
 
-def _stock_tool(name: Any) -> Tool:
+def _built_in_tool(name: object) -> Tool:
     known = {each.name: each for each in PRICE_TOOLS}
     if name not in known:
         known |= {each.name: each for each in feed_tools().values()}
-    if name not in known:
+    if not isinstance(name, str) or name not in known:
         raise SettingError(unknown("tool", name, known))
     return known[name]

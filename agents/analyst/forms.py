@@ -1,14 +1,25 @@
 """A form is the shape of an analyst's answer: how to ask for it, and how to read it."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, cast
+from typing import Protocol
 
 from ...sim import Proposal, ProposedOrder, View
 from ...sim.order_validation import ENTRIES, EXITS, NUMBERS, SIZES
-from ..models.json_values import json_object
+from ..models.json_values import JsonObject, json_object
+from ..models.messages import Schema
 from ..prompts.templates import render
-from .reply_parser import Unusable, choice, commands, find_object, heading, mapping, number
+from .reply_parser import (
+    ACTIONS,
+    Unusable,
+    choice,
+    commands,
+    empty_proposal,
+    find_object,
+    mapping,
+    number,
+)
 
 MOST_ORDERS = 1_000
 _FENCE = re.compile(r"^\s*```\w*|```\s*$")
@@ -21,23 +32,34 @@ _FIGURE = re.compile(r"\$?[0.]*[1-9][\d.,]*( ?%| shares)?")
 
 @dataclass(frozen=True)
 class Example:
+    """A situation, and the answer that a model should give to it."""
+
     situation: str
     answer: str
 
 
 class Form(Protocol):
-    def instructions(self, view: View, as_text: bool) -> str: ...
+    """The shape of an answer. `as_text` says that the model is not held to a schema."""
 
-    def examples(self, view: View, as_text: bool) -> list[Example]: ...
+    def instructions(self, view: View, as_text: bool) -> str:
+        """The words of the system prompt that say how to answer."""
+        ...
 
-    def schema(self, view: View) -> dict[str, Any]: ...
+    def examples(self, view: View, as_text: bool) -> list[Example]:
+        """Answers for the model to follow."""
+        ...
+
+    def schema(self, view: View) -> Schema:
+        """The JSON schema of the answer."""
+        ...
 
     def read(self, text: str, view: View) -> Proposal:
         """The proposal in a reply, or raise `Unusable`."""
         ...
 
 
-def closed_object(properties: dict[str, Any], *optional: str) -> dict[str, Any]:
+def closed_object(properties: Mapping[str, Schema], *optional: str) -> Schema:
+    """The schema of an object with just these properties, of which `optional` may be missing."""
     required = [name for name in properties if name not in optional]
     return {
         "type": "object",
@@ -47,13 +69,14 @@ def closed_object(properties: dict[str, Any], *optional: str) -> dict[str, Any]:
     }
 
 
-def answer_schema(title: str, **properties: Any) -> dict[str, Any]:
-    """Reasoning stands first, so that a model writes it before it commits itself."""
+def answer_schema(title: str, **properties: Schema) -> Schema:
+    """An answer's schema. Reasoning comes first, so that a model writes it before it chooses."""
     head = {"reasoning": {"type": "string"}, "confidence": {"type": "number"}}
-    return {"title": title, **closed_object(head | properties)}
+    return {"title": title, **closed_object({**head, **properties})}
 
 
-def one_of(choices: Any) -> dict[str, Any]:
+def one_of(choices: Iterable[str]) -> Schema:
+    """The schema of a string that is one of `choices`."""
     return {"type": "string", "enum": list(choices)}
 
 
@@ -70,13 +93,15 @@ class OrdersForm:
         return [Example(*pair) for pair in zip(lines[::2], lines[1::2], strict=True)]
 
     def worked_examples(self, view: View) -> list[Example]:
-        """A few hundred million parameters follow no instructions, but do imitate. These teach
-        plain trend following, so only the `local` models get them."""
+        """Examples for a very small model, which imitates but does not follow instructions.
+
+        They teach plain trend following, so only the `local` models get them.
+        """
         lines = render("worked", symbol=view.symbols[0]).splitlines()
         starts = range(0, len(lines), 3)
         return [Example("\n".join(lines[at : at + 2]), lines[at + 2]) for at in starts]
 
-    def schema(self, view: View) -> dict[str, Any]:
+    def schema(self, view: View) -> Schema:
         actions = ["buy", "sell", "hold", *(["short", "cover"] if view.shorts else [])]
         sizes = {name: {"type": "number"} for name in ("weight", "stop_loss", "take_profit")}
         fields = {"symbol": one_of(view.symbols), "action": one_of(actions), **sizes}
@@ -84,31 +109,33 @@ class OrdersForm:
         return answer_schema("proposal", orders=orders | {"maxItems": len(view.symbols)})
 
     def read(self, text: str, view: View) -> Proposal:
-        answer = find_object(text, "orders")
-        # A lone order counts only as the whole reply. Else it may be part of a cut-off list.
-        if answer is None and "action" in (lone := json_object(_FENCE.sub("", text)) or {}):
-            answer = {**lone, "orders": [lone]} if "(" not in str(lone["action"]) else None
+        answer = find_object(text, "orders") or _lone_order(text)
         if answer is None:
             # Words in the reasoning of a cut answer, such as "HOLD", are no command.
             cut = _OPENS.match(text) and not find_object(text, "reasoning")
             if cut or re.search(r'"orders"\s*:', text):
                 raise Unusable("its JSON is broken or cut short")
             return commands(text, view.symbols)
-        orders: Any = [answer["orders"]] if type(answer["orders"]) is dict else answer["orders"]
-        if not isinstance(orders, list) or len(cast(list[Any], orders)) > MOST_ORDERS:
+        orders = [answer["orders"]] if isinstance(answer["orders"], dict) else answer["orders"]
+        if not isinstance(orders, list) or len(orders) > MOST_ORDERS:
             raise Unusable(f"orders is not a list of at most {MOST_ORDERS}")
-        proposal = heading(answer)
-        proposal.orders = [
-            _order(mapping(each, "an order"), view) for each in cast(list[Any], orders)
-        ]
+        proposal = empty_proposal(answer)
+        proposal.orders = [_order(mapping(each, "an order"), view) for each in orders]
         return proposal
 
 
-def _order(written: dict[str, Any], view: View) -> ProposedOrder:
+def _lone_order(text: str) -> JsonObject | None:
+    """One order counts only as the whole reply. Else it may be part of a list that was cut off."""
+    lone = json_object(_FENCE.sub("", text)) or {}
+    if "action" not in lone or "(" in str(lone["action"]):
+        return None
+    return {**lone, "orders": [lone]}
+
+
+def _order(written: JsonObject, view: View) -> ProposedOrder:
     only = view.symbols[0] if len(view.symbols) == 1 else None
     symbol = choice(written.get("symbol", only), "the symbol", view.symbols)
-    actions = "buy", "sell", "hold", "short", "cover"
-    order = ProposedOrder(symbol, cast(Any, choice(written.get("action"), "the action", actions)))
+    order = ProposedOrder(symbol, choice(written.get("action"), "the action", ACTIONS))
     if order.action == "hold":
         return order
     for name in NUMBERS:
@@ -122,12 +149,12 @@ def _order(written: dict[str, Any], view: View) -> ProposedOrder:
         bare = fraction and value and value > 1 and "%" not in str(written[name])
         if value and bare and (name != "weight" or value > view.leverage):
             raise Unusable(f"{name} is {value:g}, and must be a fraction: 0.4 means 40%")
-    _refuse_strays(written, sized=any(getattr(order, name) is not None for name in SIZES))
+    _refuse_unknown_fields(written, sized=any(getattr(order, name) is not None for name in SIZES))
     return order
 
 
-def _refuse_strays(written: dict[str, Any], *, sized: bool) -> None:
-    """Passed over, a "quantity" would sell everything and a "limit_price" would pay any price."""
+def _refuse_unknown_fields(written: JsonObject, *, sized: bool) -> None:
+    """If ignored, a "quantity" would sell everything and a "limit_price" would pay any price."""
     for key in sorted(written.keys() - {*NUMBERS}):
         counts = _LIKE_A_TRIGGER.search(key) or (not sized and _LIKE_A_SIZE.search(key))
         if counts and _FIGURE.fullmatch(str(written[key])[:40]):
@@ -135,10 +162,12 @@ def _refuse_strays(written: dict[str, Any], *, sized: bool) -> None:
 
 
 def close_whole_holdings(proposal: Proposal, view: View) -> None:
-    """A model reads a holding rounded, and may drop its fraction. To sell that number of shares
-    would leave a scrap open, so it is taken to mean them all."""
+    """Turn a sale of nearly all of a holding into a sale of all of it.
+
+    A model reads a holding rounded, and may drop its fraction, which would then stay open.
+    """
     for order in proposal.orders:
-        shares: Any = getattr(order, "shares", None)
+        shares: object = getattr(order, "shares", None)
         if type(shares) is float and order.action in EXITS and order.symbol in view.symbols:
             held = abs(view[order.symbol].shares)
             if order.weight is None and 0 < held - shares < max(min(1, held / 100), held / 1e5):

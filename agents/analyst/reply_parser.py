@@ -4,11 +4,20 @@ import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import TypeVar
+
+from pydantic import JsonValue
 
 from ...sim import Proposal, ProposedOrder
+from ...sim.proposals import Action
 from ...sim.text import storable
 from ..models import Reply
+from ..models.json_values import JsonObject
+
+C = TypeVar("C", bound=str)
+
+ACTIONS: tuple[Action, ...] = "buy", "sell", "hold", "short", "cover"
+"""The actions that a model may write."""
 
 MOST_REASONING = 10_000
 _MOST_OPENINGS = 200
@@ -43,6 +52,7 @@ class Unusable(Exception):
 
 
 def text_of(reply: Reply) -> str:
+    """A reply's answer. It raises `Unusable` for a refusal, a tool call or no text."""
     if reply.refusal:
         raise Unusable(f"it is a refusal, or was withheld ({reply.refusal[:200]})")
     if reply.tool_calls:
@@ -52,7 +62,7 @@ def text_of(reply: Reply) -> str:
     return reply.text
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, JsonValue]]) -> JsonObject:
     found = dict(pairs)
     if len(found) < len(pairs) and any(found[key] != value for key, value in pairs):
         raise Unusable("it gives one key two different values")
@@ -62,7 +72,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
+def _objects(text: str) -> Iterator[JsonObject]:
     start = text.find("{")
     for _ in range(_MOST_OPENINGS):
         if start < 0:
@@ -80,7 +90,7 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
         raise Unusable(f"it holds over {_MOST_OPENINGS} pieces of JSON")
 
 
-def _unwrapped(answer: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+def _unwrapped(answer: JsonObject, keys: Sequence[str]) -> JsonObject:
     """Models put an answer under the title of its schema, as in `{"proposal": {...}}`."""
     if len(answer) == 1:
         [(key, inner)] = answer.items()
@@ -89,8 +99,8 @@ def _unwrapped(answer: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
     return answer
 
 
-def find_object(text: str, *keys: str) -> dict[str, Any] | None:
-    """The JSON object with any of `keys`, wherever it stands: in a fence, or amid other words."""
+def find_object(text: str, *keys: str) -> JsonObject | None:
+    """The JSON object with any of `keys`, wherever it is: in a code fence, or among other words."""
     lowered = (_unwrapped(mapping(each, "the answer"), keys) for each in _objects(text))
     found = [each for each in lowered if any(key in each for key in keys)]
     if any(each != found[0] for each in found):
@@ -98,30 +108,31 @@ def find_object(text: str, *keys: str) -> dict[str, Any] | None:
     return found[0] if found else None
 
 
-def number(value: Any, name: str) -> float | None:
+def number(value: JsonValue, name: str) -> float | None:
     """A number, also when it is written as text or as a percentage."""
     if value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING):
         return None
     try:
         if isinstance(value, str):
             return float(value.strip().removesuffix("%")) / (100 if "%" in value else 1)
-        if not isinstance(value, bool):
+        if isinstance(value, int | float) and not isinstance(value, bool):
             return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except (ValueError, OverflowError):
         pass
     raise Unusable(f"{name} is not a number")
 
 
-def choice(value: Any, name: str, choices: Sequence[str]) -> str:
+def choice(value: JsonValue, name: str, choices: Sequence[C]) -> C:
     """One of `choices`, in any letter case."""
     by_lower = {each.lower(): each for each in choices}
     said = str(value) if isinstance(value, str | int | None) else "given"
-    if said in choices or said.strip().lower() in by_lower:
-        return said if said in choices else by_lower[said.strip().lower()]
+    exact = (each for each in choices if each == said)
+    if (found := next(exact, by_lower.get(said.strip().lower()))) is not None:
+        return found
     raise Unusable(f"{name} {said[:40]!r} is not one of {', '.join(choices[:30])}")
 
 
-def heading(answer: dict[str, Any]) -> Proposal:
+def empty_proposal(answer: JsonObject) -> Proposal:
     """A proposal with the answer's reasoning and confidence, and nothing else yet."""
     try:
         confidence = number(answer.get("confidence"), "confidence")
@@ -133,11 +144,11 @@ def heading(answer: dict[str, Any]) -> Proposal:
     return Proposal([], storable(str(reasoning)[:MOST_REASONING]), confidence)
 
 
-def mapping(value: Any, name: str) -> dict[str, Any]:
+def mapping(value: JsonValue, name: str) -> JsonObject:
+    """A JSON object with its keys in lower case. `name` says what it is, for the complaint."""
     if not isinstance(value, dict):
         raise Unusable(f"{name} is not an object")
-    pairs = cast(dict[Any, Any], value).items()
-    return _without_repeats([(str(key).lower(), each) for key, each in pairs])
+    return _without_repeats([(key.lower(), each) for key, each in value.items()])
 
 
 def commands(text: str, symbols: Sequence[str]) -> Proposal:
@@ -177,7 +188,7 @@ def _command(
     shares = _SHARES.fullmatch(size)
     if not shares or symbol is None:
         raise Unusable(f"{found['verb']} needs {'a number of shares' if symbol else 'a symbol'}")
-    action: Any = found["verb"].lower()
+    action = choice(found["verb"], "the action", ACTIONS)
     if shares[1].lower() == "all":
         return symbol, ProposedOrder(symbol, action, 1.0 if action in ("buy", "short") else None)
     return symbol, ProposedOrder(symbol, action, shares=float(shares[1].replace(",", "")))

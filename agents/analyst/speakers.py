@@ -1,13 +1,13 @@
-"""The voices of a debate. Each reads some material and gives a short report."""
+"""The speakers of a debate. Each reads some material and gives a short report."""
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
 from ...tools import MaskedView, briefing
 from ...tools.built_in import feed_tools
 from ...tools.prompt_format import shorten
 from ..models import Message, Reply, Request
+from ..models.sources import OwnModel
 from ..parts import part
 from ..prompts.templates import persona_text, render
 from .analyst import Persona
@@ -21,11 +21,15 @@ _SCHEMA = {"title": "report", **closed_object({"report": {"type": "string"}})}
 
 @part
 class Speaker:
+    """One role in a debate, such as the bull or the bear."""
+
     persona: Persona | None = None
-    """By default, the stock persona with the role's name."""
-    model: Any = None
+    """By default, the built-in persona with the role's name."""
+    model: OwnModel = None
+    """This role's own model, in place of the run's."""
 
     def request(self, role: str, view: MaskedView, material: str) -> Request:
+        """The request for this speaker's report on `material`, which is masked already."""
         told = view.mask(persona_text(self.persona or role))
         system: Message = {"role": "system", "content": render("speaker", role=told)}
         return Request([system, {"role": "user", "content": material}], _SCHEMA, masked=True)
@@ -55,10 +59,10 @@ def material(role: str, view: MaskedView, reports: Sequence[str]) -> str:
         asked: list[dict[str, str]] = (
             [{"symbol": symbol} for symbol in view.symbols] if by_symbol else [{}]
         )
-        room = _MOST_MATERIAL // (len(kinds) * len(asked))
+        most = _MOST_MATERIAL // (len(kinds) * len(asked))
         for arguments in asked:
             lines = tool.run(view, arguments)[0]
             # Whole lines, so that no quotation is left open.
-            lines = lines if len(lines) <= room else lines[:room].rpartition("\n")[0]
+            lines = lines if len(lines) <= most else lines[:most].rpartition("\n")[0]
             parts.append(f"{' '.join([kind, *arguments.values()])}:\n{lines}")
     return "\n\n".join(parts)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 from ...sim import Proposal, View
 from ...sim.order_validation import fault
@@ -12,6 +12,7 @@ from ...tools.prompt_format import shorten
 from ..analyst.analyst import Analyst
 from ..analyst.forms import Example, OrdersForm, answer_schema, closed_object, one_of
 from ..analyst.reply_parser import Unusable, find_object
+from ..models.messages import Schema
 from ..parts import part
 from ..prompts.templates import render
 from ..traders import Posting
@@ -24,17 +25,19 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _standing(round: int, rounds: int, value: float | None, price: float) -> str:
+def _current_round(round: int, rounds: int, value: float | None, price: float) -> str:
     worth = "" if value is None else f" Value {value:.2f} (the payouts to expect)."
     return f"Now: round {round} of {rounds}.{worth} Price {price:.2f}."
 
 
 @part
 class AuctionAnalyst(Analyst):
+    """An analyst whose briefing tells of the auction's rounds, news and posts."""
+
     template: ClassVar[str] = "auction/system"
 
     def brief(self, view: MaskedView) -> str:
-        """Its length does not grow with the rounds or the traders."""
+        """The round as a trader sees it. The length does not grow with the rounds or traders."""
         seen = cast(AuctionView, view)
         floor, asset = seen.floor, view.asset
         lines = [f"News in round {when}: {_quoted(text)}" for when, text in floor.news]
@@ -42,16 +45,16 @@ class AuctionAnalyst(Analyst):
             who = "You" if post.trader == seen.seat else f"Trader {post.trader + 1}"
             lines.append(f"{who} posted in round {post.round}: {_quoted(post.text)}")
         lines += [indicator_line(asset, name) for name in self.indicators]
-        standing = _standing(
+        now = _current_round(
             floor.round, floor.rounds, floor.value if seen.show_value else None, floor.price
         )
         if self.sees_account:
             for fill in view.fills(view.bar):
                 verb = "bought" if fill.shares > 0 else "sold"
                 lines.append(f"You {verb} {abs(fill.shares):.0f} in round {floor.round - 1}.")
-            standing += f" You have {view.cash:.2f} in cash and {asset.shares:.0f} shares."
+            now += f" You have {view.cash:.2f} in cash and {asset.shares:.0f} shares."
         left = floor.rounds - floor.round + 1
-        values = {"left": left, "lines": lines, "standing": standing}
+        values = {"left": left, "lines": lines, "now": now}
         return render("auction/briefing", floor=floor, show_value=seen.show_value, **values)
 
 
@@ -63,7 +66,7 @@ class AuctionForm:
         return render("auction/form", board=cast(AuctionView, view).board)
 
     def examples(self, view: View, as_text: bool) -> list[Example]:
-        """A buy and a sale from the same place, so that they teach no strategy."""
+        """A buy and a sale in the same situation, so that they teach no strategy."""
         seen, found = cast(AuctionView, view), list[Example]()
         price = seen.floor.price
         for action, limit, verb in (
@@ -77,7 +80,7 @@ class AuctionForm:
             found.append(Example(f"Price {price:.2f}.", json.dumps(answer)))
         return found
 
-    def schema(self, view: View) -> dict[str, Any]:
+    def schema(self, view: View) -> Schema:
         numbers = {"shares": {"type": "integer"}, "limit": {"type": "number"}}
         order = closed_object({"action": one_of(["buy", "sell"]), **numbers})
         orders = {"type": "array", "items": order, "maxItems": MOST_ORDERS}

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 from ...sim import Proposal, ProposedOrder
 from ...sim.auction.clearing import HIGHEST_LIMIT
@@ -15,6 +14,8 @@ MOST_ORDERS = 100
 
 
 class AuctionGate(Gate):
+    """A gate that also gives each approved order a limit and a whole number of shares."""
+
     def review(self, proposal: Proposal, *, by_model: bool = False) -> Review:
         if len(proposal.orders) > MOST_ORDERS:
             raise AgentError(f"A trader may send at most {MOST_ORDERS} orders in a round.")
@@ -32,7 +33,7 @@ class AuctionGate(Gate):
         """Give each order of a review its limit and its shares, or else refuse it."""
         orders, review.orders = review.orders, []
         # Orders for a weight top a position up, so each counts the earlier ones.
-        planned: dict[Any, float] = dict.fromkeys(("buy", "sell"), self.view.asset.shares)
+        planned: dict[str, float] = dict.fromkeys(("buy", "sell"), self.view.asset.shares)
         for order in orders:
             if order.action not in planned:
                 continue  # A halt's cancel: no order outlives its round.

@@ -9,12 +9,14 @@ from ..trace import Trace
 from .views import AuctionRuleView
 
 MEMORY = {"horizon": 2, "reflect_every": "never"}
-"""A market is short, and a reflection would double its round's time."""
+"""A trader's default memory. A market is short, and a reflection would double a round's time."""
 
 _CLEAR_GAP, _CLEAR_MOVE = 0.25, 0.10
 
 
 class AuctionMemoryStore(MemoryStore):
+    """Memories that tell of the round and the price's last move, in place of indicators."""
+
     def __init__(
         self, memory: Memory, view: AuctionRuleView, mask: Mask, trace: Trace, show_value: bool
     ) -> None:

@@ -1,4 +1,4 @@
-"""What a seat's agent and its rules see: the usual views, with the auction's floor."""
+"""What a trader and its rules see: the usual views, with the auction's public state, `floor`."""
 
 from ...sim import View
 from ...sim.asset import Cursor
@@ -10,12 +10,12 @@ from ..rules import RuleView
 
 
 class AuctionView(MaskedView):
-    """One round's. The asset is made up, so there is nothing to mask."""
+    """A trader's view of one round. The asset is made up, so there is nothing to mask."""
 
     def __init__(
-        self, books: TraderAccount, mask: Mask, floor: Floor, seat: int, terms: Terms
+        self, account: TraderAccount, mask: Mask, floor: Floor, seat: int, terms: Terms
     ) -> None:
-        super().__init__(books, Cursor(floor.round - 1), mask)
+        super().__init__(account, Cursor(floor.round - 1), mask)
         self.floor = floor
         self.seat = seat
         """The trader's own number, as posts give it."""
@@ -24,15 +24,17 @@ class AuctionView(MaskedView):
 
     @property
     def date(self) -> str:
+        """The round, such as `round 3`, since an auction has no calendar."""
         return f"round {self.floor.round}"
 
 
 class AuctionRuleView(RuleView):
-    """It lasts the whole run, as the gate and the memory that hold it do."""
+    """What a trader's rules see. One lasts the whole run, like the gate and memory that hold it."""
 
     floor: Floor
 
     def follow(self, floor: Floor) -> None:
+        """Move on to the round that `floor` describes."""
         self.floor = floor
         # An asset keeps its series, and each round brings a longer one.
         View.__init__(self, self._broker, Cursor(floor.round - 1))

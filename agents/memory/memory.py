@@ -3,12 +3,13 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, Protocol, TypeGuard
 
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from ...sim.errors import SettingError
+from ..models.sources import OwnModel
 from ..parts import part
 
 
@@ -26,6 +27,8 @@ class Episode:
 
 @dataclass(frozen=True)
 class Lesson:
+    """A sentence of advice that a reflection drew from past decisions."""
+
     text: str
     decision_id: int | None
     known_at: datetime
@@ -42,36 +45,62 @@ class Past:
     symbols: tuple[str, ...] = ()
 
 
-def past_of(given: Any) -> Any:
-    """Take a stored run's memories."""
+class _Record(Protocol):
+    @property
+    def symbols(self) -> str: ...
+
+
+class StoredRun(Protocol):
+    """What a memory reads of an earlier run, such as one from `tradetrial.evals.open_run`."""
+
+    @property
+    def run_id(self) -> str: ...
+    @property
+    def record(self) -> _Record: ...
+    @property
+    def memories(self) -> pd.DataFrame: ...
+    @property
+    def equity(self) -> pd.DataFrame: ...
+
+
+def _is_a_run(given: object) -> TypeGuard[StoredRun]:
+    return hasattr(given, "memories")
+
+
+def _read_past(given: object) -> object:
     if isinstance(given, str):
         raise ValueError("give the run itself, as tradetrial.evals.open_run returns it")
-    if not hasattr(given, "memories"):
-        return given
-    rows: pd.DataFrame = given.memories
-    kept: list[Any] = list(rows[rows["detail"].notna()].itertuples())
+    return past_of(given) if _is_a_run(given) else given
+
+
+def past_of(run: StoredRun) -> Past:
+    """The memories that a stored run ended with."""
+    rows = run.memories
+    kept = rows[rows["detail"].notna()].to_dict("records")
     if not kept:
-        raise SettingError(f"Run {given.run_id} has no memories to start from.")
+        raise SettingError(f"Run {run.run_id} has no memories to start from.")
     episodes: list[Episode] = []
     lessons: dict[str, Lesson] = {}
     masked = True
     for row in kept:
-        detail, when = json.loads(row.detail), row.known_at.to_pydatetime()
+        detail, when = json.loads(row["detail"]), row["known_at"].to_pydatetime()
         masked &= detail["masked"]
-        if row.kind == "episode":
+        if row["kind"] == "episode":
             features = tuple(detail["features"])
             episodes.append(Episode(detail["text"], features, detail["importance"], None, when))
-        elif row.event == "dropped":
+        elif row["event"] == "dropped":
             lessons.pop(detail["text"], None)
         else:
             lessons.setdefault(detail["text"], Lesson(detail["text"], None, when))
-    ended = given.equity["time"].max().to_pydatetime()
-    symbols = tuple(given.record.symbols.split(","))
+    ended = run.equity["time"].max().to_pydatetime()
+    symbols = tuple(run.record.symbols.split(","))
     return Past(ended, masked, tuple(episodes), tuple(lessons.values()), symbols)
 
 
 @part
 class Memory:
+    """The part of a design that recalls past decisions, and draws lessons from them."""
+
     reflect_every: Literal["day", "week", "month", "never"] | Annotated[int, Field(ge=1)] = "month"
     """A calendar period, or a number of decisions."""
     horizon: Annotated[int, Field(ge=1, le=10_000)] = 5
@@ -80,7 +109,7 @@ class Memory:
     """How many past decisions a prompt shows."""
     lessons: Annotated[int, Field(ge=1, le=50)] = 4
     """The most lessons that are kept."""
-    start_from: Annotated[Past | None, BeforeValidator(past_of)] = None
+    start_from: Annotated[Past | None, BeforeValidator(_read_past)] = None
     """An earlier run. It must have ended by this run's first bar."""
-    model: Any = None
+    model: OwnModel = None
     """The reflection's own model, in place of the run's."""

@@ -27,6 +27,13 @@ ModelLike: TypeAlias = (
 )
 """A name such as `openai:gpt-5-mini`, a GGUF file, a spec or its fields, or a model object."""
 
+if TYPE_CHECKING:
+    OwnModel: TypeAlias = ModelLike | None
+    """The type of a part's `model` field."""
+else:
+    # pydantic would have to import LangChain to read `ModelLike`. `resolve` checks the value.
+    OwnModel = object
+
 MOST_AT_ONCE = 64
 """For a model that is a Python object, and so names no limit."""
 

@@ -1,13 +1,16 @@
-"""Prompts are Jinja templates. The stock ones are the files in `prompts/`."""
+"""Prompts are Jinja templates. The built-in ones are the files in this folder."""
 
 import os
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...sim.errors import SettingError, unknown
 from ...sim.tracebacks import explain
+
+if TYPE_CHECKING:
+    from jinja2 import Environment, Template
 
 MOST_CHARACTERS = 200_000
 
@@ -17,7 +20,7 @@ _SUFFIXES = (".j2", ".jinja", ".jinja2", ".txt", ".md", ".prompt")
 
 
 @cache
-def _environment() -> Any:
+def _environment() -> "Environment":
     from jinja2 import FileSystemLoader, StrictUndefined
     from jinja2.sandbox import SandboxedEnvironment
 
@@ -32,13 +35,13 @@ def _environment() -> Any:
     )
 
 
-def render(template: str, /, **values: Any) -> str:
-    """Fill in a stock template."""
+def render(template: str, /, **values: object) -> str:
+    """Fill in a built-in template."""
     return _environment().get_template(f"{template}.j2").render(values).strip()
 
 
 @lru_cache(maxsize=64)
-def _compiled(text: str) -> tuple[Any, frozenset[str]]:
+def _compiled(text: str) -> "tuple[Template, frozenset[str]]":
     from jinja2 import TemplateSyntaxError, meta, nodes
     from jinja2.visitor import NodeTransformer
 
@@ -71,7 +74,7 @@ def variables(text: str) -> frozenset[str]:
     return _compiled(text)[1]
 
 
-def render_text(text: str, mask: Callable[[str], str], /, **values: Any) -> str:
+def render_text(text: str, mask: Callable[[str], str], /, **values: object) -> str:
     """Fill in a user's template."""
     try:
         return _compiled(text)[0].render(values | {_MASK: mask}).strip()
@@ -79,7 +82,7 @@ def render_text(text: str, mask: Callable[[str], str], /, **values: Any) -> str:
         raise explain(error, "The prompt") from error
 
 
-def text_or_file(given: Any) -> Any:
+def text_or_file(given: object) -> object:
     """A prompt's text. A file is read at once, so that a run keeps the words and not the path."""
     named = isinstance(given, str) and "\n" not in given and given.lower().endswith(_SUFFIXES)
     if not named and not isinstance(given, os.PathLike):
@@ -101,12 +104,13 @@ def text_or_file(given: Any) -> Any:
 
 @cache
 def personas() -> dict[str, str]:
+    """The text of each built-in persona, by its name."""
     files = sorted((_FOLDER / "personas").glob("*.txt"))
     return {file.stem: file.read_text("utf-8").strip() for file in files}
 
 
 def persona_text(persona: str) -> str:
-    """A stock persona by its name, or else a description in the user's own words."""
+    """A built-in persona by its name, or else a description in the user's own words."""
     word = persona.strip().lower()
     if persona.isascii() and len(persona.split()) == 1 and word not in personas():
         raise SettingError(unknown("persona", persona, personas()))

@@ -9,11 +9,11 @@ from typing import Any
 from ...sim import Asset, Decision, Proposal, ProposedOrder
 from ...sim.errors import AgentError
 from ...sim.order_validation import ENTRIES, EXITS, TRIGGERS
-from ..rules import RuleView
+from ..rules import BarRule, RuleView
 from ..rules.planned_positions import PlannedPositions, rests, side
 from ..rules.sizes import refuse_percentage
 from .order_check import Finding, OrderCheck, RuleCall
-from .rulebook import Rulebook
+from .rulebook import Rulebook, judges_protect
 
 __all__ = ["Finding", "Gate", "Review", "clear"]
 
@@ -43,9 +43,11 @@ class Gate:
         self.rules, self.view = copy.deepcopy(rulebook.rules), view
         for rule in self.rules:
             refuse_percentage(rule, view)
-        self._watchers = [RuleCall.of_bars(rule) for rule in self.rules if hasattr(rule, "on_bar")]
+        self._watchers = [
+            RuleCall.of_bars(rule) for rule in self.rules if isinstance(rule, BarRule)
+        ]
         self._on_entries = [RuleCall.of_orders(rule) for rule in self.rules if callable(rule)]
-        self._on_stops = [j for j in self._on_entries if getattr(j.rule, "judges_protect", False)]
+        self._on_stops = [each for each in self._on_entries if judges_protect(each.rule)]
         self._halt: Finding | None = None
 
     def watch(self) -> Review | None:

@@ -1,17 +1,20 @@
-"""One order before the rules."""
+"""Checking one order against the rules."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Generic, NamedTuple, ParamSpec
 
 from ...sim import ProposedOrder
 from ...sim.errors import AgentError
 from ...sim.order_validation import NUMBERS
 from ...sim.tracebacks import explain, locate
-from ..rules import PASS, RuleView, Ruling
+from ..rules import PASS, BarRule, OrderRule, Rule, RuleView, Ruling
 from ..rules.planned_positions import likely_price, side
+from ..rules.ruling import Verdict
 from .rulebook import is_built_in, rule_name
+
+P = ParamSpec("P")
 
 _ROUNDS = 3
 _ABSOLUTE = {"stop_loss": ("stop_loss_price", -1), "take_profit": ("take_profit_price", 1)}
@@ -23,48 +26,56 @@ class Finding(NamedTuple):
 
     rule: str
     symbol: str | None
-    verdict: Literal["pass", "tune", "veto", "halt"]
+    verdict: Verdict
     reason: str | None = None
     field: str | None = None
     before: float | None = None
     after: float | None = None
-    author: Any = None
+    author: Rule | None = None
     """The rule itself. None when the finding is the gate's own."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class RuleCall:
+class RuleCall(Generic[P]):
     """A rule in one run. `ask` takes an order and the view or, for a halt, the view alone."""
 
-    rule: Any
+    rule: Rule
     name: str
-    ask: Callable[..., Ruling]
+    ask: Callable[P, Ruling]
 
-    @classmethod
-    def of_orders(cls, rule: Any) -> "RuleCall":
+    @staticmethod
+    def of_orders(rule: OrderRule) -> "RuleCall[ProposedOrder, RuleView]":
+        """The call that judges an order."""
+
         # A user's rule gets a copy, since to change the order would be to tune it unseen.
-        def on_copy(order: ProposedOrder, view: RuleView) -> Any:
+        def on_copy(order: ProposedOrder, view: RuleView, /) -> Ruling:
             return rule(order.copy(), view)
 
-        return cls(
-            rule, rule_name(rule), rule if is_built_in(rule) else _checked(rule, rule, on_copy)
-        )
+        ask = rule if is_built_in(rule) else _checked(rule, rule, on_copy)
+        return RuleCall(rule, rule_name(rule), ask)
 
-    @classmethod
-    def of_bars(cls, rule: Any) -> "RuleCall":
-        def on_bar(view: RuleView) -> Any:
+    @staticmethod
+    def of_bars(rule: BarRule) -> "RuleCall[RuleView]":
+        """The call that looks at a bar's close."""
+
+        def on_bar(view: RuleView, /) -> Ruling:
             return rule.on_bar(view) or PASS
 
-        ask = rule.on_bar if is_built_in(rule) else _checked(rule, rule.on_bar, on_bar)
-        return cls(rule, rule_name(rule), ask)
+        ask = on_bar if is_built_in(rule) else _checked(rule, rule.on_bar, on_bar)
+        return RuleCall(rule, rule_name(rule), ask)
 
 
-def _checked(rule: Any, source: Any, call: Callable[..., Any]) -> Callable[..., Ruling]:
-    """A user's rule that fails, or gives no ruling, stops the run. `source` is what to blame."""
+_OrderCall = RuleCall[ProposedOrder, RuleView]
 
-    def ask(*arguments: Any) -> Ruling:
+
+def _checked(
+    rule: Rule, source: Callable[..., object], call: Callable[P, object]
+) -> Callable[P, Ruling]:
+    """A user's rule that fails, or gives no ruling, stops the run. The error points to `source`."""
+
+    def ask(*arguments: P.args, **named: P.kwargs) -> Ruling:
         try:
-            ruling = call(*arguments)
+            ruling = call(*arguments, **named)
         except Exception as error:
             raise explain(error, f"The rule {rule_name(rule)}", source) from error
         if not isinstance(ruling, Ruling):
@@ -79,18 +90,18 @@ def _checked(rule: Any, source: Any, call: Callable[..., Any]) -> Callable[..., 
     return ask
 
 
-def _is_tunable(changes: Any) -> bool:
+def _is_tunable(changes: Mapping[str, object]) -> bool:
     numbers = all(isinstance(value, Real) for value in changes.values())
     return bool(changes) and numbers and changes.keys() <= _TUNABLE
 
 
 class OrderCheck:
-    """`verdict` gives the order as it may go to the broker, or None, and adds to `findings`."""
+    """Asks the rules about an order until none changes it, and adds their words to `findings`."""
 
     def __init__(
         self,
         order: ProposedOrder,
-        rules: Sequence[RuleCall],
+        rules: Sequence[_OrderCall],
         view: RuleView,
         findings: list[Finding],
     ) -> None:
@@ -99,20 +110,21 @@ class OrderCheck:
         self._judged, self._approved = self._as_rules_see_it(), order.copy()
 
     def verdict(self) -> ProposedOrder | None:
-        tuners: list[RuleCall] = []
+        """The order as it may go to the broker, or None if a rule vetoes it."""
+        tuners: list[_OrderCall] = []
         for round_ in range(_ROUNDS + 1):
             before = self._judged
-            for judge in self._rules:
-                ruling = judge.ask(self._judged, self._view)
+            for call in self._rules:
+                ruling = call.ask(self._judged, self._view)
                 if ruling is PASS or self._lets_through(ruling, self._judged):
                     continue
-                if objection := self._follow(judge, ruling, may_tune=round_ < _ROUNDS):
-                    self._note(judge, "veto", objection)
+                if objection := self._follow(call, ruling, may_tune=round_ < _ROUNDS):
+                    self._note(call, "veto", objection)
                     return None
-                tuners.append(judge)
+                tuners.append(call)
             if self._judged is before:
                 break
-        symbol, passers = self._order.symbol, (j for j in self._rules if j not in tuners)
+        symbol, passers = self._order.symbol, (each for each in self._rules if each not in tuners)
         self._findings += [Finding(each.name, symbol, "pass", author=each.rule) for each in passers]
         return self._pinned(self._approved)
 
@@ -122,7 +134,7 @@ class OrderCheck:
             return ruling.verdict == "pass"
         return all(value == getattr(order, name) for name, value in ruling.changes.items())
 
-    def _follow(self, judge: RuleCall, ruling: Ruling, may_tune: bool) -> str | None:
+    def _follow(self, call: _OrderCall, ruling: Ruling, may_tune: bool) -> str | None:
         """Make the changes that a rule asks for, or else say why the order is vetoed."""
         reason = str(ruling.reason or "no reason was given")
         if ruling.verdict != "tune":
@@ -132,7 +144,7 @@ class OrderCheck:
         tuned = self._judged.copy()
         for name, value in ruling.changes.items():
             if value != (was := getattr(tuned, name)):
-                self._note(judge, "tune", reason, name, was, float(value))
+                self._note(call, "tune", reason, name, was, float(value))
                 setattr(tuned, name, float(value))
                 self._pass_on(name, float(value))
         self._judged = tuned
@@ -152,15 +164,25 @@ class OrderCheck:
             replace(judged, weight=most),
             (judged.weight or 0) - view.plan.extra(order),
         )
-        rulings = (judge.ask(largest, view) for judge in self._rules)
+        rulings = (call.ask(largest, view) for call in self._rules)
         if most <= (judged.weight or 0) or all(self._lets_through(r, largest) for r in rulings):
             return order
         reason = "it is sized as a weight, so that cash freed before the fill cannot enlarge it"
         self._findings.append(Finding("gate", order.symbol, "pass", reason, "weight", None, weight))
         return replace(order, weight=weight, cash_fraction=None)
 
-    def _note(self, judge: RuleCall, verdict: Any, *details: Any) -> None:
-        found = Finding(judge.name, self._order.symbol, verdict, *details, author=judge.rule)
+    def _note(
+        self,
+        call: _OrderCall,
+        verdict: Verdict,
+        reason: str,
+        field: str | None = None,
+        before: float | None = None,
+        after: float | None = None,
+    ) -> None:
+        found = Finding(
+            call.name, self._order.symbol, verdict, reason, field, before, after, call.rule
+        )
         self._findings.append(found)
 
     def _as_rules_see_it(self) -> ProposedOrder:

@@ -1,10 +1,9 @@
 """The rules that a rulebook is made of, and what a rule of your own needs."""
 
-from typing import Any
-
 from .filters import AllowedSymbols, CoolDown, IndicatorVeto, LongOnly, MinConfidence, MinHolding
 from .halts import DailyLossHalt, DrawdownHalt
-from .ruling import PASS, Rule, Ruling, halt, tune, veto
+from .protocols import BarRule, DescribedRule, OrderRule, PriceQuotingRule, Rule, StopRule
+from .ruling import PASS, Ruling, halt, tune, veto
 from .sizes import (
     CashReserve,
     MaxGross,
@@ -22,15 +21,18 @@ _BUILT_IN = (
     *(StopLoss, TakeProfit, DrawdownHalt, DailyLossHalt),
     *(LongOnly, AllowedSymbols, MinConfidence, CoolDown, MinHolding, IndicatorVeto),
 )
-RULES: dict[str, type[Any]] = {rule.__name__: rule for rule in _BUILT_IN}
+RULES: dict[str, type[Rule]] = {rule.__name__: rule for rule in _BUILT_IN}
+"""The built-in rules by name."""
 
 __all__ = [
     "PASS",
     "RULES",
     "AllowedSymbols",
+    "BarRule",
     "CashReserve",
     "CoolDown",
     "DailyLossHalt",
+    "DescribedRule",
     "DrawdownHalt",
     "IndicatorVeto",
     "LongOnly",
@@ -41,10 +43,13 @@ __all__ = [
     "MinConfidence",
     "MinHolding",
     "NoLeverage",
+    "OrderRule",
+    "PriceQuotingRule",
     "Rule",
     "RuleView",
     "Ruling",
     "StopLoss",
+    "StopRule",
     "TakeProfit",
     "VolatilitySizing",
     "halt",

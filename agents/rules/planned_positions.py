@@ -27,8 +27,11 @@ def likely_price(asset: Asset, order: Order) -> float:
 
 
 class PlannedPositions:
-    """An order for a weight tops a position up, and one for shares or cash adds to it. The second
-    kind is counted on top of the largest of the first, which holds whichever fills first."""
+    """The weights that the account will hold once the orders counted so far have filled.
+
+    An order for a weight tops a position up, and one for shares or cash adds to it. The second
+    kind is counted on top of the largest of the first, which is safe whichever fills first.
+    """
 
     def __init__(self, view: View) -> None:
         self._view = view
@@ -50,13 +53,14 @@ class PlannedPositions:
             self._recount(before[0])
 
     def weight(self, symbol: str) -> float:
+        """The symbol's planned weight, as a positive number."""
         if self._judged and self._judged[0] == symbol:
             return self._on(*self._judged)
         return max(self._on(symbol, 1), self._on(symbol, -1))
 
     @property
     def exposure(self) -> float:
-        """A running total: to add it up for each order would take the square of the symbols."""
+        """The sum of all weights. It is kept up to date, as a new sum for each order is slow."""
         if self._counted is None:
             self._counted = {}
             for symbol in (*self.held, *(key[0] for key in (*self._targets, *self._extras))):
@@ -75,6 +79,7 @@ class PlannedPositions:
         return self._traded + (self._held(self._judged[0], -self._judged[1]) if self._judged else 0)
 
     def extra(self, order: ProposedOrder) -> float:
+        """The weight that orders for shares or cash add to this order's position."""
         return self._extras.get((order.symbol, side(order)), 0.0)
 
     def size(self, order: ProposedOrder) -> float:
@@ -97,6 +102,7 @@ class PlannedPositions:
         self._recount(order.symbol)
 
     def enter(self, symbol: str, order: Order) -> None:
+        """Count an entry."""
         key = symbol, side(order)
         before = self._on(*key)
         if order.weight is not None:

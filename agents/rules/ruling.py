@@ -1,27 +1,24 @@
 """What a rule may say."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from ...sim import ProposedOrder
+Verdict = Literal["pass", "tune", "veto", "halt"]
+"""The four things that a rule can say."""
 
 
 @dataclass(frozen=True)
 class Ruling:
-    verdict: Literal["pass", "tune", "veto", "halt"]
+    """A rule's answer: `PASS`, or what `tune`, `veto` or `halt` returns."""
+
+    verdict: Verdict
     reason: str | None = None
     changes: Mapping[str, float] = field(default_factory=dict[str, float])
 
 
-Rule = Callable[[ProposedOrder, Any], Ruling]
-"""`rule(order, view)` judges an entry, whose `weight` is always the position's size afterwards.
-
-A rule may also have `on_bar(view)`, which returns `halt(...)` or `PASS` after every close, and
-`describe()`, which tells the model of it. No rule is asked about an exit.
-"""
-
 PASS = Ruling("pass")
+"""Let the order through as it is."""
 
 
 def tune(*, reason: str, **changes: float) -> Ruling:
@@ -30,6 +27,7 @@ def tune(*, reason: str, **changes: float) -> Ruling:
 
 
 def veto(reason: str) -> Ruling:
+    """Refuse the order. The model is told the reason."""
     return Ruling("veto", reason)
 
 

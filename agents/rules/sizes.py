@@ -14,22 +14,23 @@ Multiple = Annotated[float, Field(gt=0, le=10)]
 """A share of equity, which under leverage may be above 1."""
 
 Bars = Annotated[int, Field(ge=1, le=1_000_000)]
+"""A number of bars."""
 
 _SLACK = 1e-9
 
 
-def weight_of(order: ProposedOrder) -> float:
+def _weight(order: ProposedOrder) -> float:
     return order.weight or 0.0
 
 
-def _within(order: ProposedOrder, view: RuleView, room: float, limit: str) -> Ruling:
-    """Let an order add at most `room` to what is already planned."""
+def _within(order: ProposedOrder, view: RuleView, spare: float, limit: str) -> Ruling:
+    """Let an order add at most `spare` to what is already planned."""
     planned = view.planned(order.symbol)
-    if weight_of(order) <= planned + max(room, 0.0) + _SLACK:
+    if _weight(order) <= planned + max(spare, 0.0) + _SLACK:
         return PASS
-    if room <= _SLACK:
+    if spare <= _SLACK:
         return veto(f"there is no room under {limit}")
-    return tune(weight=planned + room, reason=f"only {share(room)} more fits under {limit}")
+    return tune(weight=planned + spare, reason=f"only {share(spare)} more fits under {limit}")
 
 
 @part
@@ -39,9 +40,9 @@ class MaxWeight:
     limit: Multiple
 
     def __call__(self, order: ProposedOrder, view: RuleView) -> Ruling:
-        if weight_of(order) <= self.limit + _SLACK:
+        if _weight(order) <= self.limit + _SLACK:
             return PASS
-        reason = f"{share(weight_of(order))} is over the {share(self.limit)} cap"
+        reason = f"{share(_weight(order))} is over the {share(self.limit)} cap"
         return tune(weight=self.limit, reason=reason)
 
     def describe(self) -> str:
@@ -69,8 +70,8 @@ class MaxGross:
     limit: Multiple
 
     def __call__(self, order: ProposedOrder, view: RuleView) -> Ruling:
-        room = self.limit - view.planned_exposure
-        return _within(order, view, room, f"the {share(self.limit)} cap on all positions")
+        spare = self.limit - view.planned_exposure
+        return _within(order, view, spare, f"the {share(self.limit)} cap on all positions")
 
     def describe(self) -> str:
         return f"At most {share(self.limit)} of equity in all positions together."
@@ -97,8 +98,8 @@ class CashReserve:
     reserve: Fraction
 
     def __call__(self, order: ProposedOrder, view: RuleView) -> Ruling:
-        room = 1 - self.reserve - view.planned_exposure
-        return _within(order, view, room, f"the {share(self.reserve)} cash reserve")
+        spare = 1 - self.reserve - view.planned_exposure
+        return _within(order, view, spare, f"the {share(self.reserve)} cash reserve")
 
     def describe(self) -> str:
         return f"Keep {share(self.reserve)} of equity in cash."
@@ -113,8 +114,8 @@ class MaxTurnover:
 
     def __call__(self, order: ProposedOrder, view: RuleView) -> Ruling:
         traded = sum(fill.value for fill in view.fills(view.bar - self.bars + 1))
-        room = self.limit - traded / max(view.equity, _SLACK) - view.planned_turnover
-        return _within(order, view, room, f"the {share(self.limit)} cap on turnover")
+        spare = self.limit - traded / max(view.equity, _SLACK) - view.planned_turnover
+        return _within(order, view, spare, f"the {share(self.limit)} cap on turnover")
 
     def describe(self) -> str:
         return f"Trade at most {share(self.limit)} of equity in {self.bars} bars."
@@ -131,7 +132,7 @@ class VolatilitySizing:
         volatility = view[order.symbol].volatility(self.bars)
         if not volatility >= 0:
             return veto(f"its volatility is not known until it has {self.bars + 1} bars")
-        if weight_of(order) * volatility <= self.target + _SLACK:
+        if _weight(order) * volatility <= self.target + _SLACK:
             return PASS
         reason = f"at {share(volatility)} volatility, more would risk over {share(self.target)}"
         return tune(weight=self.target / volatility, reason=reason)
@@ -141,7 +142,7 @@ class VolatilitySizing:
 
 
 def refuse_percentage(rule: object, view: RuleView) -> None:
-    """`MaxWeight(5)` can be meant only as 5% where nothing is lent, and would cap nothing."""
+    """Refuse a limit such as `MaxWeight(5)` in a run with no leverage: 5% was surely meant."""
     if isinstance(rule, MaxWeight | MaxOrder) and rule.limit >= 2 and view.leverage == 1:
         raise SettingError(
             f"{type(rule).__name__}({rule.limit:g}) is {share(rule.limit)} of equity, and the run "

@@ -10,6 +10,7 @@ from .ruling import PASS, Ruling, share, tune
 from .view import RuleView
 
 Distance = Annotated[float, Field(gt=0, lt=1)]
+"""How far a stop or a target is from the entry price: 0.05 is 5%."""
 
 
 def _bounded(name: str, value: float | None, least: float, most: float) -> Ruling:

@@ -14,3 +14,4 @@ Move = Annotated[float, Field(ge=0.001, le=0.5)]
 """A change in price: 0.05 is 5%."""
 
 Chance = Annotated[float, Field(ge=0, le=1)]
+"""A probability."""

@@ -1,4 +1,4 @@
-"""Steering rule strategies: a model picks one or sets its parameters, and code bounds the move."""
+"""Tuning rule strategies: a model picks one or sets its parameters, and code bounds the move."""
 
 import dataclasses
 import math
@@ -14,7 +14,8 @@ from ...sim.errors import SettingError, unknown
 from ...tools import MaskedView
 from ...tools.prompt_format import shorten
 from ..analyst.forms import Example, answer_schema, closed_object, one_of
-from ..analyst.reply_parser import Unusable, choice, find_object, heading, mapping, number
+from ..analyst.reply_parser import Unusable, choice, empty_proposal, find_object, mapping, number
+from ..models import Schema
 from ..parts import as_settings, build, docstring, name_and_settings, part, settings_of
 from ..prompts.templates import render
 from ..risk.gate import Finding
@@ -118,17 +119,18 @@ def retune(
         return strategy, [Finding("Bound", None, "veto", reason)]
 
 
-def _steering(text: str, names: list[str], *keys: str) -> Proposal:
+def _read_choice(text: str, names: list[str], *keys: str) -> Proposal:
     answer = find_object(text, *keys)
     if answer is None:
         raise Unusable(f"it holds no JSON object with {keys[0]}")
-    proposal = heading(answer)
+    proposal = empty_proposal(answer)
     named = answer.get("strategy", names[0] if len(names) == 1 else None)
     proposal.strategy = choice(named, "the strategy", names)
     given = mapping(answer.get("parameters") or {}, "parameters").items()
     numbers = {shorten(key, 40): number(value, shorten(key, 40)) for key, value in given}
     proposal.parameters = {key: value for key, value in numbers.items() if value is not None}
-    proposal.regime = shorten(answer["regime"], 40) if type(answer.get("regime")) is str else None
+    regime = answer.get("regime")
+    proposal.regime = shorten(regime, 40) if isinstance(regime, str) else None
     return proposal
 
 
@@ -146,7 +148,7 @@ class TuningForm:
     def examples(self, view: View, as_text: bool) -> list[Example]:
         return []
 
-    def schema(self, view: View) -> dict[str, Any]:
+    def schema(self, view: View) -> Schema:
         values = _parameters(self.strategy)
         kinds = {
             k: {"type": "integer" if isinstance(values[k], int) else "number"} for k in self.bounds
@@ -155,7 +157,7 @@ class TuningForm:
         return answer_schema("tuning", strategy=name, parameters=closed_object(kinds, *kinds))
 
     def read(self, text: str, view: View) -> Proposal:
-        return _steering(text, [strategy_name(self.strategy)], "parameters", "strategy")
+        return _read_choice(text, [strategy_name(self.strategy)], "parameters", "strategy")
 
 
 @dataclass(frozen=True)
@@ -171,8 +173,8 @@ class CommandForm:
     def examples(self, view: View, as_text: bool) -> list[Example]:
         return []
 
-    def schema(self, view: View) -> dict[str, Any]:
+    def schema(self, view: View) -> Schema:
         return answer_schema("command", regime=one_of(REGIMES), strategy=one_of(self.strategies))
 
     def read(self, text: str, view: View) -> Proposal:
-        return _steering(text, list(self.strategies), "strategy")
+        return _read_choice(text, list(self.strategies), "strategy")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...agents.analyst.forms import closed_object, one_of
 from ...agents.analyst.reply_parser import Unusable, find_object, number, text_of
-from ...agents.models import Message, Reply, Request
+from ...agents.models import Message, Reply, Request, Schema
 from ...sim.bar_data import BarData
 from ...sim.market import CLOSE
 from ...tools import Mask
@@ -31,7 +31,7 @@ class Question:
     truth: float | str
 
 
-def _request(text: str, title: str, kind: dict[str, Any]) -> Request:
+def _request(text: str, title: str, kind: Schema) -> Request:
     told = (
         f'Answer from memory, as one JSON object with "{title}". If unsure, give your best guess.'
     )

@@ -28,7 +28,7 @@ def test_a_template_file_is_each_decision_s_message(tmp_path, encoding):
     assert prompt(prompt=path).endswith("\nPreis für ASSET_1:\n100.0")
 
 
-def test_a_prompt_that_reads_nothing_is_a_standing_instruction():
+def test_a_prompt_that_reads_nothing_is_an_instruction_for_the_whole_run():
     shown = prompt(prompt="Trade like a turtle.")
     assert shown.index("Trade like a turtle.") < shown.index("ASSET_1: price")
 

@@ -119,13 +119,13 @@ def test_runs_share_one_limit_on_concurrency():
 
 
 def test_a_server_that_takes_few_at_once_still_answers_everyone():
-    room = threading.Semaphore(3)
+    slots = threading.Semaphore(3)
 
     def limited(body):
-        if not room.acquire(blocking=False):
+        if not slots.acquire(blocking=False):
             return error(429)
         time.sleep(0.03)
-        room.release()
+        slots.release()
         return HOLD
 
     with Server(limited) as server:

@@ -42,7 +42,7 @@ def test_a_working_order_counts_until_it_is_cancelled():
     assert held(gated(book, {0: waiting, 1: [order("cancel"), more]}, TWO).result) == {"Y": 50}
 
 
-def test_an_exit_makes_room_wherever_it_stands_unless_it_waits():
+def test_an_exit_frees_its_weight_wherever_it_is_listed_unless_it_waits():
     first, more = order("buy", weight=0.5), order("buy", "Y", weight=0.5)
     book = [rules.MaxGross(0.6)]
     assert held(gated(book, {0: first, 1: [more, order("sell")]}, TWO).result) == {"Y": 50}

@@ -70,7 +70,7 @@ def test_own_rules_are_found_beside_the_rulebook(tmp_path):
     assert book.to_json() is None
 
 
-def test_every_stock_rule_comes_back_from_json():
+def test_every_built_in_rule_comes_back_from_json():
     needs = {"AllowedSymbols": [["A"]], "IndicatorVeto": ["RSI", 70]}
     needs |= {name: [0.5] for name in rules.RULES if name.startswith(("Max", "Cash", "MinConf"))}
     book = Rulebook(*(make(*needs.get(name, ())) for name, make in rules.RULES.items()))
@@ -96,3 +96,20 @@ def test_amending_changes_only_the_rules_that_are_named():
     for bad, words in ({"mine": 2}, "your own"), ({"LongOnli": False}, "Did you mean 'LongOnly'"):
         with pytest.raises(SettingError, match=words):
             book.amended(bad)
+
+
+def test_a_rule_replaces_the_default_of_its_kind_however_it_is_given():
+    cap = rules.MaxWeight(0.8)
+    book = Rulebook.default(cap)
+    assert [rule for rule in book.rules if isinstance(rule, rules.MaxWeight)] == [cap]
+    assert load_rulebook(["default", cap]) == load_rulebook(["default", "max_weight:0.8"]) == book
+
+
+def test_a_users_class_replaces_no_default_rule_by_sharing_its_name():
+    class MaxWeight:
+        def __call__(self, order, view):
+            return rules.PASS
+
+    own = MaxWeight()
+    wanted = Rulebook(*Rulebook.default().rules, own)
+    assert Rulebook.default(own) == load_rulebook(["default", own]) == wanted

@@ -1,4 +1,4 @@
-"""Each stock rule, worked out by hand. At a price of 100, a share is 1% of the 10,000."""
+"""Each built-in rule, worked out by hand. At a price of 100, a share is 1% of the 10,000."""
 
 import math
 import statistics

@@ -140,8 +140,8 @@ def test_random_is_long_as_often_as_its_chances_say_and_draws_for_each_symbol():
 def test_a_new_instance_on_every_bar_trades_as_one_instance_does(name):
     make, market = STRATEGIES[name], sample("AAPL", "IBM")
     span = {"start": "2012", "warmup": 60, "every": getattr(make, "every", None)}
-    relay = backtest(lambda view: decider(make())(view), market, **span)
-    pd.testing.assert_frame_equal(relay.fills, backtest(make(), market, **span).fills)
+    per_bar = backtest(lambda view: decider(make())(view), market, **span)
+    pd.testing.assert_frame_equal(per_bar.fills, backtest(make(), market, **span).fills)
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
