@@ -33,10 +33,6 @@ from ..sim.market import Market
 _INPUT_FILE = re.compile(
     r"[^\n\0]{1,250}\.(j2|jinja2?|tmpl|prompt|md|txt|ya?ml|toml|json|csv|parquet|py)", re.IGNORECASE
 )
-_OWN_LAYERS = ("sim", "tools", "agents", "graphs")
-_OWN_SUFFIXES = (".py", ".j2", ".yaml", ".txt")
-# What the readers make of a file is covered by the market's digest, and charts change no result.
-_OWN_EXEMPT = ("sim/data/", "sim/charts.py")
 
 StandIn = Callable[[Any], Any]
 
@@ -50,23 +46,6 @@ def fingerprint(value: object, stand_in: StandIn = lambda value: value) -> str:
             "The agent holds objects that are nested too deeply to identify the run. "
             "Build them on its first decision instead."
         ) from None
-
-
-@functools.cache
-def own_source() -> str:
-    """A digest of tradetrial's code and prompts, as far as they can change a result."""
-    root = Path(__file__).parents[1]
-    files = {
-        file.relative_to(root).as_posix(): file
-        for layer in _OWN_LAYERS
-        for file in (root / layer).rglob("*")
-        if file.suffix in _OWN_SUFFIXES
-    }
-    digest = hashlib.sha256()
-    for name in sorted(name for name in files if not name.startswith(_OWN_EXEMPT)):
-        # Git may check files out with Windows line ends.
-        digest.update(name.encode() + b"\0" + files[name].read_bytes().replace(b"\r\n", b"\n"))
-    return digest.hexdigest()
 
 
 class _Walk:

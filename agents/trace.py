@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+MemoryEvent = Literal["recalled", "added", "kept", "dropped", "formed", "failed"]
+
 
 @dataclass(slots=True)
 class Step:
@@ -84,7 +86,7 @@ class MemoryRow:
 
     decision_id: int
     kind: Literal["episode", "lesson"]
-    event: Literal["recalled", "added", "kept", "dropped", "formed", "failed"]
+    event: MemoryEvent
     source_decision_id: int | None
     """The decision that an episode is about, or at which a lesson was drawn."""
     known_at: datetime

@@ -16,7 +16,8 @@ import pandas as pd
 from tradetrial.agents import Analyst
 from tradetrial.agents.models import Models
 from tradetrial.agents.trace import Trace
-from tradetrial.graphs import debate, hybrid, prepare
+from tradetrial.graphs import debate, hybrid
+from tradetrial.graphs.runtime.prepare import prepare
 from tradetrial.sim import Settings, Simulation, load, sample
 
 REPLY_SECONDS = 0.5

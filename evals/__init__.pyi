@@ -1,12 +1,15 @@
 from . import stats
-from .auction import MarketRun, dry_run_market, market
+from .auction.result import MarketRun
+from .auction.run import dry_run_market, market
 from .audits import Audit, Memorisation, audit, memorisation
 from .optimize import Optimization, optimize
+from .runs.attempt import RunStopped
 from .runs.decide import decide
-from .runs.execution import Progress
+from .runs.lookup import delete, open_run, runs
 from .runs.plan import Plan, plan
-from .runs.result import Run, delete, open_run, runs
-from .runs.run import Estimate, RunStopped, dry_run, execute, run
+from .runs.progress import Progress
+from .runs.result import Run
+from .runs.run import Estimate, dry_run, execute, run
 from .runs.trace import DecisionTrace, trace
 from .starters.demo import demo
 from .starters.init import init

@@ -1,5 +1,6 @@
-"""Agent designs as LangGraph graphs. The stock nodes are in `tradetrial.graphs.nodes`."""
+"""Agent designs as LangGraph graphs. The built-in nodes are in `tradetrial.graphs.nodes`."""
 
+from .agent_kinds import AgentLike
 from .context import Context
 from .designs.commander import commander
 from .designs.debate import debate
@@ -7,10 +8,10 @@ from .designs.hybrid import hybrid, llm
 from .designs.tuner import tuner
 from .preview import preview
 from .registry import build_agent
-from .runtime.prepare import prepare
 from .state import TradingState
 
 __all__ = [
+    "AgentLike",
     "Context",
     "TradingState",
     "build_agent",
@@ -18,7 +19,6 @@ __all__ = [
     "debate",
     "hybrid",
     "llm",
-    "prepare",
     "preview",
     "tuner",
 ]

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from pydantic import BaseModel
 
@@ -16,7 +16,7 @@ from ..agents.analyst.forms import OrdersForm, close_whole_holdings
 from ..agents.analyst.reply_parser import Unusable, text_of
 from ..agents.memory.memory import Memory
 from ..agents.memory.memory_store import MemoryStore
-from ..agents.models import Caller, Reply, Request, RunModel, ToolCall
+from ..agents.models import Caller, ModelLike, Reply, Request, RunModel, ToolCall
 from ..agents.risk.gate import Review
 from ..agents.strategies.strategy_runner import StrategyChange
 from ..agents.trace import ToolUse
@@ -60,6 +60,7 @@ class Context:
         self.ahead = ahead
         """The decision is being asked before its turn, so the gate must wait."""
         self.change: StrategyChange | None = None
+        """For a tuner or commander, what the bounds made of the model's answer."""
         self.steps = session.trace.steps
         self._session, self._time, self._bar = session, time, view.bar
         self._ruled: tuple[Proposal, Decision] | None = None
@@ -73,12 +74,16 @@ class Context:
         node's name."""
         return self.role().chat(self._caller)
 
-    def role(self, name: str | None = None, own: Any = None) -> RunModel:
+    def role(self, name: str | None = None, own: "ModelLike | None" = None) -> RunModel:
+        """A role's model: by default the running node's. `own` is the one its part names."""
         if self._session.models is None:
             raise SettingError("The agent needs a model. Pass one with --model.")
         return self._session.models.role(name or place()[0].split("/")[-1].split("[")[0], own)
 
-    def ask(self, request: Request, role: str | None = None, own: Any = None) -> Reply:
+    def ask(
+        self, request: Request, role: str | None = None, own: "ModelLike | None" = None
+    ) -> Reply:
+        """Ask a role's model. The call is masked, saved, budgeted and traced."""
         return self.role(role, own).ask(request, self._caller())
 
     def count(self, key: Hashable) -> int:
@@ -90,7 +95,7 @@ class Context:
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """A value that is made once in a run."""
         kept = self._session.kept
-        return kept[key] if key in kept else kept.setdefault(key, make())
+        return cast(T, kept[key] if key in kept else kept.setdefault(key, make()))
 
     def _caller(self) -> Caller:
         (node, step), self._asked = place(), True
@@ -98,7 +103,7 @@ class Context:
         mask = partial(self.view.mask, years=False) if self.view.masked else None
         return Caller(self._time, self._bar, node, step, attempt, mask=mask)
 
-    def use(self, tool: Tool, **arguments: Any) -> str:
+    def use(self, tool: Tool, **arguments: object) -> str:
         """Call a tool from a node, so that the trace shows it."""
         result, failed = tool.run(self.view, arguments)
         return self._note_tool(tool.name, json.dumps(arguments, default=str), result, failed)
@@ -122,18 +127,21 @@ class Context:
         self._session.trace.tool_calls.append(row)
         return f"Error: {result}" if failed else result
 
-    def note_tool_messages(self, state: Any, update: Any) -> None:
+    def note_tool_messages(self, state: object, update: object) -> None:
         """Put what LangGraph's own ToolNode did into the trace."""
+        from langchain_core.messages import AIMessage, ToolMessage
+
         calls = {
             call["id"]: call["args"]
             for message in _messages(state)
-            for call in getattr(message, "tool_calls", ())
+            if isinstance(message, AIMessage)
+            for call in message.tool_calls
         }
         for each in _messages(update):
-            if hasattr(each, "tool_call_id"):
+            if isinstance(each, ToolMessage):
                 arguments = json.dumps(calls.get(each.tool_call_id, {}), default=str)
                 result = self.view.mask(each.text, years=False)
-                self._note_tool(each.name, arguments, result, each.status == "error")
+                self._note_tool(cast(str, each.name), arguments, result, each.status == "error")
 
     @property
     def strategy(self) -> str | None:
@@ -144,6 +152,7 @@ class Context:
         )
 
     def memory_store(self, memory: Memory) -> MemoryStore:
+        """The run's memories. The first node to ask for them gives their settings."""
         session = self._session
         with session.lock:
             if session.memory_store is None:
@@ -153,7 +162,7 @@ class Context:
             return session.memory_store
 
     def judge(
-        self, answer: Any, step: int | None, by_model: bool = False
+        self, answer: object, step: int | None, by_model: bool = False
     ) -> tuple[Decision, list[str]]:
         """Gate a proposal. Gives a copy of the decision, and its vetoes as a model may read them.
 
@@ -183,9 +192,11 @@ class Context:
         shown = Decision(decision.status, as_proposal(proposal), as_proposal(decision.approved))
         return decision if step is None else shown, vetoes
 
-    def _read(self, answer: Any) -> Proposal:
+    def _read(self, answer: object) -> Proposal:
         """A copy of a proposal, or the one in a model's reply."""
-        if hasattr(answer, "content") and hasattr(answer, "tool_calls"):
+        from langchain_core.messages import AIMessage
+
+        if isinstance(answer, AIMessage):
             answer = str(answer.text)
         elif isinstance(answer, BaseModel):
             answer = answer.model_dump_json()
@@ -196,8 +207,8 @@ class Context:
         return as_proposal(answer)
 
 
-def _messages(holder: Any) -> list[Any]:
+def _messages(holder: object) -> list[object]:
     """The messages of a state or an update, whichever key or attribute holds them."""
-    values: Any = holder if type(holder) is dict else getattr(holder, "__dict__", {"": holder})  # pyright: ignore[reportUnknownVariableType]
-    lists = (cast(list[Any], each) for each in values.values() if isinstance(each, list))
-    return [message for each in lists for message in each]
+    fields = holder if type(holder) is dict else getattr(holder, "__dict__", {"": holder})  # pyright: ignore[reportUnknownVariableType]
+    values = cast(dict[str, object], fields).values()
+    return [item for each in values if isinstance(each, list) for item in cast(list[object], each)]

@@ -1,21 +1,24 @@
 """What all built-in designs share. Each is a frozen value that can draw its graph."""
 
-from collections.abc import Callable
 from dataclasses import field
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, InstanceOf
 
 from ..agents import Analyst, Memory, Rulebook, load_rulebook, part
 from ..agents.analyst.forms import Form, OrdersForm
+from ..agents.models import ModelLike
 from ..agents.setting_values import guess
-from ..agents.strategies.strategy_runner import StrategyRunner
+from ..agents.strategies.strategy_runner import IsDue, StrategyRunner
 from ..agents.triggers import DEFAULT_TRIGGERS, Triggers
+
+if TYPE_CHECKING:
+    from langgraph.graph.state import CompiledStateGraph
 
 Rules = Annotated[InstanceOf[Rulebook], BeforeValidator(load_rulebook)]
 
 
-def _optional(given: Any) -> Any:
+def _optional(given: object) -> object:
     """YAML and `--set` switch a part off with `false` or `none`, and on with `true`."""
     given = guess(given) if isinstance(given, str) else given
     return {} if given is True else None if given in (False, "none") else given
@@ -26,6 +29,8 @@ OptionalMemory = Annotated[Memory | None, BeforeValidator(_optional)]
 
 @part
 class Design:
+    """An agent made of an analyst, a memory and a rulebook. Subclass it to draw another graph."""
+
     analyst: Analyst = field(default_factory=Analyst)
     memory: OptionalMemory = field(default_factory=Memory)
     rulebook: Rules = field(default_factory=Rulebook.default)
@@ -38,10 +43,11 @@ class Design:
 
     @property
     def form(self) -> Form:
+        """The shape of the analyst's answer."""
         return OrdersForm()
 
     @property
-    def graph(self) -> Any:
+    def graph(self) -> "CompiledStateGraph[Any, Any, Any, Any]":
         """The compiled LangGraph graph: recall, the analyst and its tools, the gate, reflection."""
         from . import nodes
 
@@ -57,11 +63,16 @@ class Design:
         return not (self.analyst.sees_account or self.memory or self.revisions)
 
     @property
-    def roles(self) -> dict[str, Any]:
+    def roles(self) -> "dict[str, ModelLike | None]":
         """Each role that asks a model, with the one that its part was built with, or None."""
         reflection = {"reflection": self.memory.model} if self.memory else {}
         return {"analyst": self.analyst.model, **reflection}
 
-    def strategy_runner(self, due: Callable[[Any], bool]) -> StrategyRunner | None:
-        """For designs in which a rule strategy does the trading, a fresh desk."""
+    @property
+    def runs_a_strategy(self) -> bool:
+        """Whether a rule strategy does the trading, and the model only picks or tunes it."""
+        return self.strategy_runner(bool) is not None
+
+    def strategy_runner(self, due: IsDue) -> StrategyRunner | None:
+        """For designs in which a rule strategy does the trading, what runs it in one run."""
         return None

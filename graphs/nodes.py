@@ -1,7 +1,7 @@
-"""The stock nodes and their routes, for the built-in designs and for yours."""
+"""The built-in nodes and their routes, for the built-in designs and for yours."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 from langgraph.graph import END, StateGraph
 from langgraph.runtime import Runtime
@@ -27,6 +27,7 @@ _UNANSWERED = "The model called tools, and no tools node answered it."
 
 
 def builder() -> Builder:
+    """An empty graph over `TradingState`, whose nodes are given a `Context`."""
     return StateGraph(TradingState, context_schema=Context)
 
 
@@ -44,14 +45,16 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
     """Asks the model. Sets `proposal` or `error`, and may leave tool calls at the end of
     `messages`."""
 
-    def fixed(context: Context) -> tuple[list[Message], Schema | None, list[ToolSpec]]:
-        view, able = context.view, context.role(role, part.model).capabilities
-        as_text = able.format == "text"
+    def fixed(
+        context: Context,
+    ) -> tuple[list[Message], Schema | None, list[ToolSpec]]:
+        view, model = context.view, context.role(role, part.model).capabilities
+        as_text = model.format == "text"
         specs = [
             ToolSpec(name, *each.shown(view)) for name, each in part.toolbox(view.feeds).items()
         ]
         schema = None if as_text and isinstance(form, OrdersForm) else form.schema(view)
-        return part.opening(view, form, context.rules, as_text, bool(able.bounded)), schema, specs
+        return part.opening(view, form, context.rules, as_text, bool(model.bounded)), schema, specs
 
     def node(state: TradingState, runtime: Runtime[Context]) -> TradingState:
         context = runtime.context
@@ -85,24 +88,30 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
 
 
 def _conversation(
-    part: Analyst, start: list[Any], state: TradingState, context: Context
-) -> list[Any]:
+    part: Analyst, start: Sequence[Message], state: TradingState, context: Context
+) -> list[Message]:
     """The talk so far, if the tools or the gate have just spoken in it, or else a new one."""
     messages, vetoes = list(state.get("messages", ())), state.get("vetoes")
     if not all(isinstance(each, Mapping) for each in messages):
         raise AgentError(
-            "The stock analyst keeps plain dicts in messages. Keep LangChain's in another key."
+            "The built-in analyst keeps plain dicts in messages. Keep LangChain's in another key."
         )
     if not (messages and (vetoes or messages[-1]["role"] == "tool")):
-        known: Any = {key: state.get(key, []) for key in ("memories", "lessons", "notes")}
+        notes = state.get("notes", [])
         if strategy := context.strategy:
-            known["notes"] = [*known["notes"], f"Strategy now: {strategy}."]
-        opening = part.message(context.view, context.rules, **known)
+            notes = [*notes, f"Strategy now: {strategy}."]
+        opening = part.message(
+            context.view,
+            context.rules,
+            memories=state.get("memories", []),
+            lessons=state.get("lessons", []),
+            notes=notes,
+        )
         messages = [*start, _said("user", opening)]
     return [*messages, _said("user", render("revision", vetoes=vetoes))] if vetoes else messages
 
 
-def _said(role: str, content: str) -> dict[str, Any]:
+def _said(role: str, content: str) -> Message:
     return {"role": role, "content": content}
 
 
@@ -165,10 +174,11 @@ def speaker(role: str, part: Speaker) -> Node:
 
 
 def wants_tools(state: TradingState) -> Literal["tools", "done"]:
+    """A route after the analyst: to the tools if it has called any."""
     return "tools" if state.get("error") == _UNANSWERED else "done"
 
 
-def _add_fork(
+def _add_branching(
     graph: Builder,
     name: str,
     node: Node,
@@ -177,11 +187,11 @@ def _add_fork(
 ) -> None:
     """Add a node that picks its successor. A conditional edge would cost as much as a node."""
 
-    def fork(state: TradingState, runtime: Runtime[Context]) -> Command[str]:
+    def branching(state: TradingState, runtime: Runtime[Context]) -> Command[str]:
         update = node(state, runtime)
         return Command(update=update, goto=ways[choose(update, runtime.context)])
 
-    graph.add_node(name, fork, destinations={to: label for label, to in ways.items()})
+    graph.add_node(name, branching, destinations={to: label for label, to in ways.items()})
 
 
 def add_analyst(
@@ -193,7 +203,9 @@ def add_analyst(
         return
     helper = "tools" if "tools" not in graph.nodes else f"{name}_tools"
     ways = {"tools": helper, "done": then}
-    _add_fork(graph, name, analyst(part, form, name), lambda state, _: wants_tools(state), ways)
+    _add_branching(
+        graph, name, analyst(part, form, name), lambda state, _: wants_tools(state), ways
+    )
     graph.add_node(helper, tools(part)).add_edge(helper, name)
 
 
@@ -210,7 +222,7 @@ def add_gate(graph: Builder, back: str, revisions: int = 0, memory: Memory | Non
         graph.add_node("reflect", reflect(memory))
         graph.add_edge("reflect", END)
         ways["due"] = "reflect"
-    _add_fork(graph, "gate", gate(revisions), after_gate, ways)
+    _add_branching(graph, "gate", gate(revisions), after_gate, ways)
 
 
 def add_recall(graph: Builder, memory: Memory | None, *then: str) -> None:

@@ -12,9 +12,9 @@ from ..sim import Decision
 class TradingState(TypedDict, total=False):
     """Empty when a decision starts. Subclass it to add keys of your own."""
 
-    proposal: Any
+    proposal: object
     """The answer, in the names and prices of `runtime.context.view`: a `Proposal`, orders, or
-    a model's reply for the stock parser to read. It is the one key that a graph must set."""
+    a model's reply for the built-in parser to read. It is the one key that a graph must set."""
     error: str | None
     """Why there is no usable proposal."""
     decision: Decision | None

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from .agent import Agent
+from .agent import Agent, AgentCode, as_agent
 from .asset import Asset
 from .backtest import Simulation, backtest
 from .costs import (
@@ -59,6 +59,7 @@ __all__ = [
     "ActionError",
     "ActionScheme",
     "Agent",
+    "AgentCode",
     "AgentError",
     "Asset",
     "Commission",
@@ -106,6 +107,7 @@ __all__ = [
     "View",
     "VolumeSlippage",
     "WeightedAction",
+    "as_agent",
     "backtest",
     "examine",
     "load",

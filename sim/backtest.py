@@ -1,27 +1,25 @@
 """The backtest loop."""
 
-import copy
-import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import calendar, signals
-from .agent import Agent, as_decision, decider
+from .account import Account, Schedule
+from .agent import Agent, AgentCode, Answer, CodeAgent, Decide, as_agent, as_decision, fresh
 from .asset import Cursor
 from .bar_data import BarData
 from .broker import Broker
-from .data import load
-from .errors import AgentError, SettingError
+from .data import DataSource, load
+from .errors import SettingError
 from .market import Market
 from .result import Result
-from .settings import Every, Settings
+from .settings import Every, Settings, SettingsKeywords
 from .tables import History
 from .view import View
 
-Progress = Callable[[int, int], None]
+OnDecision = Callable[[int, int], None]
 """Told how many decisions are done, and how many are due in all."""
 
 
@@ -40,45 +38,51 @@ class Simulation:
         self.broker = Broker(self.bar_data, self.settings)
         self._history = History(self.broker, np.zeros(len(self.bar_data.times), bool))
 
-    def schedule(self, agent: Any) -> tuple[NDArray[np.bool_], int]:
-        """The bars on which `agent` may decide, and the run's last bar."""
-        self._every = (
-            self.settings.every or Settings.of(every=getattr(agent, "every", None)).every or "bar"
-        )
-        due = calendar.schedule(self.bar_data.times, self.bar_data.first, self._every)
+    def cadence(self, every: Every | None) -> Every:
+        """How often an agent decides in this run, if `every` is its own choice."""
+        return self.settings.every or Settings.of(every=every).every or "bar"
+
+    def schedule(self, every: Every | None) -> tuple[Schedule, int]:
+        """The bars on which an agent with this `every` may decide, and the run's last bar."""
+        every = self.cadence(every)
+        due = calendar.schedule(self.bar_data.times, self.bar_data.first, every)
         last, limit = len(due) - 1, self.settings.limit
-        if limit and self._every != "signal" and len(bars := np.flatnonzero(due)) > limit:
+        if limit and every != "signal" and len(bars := np.flatnonzero(due)) > limit:
             last = int(bars[limit])
             due[last:] = False
         return due, last
 
-    def run(self, agent: Agent, progress: Progress | None = None) -> Result:
-        subject: Any = agent
-        decide = decider(agent)
-        due, last = self.schedule(agent)
-        if self._every == "signal" and not hasattr(agent, "triggered"):
+    def account(self, every: Every | None) -> Account:
+        """The account that `run` will trade, for an agent with this `every`."""
+        cursor = Cursor(self.bar_data.first)
+        return Account(self.broker, cursor, self.cadence(every), self.schedule(every)[0])
+
+    def run(self, agent: Agent, progress: OnDecision | None = None) -> Result:
+        """Run `agent` from the first bar to the last."""
+        self._every = self.cadence(agent.every)
+        due, last = self.schedule(agent.every)
+        on_signal = self._every == "signal"
+        if on_signal and agent.triggered is None:
             raise SettingError("every='signal' needs an agent with a triggered(view) method.")
         if self._history.span.stop > self.bar_data.first:
             # An earlier run's result still reads its own broker.
             self._open_account()
         self._history.decided = due
-        per_bar = self._every == "signal" or hasattr(agent, "decide") or hasattr(agent, "on_bar")
-        if hasattr(agent, "signals") and not per_bar:
-            self._history.signals = signals.compute(subject, self.bar_data)
+        if isinstance(agent, CodeAgent) and agent.arrays is not None and not on_signal:
+            self._history.signals = signals.compute(agent.arrays, self.bar_data)
             signals.trade(self.broker, self._history.signals, due, last)
         else:
-            self._loop(subject, decide, last, progress)
+            self._loop(agent, last, progress)
         return self.result()
 
-    def _loop(self, agent: Any, decide: Any, last: int, progress: Progress | None) -> None:
+    def _loop(self, agent: Agent, last: int, progress: OnDecision | None) -> None:
         broker, history, first = self.broker, self._history, self.bar_data.first
         cursor = Cursor(first)
         view, advance = View(broker, cursor), broker.entry_point("advance")
-        on_bar = getattr(agent, "on_bar", None)
-        due: Any = history.decided.data
+        decide, on_bar, due = agent.decide, agent.on_bar, history.decided.data
         if progress is not None:
             decide = _reporting(decide, progress, int(history.decided.sum()))
-        if self._every == "signal":
+        if self._every == "signal" and agent.triggered:
             on_bar = self._waiting(agent.triggered, on_bar)
         bar = first
         try:
@@ -99,11 +103,11 @@ class Simulation:
             history.decided[bar:] = False
             raise
 
-    def _waiting(self, triggered: Callable[[View], bool], on_bar: Any) -> Callable[[View], Any]:
+    def _waiting(self, triggered: Callable[[View], object], on_bar: Decide | None) -> Decide:
         """Wrap `on_bar` so that it also strikes the bars with no trigger from the schedule."""
         decided, first, made = self._history.decided, self.bar_data.first, 0
 
-        def step(view: View) -> Any:
+        def step(view: View) -> Answer:
             nonlocal made
             due = decided[first + view.bar] = bool(triggered(view)) or view.bar == 0
             if due and made == self.settings.limit:
@@ -114,6 +118,7 @@ class Simulation:
         return step
 
     def result(self) -> Result:
+        """What has happened so far."""
         every = "day" if self._every == "bar" and self.bar_data.bars_a_year in (252, 365) else None
         return Result(self._history, every or self._every)
 
@@ -122,11 +127,11 @@ class _LimitReached(Exception):
     pass
 
 
-def _reporting(decide: Any, progress: Progress, total: int) -> Callable[[View], Any]:
+def _reporting(decide: Decide, progress: OnDecision, total: int) -> Decide:
     done = 0
     progress(done, total)
 
-    def reported(view: View) -> Any:
+    def reported(view: View) -> Answer:
         nonlocal done
         answer = decide(view)
         done += 1
@@ -136,19 +141,14 @@ def _reporting(decide: Any, progress: Progress, total: int) -> Callable[[View], 
     return reported
 
 
-def fresh(agent: Any) -> Any:
-    """A copy of an agent, so that no run sees what an earlier one left in it."""
-    try:
-        return agent if inspect.isfunction(agent) else copy.deepcopy(agent)
-    except TypeError as error:
-        raise AgentError(
-            f"Each run takes a copy of the agent, and a {type(agent).__name__} cannot be copied:"
-            f" {error}. Open files, locks and clients on first use, or define __deepcopy__."
-        ) from None
-
-
-def backtest(agent: Agent, data: Any, *, benchmark: Any = None, **settings: Any) -> Result:
+def backtest(
+    agent: AgentCode,
+    data: DataSource,
+    *,
+    benchmark: "DataSource | None" = None,
+    **settings: Unpack[SettingsKeywords],
+) -> Result:
     """Run `agent` on anything that `load` takes, and store nothing. See `Settings`."""
     checked = Settings.of(**settings)
     market = load(data, benchmark=benchmark, start=checked.start, end=checked.end)
-    return Simulation(market, checked).run(fresh(agent))
+    return Simulation(market, checked).run(as_agent(fresh(agent)))

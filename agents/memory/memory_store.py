@@ -4,9 +4,10 @@ import json
 import math
 import re
 from collections import deque
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from datetime import time, timedelta
-from typing import Any, cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ..analyst.forms import closed_object
 from ..analyst.reply_parser import Unusable, find_object, text_of
 from ..models import Message, Reply, Request
 from ..prompts.templates import render
-from ..trace import MemoryRow, Trace
+from ..trace import MemoryEvent, MemoryRow, Trace
 from .memory import Episode, Lesson, Memory, Past
 
 # These fix the size of a prompt, however long the run.
@@ -58,7 +59,7 @@ class _Pending:
 
 
 class MemoryStore:
-    """It reads the real view, and masks all that it writes."""
+    """An agent's memories and lessons in one run. It reads the real view, and masks its text."""
 
     def __init__(self, memory: Memory, view: View, mask: Mask, trace: Trace) -> None:
         self.memory, self._view, self._mask, self._rows = memory, view, mask, trace.memories
@@ -71,6 +72,11 @@ class MemoryStore:
         self._now: tuple[int, tuple[float, ...]] = -1, ()
         if memory.start_from is not None:
             self._inherit(memory.start_from)
+
+    def hand_over(self, memory: Memory) -> Self:
+        """These memories and lessons, for a later stage of the run that has these settings."""
+        self.memory = memory
+        return self
 
     def _inherit(self, past: Past) -> None:
         now, mask = self._view.time, self._mask
@@ -165,7 +171,7 @@ class MemoryStore:
             self._note(lesson, "recalled")
         return [self._episodes[index].text for index in best], [each.text for each in self.lessons]
 
-    def _current_period(self) -> Any:
+    def _current_period(self) -> Hashable:
         every = self.memory.reflect_every
         if isinstance(every, int):
             return self._decisions // every
@@ -179,6 +185,7 @@ class MemoryStore:
         return self._unreviewed > 0 and self._current_period() != self._period
 
     def reflection(self) -> Request:
+        """The request that asks a model to revise the lessons in the light of new outcomes."""
         fresh = self._episodes[-self._unreviewed :]
         chosen = sorted(range(len(fresh)), key=lambda index: -fresh[index].importance)[:REVIEWED]
         episodes = [fresh[index].text for index in sorted(chosen)]
@@ -213,10 +220,13 @@ class MemoryStore:
         for lesson in before.values():
             self._note(lesson, "dropped")
 
-    def _note(self, item: Episode | Lesson, event: Any, score: float | None = None) -> None:
+    def _note(self, item: Episode | Lesson, event: MemoryEvent, score: float | None = None) -> None:
         kind, detail = "episode" if isinstance(item, Episode) else "lesson", None
         if event != "recalled":
-            kept: dict[str, Any] = {"text": self._mask.reveal(item.text), "masked": self._mask.on}
+            kept: dict[str, object] = {
+                "text": self._mask.reveal(item.text),
+                "masked": self._mask.on,
+            }
             if isinstance(item, Episode):
                 kept |= {"features": item.features, "importance": item.importance}
             detail = json.dumps(kept, ensure_ascii=False)
@@ -228,8 +238,9 @@ class MemoryStore:
 
 def _lessons(text: str) -> list[str]:
     answer = find_object(text, "lessons")
-    listed: Any = answer["lessons"] if answer else _BULLET.findall(text) or None
-    if not isinstance(listed, list) or not all(isinstance(e, str) for e in cast(list[Any], listed)):
+    listed: object = answer["lessons"] if answer else _BULLET.findall(text) or None
+    items = cast(list[object], listed) if isinstance(listed, list) else [None]
+    if not all(isinstance(each, str) for each in items):
         raise Unusable("it holds no list of lessons")
-    short = (shorten(each, LESSON_CHARACTERS) for each in cast(list[str], listed))
+    short = (shorten(str(each), LESSON_CHARACTERS) for each in items)
     return list(dict.fromkeys(filter(None, short)))

@@ -1,10 +1,11 @@
 """The gate: plain code that passes, tunes or vetoes each order, and says why."""
 
 import copy
+import itertools
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import cast
 
 from ...sim import Asset, Decision, Proposal, ProposedOrder
 from ...sim.errors import AgentError
@@ -20,19 +21,24 @@ __all__ = ["Finding", "Gate", "Review", "clear"]
 
 @dataclass(slots=True)
 class Review:
+    """The orders that the gate lets through, and what each rule said."""
+
     orders: list[ProposedOrder] = field(default_factory=list[ProposedOrder])
     findings: list[Finding] = field(default_factory=list[Finding])
 
     def decision(self, proposal: Proposal) -> Decision:
+        """The decision that `proposal` comes to."""
         verdicts = {finding.verdict for finding in self.findings}
         status = "vetoed" if "veto" in verdicts else "tuned" if "tune" in verdicts else "ok"
         return Decision(status, proposal, proposal.with_orders(self.orders))
 
-    def let_out(self, order: ProposedOrder) -> None:
+    def pass_exit(self, order: ProposedOrder) -> None:
+        """Pass an order that only reduces risk, which no rule may stop."""
         self.orders.append(order)
         self.findings.append(Finding("gate", order.symbol, "pass", "it only reduces risk"))
 
     def refuse(self, order: ProposedOrder, reason: str | None, rule: str = "gate") -> None:
+        """Veto an order."""
         self.findings.append(Finding(rule, str(order.symbol)[:40], "veto", reason))
 
 
@@ -40,6 +46,7 @@ class Gate:
     """A rulebook at work in one run."""
 
     def __init__(self, rulebook: Rulebook, view: RuleView) -> None:
+        self.rulebook = rulebook
         self.rules, self.view = copy.deepcopy(rulebook.rules), view
         for rule in self.rules:
             refuse_percentage(rule, view)
@@ -49,6 +56,17 @@ class Gate:
         self._on_entries = [RuleCall.of_orders(rule) for rule in self.rules if callable(rule)]
         self._on_stops = [each for each in self._on_entries if judges_protect(each.rule)]
         self._halt: Finding | None = None
+
+    def with_rules(self, rulebook: Rulebook) -> "Gate":
+        """The gate for a later stage of the same run. It is this one if the rules are the same."""
+        return self if rulebook == self.rulebook else Gate(rulebook, self.view)
+
+    def hand_over(self, later: "Gate") -> None:
+        """Give what each rule remembers to the same rule in `later`, which `with_rules` made."""
+        for old, new in itertools.product(self.rules, later.rules):
+            if later is not self and old is not new and old == new:
+                self.view.state(new).clear()
+                self.view.state(new).update(self.view.state(old))
 
     def watch(self) -> Review | None:
         """Give the halts their look at a close. If one fires, the review closes everything."""
@@ -66,9 +84,11 @@ class Gate:
         review, view = Review(), self.view
         if not self.rules or not proposal.orders:
             return Review(list(proposal.orders))
-        stated: Any = proposal.confidence
-        usable = isinstance(stated, (float, Real)) and 0 <= float(stated) <= 1
-        view.confidence = float(stated) if usable else float(stated is None and not by_model)
+        stated = cast(object, proposal.confidence)
+        if isinstance(stated, float | Real) and 0 <= float(stated) <= 1:
+            view.confidence = float(stated)
+        else:
+            view.confidence = float(stated is None and not by_model)
         view.plan = PlannedPositions(view)
         orders = [order for order in proposal.orders if self._is_to_be_judged(order, review)]
         cancels = {order.symbol: at for at, order in enumerate(orders) if order.action == "cancel"}
@@ -77,7 +97,7 @@ class Gate:
         for at, order in enumerate(orders):
             stands = at > cancels.get(order.symbol, -1)
             if order.action in EXITS or order.action == "cancel":
-                review.let_out(order)
+                review.pass_exit(order)
                 if stands:
                     exits.append(order)
             elif order.action in ENTRIES and stands:
@@ -91,8 +111,8 @@ class Gate:
             self._admit(entries, cancels, review)
         for order in orders:
             if order.action == "protect":
-                hearing = OrderCheck(order, self._on_stops, view, review.findings)
-                review.orders += filter(None, [hearing.verdict()])
+                check = OrderCheck(order, self._on_stops, view, review.findings)
+                review.orders += filter(None, [check.verdict()])
         if self._halt:
             # What the agent sent may have cancelled or replaced the halt's own orders.
             touched = dict.fromkeys(order.symbol for order in review.orders)
@@ -112,11 +132,11 @@ class Gate:
             # An entry for a weight or a share of the cash closes the other side by itself.
             sized = approved if approved and approved.shares is None else None
             if closing and not (sized and _waits_alike(sized, closing)):
-                review.let_out(closing)
+                review.pass_exit(closing)
             if approved:
                 review.orders.append(approved)
 
-    def _is_to_be_judged(self, order: Any, review: Review) -> bool:
+    def _is_to_be_judged(self, order: object, review: Review) -> bool:
         if not isinstance(order, ProposedOrder):
             raise AgentError(f"An order must be a ProposedOrder, not {type(order).__name__}.")
         if order.action == "hold":

@@ -12,6 +12,8 @@ from .planned_positions import PlannedPositions
 
 
 class RuleView(View):
+    """The view that a rule is given. It is never masked."""
+
     def __init__(self, broker: Broker, cursor: Cursor) -> None:
         super().__init__(broker, cursor)
         self.confidence = 1.0
@@ -45,6 +47,7 @@ class RuleView(View):
 
     @property
     def planned_exposure(self) -> float:
+        """All positions over equity, once the orders before this one fill."""
         return self.plan.exposure
 
     @property
@@ -54,6 +57,7 @@ class RuleView(View):
 
     @property
     def has_working_orders(self) -> bool:
+        """Whether any order waits at the broker."""
         return self._working[0] > 0
 
     def last_opened(self, symbol: str) -> int | None:

@@ -1,4 +1,4 @@
-"""The desk trades a rule strategy on every bar, and takes a model's changes to it."""
+"""Runs a rule strategy on every bar for a tuner or a commander, and takes a model's changes."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -6,45 +6,51 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...sim import Proposal, ProposedOrder, View
-from ...sim.agent import as_proposal, decider
-from ...sim.backtest import fresh
+from ...sim.agent import AgentCode, as_agent, as_proposal, fresh
+from ...sim.settings import Every
 from ..parts import settings_of
 from ..risk.gate import Finding, clear
 from . import STRATEGIES
 from .tuning import Bound, retune
+
+IsDue = Callable[[Every | None], bool]
+"""Says whether a strategy's own `every` falls on the current bar."""
 
 _STOPS = ("stop_loss", "take_profit", "trailing_stop")
 
 
 @dataclass(frozen=True)
 class StrategyChange:
-    """What the bounds made of a model's proposal. Nothing happens until the desk adopts it."""
+    """What the bounds made of a model's proposal. Nothing happens until it is adopted."""
 
     name: str
-    strategy: Any
+    strategy: AgentCode
     findings: list[Finding]
 
 
 class StrategyRunner:
+    """The strategy that is trading now, out of those that a model may choose from."""
+
     def __init__(
         self,
-        strategies: Mapping[str, Any],
+        strategies: Mapping[str, AgentCode],
         bounds: Mapping[str, Bound],
         first: str | None,
-        due: Callable[[Any], bool],
+        due: IsDue,
     ) -> None:
-        """`due` says whether a strategy's own `every` falls on the current bar."""
         self._strategies, self._bounds, self._due = strategies, bounds, due
         self.name = first
-        self.strategy: Any = None if first is None else fresh(strategies[first])
+        self.strategy = None if first is None else fresh(strategies[first])
         self._started = False
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The fields of the strategy that is trading."""
         return dict(settings_of(self.strategy)) if dataclasses.is_dataclass(self.strategy) else {}
 
     @property
     def is_built_in(self) -> bool:
+        """Whether its parameters are known to hold no price, which a mask would have to hide."""
         return self.strategy is None or type(self.strategy) in STRATEGIES.values()
 
     def __str__(self) -> str:
@@ -52,8 +58,10 @@ class StrategyRunner:
         return f"{self.name or 'none'} ({shown})" if shown else self.name or "none"
 
     def consider(self, proposal: Proposal) -> StrategyChange:
-        name = str(proposal.strategy)
-        current = self.strategy if name == self.name else fresh(self._strategies[name])
+        """The change that a model's proposal comes to within the bounds."""
+        name, current = str(proposal.strategy), self.strategy
+        if current is None or name != self.name:
+            current = fresh(self._strategies[name])
         return StrategyChange(name, *retune(current, proposal.parameters or {}, self._bounds))
 
     def adopt(self, change: StrategyChange | None, view: View) -> Proposal:
@@ -78,11 +86,13 @@ class StrategyRunner:
         return Proposal([*moved, *trading.orders], trading.reasoning)
 
     def trade(self, view: View) -> Proposal:
+        """The strategy's orders on this bar."""
         if self.strategy is None:
             return Proposal()
-        answers = [self.strategy.on_bar(view)] if hasattr(self.strategy, "on_bar") else []
-        if not self._started or self._due(self.strategy):
-            answers.append(decider(self.strategy)(view))
+        agent = as_agent(self.strategy)
+        answers = [agent.on_bar(view)] if agent.on_bar else []
+        if not self._started or self._due(agent.every):
+            answers.append(agent.decide(view))
         self._started = True
         proposals = [as_proposal(answer) for answer in answers]
         orders: list[ProposedOrder] = [order for each in proposals for order in each.orders]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from ...sim import Proposal, View
-from ...sim.agent import decider
+from ...sim.agent import as_agent
 from ...sim.errors import SettingError, unknown
 from ...tools import MaskedView
 from ...tools.prompt_format import shorten
@@ -34,7 +34,7 @@ def _strategy(given: Any) -> Any:
             raise SettingError(unknown("strategy", name, STRATEGIES))
         given = load_object(name, "agent") if is_reference(name) else STRATEGIES[name]
         given = build(given, **as_settings(settings, name)) if isinstance(given, type) else given
-    decider(given)
+    as_agent(given)
     return given
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from ...evals import Run
-    from ...evals.auction import MarketRun
+    from ...evals.auction.result import MarketRun
     from ...sim.auction import Crash
 
 FIGURES = {

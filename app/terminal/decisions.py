@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from ...agents.trace import ModelCall, RulingRow, ToolUse
-    from ...evals.runs.trace import DecisionTrace, Row
+    from ...evals.runs.rows import Row
+    from ...evals.runs.trace import DecisionTrace
 
 Section = tuple[str, list[str]]
 

@@ -11,7 +11,9 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from ...evals.runs.result import Run, StoreLike, open_run
+from ...evals.runs.keywords import StoreLike
+from ...evals.runs.lookup import open_run
+from ...evals.runs.result import Run
 from ...evals.store import Store, StoreError
 from ...evals.store.files import staged
 from ...evals.suites import Evaluation, open_suite

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 from typing import Self
 
-from ...evals.runs.result import StoreLike
+from ...evals.runs.keywords import StoreLike
 from ...evals.store import Store
 from ...evals.store.marker import MARKER
 from ...sim.errors import SettingError

@@ -24,8 +24,8 @@ from ...evals.store.views import RUNNING, SHARED_FOLDER
 from ...evals.suites import Evaluation, open_suite
 from ...evals.suites.entries import model_name
 from ...evals.whatifs.diff import spoken
-from ...graphs import prepare
 from ...graphs.registry import build_agent
+from ...graphs.runtime.prepare import prepare
 from ...sim import Result, Settings, Simulation
 from ...sim.bar_data import BarData
 from ...sim.errors import SettingError

@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import asdict, fields
 from functools import cache
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,47 +14,41 @@ from ...graphs.auction.simulation import AuctionSimulation
 from ...sim.auction.accounts import SYMBOL, time_of
 from ...sim.metrics import Metrics
 from ...sim.result import too_many_errors
-from ..runs.execution import OnProgress, Progress, reporter, spending
+from ..runs.execution import closed
+from ..runs.plan import ModelAccess
+from ..runs.progress import OnProgress, Progress, reporter
+from ..runs.run_id import repeat_id
 from ..store import Record, Store
 from ..store.auction_rows import AUCTION_TABLES
 from ..store.schema import TABLES, TRACE_TABLES, frame, trace_frame
-from .plan import AuctionPlan, repeat_id
+from .plan import AuctionPlan
+from .result import MarketRun
 from .tables import ROWS, book, measures
-from .teams import kind_of
-
-RESULTS = (*AUCTION_TABLES, "decisions", "orders", "fills")
 
 
 class AuctionExecution:
-    """It offers what `Execution` does, so a market is stored and resumed as any run is."""
+    """The `Execution` of one repeat of a market of agents."""
 
-    plan = None
+    result_tables = (*AUCTION_TABLES, "decisions", "orders", "fills")
 
-    def __init__(self, plan: AuctionPlan, experiment: str, **options: Any) -> None:
-        """`options` are those of `Models`."""
-        self.experiment, self.run_id = experiment, repeat_id(experiment, plan.repeat)
-        self.spec: dict[str, Any] = plan.spec() | {"experiment": experiment}
-        self.models = plan.models(**options)
+    def __init__(self, plan: AuctionPlan, experiment: str, **access: Unpack[ModelAccess]) -> None:
+        self.plan, self.experiment = plan, experiment
+        self.run_id = repeat_id(experiment, plan.repeat)
+        self.models = plan.models(**access)
         self.usage = self.models.usage if self.models else Usage()
-        self.crowd = AuctionSimulation(plan.terms, plan.teams, self.models, plan.repeat)
+        self.simulation = AuctionSimulation(plan.terms, plan.teams, self.models, plan.repeat)
         self._frames: dict[str, pd.DataFrame] = {}
-        self._trace = cache(self.crowd.trace)
+        self._trace = cache(self.simulation.trace)
 
     def run(self, progress: OnProgress | None = None) -> None:
-        state = Progress(self.run_id, "market", usage=self.usage)
-        self.crowd.run(progress and reporter(state, progress))
-
-    @property
-    def consulted(self) -> bool:
-        calls = self.models.trace.model_calls if self.models else ()
-        return any(call.decision_id is not None for call in calls)
+        self.simulation.run(reporter(Progress(self.run_id, "market", usage=self.usage), progress))
 
     def table(self, name: str) -> pd.DataFrame:
         rows = self._frame(name)
         return rows.astype(dict.fromkeys(rows.select_dtypes("category"), "str"))
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {name: self._frame(name) for name in (*RESULTS, *TRACE_TABLES)}
+        return {name: self._frame(name) for name in (*self.result_tables, *TRACE_TABLES)}
 
     def _frame(self, name: str) -> pd.DataFrame:
         if name not in self._frames:
@@ -64,37 +57,43 @@ class AuctionExecution:
 
     def _make(self, name: str) -> pd.DataFrame:
         if name == "market_orders":
-            return book(self.crowd)
+            return book(self.simulation)
         if name in TRACE_TABLES:
             return trace_frame(self._trace(), name)
         if name == "market_measures":
-            row = asdict(measures(self.crowd)) | {"experiment": self.experiment}
+            row = asdict(measures(self.simulation)) | {"experiment": self.experiment}
             return frame([row] if self._finished else [], TABLES[name])
-        rows: Callable[[AuctionSimulation], Any] | None = ROWS.get(name)
-        return frame(list(rows(self.crowd)) if rows else [], TABLES[name])
+        rows = ROWS.get(name)
+        return frame(list(rows(self.simulation)) if rows else [], TABLES[name])
 
     @property
     def _finished(self) -> bool:
         """Whether the measures describe the traders: all rounds were held, with few errors."""
-        return len(self.crowd.books) == self.crowd.terms.rounds and not self._failure()
+        return len(self.simulation.books) == self.simulation.terms.rounds and not self._failure()
 
     def _errors(self) -> list[str]:
         return [
             each.decision.error or ""
-            for each in self.crowd.turns
+            for each in self.simulation.turns
             if each.decision.status == "error"
         ]
 
     def _failure(self) -> str | None:
-        asking = sum(team.count for team in self.crowd.teams if kind_of(team) == "llm")
-        return too_many_errors(self._errors(), asking * len(self.crowd.books))
+        asking = sum(team.count for team in self.simulation.teams if team.kind == "llm")
+        return too_many_errors(self._errors(), asking * len(self.simulation.books))
 
-    def keep(self, store: Store, record: Record) -> None:
-        store.save_inputs(record, json.dumps(self.spec, indent=1), None)
+    def save_inputs(self, store: Store, record: Record) -> None:
+        spec = {**self.plan.spec(), "experiment": self.experiment}
+        store.save_inputs(record, json.dumps(spec, indent=1), None)
+
+    def as_run(self, record: Record, store: Store) -> MarketRun:
+        run = MarketRun(record, store, self.table, self.usage)
+        run.repeats = [run]
+        return run
 
     def opening_record(self, name: str | None) -> Record:
-        crowd = self.crowd
-        books = dict.fromkeys(str(team.rulebook) for team in crowd.teams)
+        simulation = self.simulation
+        books = dict.fromkeys(str(team.rulebook) for team in simulation.teams)
         return Record(
             run_id=self.run_id,
             name=name,
@@ -102,38 +101,38 @@ class AuctionExecution:
             agent="market",
             model=self.models and self.models.label,
             symbols=SYMBOL,
-            data=f"{len(crowd.names):,} traders",
+            data=f"{len(simulation.names):,} traders",
             first_bar=time_of(1),
-            last_bar=time_of(crowd.terms.rounds),
+            last_bar=time_of(simulation.terms.rounds),
             rulebook="; ".join(books),
-            repeat=self.spec["repeat"],
-            cash=round(sum(team.cash * team.count for team in crowd.teams), 2),
-            settings=json.dumps(self.spec["terms"]),
+            repeat=self.plan.repeat,
+            cash=round(sum(team.cash * team.count for team in simulation.teams), 2),
+            settings=json.dumps(self.plan.terms.model_dump(mode="json")),
             kind="auction",
         )
 
     def closing_record(self, name: str | None, interruption: str | None = None) -> Record:
-        crowd, calls = self.crowd, self._trace().model_calls
-        message = interruption or self._failure()
-        metrics: dict[str, Any] = dict.fromkeys(each.name for each in fields(Metrics))
-        metrics |= {"decisions": len(crowd.turns), "errors": len(self._errors())}
-        metrics["fills"] = sum(int(np.count_nonzero(each.filled)) for each in crowd.books)
-        if not message:
+        simulation, failure = self.simulation, self._failure()
+        metrics: dict[str, float | None] = dict.fromkeys(each.name for each in fields(Metrics))
+        metrics |= {"decisions": len(simulation.turns), "errors": len(self._errors())}
+        metrics["fills"] = sum(int(np.count_nonzero(each.filled)) for each in simulation.books)
+        if not (interruption or failure):
             # The `runs` table has a turnover of its own, which is an account's over a year.
-            metrics |= {k: v for k, v in asdict(measures(crowd)).items() if k not in metrics}
-        opening = self.opening_record(name)
-        changes: dict[str, Any] = {
-            "status": "interrupted" if interruption else "failed" if message else "ok",
-            "message": message,
-            "metrics": metrics,
-            "result": self._outcome(),
-        }
-        return opening.model_copy(update=changes | spending(calls, self.usage, opening.model))
+            metrics |= {k: v for k, v in asdict(measures(simulation)).items() if k not in metrics}
+        return closed(
+            self.opening_record(name),
+            interruption=interruption,
+            failure=failure,
+            metrics=metrics,
+            calls=self._trace().model_calls,
+            usage=self.usage,
+            result=self._outcome(),
+        )
 
     def _outcome(self) -> str:
-        said = [(turn.decision, turn.post) for turn in self.crowd.turns]
+        said = [(turn.decision, turn.post) for turn in self.simulation.turns]
         keys = sorted(call.key for call in self._trace().model_calls)
-        digest = hashlib.sha256(ascii([self.crowd.exchange.history, said, keys]).encode())
-        for each in self.crowd.books:
+        digest = hashlib.sha256(ascii([self.simulation.exchange.history, said, keys]).encode())
+        for each in self.simulation.books:
             digest.update(np.array([*each.orders, each.filled]).tobytes())
         return digest.hexdigest()[:16]

@@ -10,10 +10,12 @@ import pandas as pd
 
 from ...agents.models import Usage
 from ...sim.auction import Crash, Measures, Terms, crashes
+from ...sim.errors import SettingError, unknown
 from ...sim.notebooks import card
 from ..runs.result import Run, lazy_table, summed
-from ..runs.trace import native_rows
-from .plan import repeat_id
+from ..runs.rows import native_rows
+from ..runs.run_id import repeat_id
+from ..store import StoreError
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -22,16 +24,20 @@ MEASURES = [each.name for each in fields(Measures)]
 
 
 class MarketRun(Run):
-    """`decisions`, `orders`, `fills` and the traces are those of the LLM and own traders."""
+    """A market of agents and its tables.
 
-    rounds: pd.DataFrame = lazy_table("market_rounds")
-    book: pd.DataFrame = lazy_table("market_orders")
-    turns: pd.DataFrame = lazy_table("market_turns")
-    traders: pd.DataFrame = lazy_table("market_traders")
-    wealth: pd.DataFrame = lazy_table("market_wealth")
+    `decisions`, `orders`, `fills` and the traces are those of the LLM and own traders.
+    """
+
+    rounds = lazy_table("market_rounds")
+    book = lazy_table("market_orders")
+    turns = lazy_table("market_turns")
+    traders = lazy_table("market_traders")
+    wealth = lazy_table("market_wealth")
 
     @cached_property
     def terms(self) -> Terms:
+        """The asset and the calendar."""
         return Terms(**json.loads(self.record.settings))
 
     @cached_property
@@ -42,10 +48,12 @@ class MarketRun(Run):
 
     @cached_property
     def crashes(self) -> list[Crash]:
+        """Each fall of the price from well above the value."""
         return crashes(self.rounds["price"].to_numpy(), self.rounds["value"].to_numpy())
 
     @cached_property
     def posts(self) -> pd.DataFrame:
+        """What traders wrote on the board."""
         return self.turns.dropna(subset="post")[["round", "trader", "post", "decision_id"]]
 
     @cached_property
@@ -72,9 +80,9 @@ class MarketRun(Run):
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each repeat: its measures, and each team's return."""
-        rows: list[dict[str, Any]] = []
+        rows: list[dict[str, object]] = []
         for run in self.repeats:
-            row: dict[str, Any] = {"run_id": run.run_id, "repeat": run.record.repeat}
+            row: dict[str, object] = {"run_id": run.run_id, "repeat": run.record.repeat}
             row |= {"status": run.status, **dict.fromkeys(MEASURES)}
             if run.measures:
                 returns = zip(run.teams["team"], run.teams["total_return"], strict=True)
@@ -119,3 +127,25 @@ class MarketRun(Run):
         return (
             f"MarketRun({self.run_id}, rad={rad}, crashes={found.crashes}, volume={found.volume})"
         )
+
+
+def find_decision(
+    run: Run, decision_id: int | None, round: int | None, trader: str | None
+) -> tuple[int, str]:
+    """The number of the decision that is meant in a market, and whose it is."""
+    turns = run.table("market_turns")
+    if turns.empty:
+        raise StoreError(
+            f"Market {run.run_id} has stored no decision. Rule traders give no reasons, and their "
+            "orders are in the table market_orders."
+        )
+    names, last = list(dict.fromkeys(turns["trader"])), turns["round"].max()
+    if trader is not None and trader not in names:
+        raise SettingError(unknown("LLM or own trader", trader, names))
+    if round is not None and not 1 <= round <= last:
+        raise SettingError(f"Market {run.run_id} has rounds 1 to {last}.")
+    for column, wanted in ("decision_id", decision_id), ("round", round), ("trader", trader):
+        turns = turns if wanted is None else turns[turns[column] == wanted]
+    for turn in native_rows(turns.head(1)):
+        return turn["decision_id"], f"{turn['trader']} in round {turn['round']}"
+    raise SettingError(f"Run {run.run_id} made no such decision numbered {decision_id}.")

@@ -1,26 +1,28 @@
-"""Holding a market and keeping it."""
+"""Running a market of agents and storing it."""
 
-from typing import Any
+from typing import Unpack
 
-from ...agents.models import Budget
-from ..runs.execution import OnProgress
+from ...agents.models import Usage
+from ..runs.attempt import Attempt, RunStopped, writing
 from ..runs.journal import FileJournal
-from ..runs.result import Run, StoreLike, summed
-from ..runs.run import Attempt, Estimate, RunStopped, as_budget, checked_name, holding
+from ..runs.keywords import MaxCost, StoreLike
+from ..runs.progress import OnProgress
+from ..runs.result import Run, summed
+from ..runs.run import Estimate, as_budget, checked_name
+from ..runs.run_id import repeat_id
 from ..store import Store
-from ..whatifs.replay import require_same
-from .execution import RESULTS, AuctionExecution
-from .plan import AuctionPlan, plan_auction, repeat_id
+from .execution import AuctionExecution
+from .plan import MarketKeywords, MarketSource, plan_auction
 from .result import MarketRun
 
 
 def market(
-    source: Any = None,
+    source: MarketSource | None = None,
     *,
-    max_cost: float | Budget | None = None,
+    max_cost: MaxCost = None,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
-    **keys: Any,
+    **keys: Unpack[MarketKeywords],
 ) -> MarketRun:
     """Let agents trade with each other, and store it all. The same call resumes it.
 
@@ -42,11 +44,11 @@ def market(
 
     for plan in plans:
         run_id = repeat_id(experiment, plan.repeat)
-        with holding(opened, run_id, progress):
+        with writing(opened, run_id, progress):
             journal = FileJournal(opened, run_id)
             execution = AuctionExecution(plan, experiment, journal=journal, budget=budget)
             try:
-                run = add(Attempt(execution, opened, opened.record(run_id), name).run(progress))
+                run = add(Attempt(execution, opened, name).run(progress))
             except RunStopped as stop:
                 raise RunStopped(add(stop.run)) from None
         if run.status == "interrupted":
@@ -55,31 +57,16 @@ def market(
     return held[0]
 
 
-def dry_run_market(source: Any = None, *, store: StoreLike = "runs", **keys: Any) -> Estimate:
+def dry_run_market(
+    source: MarketSource | None = None, *, store: StoreLike = "runs", **keys: Unpack[MarketKeywords]
+) -> Estimate:
     """Estimate the calls, tokens and dollars of all repeats. It needs no key and stores nothing."""
     plans, _ = plan_auction(source, keys)
-    experiment, decisions, used = plans[0].experiment(), 0, list[Any]()
+    experiment, decisions, used = plans[0].experiment(), 0, list[Usage]()
     for plan in plans:
         journal = FileJournal(store, repeat_id(experiment, plan.repeat))
         execution = AuctionExecution(plan, experiment, journal=journal, dry_run=True)
         execution.run()
-        decisions += len(execution.crowd.turns)
+        decisions += len(execution.simulation.turns)
         used.append(execution.usage)
-    total = summed(used)
-    counts = total.calls, total.cached_calls, total.input_tokens, total.output_tokens
-    return Estimate(repeat_id(experiment, 0), decisions, *counts, total.cost_usd)
-
-
-def replay_market(run: Run, progress: OnProgress | None, **given: Any) -> MarketRun:
-    """Hold a stored market again on its saved replies, and raise unless it comes out the same."""
-    stored = MarketRun(run.record, run.store)
-    plan = AuctionPlan.from_spec(stored.store.spec_to_execute(stored.run_id), **given)
-    journal = FileJournal(stored.store, stored.run_id)
-    execution = AuctionExecution(plan, stored.spec["experiment"], journal=journal, offline=True)
-    execution.run(progress)
-    for name in RESULTS:
-        require_same(stored, name, stored.table(name), execution.table(name))
-    record = execution.closing_record(stored.name)
-    again = MarketRun(record, stored.store, execution.table, execution.usage)
-    again.repeats = [again]
-    return again
+    return Estimate.of(repeat_id(experiment, 0), decisions, summed(used))

@@ -1,8 +1,7 @@
-"""What happened in a crowd, as the store's tables."""
+"""What happened in a market of agents, as the store's tables."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,30 +12,29 @@ from ...graphs.design import Design
 from ...sim import ProposedOrder
 from ...sim.auction import Measures, measure
 from ...sim.auction.accounts import SYMBOL, time_of
-from ...sim.auction.clearing import BUY, REASONS
+from ...sim.auction.clearing import BUY, REASONS, Ints
 from ...sim.auction.terms import cents
 from ...sim.tables import proposal_json
-from .teams import kind_of
-
-Row = dict[str, Any]
+from ..runs.rows import Row
 
 
-def measures(crowd: AuctionSimulation) -> Measures:
-    history = crowd.exchange.history
+def measures(simulation: AuctionSimulation) -> Measures:
+    """How far the prices strayed from the value."""
+    history = simulation.exchange.history
     prices, values = [each.price for each in history], [each.value for each in history]
     volume = sum(each.volume for each in history)
-    return measure(prices, values, volume, int(crowd.exchange.shares.sum()))
+    return measure(prices, values, volume, int(simulation.exchange.shares.sum()))
 
 
-def book(crowd: AuctionSimulation) -> pd.DataFrame:
+def book(simulation: AuctionSimulation) -> pd.DataFrame:
     """Every order. There may be millions, so its words are categories."""
-    parts = [[*each.orders, each.allowed, each.filled, each.reasons] for each in crowd.books]
-    whole: Any = np.concatenate([np.empty((7, 0), np.int64), *parts], axis=1)
+    parts = [[*each.orders, each.allowed, each.filled, each.reasons] for each in simulation.books]
+    whole: Ints = np.concatenate([np.empty((7, 0), np.int64), *parts], axis=1)
     seat, side, limit, shares, allowed, filled, reasons = whole
-    counts = [len(each.filled) for each in crowd.books]
-    columns: dict[str, Any] = {
+    counts = [len(each.filled) for each in simulation.books]
+    columns: dict[str, object] = {
         "round": np.repeat(np.arange(1, len(counts) + 1), counts),
-        "trader": pd.Categorical.from_codes(seat, pd.Index(crowd.names)),
+        "trader": pd.Categorical.from_codes(seat, pd.Index(simulation.names)),
         "side": pd.Categorical.from_codes((side == BUY).astype(int), pd.Index(["sell", "buy"])),
         "limit_price": limit / 100,
         "shares": shares,
@@ -47,13 +45,13 @@ def book(crowd: AuctionSimulation) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def _rounds(crowd: AuctionSimulation) -> Iterator[Row]:
-    return map(asdict, crowd.exchange.history)
+def _rounds(simulation: AuctionSimulation) -> Iterator[Row]:
+    return map(asdict, simulation.exchange.history)
 
 
-def _wealth(crowd: AuctionSimulation) -> Iterator[Row]:
-    for number, standing in enumerate(crowd.standings):
-        for team, (cash, shares, wealth) in zip(crowd.teams, standing.T.tolist(), strict=True):
+def _wealth(simulation: AuctionSimulation) -> Iterator[Row]:
+    for number, accounts in enumerate(simulation.team_accounts):
+        for team, (cash, shares, wealth) in zip(simulation.teams, accounts.T.tolist(), strict=True):
             yield {
                 "round": number,
                 "team": team.name,
@@ -63,12 +61,12 @@ def _wealth(crowd: AuctionSimulation) -> Iterator[Row]:
             }
 
 
-def _traders(crowd: AuctionSimulation) -> Iterator[Row]:
-    exchange, models = crowd.exchange, crowd.room.models
-    opening, closing = crowd.opening.tolist(), exchange.wealth().tolist()
-    for team, first in zip(crowd.teams, crowd.firsts, strict=True):
-        kind, own = kind_of(team), isinstance(team.agent, Design) and team.agent.analyst.model
-        model = models.role(team.name, own or None).label if models and kind == "llm" else None
+def _traders(simulation: AuctionSimulation) -> Iterator[Row]:
+    exchange, models = simulation.exchange, simulation.setup.models
+    opening, closing = simulation.opening.tolist(), exchange.wealth().tolist()
+    for team, first in zip(simulation.teams, simulation.firsts, strict=True):
+        kind, own = team.kind, team.agent.analyst.model if isinstance(team.agent, Design) else None
+        model = models.role(team.name, own).label if models and kind == "llm" else None
         alike = {"team": team.name, "kind": kind, "model": model, "rulebook": str(team.rulebook)}
         for seat, name in enumerate(team.members, first):
             yield alike | {
@@ -82,22 +80,22 @@ def _traders(crowd: AuctionSimulation) -> Iterator[Row]:
             }
 
 
-def _place(crowd: AuctionSimulation, turn: TraderTurn) -> Row:
-    number = crowd.room.decision_id(turn.round, turn.seat)
+def _place(simulation: AuctionSimulation, turn: TraderTurn) -> Row:
+    number = simulation.setup.decision_id(turn.round, turn.seat)
     return {"decision_id": number, "round": turn.round, "time": time_of(turn.round)}
 
 
-def _turns(crowd: AuctionSimulation) -> Iterator[Row]:
-    for turn in crowd.turns:
+def _turns(simulation: AuctionSimulation) -> Iterator[Row]:
+    for turn in simulation.turns:
         account = {"cash": turn.cash, "shares": turn.shares, "post": turn.post}
-        yield _place(crowd, turn) | account | {"trader": crowd.names[turn.seat]}
+        yield _place(simulation, turn) | account | {"trader": simulation.names[turn.seat]}
 
 
-def _decisions(crowd: AuctionSimulation) -> Iterator[Row]:
-    for turn in crowd.turns:
+def _decisions(simulation: AuctionSimulation) -> Iterator[Row]:
+    for turn in simulation.turns:
         decision, proposal = turn.decision, turn.decision.proposal
-        stated: Any = proposal and proposal.confidence
-        yield _place(crowd, turn) | {
+        stated: object = proposal and proposal.confidence
+        yield _place(simulation, turn) | {
             "status": decision.status,
             "confidence": stated if isinstance(stated, int | float) else None,
             "reasoning": str(proposal.reasoning) if proposal and proposal.reasoning else None,
@@ -108,18 +106,21 @@ def _decisions(crowd: AuctionSimulation) -> Iterator[Row]:
         }
 
 
-def _orders(crowd: AuctionSimulation) -> Iterator[Row]:
+def _orders(simulation: AuctionSimulation) -> Iterator[Row]:
     """Those of the traders who make decisions, in the shape that any run's have."""
     number = 0
-    for turn in crowd.turns:
-        ended, price = crowd.books[turn.round - 1], crowd.exchange.history[turn.round - 1].price
+    for turn in simulation.turns:
+        ended, price = (
+            simulation.books[turn.round - 1],
+            simulation.exchange.history[turn.round - 1].price,
+        )
         start = int(ended.orders.trader.searchsorted(turn.seat))
         for at, order in enumerate(turn.orders, start):
             filled, allowed = int(ended.filled[at]), int(ended.allowed[at])
             missed = _missed(order, price) if filled < allowed else None
             status = "cut" if filled else "expired" if allowed else "rejected"
             yield (
-                _place(crowd, turn)
+                _place(simulation, turn)
                 | order.to_dict()
                 | {
                     "order_id": number,
@@ -145,8 +146,8 @@ def _missed(order: ProposedOrder, price: float | None) -> str:
     return "the price was its limit, and the other side ran out"
 
 
-def _fills(crowd: AuctionSimulation) -> Iterator[Row]:
-    for number, order in enumerate(each for each in _orders(crowd) if each["filled"]):
+def _fills(simulation: AuctionSimulation) -> Iterator[Row]:
+    for number, order in enumerate(each for each in _orders(simulation) if each["filled"]):
         traded = {"side": order["action"], "shares": order["filled"]}
         yield order | traded | {"fill_id": number, "commission": 0.0, "slippage": 0.0}
 

@@ -1,26 +1,29 @@
 """One entry of `traders`, from YAML or Python, to a team and back to JSON."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, TypedDict, cast
 
 from pydantic import Field
 
-from ...agents import Rulebook, load_rulebook, part
+from ...agents import load_rulebook, part
 from ...agents.auction.memory_store import MEMORY
+from ...agents.models import ModelLike
 from ...agents.parts import build, settings_of
 from ...agents.prompts.templates import personas
-from ...agents.traders import RULE_TRADERS
+from ...agents.risk.rulebook import RulebookLike
+from ...agents.traders import RULE_TRADERS, RuleTrader
 from ...agents.user_code import is_reference
 from ...graphs import hybrid, llm
+from ...graphs.agent_kinds import AgentLike, BuiltAgent
 from ...graphs.auction.simulation import Team
 from ...graphs.design import Design
-from ...graphs.registry import build_agent, uses_model
-from ...sim.agent import decider
+from ...graphs.overrides import is_mapping
+from ...graphs.registry import agent_to_json, build_agent
+from ...sim.agent import as_agent
 from ...sim.auction.terms import MOST_DOLLARS, Money
 from ...sim.errors import SettingError, unknown
-from ..runs.plan import described
 
 MOST_TRADERS = 10_000
 SHARES = 10
@@ -47,11 +50,13 @@ class trader:
 _COMMON = ("name", "count", "cash", "shares", "model", "rulebook")
 
 
-def read_team(entry: Any, value: float, folder: Path, taken: set[str]) -> tuple[Team, Any]:
+def read_team(
+    entry: object, value: float, folder: Path, taken: set[str]
+) -> "tuple[Team, ModelLike | None]":
     """The team and its own model, if any. `value` is a share's at the start."""
     if isinstance(entry, str):
         raise SettingError(f"Write it as persona: {entry:.40}, rule: {entry:.40} or agent: FILE.py")
-    given = cast("Mapping[Any, Any]", entry if isinstance(entry, Mapping) else {"agent": entry})
+    given = entry if is_mapping(entry) else {"agent": entry}
     keys = {str(key): _beside(folder, str(key), each) for key, each in given.items()}
     common = build(trader, **{key: keys.pop(key) for key in _COMMON if key in keys})
     agent, label = _agent(keys)
@@ -69,7 +74,7 @@ def read_team(entry: Any, value: float, folder: Path, taken: set[str]) -> tuple[
     return team, common.model
 
 
-def _beside(folder: Path, key: str, given: Any) -> Any:
+def _beside(folder: Path, key: str, given: object) -> object:
     """A file that a market's file names is looked for next to it."""
     if key not in ("agent", "rulebook", "prompt", "persona") or not isinstance(given, str):
         return given
@@ -79,7 +84,7 @@ def _beside(folder: Path, key: str, given: Any) -> Any:
     return str(folder / Path(given).expanduser())
 
 
-def _agent(keys: dict[str, Any]) -> tuple[Any, str]:
+def _agent(keys: dict[str, object]) -> "tuple[BuiltAgent | RuleTrader, str]":
     kinds = [kind for kind in _KINDS if kind in keys]
     if len(kinds) != 1 and kinds != ["persona", "agent"]:
         for key in () if kinds else keys:
@@ -98,63 +103,79 @@ def _agent(keys: dict[str, Any]) -> tuple[Any, str]:
         agent = build_agent(agent, keys)
     elif keys:
         raise SettingError(unknown("key", next(iter(keys)), _COMMON))
+    agent = cast("BuiltAgent | RuleTrader", agent)
     if type(agent) in RULE_TRADERS.values():
         return agent, f"{type(agent).__name__}_rule"
-    label = described(agent)["label"].rpartition(":")[2].removesuffix(".py")
+    label = agent_to_json(agent)["label"].rpartition(":")[2].removesuffix(".py")
     return agent, re.sub(r"[^\w-]", "", label)[:36] or "own"
 
 
-def _built(make: Any, keys: dict[str, Any]) -> Any:
-    for key in sorted(keys.keys() - make.__dataclass_fields__):
-        raise SettingError(unknown("key", key, (*make.__dataclass_fields__, *_COMMON)))
+def _built(make: type[RuleTrader], keys: dict[str, object]) -> RuleTrader:
+    known = list(settings_of(make()))
+    for key in sorted(keys.keys() - known):
+        raise SettingError(unknown("key", key, (*known, *_COMMON)))
     return build(make, **keys)
 
 
-def _persona(design: str, keys: dict[str, Any]) -> Any:
+def _persona(design: str, keys: dict[str, object]) -> BuiltAgent:
     for key in sorted(keys.keys() - {*_OF_ANALYST, *_OF_DESIGN}):
         raise SettingError(unknown("key", key, (*_OF_ANALYST, *_OF_DESIGN, *_COMMON)))
-    memory: Any = keys.get("memory", design == "hybrid")
-    if memory is True or isinstance(memory, Mapping):
-        memory = MEMORY | ({} if memory is True else dict(cast(Any, memory)))
+    memory = keys.get("memory", design == "hybrid")
+    if memory is True or is_mapping(memory):
+        memory = {**MEMORY, **({} if memory is True else memory)}
     analyst = {key: keys[key] for key in _OF_ANALYST if key in keys}
     settings = {"analyst": analyst, "memory": memory, "revisions": keys.get("revisions", 0)}
     return build_agent(design, settings | {"rulebook": "none"})
 
 
-def _check(team: Team, model: Any) -> None:
+def _check(team: Team, model: object) -> None:
     agent = team.agent
     if isinstance(agent, Design):
         if type(agent) not in (hybrid, llm):
             raise SettingError(f"{type(agent).__name__} cannot bid. Use hybrid or llm.")
         if agent.memory and agent.memory.start_from:
             raise SettingError("A trader's memory cannot start from another run.")
-    elif team.quotes and team.rulebook.rules:
+    elif team.kind == "rule" and team.rulebook.rules:
         raise SettingError("A rule trader takes no rulebook. Its own settings limit it.")
-    elif not uses_model(agent) and not (team.quotes and not isinstance(agent, type)):
-        decider(agent)
-    if model is not None and not uses_model(agent):
+    elif team.kind == "code" or isinstance(agent, type):
+        as_agent(agent)
+    if model is not None and team.kind != "llm":
         raise SettingError("It asks no model, so it takes none.")
 
 
-def kind_of(team: Team) -> str:
-    return "rule" if team.quotes else "llm" if uses_model(team.agent) else "code"
+class TeamJson(TypedDict):
+    """A team as a stored market has it."""
+
+    name: str
+    count: int
+    cash: float
+    shares: int
+    agent: Mapping[str, Any]
+    """An `AgentJson`, or a rule trader's `rule` and `settings`."""
+    rulebook: Sequence[object] | None
 
 
-def team_to_json(team: Team) -> dict[str, Any]:
+def team_to_json(team: Team) -> TeamJson:
     """Settings and a rulebook are None where they hold Python objects."""
-    agent = described(team.agent)
+    agent: Mapping[str, object] = agent_to_json(team.agent)
     if type(team.agent) in RULE_TRADERS.values():
         agent = {"rule": type(team.agent).__name__, "settings": settings_of(team.agent)}
-    own = {"name": team.name, "count": team.count, "cash": team.cash, "shares": team.shares}
-    return own | {"agent": agent, "rulebook": team.rulebook.to_json()}
+    return TeamJson(
+        name=team.name,
+        count=team.count,
+        cash=team.cash,
+        shares=team.shares,
+        agent=agent,
+        rulebook=team.rulebook.to_json(),
+    )
 
 
-def team_from_json(saved: Mapping[str, Any], agent: Any = None, rulebook: Any = None) -> Team:
+def team_from_json(saved: TeamJson, agent: object = None, rulebook: object = None) -> Team:
     """`agent` and `rulebook` stand in for Python objects: one for all, or a mapping by team."""
-    name, stored = saved["name"], saved["agent"]
+    name, stored, rules = saved["name"], saved["agent"], saved["rulebook"]
 
-    def again(kind: str, given: Any) -> Any:
-        found: Any = cast(Any, given).get(name) if isinstance(given, Mapping) else given
+    def again(kind: str, given: object) -> object:
+        found = given.get(name) if is_mapping(given) else given
         if found is None:
             raise SettingError(
                 f"The {kind} of {name} was a Python object, and the store keeps no code. Pass it "
@@ -165,11 +186,11 @@ def team_from_json(saved: Mapping[str, Any], agent: Any = None, rulebook: Any = 
     if "rule" in stored:
         made = build(RULE_TRADERS[stored["rule"]], **stored["settings"])
     elif stored["settings"] is None or (is_reference(stored["name"]) and agent is not None):
-        made = again("agent", agent)
-        made = build_agent(made, stored["settings"]) if isinstance(made, str) else made
+        own = cast(AgentLike, again("agent", agent))
+        made = build_agent(own, stored["settings"]) if isinstance(own, str) else own
     else:
         made = build_agent(stored["name"], stored["settings"])
-    rules: Rulebook = load_rulebook(
-        again("rulebook", rulebook) if saved["rulebook"] is None else saved["rulebook"]
+    book = load_rulebook(
+        cast(RulebookLike, again("rulebook", rulebook)) if rules is None else rules
     )
-    return Team(name, made, saved["count"], saved["cash"], saved["shares"], rules)
+    return Team(name, made, saved["count"], saved["cash"], saved["shares"], book)

@@ -14,11 +14,13 @@ from ...sim.data import load
 from ...sim.data.derived import derived_names
 from ...sim.errors import DataError, SettingError, whole
 from ...sim.result import TABLES
-from ..runs.execution import OnProgress
 from ..runs.journal import FileJournal
+from ..runs.keywords import StoreLike
+from ..runs.lookup import open_run
 from ..runs.plan import Plan
-from ..runs.result import Run, StoreLike, open_run
-from ..whatifs.replay import ReplayError, require_same, revive
+from ..runs.progress import OnProgress
+from ..runs.result import Run
+from ..whatifs.replay import ReplayError, finished_plan, require_same
 from .leaks import Leak
 from .lookahead import Build, LookAhead
 from .memorisation import QUESTIONS, Memorisation, examine
@@ -103,7 +105,7 @@ def _plan(run: Run, data: Any, build: Build | None, given: dict[str, Any]) -> Pl
     market = None if data is None else load(data)
     if build and not run.executed:
         given = {"agent": build(market or run.market), **given}
-    plan = revive(run, **given)
+    plan = finished_plan(run, given)
     if isinstance(plan.agent, SavedProposals):
         raise SettingError(
             f"Run {run.run_id} only repeats saved proposals. Audit the run that made them, "

@@ -12,7 +12,7 @@ from ...sim.data.derived import derived_names, rederive
 from ...sim.market import CLOSE, Floats, Market
 from ...sim.returns import symbol_returns
 from ..formatting import moment
-from ..whatifs.replay import differing_cell
+from ..whatifs.differences import differing_cell
 from .leaks import Leak
 from .perturbations import other_future
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from ..whatifs.replay import differing_cell
+from ..whatifs.differences import differing_cell
 
 _SHOWN = 200
 

@@ -13,9 +13,11 @@ from ...agents.models.journal import Journal
 from ...sim import Market, Simulation
 from ...sim.data.derived import derived_names, rederive
 from ...sim.errors import AgentError
+from ...sim.settings import Every
 from ..formatting import moment
-from ..runs.execution import Execution, OnProgress, Progress
+from ..runs.backtest import BacktestExecution
 from ..runs.plan import Plan
+from ..runs.progress import OnProgress, Progress
 from ..whatifs.replay import ReplayError
 from . import columns
 from .leaks import Difference, Leak, earliest, up_to
@@ -31,8 +33,8 @@ class _Until(Simulation):
         super().__init__(plan.market, plan.settings)
         self._last = int(self.bar_data.times.searchsorted(time))
 
-    def schedule(self, agent: Any) -> tuple[NDArray[np.bool_], int]:
-        due, last = super().schedule(agent)
+    def schedule(self, every: Every | None) -> tuple[NDArray[np.bool_], int]:
+        due, last = super().schedule(every)
         due[self._last + 1 :] = False
         return due, min(last, self._last)
 
@@ -51,10 +53,10 @@ class LookAhead:
         self._bar_data = self.whole.simulation.bar_data
         self._times = self._bar_data.times[self._bar_data.first :]
 
-    def execute(self, market: Market, until: np.datetime64 | None = None) -> Execution:
+    def execute(self, market: Market, until: np.datetime64 | None = None) -> BacktestExecution:
         agent = self.plan.agent if self.build is None else self.build(market)
         plan = replace(self.plan, market=market, agent=agent, callbacks=())
-        execution = Execution(plan, "audit", journal=self.journal, dry_run=True)
+        execution = BacktestExecution(plan, "audit", journal=self.journal, dry_run=True)
         if until is not None:
             execution.simulation = _Until(plan, until)
         execution.run()
@@ -144,7 +146,7 @@ class LookAhead:
         found = earliest(real.table, other.table, self._times)
         return found and _leak(found, day)
 
-    def _require_steady(self, real: Execution, time: np.datetime64) -> None:
+    def _require_steady(self, real: BacktestExecution, time: np.datetime64) -> None:
         again = self.execute(self.plan.market, time)
         if found := earliest(real.table, again.table, self._times):
             raise ReplayError(

@@ -15,11 +15,13 @@ from ...sim.data import synthetic
 from ...sim.errors import SettingError
 from ...sim.market import Floats, Market
 from ...sim.returns import equal_weight_returns
-from ..runs.execution import OnProgress, Progress
 from ..runs.journal import FileJournal
-from ..runs.plan import Plan, as_run_id, plan
-from ..runs.result import StoreLike, summed
+from ..runs.keywords import StoreLike
+from ..runs.plan import Plan, plan
+from ..runs.progress import OnProgress, Progress
+from ..runs.result import summed
 from ..runs.run import as_budget, execute
+from ..runs.run_id import as_run_id
 from ..store import Store, StoreError
 from ..store.views import SHARED_FOLDER
 from . import quiz
@@ -104,13 +106,14 @@ def examine(
 ) -> Memorisation:
     if type(questions) is not int or not _LEAST_ANSWERS <= questions <= 1000:
         raise SettingError(f"Bad value {questions!r} for questions: give {_LEAST_ANSWERS} to 1000.")
-    plan = replace(plan.legs()[-1], callbacks=())
-    if model is None and (plan.model is None or plan.models() is None):
+    plan = replace(plan.stages()[-1], callbacks=())
+    source = resolve(model) if model is not None else plan.source if plan.models() else None
+    if source is None:
         raise SettingError("There is no model to examine. Name one with --model.")
-    plan = replace(plan, model=resolve(plan.model if model is None else model))
+    plan = replace(plan, model=source)
     opened, budget = Store(store, create=True), as_budget(max_cost)
     bar_data = BarData(plan.market, plan.settings)
-    quiz_id = as_run_id([dict(plan.model.identity), bar_data.market])
+    quiz_id = as_run_id([dict(source.identity), bar_data.market])
     journal = FileJournal(opened.root / SHARED_FOLDER / "quizzes", quiz_id)
     models = Models(plan.model, journal=journal, budget=budget)
     probes = [
@@ -130,7 +133,7 @@ def examine(
         "flagged" if any(p.flagged for p in probes) else "cleared" if tested else "inconclusive"
     )
     used = summed(usages)
-    return Memorisation(plan.model.label, verdict, probes, trials, used.calls, used.cost_usd)
+    return Memorisation(source.label, verdict, probes, trials, used.calls, used.cost_usd)
 
 
 Score = Callable[[Sequence[tuple[quiz.Question, Any]]], tuple[float, float]]

@@ -5,17 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import pandas as pd
 
 from ...agents import Analyst
 from ...agents.models import Budget, Interrupted, ModelError, Models, Usage
 from ...agents.prompts.templates import text_or_file
+from ...graphs.design import Design
 from ...sim.errors import SettingError
 from ..runs.journal import FileJournal
+from ..runs.keywords import StoreLike
 from ..runs.plan import plan
-from ..runs.result import StoreLike
 from ..runs.run import as_budget
 from ..stats import Difference
 from ..store import Store
@@ -90,7 +91,11 @@ def optimize(
         raise SettingError("optimize needs an agent with an analyst, such as hybrid or llm.")
     if base.settings.limit:
         raise SettingError("optimize takes no limit: shorten the span, or decide less often.")
-    given = None if candidates is None else _prompts(candidates, base.agent.analyst.prompt or "")
+    given = (
+        None
+        if candidates is None
+        else _prompts(candidates, cast(Design, base.agent).analyst.prompt or "")
+    )
     if given is None:
         gepa_search.require_gepa()
     periods = split(base.market, base.settings, validation_start, test_start, episodes)
@@ -156,7 +161,7 @@ def _search(
         arena.runs |= {prompt: {} for prompt in given}
         finalists = bandit.halve(arena, given, periods.train)
     else:
-        model = models.role(ROLE, arena.plan.agent.analyst.model)
+        model = models.role(ROLE, cast(Design, arena.plan.agent).analyst.model)
         rewriter = Rewriter(model, pd.Timestamp(periods.train[-1].end))
         finalists = gepa_search.evolve(arena, rewriter, periods, rounds, arena.plan.repeat)
     # The starting prompt comes first, and so wins a tie.

@@ -5,14 +5,18 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from statistics import fmean
+from typing import cast
 
 from ...agents import buy_and_hold
 from ...agents.models import Budget, Interrupted
+from ...graphs.design import Design
 from ...sim import Result, Settings, Simulation
+from ...sim.agent import as_agent
 from ..runs.plan import Plan
 from ..runs.result import Run
-from ..runs.run import RESUME, execute
+from ..runs.run import execute
 from ..store import Store
+from ..store.record import RESUME
 from .periods import Period
 
 FAILED = -1000.0
@@ -29,7 +33,7 @@ def score(run: Run) -> float:
 def held(plan: Plan) -> Result:
     """What buying and holding makes of a plan's period."""
     settings = plan.settings.model_copy(update={"every": None})
-    return Simulation(plan.market, settings).run(buy_and_hold())
+    return Simulation(plan.market, settings).run(as_agent(buy_and_hold()))
 
 
 class Arena:
@@ -37,7 +41,7 @@ class Arena:
         self, plan: Plan, store: Store, budget: Budget | None, say: Callable[[str], object]
     ) -> None:
         self.plan, self.store, self.budget, self.say = plan, store, budget, say
-        self.start: str = plan.agent.analyst.prompt or ""
+        self.start: str = cast(Design, plan.agent).analyst.prompt or ""
         self.runs: dict[str, dict[Period, Run]] = {self.start: {}}
         """By prompt, in the order in which they were first tried."""
         self._stopping = threading.Event()

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ...agents.fingerprint import own_source
 from ...sim.errors import SettingError
+from ..runs.run_id import own_source
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -1,11 +1,10 @@
 """A run as its tables, whether it has just been executed or is read from a store."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import cached_property
-from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import pandas as pd
 
@@ -15,17 +14,20 @@ from ...sim.metrics import Metrics
 from ...sim.notebooks import card, headline
 from ..store import VIEWS, Record, Store
 from ..store.schema import frame
+from .keywords import PlanChanges
 from .plan import Plan
+from .spec import Spec, from_spec
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-StoreLike = str | PathLike[str]
 
 _INTERNAL = ["mask", "settings", "market", "result"]
 
 
-def lazy_table(name: str) -> Any:
+def lazy_table(name: str) -> "cached_property[pd.DataFrame]":
+    """An attribute of a `Run` that reads this table when it is first used."""
+
     def read(run: "Run") -> pd.DataFrame:
         return run.table(name)
 
@@ -33,20 +35,20 @@ def lazy_table(name: str) -> Any:
 
 
 class Run:
-    """Each table is a DataFrame, made when it is first read."""
+    """A run and its tables. Each table is a DataFrame, made when it is first read."""
 
-    decisions: pd.DataFrame = lazy_table("decisions")
-    orders: pd.DataFrame = lazy_table("orders")
-    fills: pd.DataFrame = lazy_table("fills")
-    trades: pd.DataFrame = lazy_table("trades")
-    equity: pd.DataFrame = lazy_table("equity")
-    cashflows: pd.DataFrame = lazy_table("cashflows")
-    steps: pd.DataFrame = lazy_table("steps")
-    model_calls: pd.DataFrame = lazy_table("model_calls")
-    tool_calls: pd.DataFrame = lazy_table("tool_calls")
-    rulings: pd.DataFrame = lazy_table("rulings")
-    memories: pd.DataFrame = lazy_table("memories")
-    forward_decisions: pd.DataFrame = lazy_table("forward_decisions")
+    decisions = lazy_table("decisions")
+    orders = lazy_table("orders")
+    fills = lazy_table("fills")
+    trades = lazy_table("trades")
+    equity = lazy_table("equity")
+    cashflows = lazy_table("cashflows")
+    steps = lazy_table("steps")
+    model_calls = lazy_table("model_calls")
+    tool_calls = lazy_table("tool_calls")
+    rulings = lazy_table("rulings")
+    memories = lazy_table("memories")
+    forward_decisions = lazy_table("forward_decisions")
 
     def __init__(
         self,
@@ -98,7 +100,7 @@ class Run:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """One row: the run's conditions, its metrics and what it cost."""
-        return _summarise([self.record])
+        return summary_table([self.record])
 
     @cached_property
     def market(self) -> Market:
@@ -107,12 +109,18 @@ class Run:
         return replace(stored, source=self.record.data, origin=self.spec.get("origin", {}))
 
     def require_backtest(self) -> None:
+        """Refuse a market of agents, for work that needs one agent on given prices."""
         self.record.require_market()
 
-    def plan(self, **given: Any) -> Plan:
+    def plan(self, **given: Unpack[PlanChanges]) -> Plan:
         """The run's plan. `given` replaces its agent, its rulebook or any of its settings."""
-        spec = self.store.spec_to_execute(self.run_id, agent_given=given.get("agent") is not None)
-        return Plan.from_spec(spec, self.market, **given)
+        return self.plan_with(given)
+
+    def plan_with(self, given: Mapping[str, object]) -> Plan:
+        """As `plan`, for values that are in a mapping, where None means as it was stored."""
+        market, agent_given = self.market, given.get("agent") is not None
+        spec = self.store.spec_to_execute(self.run_id, agent_given=agent_given)
+        return from_spec(cast(Spec, spec), market, given)
 
     def plot(self) -> "Figure":
         """Prices with the fills, equity and drawdown."""
@@ -143,39 +151,15 @@ class Run:
         )
 
 
-def open_run(run: "str | Run" = "latest", *, store: StoreLike = "runs") -> Run:
-    """A stored run, by its id or the start of it, by its name, or as `latest`."""
-    if isinstance(run, Run):
-        return run
-    opened = Store(store)
-    record = opened.find(run)
-    if record.kind == "auction":
-        from ..auction import MarketRun
-
-        return MarketRun(record, opened)
-    return Run(record, opened)
-
-
-def runs(*, store: StoreLike = "runs") -> pd.DataFrame:
-    """The summary of every run in a store, newest first."""
-    return _summarise(Store(store).records())
-
-
-def delete(*runs: "str | Run", store: StoreLike = "runs") -> list[str]:
-    """Erase runs, with their saved replies, and give their ids. One unknown run spares all."""
-    found = {each.run_id: each for each in [open_run(run, store=store) for run in runs]}
-    for each in found.values():
-        each.store.delete(each.record)
-    return list(found)
-
-
 def summed(used: list[Usage]) -> Usage:
+    """The total of several runs. Its cost is unknown if that of any of them is."""
     counts = "calls", "cached_calls", "input_tokens", "output_tokens"
     calls, cached, read, written = (sum(getattr(each, key) for each in used) for key in counts)
     costs = [each.cost_usd for each in used if each.cost_usd is not None]
     return Usage(calls, cached, read, written, sum(costs) if len(costs) == len(used) else None)
 
 
-def _summarise(records: Iterable[Record]) -> pd.DataFrame:
+def summary_table(records: Iterable[Record]) -> pd.DataFrame:
+    """A row for each run: its conditions, its metrics and what it cost."""
     columns = {name: kind for name, kind in VIEWS["runs"].items() if name not in _INTERNAL}
     return frame([record.row() for record in records], columns)

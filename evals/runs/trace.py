@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, cast
+from typing import cast
 
 import pandas as pd
 
@@ -11,18 +11,21 @@ from ...agents.trace import MemoryRow, ModelCall, RulingRow, Step, ToolUse
 from ...sim.errors import SettingError, unknown
 from ...sim.notebooks import card
 from ...sim.settings import Settings
+from ..auction.result import find_decision
 from ..formatting import moment
 from ..store import StoreError
-from .result import Run, StoreLike, open_run
-
-Row = dict[str, Any]
-"""A row of one of the simulator's tables, in Python's own types and with None for null."""
+from .keywords import StoreLike
+from .lookup import open_run
+from .result import Run
+from .rows import Row, native_rows
 
 _WORDS = ("reasoning", "confidence")
 
 
 @dataclass(frozen=True)
 class DecisionTrace:
+    """One decision: what was recalled, asked and answered, what the gate did, and the trades."""
+
     run_id: str
     agent: str
     decision_id: int
@@ -55,6 +58,7 @@ class DecisionTrace:
 
     @property
     def title(self) -> str:
+        """Who decided, and when."""
         return self.agent if self.in_market else f"{self.agent} on {moment(self.time)}"
 
     def _repr_html_(self) -> str:
@@ -101,10 +105,11 @@ def trace(
         if at is not None or decision_id is not None:
             raise SettingError("Give a trade, a date or a decision's number, and not two of them.")
         decision_id = _opener(found, trade)
-    if found.record.kind == "auction":
+    in_market = found.record.kind == "auction"
+    if in_market:
         if at is not None:
             raise SettingError("A market has no dates. Give a round and a trader.")
-        decision_id, agent = _in_market(found, decision_id, round, trader)
+        decision_id, agent = find_decision(found, decision_id, round, trader)
     elif round is not None or trader is not None:
         raise SettingError(f"Run {found.run_id} is no market, so it has no rounds or traders.")
     decisions = found.decisions
@@ -134,7 +139,7 @@ def trace(
         orders=part("orders"),
         fills=fills,
         trades=_with_exit_notes(found, trades),
-        in_market=found.record.kind == "auction",
+        in_market=in_market,
     )
 
 
@@ -151,28 +156,6 @@ def _opener(run: Run, trade: int | str) -> int:
     return found["entry_decision_id"]
 
 
-def _in_market(
-    run: Run, decision_id: int | None, round: int | None, trader: str | None
-) -> tuple[int, str]:
-    """The decision that is meant, and whose it is."""
-    turns = run.table("market_turns")
-    if turns.empty:
-        raise StoreError(
-            f"Market {run.run_id} has stored no decision. Rule traders give no reasons, and their "
-            "orders are in the table market_orders."
-        )
-    names, last = list(dict.fromkeys(turns["trader"])), turns["round"].max()
-    if trader is not None and trader not in names:
-        raise SettingError(unknown("LLM or own trader", trader, names))
-    if round is not None and not 1 <= round <= last:
-        raise SettingError(f"Market {run.run_id} has rounds 1 to {last}.")
-    for column, wanted in ("decision_id", decision_id), ("round", round), ("trader", trader):
-        turns = turns if wanted is None else turns[turns[column] == wanted]
-    for turn in native_rows(turns.head(1)):
-        return turn["decision_id"], f"{turn['trader']} in round {turn['round']}"
-    raise SettingError(f"Run {run.run_id} made no such decision numbered {decision_id}.")
-
-
 def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:
     """The row of `run.decisions` that is meant."""
     ids, times = run.decisions["decision_id"], run.decisions["time"]
@@ -186,7 +169,7 @@ def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:
         ordered = ids.isin(run.orders["decision_id"].dropna()).to_numpy()
         return 0 if run.record.model else int(ordered.argmax())
     try:
-        start, end = cast(Any, Settings.of(start=at, end=at).span())
+        start, end = cast(tuple[pd.Timestamp, pd.Timestamp], Settings.of(start=at, end=at).span())
     except SettingError:
         raise SettingError(f"Bad date {str(at)[:40]!r}: write it as YYYY-MM-DD.") from None
     if end < times.iloc[0] or start > run.record.last_bar:
@@ -197,7 +180,7 @@ def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:
 
 def _with_exit_notes(run: Run, trades: pd.DataFrame) -> list[Row]:
     closed = trades.loc[trades["exit_reason"].isin(["agent", "halt"]), "trade_id"]
-    notes: dict[Any, Any] = {}
+    notes: dict[object, Row] = {}
     if len(closed):
         fills = run.fills[run.fills["trade_id"].isin(closed)]
         last = dict(zip(fills["trade_id"], fills["order_id"], strict=True))
@@ -209,16 +192,3 @@ def _with_exit_notes(run: Run, trades: pd.DataFrame) -> list[Row]:
         closing = notes.get(row["trade_id"], {})
         row |= {"exit_note": closing.get("note"), "exit_decision_id": closing.get("decision_id")}
     return rows
-
-
-def native_rows(table: pd.DataFrame) -> list[Row]:
-    if table.empty:
-        return []
-    names, columns = [*map(str, table.columns)], [_native(each) for _, each in table.items()]
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _native(column: "pd.Series[Any]") -> list[Any]:
-    values: Any = column.array
-    cells: list[Any] = (values.to_pydatetime() if values.dtype.kind == "M" else values).tolist()
-    return [None if gone else cell for cell, gone in zip(cells, values.isna(), strict=True)]

@@ -11,7 +11,8 @@ from ...graphs import hybrid
 from ...sim.data import sample
 from ...sim.settings import SettingsKeywords
 from ..runs.execution import OnProgress
-from ..runs.result import Run, StoreLike
+from ..runs.keywords import StoreLike
+from ..runs.result import Run
 from ..runs.run import run
 
 SYMBOL, YEAR = "AAPL", "2012"

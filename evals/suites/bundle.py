@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ...agents.models import ModelError
 from ...sim.errors import SettingError
-from ..runs.execution import OnProgress
-from ..runs.result import Run, StoreLike
+from ..runs.keywords import StoreLike
+from ..runs.progress import OnProgress
+from ..runs.result import Run
 from ..store import Record, Store, StoreError
 from ..store.files import staged
 from ..store.marker import MARKER

@@ -7,14 +7,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
+from ...agents import cash
 from ...agents.fingerprint import fingerprint
 from ...agents.risk.rulebook import Rulebook
-from ...graphs import prepare
 from ...graphs.registry import build_agent
+from ...graphs.runtime.prepare import prepare
 from ...sim import Market, Result, Settings, Simulation
 from ...sim.errors import DataError, SettingError
+from ..runs.keywords import StoreLike
+from ..runs.lookup import open_run
 from ..runs.plan import Plan
-from ..runs.result import Run, StoreLike, open_run
+from ..runs.result import Run
 from .cells import make_cell
 from .entries import BENCHMARK, Cell, Entry, Member, market_name, model_name, unique
 from .evaluate import new_record
@@ -170,7 +173,7 @@ class _Members:
     def _plan(self, entry: Entry, run: Made) -> tuple[Plan, dict[str, Recipe]]:
         """The run's market and settings, and the rules that it is held against."""
         if isinstance(run, Result):
-            return Plan(None, run.market, run.settings), {}
+            return Plan(cash(), run.market, run.settings), {}
         with suppress(SettingError):
             plan = run.plan()
             return plan, rule_controls(Way(plan, Recipe(plan.agent, rulebook=plan.rulebook)))

@@ -13,9 +13,9 @@ from typing import Any
 from ...sim.errors import SettingError
 from ...sim.values import read_count, read_ratio
 from ..parallel.cluster import connect
-from ..runs.execution import Execution
+from ..runs.backtest import BacktestExecution
 from ..runs.journal import FileJournal
-from ..runs.result import StoreLike
+from ..runs.keywords import StoreLike
 from ..store import Store, StoreError
 from ..store.suite_rows import SuiteRecord
 from . import storage
@@ -196,7 +196,7 @@ def dry_run_suite(suite: SuiteLike | None = None, **keys: Any) -> list[Forecast]
         if alike in unasked and not journal.entries():
             one = unasked[alike]
         elif task.asks:
-            execution = Execution(task.plan, task.run_id, journal=journal, dry_run=True)
+            execution = BacktestExecution(task.plan, task.run_id, journal=journal, dry_run=True)
             execution.run()
             usage = execution.usage
             tokens = usage.input_tokens, usage.output_tokens

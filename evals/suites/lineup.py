@@ -8,11 +8,11 @@ from typing import Any
 from ...agents.models.roles import read_roles
 from ...agents.prompts.templates import variables
 from ...agents.risk.rulebook import load_rulebook
+from ...graphs.agent_kinds import uses_model
 from ...graphs.design import Design
-from ...graphs.registry import uses_model
 from ...sim.errors import SettingError, unknown
+from ..runs.keywords import StoreLike
 from ..runs.plan import Plan, plan
-from ..runs.result import StoreLike
 from . import values
 from .entries import BENCHMARK, Cell, Entry, unique
 from .keys import RUN, SAMPLING, SIMULATION, picked
@@ -128,7 +128,7 @@ class Lineup:
     ) -> Entry | None:
         recipe, agent = Recipe(own["agent"], keys["set"], keys.get("rulebook")), label(own["agent"])
         way = self._way(recipe, keys, model and model.with_keys(sampling))
-        source = way.plan.model
+        source = way.plan.source
         if uses_model(way.plan.agent) and model is None and not way.plan.roles:
             raise SettingError(
                 f"{agent} needs a model. List some under models, or pass --model, such as local."

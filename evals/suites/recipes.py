@@ -15,9 +15,12 @@ from ...agents.models.sources import resolve
 from ...agents.risk.rulebook import load_rulebook
 from ...agents.setting_values import guess
 from ...agents.user_code import is_reference
-from ...graphs.registry import AGENTS, build_agent, describe, rules_apart, uses_model, with_settings
+from ...graphs.agent_kinds import uses_model
+from ...graphs.overrides import rules_apart, with_settings
+from ...graphs.registry import AGENTS, build_agent, describe
 from ...sim.errors import SettingError
-from ..runs.result import StoreLike, open_run
+from ..runs.keywords import StoreLike
+from ..runs.lookup import open_run
 from . import values
 from .entries import model_name, unique
 from .keys import AGENT, MODEL, RUN, SAMPLING, SUITE, picked, read_keys, spelled

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from ...agents.models import Budget, ModelSpec
-from ...agents.models.sources import ModelSource, resolve
+from ...agents.models.sources import resolve
 from ..parallel.cluster import Cluster
 from ..parallel.processes import WORTH_PROCESSES, can_pickle
-from ..runs.execution import Progress
 from ..runs.journal import FileJournal
+from ..runs.progress import Progress
 from ..store import Store
 from .entries import Member
 from .outcomes import Outcome
@@ -100,7 +100,7 @@ class Scheduler:
         for member in members:
             task, key, limit = self._tasks[member], None, 1
             if task.asks:
-                source: ModelSource | None = task.plan.model
+                source = task.plan.source
                 # Local models all compete for this machine's cores.
                 key = str(source and (source.identity.get("endpoint") or source.provider))
                 limit = min(source.concurrency, MOST_AT_ONCE) if source else MOST_AT_ONCE

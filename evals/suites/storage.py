@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from ...sim.errors import unknown
-from ..runs.result import StoreLike
+from ..runs.keywords import StoreLike
 from ..store import Store, StoreError, files, parquet
 from ..store.checksums import Damaged, warn_left_out
 from ..store.schema import SUITE_TABLES

@@ -11,14 +11,17 @@ from typing import Any
 import pandas as pd
 
 from ...agents.models import Budget, Interrupted
-from ...graphs.registry import uses_model
+from ...graphs.agent_kinds import uses_model
+from ...graphs.runtime.trader import GraphTrader
 from ...sim import Settings, Simulation, TradetrialError
+from ...sim.agent import as_agent
 from ...sim.times import has_time_of_day
 from ...sim.tracebacks import explain
-from ..runs.execution import OnProgress
+from ..runs.attempt import RunStopped
 from ..runs.plan import Plan
+from ..runs.progress import OnProgress
 from ..runs.result import Run
-from ..runs.run import RunStopped, execute
+from ..runs.run import execute
 from ..store import Store
 from .cells import MOST_RUNS, too_many
 from .entries import Cell, Member
@@ -91,16 +94,12 @@ def _limited(cell: Cell, ways: list[Way], limit: int) -> Cell:
     for way in ways:
         simulation = Simulation(cell.market, _within(way.plan.settings, cell, limit))
         agent = way.plan.agent
-        paced = _Weekly if uses_model(agent) else agent
-        last = min(last, pd.Timestamp(simulation.bar_data.times[simulation.schedule(paced)[1]]))
+        every = GraphTrader.every if uses_model(agent) else as_agent(agent).every
+        last = min(last, pd.Timestamp(simulation.bar_data.times[simulation.schedule(every)[1]]))
     if last == cell.last:
         return cell
     end = last.isoformat() if has_time_of_day(cell.market.times) else last.date()
     return replace(cell, end=Settings.of(end=end).end, last=last)
-
-
-class _Weekly:
-    every = "week"
 
 
 class Share(Budget):

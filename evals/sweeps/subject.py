@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from ...agents.parts import build, read_settings
 from ...agents.user_code import is_reference, load_object
-from ...graphs.registry import build_agent, uses_model
+from ...graphs.agent_kinds import uses_model
+from ...graphs.registry import build_agent
 from ...sim.errors import SettingError
 from .grid import Parameters
 

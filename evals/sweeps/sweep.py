@@ -13,7 +13,7 @@ import pandas as pd
 from ...agents.risk.rulebook import load_rulebook
 from ...agents.user_code import is_reference
 from ...sim import SettingError, Settings, TradetrialError
-from ...sim.agent import decider
+from ...sim.agent import as_agent
 from ...sim.bar_data import cut
 from ...sim.data import ReadOptions, load
 from ...sim.errors import whole
@@ -116,5 +116,5 @@ def _checked(subject: Subject, sets: list[Parameters]) -> Any:
         except Exception as error:
             raise explain(error, f"Making the agent with {written(parameters)}") from error
     refuse_models(agent)
-    decider(agent)
+    as_agent(agent)
     return agent

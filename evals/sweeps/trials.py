@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...agents.models import guard
-from ...graphs import prepare
+from ...graphs.runtime.prepare import prepare
 from ...sim import Market, Metrics, Result, Settings, Simulation, TradetrialError, signals
+from ...sim.agent import as_agent
 from ...sim.kernel.batch import Batch, follow_all
 from ...sim.kernel.metrics import MEASURES
 from ...sim.kernel.records import EQUITY
@@ -48,11 +49,11 @@ class Job:
 
     def is_compiled(self, agent: Any) -> bool:
         """Whether the kernel can run `agent` from the first bar to the last without Python."""
-        per_bar = hasattr(agent, "decide") or hasattr(agent, "on_bar")
-        waits = "signal" in (self.settings.every, getattr(agent, "every", None))
+        code = as_agent(agent)
+        waits = "signal" in (self.settings.every, code.every)
         ungated = self.subject.rulebook is None or not self.subject.rulebook.rules
         own_costs = callable(self.settings.commission) or callable(self.settings.slippage)
-        return hasattr(agent, "signals") and ungated and not (per_bar or waits or own_costs)
+        return code.arrays is not None and ungated and not (waits or own_costs)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class _Runner:
     def _follow(self, agents: dict[int, Any]) -> list[int]:
         """Gives the rows in which no order filled: only a full run says whether those failed."""
         broker, bar_data, rows = self._shared.broker, self._shared.bar_data, [*agents]
-        due, last = self._shared.schedule(agents[rows[0]])
+        due, last = self._shared.schedule(as_agent(agents[rows[0]]).every)
         entries, exits = np.empty((2, len(rows), len(bar_data.bars), len(bar_data.times)), bool)
         plans: list[tuple[float, ...]] = []
         for run, (row, agent) in enumerate(agents.items()):

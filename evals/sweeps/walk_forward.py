@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...sim import Result, Settings, View
-from ...sim.agent import Answer, decider
-from ...sim.backtest import fresh
+from ...sim.agent import Agent, Answer, as_agent, fresh
 from ...sim.bar_data import cut
 from ...sim.errors import SettingError
 from ..stats import returns_of, track
@@ -57,28 +56,27 @@ class Succession:
     """One account that passes from agent to agent at given bars, with its positions and orders."""
 
     def __init__(self, bars: Sequence[int], agents: Sequence[Any]) -> None:
-        if len({getattr(each, "every", None) for each in agents}) > 1:
+        self._bars, self._agents = bars, [as_agent(fresh(each)) for each in agents]
+        if len({each.every for each in self._agents}) > 1:
             raise SettingError("A walk-forward cannot change how often the agent decides.")
-        self._bars, self._agents = bars, [fresh(each) for each in agents]
-        self.every = getattr(agents[0], "every", None)
-        if hasattr(agents[0], "triggered"):
-            self.triggered = self._triggered
+        self.every = self._agents[0].every
+        self.triggered = self._agents[0].triggered and self._triggered
 
-    def _current(self, view: View) -> Any:
+    def _current(self, view: View) -> Agent | None:
         turn = bisect.bisect_right(self._bars, view.bar)
         return self._agents[turn - 1] if turn else None
 
     def decide(self, view: View) -> Answer:
         agent = self._current(view)
-        return None if agent is None else decider(agent)(view)
+        return agent.decide(view) if agent else None
 
     def on_bar(self, view: View) -> Answer:
-        on_bar = getattr(self._current(view), "on_bar", None)
-        return on_bar and on_bar(view)
+        agent = self._current(view)
+        return agent.on_bar(view) if agent and agent.on_bar else None
 
     def _triggered(self, view: View) -> bool:
         agent = self._current(view)
-        return agent is not None and agent.triggered(view)
+        return bool(agent and agent.triggered and agent.triggered(view))
 
 
 def _from(settings: Settings, start: np.datetime64) -> Settings:

@@ -1,20 +1,24 @@
 """Where two runs part: in what they were given, and then in what they saw, said and did."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
+from ...graphs.overrides import is_mapping
 from ...sim.notebooks import card
 from ..formatting import moment
-from ..runs.result import Run, StoreLike, open_run
+from ..runs.keywords import StoreLike
+from ..runs.lookup import open_run
+from ..runs.result import Run
+from ..runs.spec import Spec
 
-Stage = Literal["prompt", "reply", "proposal", "approved", "fills", "equity"]
-"""In the order in which one leads to the next. The first two are words, and the others deeds."""
+DiffStage = Literal["prompt", "reply", "proposal", "approved", "fills", "equity"]
+"""In the order in which one leads to the next. The first two are words, and the others actions."""
 
 _TOLERANCE = 1e-9
 
@@ -24,20 +28,22 @@ class Change:
     """A condition under which the two ran, where it is not the same. Values are JSON's types."""
 
     key: str
-    a: Any
-    b: Any
+    a: object
+    b: object
 
 
 @dataclass(frozen=True)
 class Parting:
     """The first time that one stage differs."""
 
-    stage: Stage
+    stage: DiffStage
     time: datetime
 
 
 @dataclass(frozen=True)
 class Diff:
+    """Two runs lined up by date, and where they first differ."""
+
     a: str
     b: str
     """The runs' ids."""
@@ -60,6 +66,7 @@ class Diff:
 
     @property
     def sentence(self) -> str:
+        """The finding in words."""
         if not self.shared_bars:
             return "The two runs have no bar in common, so there is nothing to line up."
         if self.first is None:
@@ -98,7 +105,7 @@ def diff(a: str | Run, b: str | Run, *, store: StoreLike = "runs") -> Diff:
     decisions = (run.decisions[run.decisions["time"].isin(times)] for run in runs)
     dates = _paired(*(each.set_index("time").drop(columns="equity") for each in decisions))
     dates = dates[span].join(equity)
-    apart: dict[Stage, pd.Series[bool]] = {}
+    apart: dict[DiffStage, pd.Series[bool]] = {}
     for stage in ("prompt", "reply"):
         said = _paired(*(_said(run, stage) for run in runs), how="inner")
         apart[stage] = said[f"{stage}_a"] != said[f"{stage}_b"]
@@ -108,7 +115,7 @@ def diff(a: str | Run, b: str | Run, *, store: StoreLike = "runs") -> Diff:
     close = np.isclose(equity["equity_a"], equity["equity_b"], rtol=_TOLERANCE, atol=0)
     apart["equity"] = pd.Series(~close, equity.index)
     found = [
-        Parting(stage, cast(Any, mask.idxmax()).to_pydatetime())
+        Parting(stage, cast(pd.Timestamp, mask.idxmax()).to_pydatetime())
         for stage, mask in apart.items()
         if mask.any()
     ]
@@ -131,23 +138,27 @@ def diff(a: str | Run, b: str | Run, *, store: StoreLike = "runs") -> Diff:
     )
 
 
-def _last_decision(times: "pd.Series[Any]", first: Parting | None, early: bool) -> datetime | None:
+def _last_decision(
+    times: "pd.Series[pd.Timestamp]", first: Parting | None, early: bool
+) -> datetime | None:
     if first is None:
         return None
     before = times[times < first.time if early and first.stage == "fills" else times <= first.time]
     return before.iloc[-1].to_pydatetime() if len(before) else None
 
 
-def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(value: object, key: str = "") -> Iterator[tuple[str, object]]:
     """The leaves of nested mappings, each under its dotted key."""
-    if isinstance(value, Mapping) and value:
-        for name, each in cast("Mapping[str, Any]", value).items():
+    if is_mapping(value) and value:
+        for name, each in value.items():
             yield from _flattened(each, f"{key}.{name}" if key else name)
     else:
         yield key, value
 
 
-def _paired(a: pd.DataFrame, b: pd.DataFrame, how: Any = "outer") -> pd.DataFrame:
+def _paired(
+    a: pd.DataFrame, b: pd.DataFrame, *, how: Literal["inner", "outer"] = "outer"
+) -> pd.DataFrame:
     return a.add_suffix("_a").join(b.add_suffix("_b"), how=how).sort_index()
 
 
@@ -159,20 +170,20 @@ def spoken(decisions: pd.DataFrame) -> pd.DataFrame:
 def _apart(dates: pd.DataFrame, stage: str) -> "pd.Series[bool]":
     """Whether different things were asked for, whatever the words. An error is never a hold."""
 
-    def deed(text: str) -> Any:
+    def action(text: str) -> object:
         if text in ("", "error"):
-            return text or list[Any]()
+            return text or list[object]()
         proposal = json.loads(text)
         orders = [each for each in proposal["orders"] if each.get("action") != "hold"]
-        steering = [proposal[key] for key in ("strategy", "parameters") if key in proposal]
-        return [*sorted(orders, key=lambda each: str(each["symbol"])), *steering]
+        tuning = [proposal[key] for key in ("strategy", "parameters") if key in proposal]
+        return [*sorted(orders, key=lambda each: str(each["symbol"])), *tuning]
 
     one, other = (
         dates[f"{stage}_{side}"].fillna("").mask(dates[f"status_{side}"] == "error", "error")
         for side in "ab"
     )
     pairs = zip(one.tolist(), other.tolist(), strict=True)
-    differs: list[bool] = [a != b and deed(a) != deed(b) for a, b in pairs]
+    differs: list[bool] = [a != b and action(a) != action(b) for a, b in pairs]
     return pd.Series(differs, dates.index).astype(bool)
 
 
@@ -197,14 +208,13 @@ def _fills_apart(a: pd.DataFrame, b: pd.DataFrame) -> "pd.Series[bool]":
     return ~same.droplevel("place")
 
 
-def _conditions(run: Run) -> dict[str, Any]:
-    record, spec = run.record, run.spec
-    turns: list[Any] = spec.get("turns", [])
+def _conditions(run: Run) -> dict[str, object]:
+    record, spec = run.record, cast(Spec, run.spec)
+    turns = spec.get("turns", [])
     # A fork counts as what it has become, and a regated run as what made its proposals.
     spec = turns[-1]["plan"] if turns else spec
-    own: dict[str, Any] = spec["agent"]["settings"] or {}
-    models: dict[str, Any] = spec["agent"].get("saved", spec)["models"] or {}
-    roles: dict[str, Any] = {"model": models.get("default"), **models.get("roles", {})}
+    own, models = spec["agent"]["settings"] or {}, spec["agent"].get("saved", spec)["models"]
+    roles = {"model": models["default"], **models["roles"]} if models else {}
     return {
         "agent": spec["agent"]["label"],
         "forced from": ", ".join(each["time"][:10] for each in turns if each["decision"]) or None,
@@ -227,7 +237,7 @@ def _conditions(run: Run) -> dict[str, Any]:
     }
 
 
-def _changes(a: dict[str, Any], b: dict[str, Any]) -> list[Change]:
+def _changes(a: dict[str, object], b: dict[str, object]) -> list[Change]:
     def told(key: str) -> bool:
         """The settings of two different agents, or of a model and none, say nothing more."""
         whole = {"set": "agent", "model": "model"}.get(key.partition(".")[0], key)

@@ -3,24 +3,33 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import date, datetime
-from typing import Any, cast
+from datetime import datetime
+from os import PathLike
+from typing import Unpack, cast
 
 from ...agents import load_rulebook
-from ...agents.models import Budget, ModelSpec
+from ...agents.models import ModelLike
 from ...agents.models.roles import read_roles
 from ...agents.models.sources import ModelSource, resolve
-from ...graphs.registry import build_agent, describe, rules_apart, uses_model
+from ...agents.models.spec import ModelKeywords
+from ...agents.risk.rulebook import RulebookLike
+from ...graphs.agent_kinds import AgentLike, BuiltAgent, uses_model
+from ...graphs.overrides import Overrides, is_mapping, rules_apart
+from ...graphs.registry import build_agent, describe
 from ...graphs.runtime.saved_proposals import SavedProposals
 from ...sim import Proposal, ProposedOrder, Settings, Simulation
-from ...sim.agent import as_proposal
+from ...sim.agent import Answer, as_proposal
 from ...sim.errors import SettingError, unknown
-from ..runs.execution import OnProgress
-from ..runs.lineage import ForkPoint, Parent
+from ...sim.proposals import Action
+from ...sim.settings import When
+from ..runs.keywords import MaxCost, OwnCode, StoreLike
+from ..runs.lineage import ForkChanges, ForkPoint, Parent
+from ..runs.lookup import open_run
 from ..runs.plan import Plan, check_roles, with_sampling
-from ..runs.result import Run, StoreLike, open_run
+from ..runs.progress import OnProgress
+from ..runs.result import Run
 from ..runs.run import execute
-from .replay import reproduce, revive
+from .replay import finished_plan, offline_backtest, reproduce
 
 _ORDER = re.compile(
     r"(buy|sell|short|cover)(?:\s+(?![\d.]+%?$)(\S+)|\s+(\d{3,}))?(?:\s+(\d*\.?\d+)\s*(%?))?", re.I
@@ -29,21 +38,21 @@ _ORDER = re.compile(
 
 def fork(
     run: str | Run = "latest",
-    at: str | date | None = None,
+    at: When | None = None,
     *,
-    agent: Any = None,
-    set: Mapping[str, Any] | None = None,
-    prompt: Any = None,
-    model: Any = None,
-    roles: Mapping[str, Any] | None = None,
-    rulebook: Any = None,
-    decision: Any = None,
-    original: Mapping[str, Any] | None = None,
+    agent: "AgentLike | None" = None,
+    set: Overrides | None = None,
+    prompt: str | PathLike[str] | None = None,
+    model: "ModelLike | None" = None,
+    roles: Mapping[str, object] | None = None,
+    rulebook: RulebookLike | None = None,
+    decision: str | Answer = None,
+    original: OwnCode | None = None,
     name: str | None = None,
-    max_cost: float | Budget | None = None,
+    max_cost: MaxCost = None,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
-    **sampling: Any,
+    **sampling: Unpack[ModelKeywords],
 ) -> Run:
     """Store a run that repeats `run` until `at`, and goes on from there with the changes given.
 
@@ -52,66 +61,73 @@ def fork(
     what the store cannot keep of `run`, as `replay` takes it. `sampling` are the fields of
     `ModelSpec`, for `model`.
     """
-    for key in sampling.keys() - ModelSpec.model_fields.keys():
-        raise SettingError(
-            unknown("setting", key, [*ModelSpec.model_fields, *fork.__annotations__])
-        )
+    known = ModelKeywords.__annotations__
+    for key in sampling.keys() - known.keys():
+        raise SettingError(unknown("setting", key, [*known, *fork.__annotations__]))
     model = with_sampling(model, sampling)
     parent = open_run(run, store=store)
-    plan = revive(parent, **original or {})
+    plan = finished_plan(parent, original or {})
     if isinstance(plan.agent, SavedProposals):
         raise SettingError(
             f"Run {parent.run_id} has saved proposals and no agent to ask. Fork its parent, "
             f"{parent.record.parent}, with the rulebook."
         )
     time = _first_bar(parent, at)
-    before = [turn for turn in plan.turns if turn.time <= time]
-    current, changes = plan.legs()[len(before)], dict[str, Any]()
-    settings = dict(_dotted(set or {})) | ({"analyst.prompt": prompt} if prompt else {})
+    before = [point for point in plan.fork_points if point.time <= time]
+    current, changes = plan.stages()[len(before)], ForkChanges()
+    settings: Overrides = dict(_dotted(set or {})) | ({"analyst.prompt": prompt} if prompt else {})
     settings, book = rules_apart(settings, current.rulebook if rulebook is None else rulebook)
     if agent is not None or settings:
-        changes["agent"] = _changed(current.agent if agent is None else agent, settings, parent)
+        changed = cast(BuiltAgent, current.agent) if agent is None else agent
+        changes["agent"] = _changed(changed, settings, parent)
     if (model is not None or roles) and not uses_model(changes.get("agent", current.agent)):
         raise SettingError(f"{parent.record.agent} asks no model, so there is none to change.")
     if model is not None:
-        changes["model"] = _in_place_of(current.model, model)
-        plan = with_model(plan, changes["model"], time)
+        changes["model"] = source = _in_place_of(current.model, model)
+        plan = with_model(plan, source, time)
     if roles:
-        roles = read_roles(roles, changes.get("model", current.model))
-        check_roles(changes.get("agent", current.agent), roles)
-        changes["roles"] = {**current.roles, **roles}
+        own = read_roles(roles, changes.get("model", current.model))
+        check_roles(changes.get("agent", current.agent), own)
+        changes["roles"] = {**current.roles, **own}
     if rulebook is not None or book is not current.rulebook:
         changes["rulebook"] = load_rulebook(book)
     forced = None if decision is None else _forced(decision, plan, parent, time)
     # If the past did not repeat, its replies would be paid for again without a word.
-    reproduce(parent, plan)
-    later = [
-        replace(turn, changes={k: v for k, v in turn.changes.items() if k not in changes})
-        for turn in plan.turns[len(before) :]
-    ]
-    turns = (*plan.turns[: len(before)], ForkPoint(time, changes, forced), *later)
-    forked = replace(plan, turns=turns, parent=Parent(parent.run_id, "fork", time.isoformat()))
+    reproduce(parent, offline_backtest(parent, plan))
+    later = [_without(point, changes) for point in plan.fork_points[len(before) :]]
+    points = (*before, ForkPoint(time, changes, forced), *later)
+    forked = replace(
+        plan, fork_points=points, parent=Parent(parent.run_id, "fork", time.isoformat())
+    )
     return execute(forked, name=name, max_cost=max_cost, store=parent.store, progress=progress)
 
 
-def with_model(plan: Plan, model: Any, until: datetime = datetime.max) -> Plan:
+def _without(point: ForkPoint, changes: ForkChanges) -> ForkPoint:
+    """A later fork point, less what a new and earlier one changes for good."""
+    kept = {key: value for key, value in point.changes.items() if key not in changes}
+    return replace(point, changes=cast(ForkChanges, kept))
+
+
+def with_model(
+    plan: Plan, model: "ModelLike | ModelSource", until: datetime = datetime.max
+) -> Plan:
     """The plan with `model` wherever it names the same one, which a store may not know how to
     reach: a script, a LangChain model, or a server whose key or price has changed."""
     source = resolve(model)
 
-    def renewed(old: Any) -> Any:
+    def renewed(old: "ModelLike | ModelSource | None") -> "ModelLike | ModelSource | None":
         return source if old is not None and resolve(old).identity == source.identity else old
 
-    turns = [
-        replace(turn, changes={**turn.changes, "model": renewed(turn.changes["model"])})
-        if "model" in turn.changes and turn.time <= until
-        else turn
-        for turn in plan.turns
+    points = [
+        replace(point, changes={**point.changes, "model": renewed(point.changes["model"])})
+        if "model" in point.changes and point.time <= until
+        else point
+        for point in plan.fork_points
     ]
-    return replace(plan, model=renewed(plan.model), turns=tuple(turns))
+    return replace(plan, model=renewed(plan.model), fork_points=tuple(points))
 
 
-def _first_bar(run: Run, at: str | date | None) -> datetime:
+def _first_bar(run: Run, at: When | None) -> datetime:
     record = run.record
     span = f"{record.first_bar:%Y-%m-%d} to {record.last_bar:%Y-%m-%d}"
     try:
@@ -126,26 +142,31 @@ def _first_bar(run: Run, at: str | date | None) -> datetime:
     return times[times >= moment].iloc[0].to_pydatetime()
 
 
-def _in_place_of(before: ModelSource | None, model: Any) -> ModelSource:
+def _in_place_of(before: "ModelLike | ModelSource | None", model: ModelLike) -> ModelSource:
     """As for a role, another model of the same provider is asked at the same server."""
     own, beside = (read_roles({"new": model}, each)["new"] for each in (None, before))
     # The run may be someone else's, and so may the server that it names.
-    if isinstance(own, dict) and "api_key_env" in own and "base_url" in beside.keys() - own:
+    if (
+        is_mapping(own)
+        and is_mapping(beside)
+        and "api_key_env" in own
+        and "base_url" in beside.keys() - own
+    ):
         raise SettingError("The run names a server. To send a key, give its --base-url too.")
     return resolve(beside)
 
 
-def _dotted(settings: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+def _dotted(settings: Overrides, above: str = "") -> Iterator[tuple[str, object]]:
     """A part's settings one by one, so that the others of that part stay as they are."""
     for key, value in settings.items():
-        if not above and isinstance(value, Mapping):
-            yield from _dotted(cast("Mapping[str, Any]", value), f"{key}.")
+        if not above and is_mapping(value):
+            yield from _dotted(value, f"{key}.")
         else:
             yield f"{above}{key}", value
 
 
-def _changed(agent: Any, settings: Mapping[str, Any], parent: Run) -> Any:
-    name, own = (agent, {}) if isinstance(agent, str) else describe(agent)
+def _changed(agent: AgentLike, settings: Overrides, parent: Run) -> BuiltAgent:
+    name, own = (agent, dict[str, object]()) if isinstance(agent, str) else describe(agent)
     if not settings and not isinstance(agent, str):
         return agent
     if own is None:
@@ -153,7 +174,7 @@ def _changed(agent: Any, settings: Mapping[str, Any], parent: Run) -> Any:
     return build_agent(name, {**own, **settings}, lambda run: open_run(run, store=parent.store))
 
 
-def _forced(decision: Any, plan: Plan, parent: Run, time: datetime) -> Proposal:
+def _forced(decision: str | Answer, plan: Plan, parent: Run, time: datetime) -> Proposal:
     if not (parent.decisions["time"] >= time).any():
         raise SettingError(f"The run makes no decision from {time:%Y-%m-%d} on, to replace.")
     if isinstance(decision, str):
@@ -179,4 +200,4 @@ def _order(text: str, symbols: tuple[str, ...]) -> ProposedOrder:
     if weight is not None and weight > 1 and not found[5]:
         raise SettingError(f"In {text!r}, write the share of equity to hold, as 0.4 or 40%.")
     symbol = next((each for each in symbols if each.upper() == symbol.upper()), symbol)
-    return ProposedOrder(symbol, cast(Any, found[1].lower()), weight)
+    return ProposedOrder(symbol, cast(Action, found[1].lower()), weight)

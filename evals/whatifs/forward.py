@@ -1,29 +1,39 @@
 """Paper trading: a stored run taken on over the bars that have closed since."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from ...agents.models import Budget, Interrupted, ModelError
+from ...agents.models import Interrupted, ModelError, ModelLike
+from ...agents.risk.rulebook import RulebookLike
+from ...graphs.agent_kinds import AgentLike
 from ...graphs.runtime.saved_proposals import SavedProposals
-from ...sim.data import load, yahoo
+from ...sim.data import DataSource, load, yahoo
+from ...sim.data.feeds import FeedSources
+from ...sim.data.options import ReadKeywords
 from ...sim.data.splice import splice
 from ...sim.data.symbol_history import warn
 from ...sim.errors import DataError, SettingError
 from ...sim.kernel.records import REASONS, RUN_ENDED
 from ...sim.market import CLOSE, Market
 from ...sim.returns import equal_weight_returns
-from ..runs.execution import Execution, OnProgress
+from ...sim.settings import CommissionLike, SlippageLike
+from ..runs.attempt import writing
+from ..runs.backtest import BacktestExecution
 from ..runs.journal import FileJournal
+from ..runs.keywords import MaxCost, StoreLike
+from ..runs.lookup import open_run
 from ..runs.plan import Plan
-from ..runs.result import Run, StoreLike, open_run
-from ..runs.run import as_budget, holding
+from ..runs.progress import OnProgress
+from ..runs.result import Run
+from ..runs.run import as_budget
 from ..store.schema import FORWARD
 from .fork import with_model
-from .replay import require_same, revive
+from .replay import finished_plan, require_same
 
 _PATIENCE = 2
 """How many bars a symbol may lag the others before it is taken to be halted, and not late."""
@@ -44,6 +54,8 @@ class LiveScore:
 
 @dataclass(frozen=True)
 class Forwarding:
+    """What `forward` did: the run as it now stands, and the orders that are due."""
+
     run: Run
     new_bars: int
     orders: pd.DataFrame = field(repr=False)
@@ -53,46 +65,49 @@ class Forwarding:
 
 def forward(
     run: str | Run = "latest",
-    data: Any = None,
+    data: "DataSource | None" = None,
     *,
-    model: Any = None,
-    max_cost: float | Budget | None = None,
+    model: "ModelLike | None" = None,
+    max_cost: MaxCost = None,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
-    agent: Any = None,
-    rulebook: Any = None,
-    commission: Any = None,
-    slippage: Any = None,
-    **reading: Any,
+    agent: "AgentLike | None" = None,
+    rulebook: RulebookLike | None = None,
+    commission: CommissionLike | None = None,
+    slippage: SlippageLike | None = None,
+    feeds: "FeedSources | None" = None,
+    benchmark: "DataSource | None" = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Forwarding:
     """Take a run on to the last closed bar, under the same id. Calling it again does no harm.
 
-    `data` and `reading` are as for `load`; by default the run's own files or Yahoo symbols are read
-    again. `model`, `agent` and the rest pass again what the store cannot keep.
+    `data`, `feeds`, `benchmark` and `reading` are as for `load`. By default the run's own files or
+    Yahoo symbols are read again. `model`, `agent` and the rest pass what the store cannot keep.
     """
     found = open_run(run, store=store)
-    with holding(found.store, found.run_id, progress):
+    with writing(found.store, found.run_id, progress):
         # Another process may have taken it on while this one waited.
         stored = open_run(found.run_id, store=found.store)
         stored.executed = found.executed
         given = {"rulebook": rulebook, "commission": commission, "slippage": slippage}
-        plan = _unbounded(revive(stored, agent=agent, **given), stored, model)
-        plan = replace(plan, market=_extended(stored.market, data, reading))
+        plan = _unbounded(finished_plan(stored, {"agent": agent, **given}), stored, model)
+        how = {"feeds": feeds, "benchmark": benchmark, **reading}
+        plan = replace(plan, market=_extended(stored.market, data, how))
         journal, budget = FileJournal(stored.store, stored.run_id), as_budget(max_cost)
         # Offline first, so that nothing is paid until the past is seen to repeat.
-        execution = Execution(plan, stored.run_id, journal=journal, offline=True)
+        execution = BacktestExecution(plan, stored.run_id, journal=journal, offline=True)
         try:
             execution.run()
         except ModelError:
             _require_past(stored, execution)
-            execution = Execution(plan, stored.run_id, journal=journal, budget=budget)
+            execution = BacktestExecution(plan, stored.run_id, journal=journal, budget=budget)
             try:
                 execution.run(progress)
             except Interrupted as error:
                 raise Interrupted(f"{error} The run stays as it was.") from None
         _require_past(stored, execution)
         known = len(stored.equity)
-        done = _keep(stored, execution)
+        done = _save(stored, execution)
     return Forwarding(done, len(done.equity) - known, _due(done), _score(execution, done))
 
 
@@ -100,12 +115,14 @@ def _now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-def _unbounded(plan: Plan, run: Run, model: Any) -> Plan:
+def _unbounded(plan: Plan, run: Run, model: "ModelLike | None") -> Plan:
     if isinstance(plan.agent, SavedProposals):
         raise SettingError(f"Run {run.run_id} has saved proposals, and no agent to make new ones.")
     if model is not None:
         plan, before = with_model(plan, model), plan
-        if all(old.model is new.model for old, new in zip(before.legs(), plan.legs(), strict=True)):
+        if all(
+            old.model is new.model for old, new in zip(before.stages(), plan.stages(), strict=True)
+        ):
             raise SettingError(
                 f"The run's model is {run.record.model or 'none'}, with its own server and "
                 "sampling settings. To go on with another, fork the run first."
@@ -113,7 +130,7 @@ def _unbounded(plan: Plan, run: Run, model: Any) -> Plan:
     return replace(plan, settings=plan.settings.model_copy(update={"end": None, "limit": None}))
 
 
-def _extended(old: Market, data: Any, reading: dict[str, Any]) -> Market:
+def _extended(old: Market, data: "DataSource | None", reading: Mapping[str, Any]) -> Market:
     """The stored market with the newer bars from `data`, or from where its own came from."""
     given = {key: each for key, each in reading.items() if each is not None}
     how, since = {**old.origin, **given}, pd.Timestamp(old.times[-1]) - pd.Timedelta(days=30)
@@ -127,9 +144,10 @@ def _extended(old: Market, data: Any, reading: dict[str, Any]) -> Market:
             key: how[key] for key in ("feeds", "benchmark") if key in how and not getattr(data, key)
         }
     feeds, benchmark = how.pop("feeds", None), how.pop("benchmark", None)
-    if data is None:
-        data = source or yahoo(old.symbols, start=since, **how)
-    new = load(data, start=since, **how)
+    newer: Any = source if data is None else data
+    new = load(
+        yahoo(old.symbols, start=since, **how) if newer is None else newer, start=since, **how
+    )
     if len(old.symbols) == len(new.symbols) == 1 and not new.feeds:
         # A file with no symbol column is named by its stem, which may carry the day of download.
         exchanges = dict(zip(old.symbols, new.exchanges.values(), strict=False))
@@ -158,13 +176,13 @@ def _settled(market: Market, kept: int) -> int:
     return max(kept, closed - int(behind[late].max()))
 
 
-def _require_past(stored: Run, execution: Execution) -> None:
+def _require_past(stored: Run, execution: BacktestExecution) -> None:
     for name in ("decisions", "fills", "equity"):
         old = getattr(stored, name)
         require_same(stored, name, old, execution.table(name).iloc[: len(old)])
 
 
-def _keep(stored: Run, execution: Execution) -> Run:
+def _save(stored: Run, execution: BacktestExecution) -> Run:
     before, market, now = stored.record, execution.simulation.market, _now()
     began = before.forward_from or before.last_bar
     record = execution.closing_record(stored.name).model_copy(update={"forward_from": began})
@@ -176,7 +194,7 @@ def _keep(stored: Run, execution: Execution) -> Run:
     new = new[live | (new["time"] > began)].astype(marks.dtypes)
     marks = pd.concat([marks, new], ignore_index=True)
     if len(new) or record.last_bar != before.last_bar or not stored.store.is_sound(before):
-        execution.keep(stored.store, record)
+        execution.save_inputs(stored.store, record)
         stored.store.save(record, execution.tables() | {FORWARD: marks})
         if before.market:
             stored.store.remove_unused_market(before.market)
@@ -199,7 +217,7 @@ def _due(run: Run) -> pd.DataFrame:
     )
 
 
-def _score(execution: Execution, run: Run) -> LiveScore:
+def _score(execution: BacktestExecution, run: Run) -> LiveScore:
     marks, equity = run.forward_decisions, run.equity["equity"].to_numpy()
     ids, live = run.decisions["decision_id"].to_numpy(int), marks.loc[marks["live"], "decision_id"]
     # The return into a bar is owed to the latest decision before it.

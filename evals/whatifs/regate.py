@@ -4,27 +4,32 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, Unpack, cast
 
 import numpy as np
 import pandas as pd
 
 from ...agents import Rulebook, load_rulebook
-from ...agents.risk.rulebook import rule_name
+from ...agents.risk.rulebook import RulebookLike, rule_name
+from ...agents.rules import Rule
 from ...agents.trace import Trace
+from ...graphs.agent_kinds import AgentLike, rules_in_force, uses_model
 from ...graphs.design import Design
-from ...graphs.registry import nested
-from ...graphs.runtime.prepare import rules_in_force, uses_model
+from ...graphs.overrides import Overrides, is_mapping, nested
+from ...graphs.registry import agent_to_json
 from ...graphs.runtime.saved_proposals import SavedDecision, SavedProposals
 from ...sim import Result, Simulation
 from ...sim.errors import SettingError
 from ...sim.notebooks import card
 from ..formatting import figure, moment
+from ..runs.keywords import OwnCosts, StoreLike
 from ..runs.lineage import ForkPoint, Parent
+from ..runs.lookup import open_run
 from ..runs.plan import Plan
-from ..runs.result import Run, StoreLike, open_run
+from ..runs.result import Run
 from ..runs.run import execute
-from .replay import require_same, revive
+from ..runs.spec import Spec
+from .replay import finished_plan, require_same
 
 _BASES = {
     "code": "This is exact: the agent asks no model, so it ran again and saw the new account.",
@@ -37,6 +42,8 @@ _BASES = {
 
 @dataclass(frozen=True)
 class Regating:
+    """A run under another rulebook, and what each rule earned or cost."""
+
     run: Run
     """The stored run under the new rulebook."""
     parent: Run
@@ -58,51 +65,54 @@ class Regating:
 
 def regate(
     run: str | Run = "latest",
-    rulebook: Any = None,
+    rulebook: RulebookLike | None = None,
     *,
-    set: Mapping[str, Any] | None = None,
+    set: Overrides | None = None,
     name: str | None = None,
     store: StoreLike = "runs",
-    **given: Any,
+    agent: "AgentLike | None" = None,
+    **costs: Unpack[OwnCosts],
 ) -> Regating:
     """Pass a run's proposals through `rulebook`, or its own, with no model call, and store that.
 
     `set` changes single rules, as in `{"rulebook.MaxWeight": 0.25}`.
-    `given` is what the store cannot keep, as for `replay`.
+    `agent` and `costs` are what the store cannot keep, as for `replay`.
     """
     parent = open_run(run, store=store)
     parent.require_backtest()
-    plan = regated(parent, rulebook, **given)
+    plan = regated(parent, rulebook, {"agent": agent, **costs})
     if rulebook is None:
         require_same(parent, "equity", parent.equity, simulate(plan).equity)
     if changes := nested(set or {}):
-        if changes.keys() != {"rulebook"} or not isinstance(changes["rulebook"], Mapping):
+        if changes.keys() != {"rulebook"} or not is_mapping(rules := changes["rulebook"]):
             raise SettingError(
                 "regate changes only rules, as in rulebook.MaxWeight=0.25. For more, fork the run."
             )
-        plan = _with_rules(plan, lambda book: book.amended(changes["rulebook"]))
+        plan = _with_rules(plan, lambda book: book.amended(rules))
     child = execute(plan, name=name, store=parent.store)
     saved = plan.agent if isinstance(plan.agent, SavedProposals) else None
     basis = "code" if saved is None else "independent" if saved.independent else "fixed"
-    return Regating(child, parent, basis != "fixed", _BASES[basis], _worth(plan, child))
+    return Regating(child, parent, basis != "fixed", _BASES[basis], _effects(plan, child))
 
 
-def regated(run: Run, rulebook: Any = None, **given: Any) -> Plan:
+def regated(
+    run: Run, rulebook: RulebookLike | None = None, given: Mapping[str, object] = {}
+) -> Plan:
     """The plan of `run` under `rulebook`, in which no model is asked."""
     run.require_backtest()
     book = None if rulebook is None else load_rulebook(rulebook)
-    spec = run.store.spec_to_execute(run.run_id, agent_given=True)
+    spec = cast(Spec, run.store.spec_to_execute(run.run_id, agent_given=True))
     kept = spec["agent"]["settings"] is not None or "saved" in spec["agent"]
     if absent := not (kept or run.executed or given.get("agent") or spec.get("turns")):
         _require_proposals_alone(run)
         if book is None and spec.get("rules") is None:
             raise SettingError("The run's rules were your own code. Pass a rulebook.")
-        plan = revive(run, **given | {"agent": "cash", "rulebook": book or spec["rules"]})
+        plan = finished_plan(run, {**given, "agent": "cash", "rulebook": book or spec.get("rules")})
     else:
-        plan = revive(run, **given, rulebook=None if run.executed else book)
-    legs = plan.legs()
-    books = [book or rules_in_force(leg.agent, leg.rulebook) for leg in legs]
-    agents = [leg.agent for leg in legs]
+        plan = finished_plan(run, {**given, "rulebook": None if run.executed else book})
+    stages = plan.stages()
+    books = [book or rules_in_force(stage.agent, stage.rulebook) for stage in stages]
+    agents = [stage.agent for stage in stages]
     if asked := absent or any(map(uses_model, agents)):
         signalled = run.record.every == "signal"
         blind = all(isinstance(each, Design) and each.independent for each in agents)
@@ -116,21 +126,23 @@ def regated(run: Run, rulebook: Any = None, **given: Any) -> Plan:
             record.masking,
             blind and not signalled,
         )
-        agents = [_stand_in(saved, leg) for leg in legs]
-    turns = [
+        agents = [_saved_for(saved, stage) for stage in stages]
+    points = [
         ForkPoint(
-            turn.time,
+            point.time,
             {"agent": agents[at], "rulebook": books[at]},
-            None if asked else turn.decision,
+            None if asked else point.decision,
         )
-        for at, turn in enumerate(plan.turns, 1)
+        for at, point in enumerate(plan.fork_points, 1)
     ]
     if asked and run.record.every == "signal" and plan.settings.limit:
         # The run ended at a trigger that no saved proposal stands for.
         ended = {"limit": None, "end": moment(run.record.last_bar)}
         plan = replace(plan, settings=plan.settings.model_copy(update=ended))
     parent = Parent(run.run_id, "regate")
-    return replace(plan, agent=agents[0], rulebook=books[0], turns=tuple(turns), parent=parent)
+    return replace(
+        plan, agent=agents[0], rulebook=books[0], fork_points=tuple(points), parent=parent
+    )
 
 
 def simulate(plan: Plan) -> Result:
@@ -138,9 +150,9 @@ def simulate(plan: Plan) -> Result:
     return plan.prepare(None, Trace()).run(Simulation(plan.market, plan.settings))
 
 
-def _stand_in(saved: SavedProposals, leg: Plan) -> SavedProposals:
-    if isinstance(leg.agent, Design) and leg.agent.strategy_runner(bool):
-        return replace(saved, agent=leg.spec()["agent"], design=leg.agent)
+def _saved_for(saved: SavedProposals, stage: Plan) -> SavedProposals:
+    if isinstance(stage.agent, Design) and stage.agent.runs_a_strategy:
+        return replace(saved, agent=agent_to_json(stage.agent), design=stage.agent)
     return saved
 
 
@@ -169,33 +181,41 @@ def _require_proposals_alone(run: Run) -> None:
         )
 
 
-def _keeping(plan: Plan, keep: Callable[[Any], bool]) -> Plan:
+def _only(plan: Plan, keep: Callable[[Rule], bool]) -> Plan:
     return _with_rules(plan, lambda book: Rulebook(*filter(keep, book.rules)))
 
 
 def _with_rules(plan: Plan, change: Callable[[Rulebook], Rulebook]) -> Plan:
-    turns = [
-        replace(turn, changes={**turn.changes, "rulebook": change(turn.changes["rulebook"])})
-        for turn in plan.turns
+    points = [
+        replace(
+            point,
+            changes={
+                **point.changes,
+                "rulebook": change(point.changes.get("rulebook") or Rulebook()),
+            },
+        )
+        for point in plan.fork_points
     ]
-    return replace(plan, rulebook=change(plan.rulebook), turns=tuple(turns))
+    return replace(plan, rulebook=change(plan.rulebook or Rulebook()), fork_points=tuple(points))
 
 
-def _worth(plan: Plan, run: Run) -> pd.DataFrame:
-    rules: list[Any] = []
-    for leg in plan.legs():
-        rules += [rule for rule in leg.rulebook.rules if rule not in rules]
+def _effects(plan: Plan, run: Run) -> pd.DataFrame:
+    rules: list[Rule] = []
+    for stage in plan.stages():
+        rules += [
+            rule for rule in rules_in_force(stage.agent, stage.rulebook).rules if rule not in rules
+        ]
     acted = run.rulings.loc[run.rulings["verdict"] != "pass", "rule"]
     trials = [
-        (str(Rulebook(rule)), [rule_name(rule)], _keeping(plan, lambda r, out=rule: r != out))
+        (str(Rulebook(rule)), [rule_name(rule)], _only(plan, lambda r, out=rule: r != out))
         for rule in rules
     ]
     if len(rules) > 1:
-        trials.append(("all rules", [*map(rule_name, rules)], _keeping(plan, lambda _: False)))
-    rows: list[tuple[Any, ...]] = []
-    whole: Any = run.metrics
+        trials.append(("all rules", [*map(rule_name, rules)], _only(plan, lambda _: False)))
+    rows: list[tuple[object, ...]] = []
+    whole = run.metrics
     for label, names, trial in trials if run.status == "ok" else ():
-        without: Any = simulate(trial).metrics
+        without = simulate(trial).metrics
         figures = without.total_return, without.sharpe, without.max_drawdown
         earned = whole.final_equity - without.final_equity
         saved = without.max_drawdown - whole.max_drawdown

@@ -1,28 +1,38 @@
 """Executing a stored run again, from the store alone."""
 
-import os
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Unpack, cast
 
-import numpy as np
 import pandas as pd
 
+from ...agents.risk.rulebook import RulebookLike
+from ...graphs.agent_kinds import AgentLike
 from ...graphs.runtime.saved_proposals import SavedProposals
 from ...sim.errors import TradetrialError
-from ...sim.result import TABLES
-from ..formatting import moment
-from ..runs.execution import Execution, OnProgress
+from ..auction.execution import AuctionExecution
+from ..auction.plan import AuctionPlan, AuctionSpec
+from ..runs.backtest import BacktestExecution
+from ..runs.execution import Execution
 from ..runs.journal import FileJournal
+from ..runs.keywords import OwnCosts, StoreLike
+from ..runs.lookup import open_run
 from ..runs.plan import Plan
-from ..runs.result import Run, StoreLike, open_run
+from ..runs.progress import OnProgress
+from ..runs.result import Run
 from ..store.parquet import encodable
-
-# Processors differ in the last bits of a sum.
-_TOLERANCE = 1e-9
+from .differences import first_difference
 
 
 class ReplayError(TradetrialError):
     """A run cannot be replayed, or came out differently."""
+
+
+class ReplayKeywords(OwnCosts, total=False):
+    """A stored run's Python objects. For a market of agents, each may be a mapping by team."""
+
+    agent: "AgentLike | Mapping[str, AgentLike] | None"
+    rulebook: RulebookLike | None
 
 
 def replay(
@@ -30,7 +40,7 @@ def replay(
     *,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
-    **given: Any,
+    **given: Unpack[ReplayKeywords],
 ) -> Run:
     """Execute a run from its saved data and replies, and raise unless every table is the same.
 
@@ -41,16 +51,36 @@ def replay(
     stored = open_run(found.run_id, store=found.store)
     require_finished(stored)
     if stored.record.kind == "auction":
-        from ..auction.run import replay_market
-
-        return replay_market(stored, progress, **given)
-    execution = reproduce(stored, stored.plan(**given), progress)
+        execution = _offline_auction(stored, given)
+    else:
+        execution = offline_backtest(stored, stored.plan_with(given))
+    reproduce(stored, execution, progress)
     record = execution.closing_record(stored.name)
     record = record.model_copy(update={"forward_from": stored.record.forward_from})
-    return Run(record, stored.store, execution.table, execution.usage)
+    return execution.as_run(record, stored.store)
+
+
+def offline_backtest(stored: Run, plan: Plan) -> BacktestExecution:
+    """An execution of `plan` that has the run's saved replies, and may ask for no others."""
+    journal = FileJournal(stored.store, stored.run_id)
+    return BacktestExecution(plan, stored.run_id, journal=journal, offline=True)
+
+
+def _offline_auction(stored: Run, given: Mapping[str, object]) -> AuctionExecution:
+    spec = cast(AuctionSpec, stored.store.spec_to_execute(stored.run_id))
+    plan, journal = AuctionPlan.from_spec(spec, given), FileJournal(stored.store, stored.run_id)
+    return AuctionExecution(plan, stored.spec["experiment"], journal=journal, offline=True)
+
+
+def reproduce(stored: Run, execution: Execution[Run], progress: OnProgress | None = None) -> None:
+    """Run `execution`, and raise unless it gives the stored run's tables."""
+    execution.run(progress)
+    for name in execution.result_tables:
+        require_same(stored, name, stored.table(name), execution.table(name))
 
 
 def require_finished(run: Run) -> None:
+    """Refuse a run that is still running or was interrupted."""
     if run.status not in ("ok", "failed"):
         raise ReplayError(
             f"Run {run.run_id} is {run.status}, so there is no result to work from. "
@@ -58,17 +88,8 @@ def require_finished(run: Run) -> None:
         )
 
 
-def reproduce(stored: Run, plan: Plan, progress: OnProgress | None = None) -> Execution:
-    """Execute `plan` on a run's saved replies, and raise unless it gives that run's tables."""
-    journal = FileJournal(stored.store, stored.run_id)
-    execution = Execution(plan, stored.run_id, journal=journal, offline=True)
-    execution.run(progress)
-    for name in TABLES:
-        require_same(stored, name, stored.table(name), execution.table(name))
-    return execution
-
-
 def require_same(stored: Run, name: str, old: pd.DataFrame, new: pd.DataFrame) -> None:
+    """Raise unless two versions of the run's table `name` agree."""
     if difference := first_difference(encodable(old), encodable(new)):
         raise ReplayError(
             f"Run {stored.run_id} came out differently in {name}: {difference}. Its agent or "
@@ -76,49 +97,17 @@ def require_same(stored: Run, name: str, old: pd.DataFrame, new: pd.DataFrame) -
         )
 
 
-def revive(run: Run, **given: Any) -> Plan:
-    """A finished run's plan, with any Python objects that this process ran it with."""
+def finished_plan(run: Run, given: Mapping[str, object]) -> Plan:
+    """A finished run's plan, with the `given` Python objects or those that this process used."""
     run.require_backtest()
     require_finished(run)
-    live = run.executed
-    if live is None or any(value is not None for value in given.values()):
-        held: dict[str, Any] = {}
-        if live and not live.turns and not isinstance(live.agent, SavedProposals):
-            held = {"agent": live.agent, "rulebook": live.rulebook}
-            held |= {key: value for key, value in live.settings if callable(value)}
-        plan = run.plan(**held | {key: each for key, each in given.items() if each is not None})
-        return replace(plan, model=live.model, roles=live.roles) if live else plan
-    return live
-
-
-def differing_cell(old: pd.DataFrame, new: pd.DataFrame) -> tuple[int, str] | None:
-    """The row and column at which two versions of a table first part, in the rows of both."""
-    if old.equals(new):
-        return None
-    count, found = min(len(old), len(new)), list[tuple[int, str]]()
-    for column in old.columns.intersection(new.columns) if count else ():
-        was, now = old[column].array[:count], new[column].array[:count]
-        if pd.api.types.is_numeric_dtype(now):
-            before, after = (each.to_numpy(float, na_value=np.nan) for each in (was, now))
-            same = np.isclose(before, after, rtol=_TOLERANCE, atol=_TOLERANCE, equal_nan=True)
-        else:
-            same = np.asarray(was == now) | (was.isna() & now.isna())
-        if not same.all():
-            found.append((int(same.argmin()), column))
-    return min(found, key=lambda each: each[0], default=None)
-
-
-def first_difference(old: pd.DataFrame, new: pd.DataFrame) -> str | None:
-    """Where two versions of a table first part, in words, or None if they agree."""
-    if cell := differing_cell(old, new):
-        row, column = cell
-        where = f"on {moment(old['time'].iloc[row])}" if "time" in old else f"in row {row}"
-        was, now = _where_they_part(*(str(table[column].iloc[row]) for table in (old, new)))
-        return f"{where}, {column} was {was} and is now {now}"
-    return None if len(old) == len(new) else f"it had {len(old)} rows and now has {len(new)}"
-
-
-def _where_they_part(*texts: str) -> list[str]:
-    start = max(0, len(os.path.commonprefix(texts)) - 30)  # noqa: RUF071 - these are no paths
-    end = start + 80
-    return ["…" * (start > 0) + each[start:end] + "…" * (len(each) > end) for each in texts]
+    live, given = run.executed, {key: each for key, each in given.items() if each is not None}
+    if live is None:
+        return run.plan_with(given)
+    if not given:
+        return live
+    held: dict[str, object] = {}
+    if not live.fork_points and not isinstance(live.agent, SavedProposals):
+        held = {"agent": live.agent, "rulebook": live.rulebook}
+        held |= {key: value for key, value in live.settings if callable(value)}
+    return replace(run.plan_with(held | given), model=live.model, roles=live.roles)

@@ -1,28 +1,28 @@
 """The commander design: a model picks which rule strategy trades."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import field
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from ...agents import breakout, cash, grid, part
 from ...agents.analyst.forms import Form
 from ...agents.parts import listed
-from ...agents.strategies.strategy_runner import StrategyRunner
+from ...agents.strategies.strategy_runner import IsDue, StrategyRunner
 from ...agents.strategies.tuning import CommandForm, Strategy, strategy_name
 from ..design import Design
 
 
-def _named(given: Any) -> Any:
+def _named(given: object) -> object:
     """A list of strategies goes by their own names."""
     if type(given) not in (list, tuple, str):
         return given
-    given = listed(given)
-    names = [each if isinstance(each, str) else strategy_name(each) for each in given]
+    items = listed(given)
+    names = [each if isinstance(each, str) else strategy_name(each) for each in items]
     if "dict" in names or len(set(names)) < len(names):
         raise ValueError("give each strategy a name of its own, as in {slow: {dip: {period: 50}}}")
-    return dict(zip(names, given, strict=True))
+    return dict(zip(names, items, strict=True))
 
 
 @part
@@ -41,5 +41,5 @@ class commander(Design):
     def independent(self) -> bool:
         return False
 
-    def strategy_runner(self, due: Callable[[Any], bool]) -> StrategyRunner:
+    def strategy_runner(self, due: IsDue) -> StrategyRunner:
         return StrategyRunner(self.strategies, {}, None, due)

@@ -1,12 +1,16 @@
 """The debate design."""
 
 from dataclasses import field
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
 from ...agents import Speaker, part
+from ...agents.models import ModelLike
+from ..agent_kinds import Graph
+from ..context import Context
 from ..design import Design
+from ..state import TradingState
 
 ANALYSTS = ("technical", "news", "fundamentals")
 
@@ -24,16 +28,18 @@ class debate(Design):
     bear: Speaker = field(default_factory=Speaker)
 
     @property
-    def roles(self) -> dict[str, Any]:
+    def roles(self) -> "dict[str, ModelLike | None]":
         own = super().roles
         speakers = {role: getattr(self, role).model for role in (*ANALYSTS, "bull", "bear")}
         return speakers | {"trader": own.pop("analyst")} | own
 
     @property
-    def graph(self) -> Any:
+    def graph(self) -> "Graph":
+        from langgraph.runtime import Runtime
+
         from .. import nodes
 
-        def after_bear(state: Any, runtime: Any) -> str:
+        def after_bear(state: TradingState, runtime: Runtime[Context]) -> str:
             return "again" if runtime.context.count("rounds") + 1 < self.rounds else "done"
 
         graph = nodes.builder()

@@ -1,25 +1,24 @@
 """The tuner design: a model sets the parameters of a rule strategy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import field
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 from pydantic import BeforeValidator
 
 from ...agents import Bound, dip, part
 from ...agents.analyst.forms import Form
-from ...agents.strategies.strategy_runner import StrategyRunner
+from ...agents.strategies.strategy_runner import IsDue, StrategyRunner
 from ...agents.strategies.tuning import Strategy, TuningForm, bounds_of, strategy_name
 from ...sim.errors import SettingError
 from ..design import Design
 
 
-def _bound(given: Any) -> Any:
-    return (
-        dict(zip(("low", "high", "step"), given, strict=False))
-        if type(given) in (list, tuple)
-        else given
-    )
+def _bound(given: object) -> object:
+    """`(low, high)` or `(low, high, step)` stands for a `Bound`."""
+    if type(given) not in (list, tuple):
+        return given
+    return dict(zip(("low", "high", "step"), cast(Sequence[object], given), strict=False))
 
 
 @part
@@ -42,7 +41,7 @@ class tuner(Design):
     def independent(self) -> bool:
         return False
 
-    def strategy_runner(self, due: Callable[[Any], bool]) -> StrategyRunner:
+    def strategy_runner(self, due: IsDue) -> StrategyRunner:
         name = strategy_name(self.strategy)
         return StrategyRunner(
             {name: self.strategy}, bounds_of(self.strategy, self.bounds), name, due

@@ -1,67 +1,71 @@
-"""Agents as the simulator runs them: behind a gate, and with triggers."""
+"""Agents as a backtest runs them: behind a gate, and with triggers."""
 
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from ...agents import Rulebook
 from ...agents.risk.gate import Gate
 from ...agents.rules import RuleView
 from ...agents.trace import Trace
 from ...agents.triggers import DEFAULT_TRIGGERS, Trigger
-from ...sim import Decision, Proposal, Simulation, View
-from ...sim.agent import as_proposal, decider
-from ...sim.asset import Cursor
+from ...sim import Decision, Proposal, ProposedOrder, View
+from ...sim.account import Account
+from ...sim.agent import AgentCode, Answer, as_agent, as_proposal, fresh
 from ...sim.proposals import Halt
+from ...sim.settings import Every
 from ...tools import Mask
 from .session import Session
 
 
-class Gated:
-    """What any gated agent does on each bar, whoever makes its decisions."""
+class GatedAgent(ABC):
+    """What an `Agent` behind a gate does on each bar, whoever makes its decisions.
 
-    session: Session
-    every: Any
+    Call `set_up` once, and then run it within `running`.
+    """
 
-    def __init__(
-        self, rulebook: Rulebook, trace: Trace, mask: Mask, triggers: Sequence[Trigger]
-    ) -> None:
-        self._rulebook, self._trace, self.mask, self._triggers = rulebook, trace, mask, triggers
-        self.fired: list[tuple[Trigger, str]] = []
+    every: Every | None = None
 
-    @contextmanager
-    def running(self, simulation: Simulation) -> Generator[None]:
-        """Set up for a run, which takes place within."""
-        self._set_up(simulation)
-        yield
+    def __init__(self, rulebook: Rulebook, trace: Trace, mask: Mask) -> None:
+        self.rulebook = rulebook
+        self._trace, self._mask = trace, mask
+        self._triggers: Sequence[Trigger] = DEFAULT_TRIGGERS
+        self._fired: list[tuple[Trigger, str]] = []
 
-    def _set_up(self, simulation: Simulation) -> None:
-        self._broker, self._cursor = simulation.broker, Cursor(simulation.bar_data.first)
-        self._due = simulation.schedule(self)[0]
-        gate = Gate(self._rulebook, RuleView(self._broker, self._cursor))
-        self.session = Session(self._rulebook, gate, self.mask, self._trace)
+    def set_up(self, account: Account, gate: Gate | None = None) -> None:
+        """Get ready to trade `account`, behind a new gate unless one is given."""
+        self._account = account
+        gate = gate or Gate(self.rulebook, RuleView(account.broker, account.cursor))
+        self.session = Session(gate, self._mask, self._trace)
 
-    def follow(self, view: View) -> None:
-        self._cursor.bar = self._broker.bar_data.first + view.bar
+    def take_over(self, earlier: "GatedAgent") -> None:
+        """At a fork, keep the state of each part that is the same as in `earlier`."""
+        earlier.session.gate.hand_over(self.session.gate)
+
+    def running(self) -> AbstractContextManager[None]:
+        """Its bars are traded within this."""
+        return nullcontext()
 
     def triggered(self, view: View) -> bool:
-        self.follow(view)
-        said = [(trigger, trigger(self.session.gate.view)) for trigger in self._triggers]
-        self.fired = [(trigger, words) for trigger, words in said if isinstance(words, str)]
-        due = self._due[self._cursor.bar] = any(words for _, words in said) or view.bar == 0
+        """Under `every="signal"`, whether a decision is due on this bar."""
+        account = self._account
+        account.follow(view)
+        due = account.due[account.cursor.bar] = self._has_signal(view)
         return due
 
-    def between(self, view: View) -> Proposal | None:
-        """Orders that no decision asks for."""
-        return None
+    def _has_signal(self, view: View) -> bool:
+        said = [(trigger, trigger(self.session.gate.view)) for trigger in self._triggers]
+        self._fired = [(trigger, words) for trigger, words in said if isinstance(words, str)]
+        return any(words for _, words in said) or view.bar == 0
 
-    def on_bar(self, view: View) -> Proposal | Halt | None:
-        self.follow(view)
+    def on_bar(self, view: View) -> Answer:
+        """The orders of a halt, and those that the agent places between its decisions."""
+        self._account.follow(view)
         session = self.session
-        halt, proposal = session.gate.watch(), self.between(view)
+        halt, proposal = session.gate.watch(), self._between_decisions(view)
         if halt is None and proposal is None:
             return None
-        orders: list[Any] = []
+        orders: list[ProposedOrder] = []
         reasons: list[str] = []
         if halt:
             session.record(halt.findings, None, None)
@@ -75,26 +79,54 @@ class Gated:
         placed = Proposal(orders, " ".join(reasons))
         return None if not orders else Halt("ok", placed, placed) if halt else placed
 
+    def _between_decisions(self, view: View) -> Proposal | None:
+        return None
 
-class GatedCode(Gated):
+    @abstractmethod
+    def decide(self, view: View) -> Answer:
+        """This bar's decision, as the gate leaves it."""
+
+
+class GatedCode(GatedAgent):
     """A strategy, function or object that asks no model."""
 
-    def __init__(self, agent: Any, rulebook: Rulebook, trace: Trace) -> None:
-        own = [agent.triggered] if hasattr(agent, "triggered") else DEFAULT_TRIGGERS
-        super().__init__(rulebook, trace, Mask(on=False), own)
-        self.every = getattr(agent, "every", None)
-        self._decide, self._on_bar = decider(agent), getattr(agent, "on_bar", None)
+    def __init__(self, code: AgentCode, rulebook: Rulebook, trace: Trace) -> None:
+        super().__init__(rulebook, trace, Mask(on=False))
+        self._original = code
+        self.code = as_agent(fresh(code))
+        """This run's own copy."""
+        self.every = self.code.every
 
-    def between(self, view: View) -> Proposal | None:
-        return self._on_bar and _proposal(self._on_bar(view))
+    def needs_no_gate(self, every: Every) -> bool:
+        """With no rules and no triggers, the code answers the simulator itself."""
+        return not self.rulebook.rules and every != "signal"
 
-    def decide(self, view: View) -> Decision | None:
-        answer = self._decide(view)
-        if answer is None or (isinstance(answer, Decision) and answer.status == "error"):
+    def take_over(self, earlier: GatedAgent) -> None:
+        super().take_over(earlier)
+        if isinstance(earlier, GatedCode) and earlier._original is self._original:
+            self.code = earlier.code
+
+    def _has_signal(self, view: View) -> bool:
+        if self.code.triggered is None:
+            return super()._has_signal(view)
+        return bool(self.code.triggered(self.session.gate.view)) or view.bar == 0
+
+    def on_bar(self, view: View) -> Answer:
+        if self.needs_no_gate(self._account.every):
+            return self.code.on_bar and self.code.on_bar(view)
+        return super().on_bar(view)
+
+    def _between_decisions(self, view: View) -> Proposal | None:
+        return self.code.on_bar and _proposal(self.code.on_bar(view))
+
+    def decide(self, view: View) -> Answer:
+        answer = self.code.decide(view)
+        failed = isinstance(answer, Decision) and answer.status == "error"
+        if answer is None or failed or self.needs_no_gate(self._account.every):
             return answer
         return self.session.judge(_proposal(answer))
 
 
-def _proposal(answer: Any) -> Proposal:
+def _proposal(answer: Answer) -> Proposal:
     """An agent cannot approve its own orders."""
     return as_proposal(answer.approved if isinstance(answer, Decision) else answer)

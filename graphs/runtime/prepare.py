@@ -1,90 +1,93 @@
-"""Making any kind of agent ready for one run."""
+"""Making any kind of agent ready for one backtest."""
 
 import inspect
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import TYPE_CHECKING
 
-from ...agents import Rulebook, load_rulebook
+from ...agents import Rulebook
 from ...agents.models import Models, guard
+from ...agents.risk.rulebook import RulebookLike
 from ...agents.trace import Trace
 from ...sim import Result, Simulation
-from ...sim.agent import decider
-from ...sim.backtest import Progress, fresh
+from ...sim.agent import CodeAgent
+from ...sim.backtest import OnDecision
 from ...sim.errors import AgentError, SettingError
 from ...sim.tracebacks import locate
 from ...tools import Mask
-from ..design import Design
-from .gated import Gated, GatedCode
+from ..agent_kinds import BuiltAgent, rules_in_force, uses_model
+from .gated import GatedAgent, GatedCode
+from .handover import ForkedAgent, Stage
+from .saved_proposals import SavedProposals
 from .trader import GraphTrader
+
+if TYPE_CHECKING:
+    from langchain_core.callbacks import BaseCallbackHandler
 
 
 @dataclass(frozen=True)
 class Prepared:
-    trader: Any
-    rulebook: Rulebook | None
-    mask: Mask | None
-    """None for an agent that asks no model."""
-    source: Any = None
-    """The function that decides, for errors to point to."""
+    """A fresh copy of an agent, behind its gate and its mask. It can be run once."""
 
-    def run(self, simulation: Simulation, progress: Progress | None = None) -> Result:
-        trader = self.trader
-        every = simulation.settings.every or getattr(trader, "every", None)
-        if every == "signal" and not isinstance(trader, Gated):
-            trader = GatedCode(trader, Rulebook(), Trace())
+    stages: Sequence[Stage]
+    """One, unless the run is a fork."""
+    mask: Mask | None
+    """None if no stage asks a model."""
+
+    @property
+    def agent(self) -> GatedAgent:
+        """The agent that starts the run."""
+        return self.stages[0].agent
+
+    @property
+    def rulebook(self) -> Rulebook:
+        """The rules at the start of the run."""
+        return self.agent.rulebook
+
+    def run(self, simulation: Simulation, progress: OnDecision | None = None) -> Result:
+        """Run it from the first bar to the last."""
+        first = self.agent
+        agent = ForkedAgent(self.stages) if len(self.stages) > 1 else first
         try:
-            with guard(), ExitStack() as stack:
-                if isinstance(trader, Gated):
-                    stack.enter_context(trader.running(simulation))
-                return simulation.run(cast(Any, trader), progress)
+            with guard():
+                every = simulation.cadence(agent.every)
+                if isinstance(agent, GatedCode) and agent.needs_no_gate(every):
+                    return simulation.run(agent.code, progress)
+                agent.set_up(simulation.account(every))
+                with agent.running():
+                    return simulation.run(agent, progress)
         except (AgentError, SettingError) as error:
-            locate(error, self.source)
+            locate(error, first.code.source if isinstance(first, GatedCode) else None)
             raise
 
 
-def uses_model(agent: Any) -> bool:
-    if hasattr(agent, "add_node") and hasattr(agent, "compile"):
-        raise AgentError("The graph is not compiled: pass graph.compile().")
-    return isinstance(agent, Design) or (hasattr(agent, "stream") and hasattr(agent, "nodes"))
+def prepare(
+    agent: "BuiltAgent | SavedProposals",
+    *,
+    models: Models | None = None,
+    trace: Trace | None = None,
+    rulebook: RulebookLike | None = None,
+    mask: Mask | None = None,
+    callbacks: Sequence["BaseCallbackHandler"] = (),
+) -> Prepared:
+    """Put a fresh copy of `agent` behind its gate and, if it asks a model, behind `mask`."""
+    trace, rules = Trace() if trace is None else trace, rules_in_force(agent, rulebook)
+    if isinstance(agent, SavedProposals):
+        return Prepared([Stage(agent.behind(rules, trace))], None)
+    if uses_model(agent):
+        mask = mask or Mask()
+        return Prepared([Stage(GraphTrader(agent, rules, trace, mask, models, callbacks))], mask)
+    gated = GatedCode(agent, rules, trace)
+    _check_signatures(gated.code)
+    return Prepared([Stage(gated)], None)
 
 
-def rules_in_force(agent: Any, rulebook: Any) -> Rulebook:
-    """Graphs get the default rulebook unless told otherwise; code that asks no model gets none."""
-    if rulebook is None and uses_model(agent):
-        rulebook = agent.rulebook if isinstance(agent, Design) else "default"
-    return load_rulebook(rulebook)
-
-
-def _check_signature(source: Any, agent: Any) -> None:
+def _check_signatures(code: CodeAgent) -> None:
     """The simulator's own call would fail with none of the user's lines in its traceback."""
-    for function in filter(None, (source, getattr(agent, "on_bar", None))):
+    for function in filter(None, (code.source, code.on_bar)):
         try:
             inspect.signature(function).bind(None)
         except TypeError:
             name = getattr(function, "__name__", "The agent")
             problem = f"{name} must take one argument, as in: def agent(view)"
             raise locate(AgentError(problem), function) from None
-
-
-def prepare(
-    agent: Any,
-    *,
-    models: Models | None = None,
-    trace: Trace | None = None,
-    rulebook: Any = None,
-    mask: bool = True,
-    aliases: Any = None,
-    callbacks: Sequence[Any] = (),
-) -> Prepared:
-    """A fresh copy of the agent, behind its gate and its mask."""
-    trace, rules = Trace() if trace is None else trace, rules_in_force(agent, rulebook)
-    if uses_model(agent):
-        cover = Mask(mask, aliases)
-        return Prepared(GraphTrader(agent, rules, trace, cover, models, callbacks), rules, cover)
-    source = getattr(agent, "signals", decider(agent))
-    _check_signature(source, agent)
-    if rules.rules:
-        return Prepared(GatedCode(fresh(agent), rules, trace), rules, None, source)
-    return Prepared(fresh(agent), None, None, source)

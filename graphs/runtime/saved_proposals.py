@@ -1,17 +1,19 @@
-"""Traders that make a stored run's proposals again, with no model, graph or prompt."""
+"""Agents that make a stored run's proposals again, with no model or prompt, for `regate`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic_core import from_json
 
 from ...agents import Rulebook
+from ...agents.models.registry import ModelsJson
 from ...agents.trace import Trace
 from ...sim import Decision, Proposal, ProposedOrder, View
+from ...sim.settings import Settings
 from ...tools import Mask
-from .gated import Gated
-from .prepare import Prepared
+from ..design import Design
+from ..registry import AgentJson
+from .gated import GatedAgent
 from .trader import GraphTrader
 
 
@@ -28,29 +30,27 @@ class SavedDecision(NamedTuple):
 class SavedProposals:
     """Stands in a plan for an agent whose proposals are already made."""
 
-    agent: Mapping[str, Any]
+    agent: AgentJson
     """That agent, as its run's spec has it."""
     answers: tuple[SavedDecision, ...]
     every: str | None
     model: str | None
-    models: Mapping[str, Any] | None
+    models: ModelsJson | None
     """The models that made them, as that spec has them."""
     masking: str | None
     independent: bool
     """Whether no proposal could depend on what became of an earlier one."""
-    design: Any = None
-    """The agent itself, if its proposals steer a strategy that has to trade again."""
+    design: Design | None = None
+    """The agent itself, if its proposals choose or tune a strategy that has to trade again."""
 
-    def to_json(self) -> dict[str, Any]:
-        kept = {key: value for key, value in vars(self).items() if key not in ("agent", "design")}
-        return {**self.agent, "saved": kept | {"steers": self.design is not None}}
-
-    @classmethod
-    def from_json(cls, spec: Mapping[str, Any], design: Any) -> "SavedProposals":
-        agent = dict(spec)
-        kept = {key: value for key, value in agent.pop("saved").items() if key != "steers"}
-        kept["answers"] = tuple(SavedDecision(*each) for each in kept["answers"])
-        return cls(agent, design=design, **kept)
+    def behind(self, rulebook: Rulebook, trace: Trace) -> GatedAgent:
+        """The agent that sends these proposals to a gate with `rulebook`."""
+        if self.design is None:
+            agent: GatedAgent = _SavedOrders(self, rulebook, trace)
+        else:
+            agent = _SavedTuning(self, self.design, rulebook, trace)
+        agent.every = Settings.of(every=self.every).every or agent.every
+        return agent
 
 
 def read_proposal(text: str) -> Proposal:
@@ -59,18 +59,12 @@ def read_proposal(text: str) -> Proposal:
     return Proposal([ProposedOrder(**order) for order in written.pop("orders")], **written)
 
 
-def recorded(saved: SavedProposals, rulebook: Rulebook, trace: Trace) -> Prepared:
-    make = _Recorded if saved.design is None else _Steering
-    return Prepared(make(saved, rulebook, trace), rulebook, None)
-
-
-class _Recorded(Gated):
+class _SavedOrders(GatedAgent):
     def __init__(self, saved: SavedProposals, rulebook: Rulebook, trace: Trace) -> None:
-        super().__init__(rulebook, trace, Mask(on=False), ())
-        self.every = saved.every
+        super().__init__(rulebook, trace, Mask(on=False))
         self._answers = {answer.decision_id: answer for answer in saved.answers}
 
-    def triggered(self, view: View) -> bool:
+    def _has_signal(self, view: View) -> bool:
         return view.bar in self._answers
 
     def decide(self, view: View) -> Decision | None:
@@ -80,21 +74,19 @@ class _Recorded(Gated):
         return self.session.judge(read_proposal(answer.proposal), by_model=answer.by_model)
 
 
-class _Steering(GraphTrader):
+class _SavedTuning(GraphTrader):
     """A tuner or commander: the saved settings are fixed, and the strategy trades on them anew."""
 
-    def __init__(self, saved: SavedProposals, rulebook: Rulebook, trace: Trace) -> None:
-        super().__init__(saved.design, rulebook, trace, Mask(on=False), None, ())
-        self.every = saved.every or self.every
+    def __init__(
+        self, saved: SavedProposals, design: Design, rulebook: Rulebook, trace: Trace
+    ) -> None:
+        super().__init__(design, rulebook, trace, Mask(on=False), None)
         self._answers = {answer.decision_id: answer for answer in saved.answers}
 
-    def triggered(self, view: View) -> bool:
-        self.follow(view)
-        due = self._due[self._cursor.bar] = view.bar in self._answers
-        return due
+    def _has_signal(self, view: View) -> bool:
+        return view.bar in self._answers
 
     def decide(self, view: View) -> Decision:
-        answer, context = self._answers[view.bar], self._context(self._view, self._cursor.bar)
+        answer = self._answers[view.bar]
         proposal = None if answer.proposal is None else read_proposal(answer.proposal)
-        decision = self._decision({"proposal": proposal, "error": answer.error}, context)
-        return self._with_strategy(decision, context, view)
+        return self._conclude({"proposal": proposal, "error": answer.error}, self.context(), view)

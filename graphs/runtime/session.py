@@ -1,14 +1,13 @@
-"""What lasts for a whole run."""
+"""What one agent keeps for a whole run: its gate, mask, trace, models and memory."""
 
 import threading
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...agents.memory.memory_store import MemoryStore
 from ...agents.models import Models
 from ...agents.risk.gate import Finding, Gate
-from ...agents.risk.rulebook import Rulebook, quotes_prices
+from ...agents.risk.rulebook import quotes_prices
 from ...agents.strategies.strategy_runner import StrategyRunner
 from ...agents.trace import RulingRow, Trace
 from ...sim import Decision, Proposal
@@ -18,9 +17,8 @@ from ...tools.masking.names import is_word
 
 @dataclass
 class Session:
-    """It holds the real view, so it is for the stock nodes alone."""
+    """It holds the real view, so users' nodes reach it only through `Context`."""
 
-    rulebook: Rulebook
     gate: Gate
     mask: Mask
     trace: Trace
@@ -29,7 +27,8 @@ class Session:
     memory_store: MemoryStore | None = None
     rules: list[str] = field(default_factory=list[str])
     """The rulebook, as a model may read it."""
-    kept: dict[Hashable, Any] = field(default_factory=dict[Hashable, Any])
+    kept: dict[Hashable, object] = field(default_factory=dict[Hashable, object])
+    """The values that `Context.once` has made."""
     lock: threading.RLock = field(default_factory=threading.RLock)
 
     def judge(self, proposal: Proposal, *, by_model: bool = False) -> Decision:
@@ -39,6 +38,7 @@ class Session:
         return review.decision(proposal)
 
     def record(self, findings: list[Finding], decision_id: int | None, step: int | None) -> None:
+        """Add what the rules said to the trace."""
         if findings:
             time = self.gate.view.moment
             self.trace.rulings += [
@@ -56,7 +56,8 @@ class Session:
         return self.mask.text(text, years=False)
 
     def describe_rules(self) -> None:
-        told = self.rulebook.describe(self.gate.view.symbols)
+        """Fill `rules` in. The mask must know the run's symbols by now."""
+        told = self.gate.rulebook.describe(self.gate.view.symbols)
         self.rules = [self.shown(text, quotes_prices(rule), measured=False) for rule, text in told]
 
     def veto(self, finding: Finding) -> str:

@@ -16,6 +16,7 @@ from tradetrial.sim import (
     Settings,
     Signals,
     Simulation,
+    as_agent,
     backtest,
 )
 from tradetrial.sim.result import TABLES
@@ -93,7 +94,7 @@ class Watcher:
 
 def test_on_bar_acts_on_every_bar_and_decide_when_due():
     agent = Watcher()
-    result = Simulation(FLAT, Settings()).run(agent)
+    result = Simulation(FLAT, Settings()).run(as_agent(agent))
     assert agent.calls == ["bar", "decide", *["bar"] * 4] * 2
     assert result.orders["decision_id"].isna().all()
     assert (result.every, result.orders["note"].item()) == ("week", "between decisions")
@@ -123,7 +124,7 @@ def test_each_run_takes_its_own_copy_of_the_agent():
 
 def test_a_simulation_that_is_run_again_starts_afresh_and_leaves_its_first_result():
     simulation = Simulation(FLAT, Settings())
-    busy, idle = simulation.run(lambda view: ONE), simulation.run(lambda view: None)
+    busy, idle = (simulation.run(as_agent(lambda view, said=said: said)) for said in (ONE, None))
     assert (len(busy.fills), len(idle.fills), idle.metrics.final_equity) == (9, 0, 100_000)
 
 
@@ -131,7 +132,8 @@ def test_after_an_exception_the_result_so_far_remains_and_the_decision_is_unmade
     simulation, told = Simulation(FLAT, Settings()), []
     with pytest.raises(ZeroDivisionError):
         simulation.run(
-            lambda view: order("buy", shares=6 // (3 - view.bar)), lambda *n: told.append(n)
+            as_agent(lambda view: order("buy", shares=6 // (3 - view.bar))),
+            lambda *n: told.append(n),
         )
     result = simulation.result()
     assert (len(result.decisions), len(result.equity), len(result.fills)) == (3, 4, 3)

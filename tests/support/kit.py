@@ -7,7 +7,7 @@ from support.markets import FREE, market
 from tradetrial.agents import Rulebook, ScriptedModel
 from tradetrial.agents.models import Models, Reply, ToolCall
 from tradetrial.agents.trace import Trace
-from tradetrial.graphs import prepare
+from tradetrial.graphs.runtime.prepare import prepare
 from tradetrial.sim import Result, Settings, Simulation, sample
 from tradetrial.tools import Mask
 
@@ -52,7 +52,7 @@ def trial(agent, script=HOLD, data=None, *, rulebook=None, mask=True, aliases=No
         data, settings = sample(), {"start": "2012", "end": "2012"} | settings
     model = script if isinstance(script, ScriptedModel) else ScriptedModel(script)
     trace, callbacks = Trace(), settings.pop("callbacks", ())
-    options = {"rulebook": rulebook, "mask": mask, "aliases": aliases, "callbacks": callbacks}
+    options = {"rulebook": rulebook, "mask": Mask(mask, aliases), "callbacks": callbacks}
     ready = prepare(agent, models=Models(model, trace=trace), trace=trace, **options)
     return Played(ready.run(Simulation(data, Settings.of(**settings))), trace, ready.mask)
 

@@ -7,9 +7,11 @@ import pytest
 from support import shared
 from tradetrial.agents.models import Models, Reply, ScriptedModel, ToolCall
 from tradetrial.agents.trace import Trace
-from tradetrial.graphs import hybrid, prepare
+from tradetrial.graphs import hybrid
+from tradetrial.graphs.runtime.prepare import prepare
 from tradetrial.sim import Settings, Simulation, load
 from tradetrial.sim.data import synthetic
+from tradetrial.tools import Mask
 from tradetrial.tools.feeds import sentiment
 
 HOLD = {"reasoning": "Nothing to do.", "confidence": 0.5, "orders": []}
@@ -32,7 +34,7 @@ def shown(market, calls=(), *, mask=False, **settings):
 
     trace = Trace()
     models = Models(ScriptedModel(answer), journal=None, trace=trace)
-    prepared = prepare(hybrid(memory=None), models=models, trace=trace, mask=mask)
+    prepared = prepare(hybrid(memory=None), models=models, trace=trace, mask=Mask(mask))
     prepared.run(Simulation(market, Settings.of(**settings)))
     return decisions
 

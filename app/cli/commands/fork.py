@@ -39,11 +39,12 @@ def fork(
 ) -> None:
     """Change a run from a date on, and pay only from there."""
     from .... import evals
+    from ....evals.runs.keywords import OwnCode
 
     parent = evals.open_run(run, store=store)
     changes: dict[str, Any] = {"decision": decision, "prompt": prompt, "rulebook": rulebook}
     changes |= {"agent": agent, "set": nested(settings), **models.arguments()}
-    original = {"agent": original_agent, "rulebook": original_rulebook}
+    original: OwnCode = {"agent": original_agent, "rulebook": original_rulebook}
     try:
         with progress_line() as progress:
             done = evals.fork(

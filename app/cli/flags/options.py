@@ -203,7 +203,7 @@ class AgentFlags:
         return given(self, but=("agent", "settings")) | {"rulebook": self._apart()[1]}
 
     def _apart(self) -> tuple[Mapping[str, Any], Any]:
-        from ....graphs.registry import rules_apart
+        from ....graphs.overrides import rules_apart
 
         return rules_apart(nested(self.settings), self.rulebook)
 

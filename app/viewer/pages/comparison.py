@@ -6,7 +6,8 @@ from datetime import datetime
 
 import pandas as pd
 
-from ....evals.runs.trace import DecisionTrace, native_rows, trace
+from ....evals.runs.rows import native_rows
+from ....evals.runs.trace import DecisionTrace, trace
 from ....evals.store import Store
 from ....evals.whatifs.diff import diff
 from ...terminal.decisions import message_text

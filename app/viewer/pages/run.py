@@ -6,7 +6,7 @@ import pandas as pd
 
 from ....evals.runs.journal import FileJournal
 from ....evals.runs.result import Run
-from ....evals.runs.trace import Row, native_rows
+from ....evals.runs.rows import Row, native_rows
 from ....evals.suites import Evaluation, SuiteRun
 from ....sim import Result
 from ....sim.errors import SettingError, unknown

@@ -19,7 +19,7 @@ from tradetrial.agents.strategies import (
     sma_cross,
 )
 from tradetrial.sim import SettingError, backtest, sample
-from tradetrial.sim.agent import decider
+from tradetrial.sim.agent import as_agent
 from tradetrial.sim.data import synthetic
 
 
@@ -140,7 +140,7 @@ def test_random_is_long_as_often_as_its_chances_say_and_draws_for_each_symbol():
 def test_a_new_instance_on_every_bar_trades_as_one_instance_does(name):
     make, market = STRATEGIES[name], sample("AAPL", "IBM")
     span = {"start": "2012", "warmup": 60, "every": getattr(make, "every", None)}
-    per_bar = backtest(lambda view: decider(make())(view), market, **span)
+    per_bar = backtest(lambda view: as_agent(make()).decide(view), market, **span)
     pd.testing.assert_frame_equal(per_bar.fills, backtest(make(), market, **span).fills)
 
 

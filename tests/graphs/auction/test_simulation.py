@@ -19,9 +19,9 @@ SEEDS = range(30)
 
 def held(*traders, **keys):
     [plan], _ = plan_auction({"traders": list(traders)}, keys)
-    crowd = AuctionSimulation(plan.terms, plan.teams, plan.models())
-    crowd.run()
-    return crowd
+    simulation = AuctionSimulation(plan.terms, plan.teams, plan.models())
+    simulation.run()
+    return simulation
 
 
 def answer(action="buy", shares=2, limit=3.0, **more):
@@ -38,8 +38,10 @@ def seller(*prices):
     return {"agent": sells, "shares": 1_000}
 
 
-def prompts(crowd, seat=0):
-    calls = [c for c in crowd.trace().model_calls if c.decision_id % len(crowd.names) == seat]
+def prompts(simulation, seat=0):
+    calls = [
+        c for c in simulation.trace().model_calls if c.decision_id % len(simulation.names) == seat
+    ]
     return [json.loads(c.prompt)[-1]["content"] for c in sorted(calls, key=lambda c: c.decision_id)]
 
 
@@ -51,34 +53,38 @@ def test_value_traders_alone_track_the_value():
 
 @pytest.mark.parametrize("preset", ["ssw", "flat"])
 def test_a_momentum_crowd_makes_a_bubble_and_a_crash_without_being_told_of_the_end(preset):
-    crowd = {"rule": "value", "count": 5}, {"rule": "momentum", "count": 20, "foresight": 0}
-    found = [measures(held(*crowd, preset=preset, seed=seed)) for seed in SEEDS]
+    simulation = {"rule": "value", "count": 5}, {"rule": "momentum", "count": 20, "foresight": 0}
+    found = [measures(held(*simulation, preset=preset, seed=seed)) for seed in SEEDS]
     assert sum(each.peak > 0.5 and each.crashes > 0 for each in found) >= 28
 
 
 def test_value_traders_follow_a_shock():
-    crowd = held({"rule": "value", "count": 20}, preset="flat", events=[{"round": 3, "scale": 0.5}])
-    prices = [each.price for each in crowd.exchange.history[:4]]
+    simulation = held(
+        {"rule": "value", "count": 20}, preset="flat", events=[{"round": 3, "scale": 0.5}]
+    )
+    prices = [each.price for each in simulation.exchange.history[:4]]
     assert prices == pytest.approx([10, 10, 5, 5], rel=0.06)
 
 
 def test_a_market_maker_trades_both_ways_with_noise():
-    crowd = held({"rule": "market_maker"}, {"rule": "noise", "count": 3}, preset="flat")
-    sides = {s for b in crowd.books for s in b.orders.side[(b.orders.trader == 0) & (b.filled > 0)]}
+    simulation = held({"rule": "market_maker"}, {"rule": "noise", "count": 3}, preset="flat")
+    sides = {
+        s for b in simulation.books for s in b.orders.side[(b.orders.trader == 0) & (b.filled > 0)]
+    }
     assert sides == {1, -1}
 
 
 def test_dividends_are_the_same_whoever_trades():
     crowds = held({"rule": "value", "count": 2}), held({"rule": "noise", "count": 9})
-    one, other = ([each.dividend for each in crowd.exchange.history] for crowd in crowds)
+    one, other = ([each.dividend for each in simulation.exchange.history] for simulation in crowds)
     assert one == other
 
 
 def test_all_traders_are_asked_at_once():
     everyone = threading.Barrier(12, timeout=60)
     model = ScriptedModel(lambda request: (everyone.wait(), answer())[1])
-    crowd = held({"persona": "value", "count": 12}, model=model, rounds=1)
-    assert len({call.key for call in crowd.trace().model_calls}) == 12
+    simulation = held({"persona": "value", "count": 12}, model=model, rounds=1)
+    assert len({call.key for call in simulation.trace().model_calls}) == 12
 
 
 def test_the_order_of_replies_changes_nothing():
@@ -90,8 +96,12 @@ def test_the_order_of_replies_changes_nothing():
 
         teams = [{"persona": name, "count": 2} for name in ("aggressive", "contrarian")]
         few = {"agent": lambda view: view.asset.sell(shares=3, limit=3.5)}
-        crowd = held(*teams, few, model=ScriptedModel(say), rounds=3, board=True)
-        return crowd.exchange.cash.tolist(), crowd.exchange.shares.tolist(), prompts(crowd)
+        simulation = held(*teams, few, model=ScriptedModel(say), rounds=3, board=True)
+        return (
+            simulation.exchange.cash.tolist(),
+            simulation.exchange.shares.tolist(),
+            prompts(simulation),
+        )
 
     first = outcome("aggressive")
     assert first == outcome("contrarian")
@@ -129,10 +139,10 @@ def test_each_trader_has_its_own_model_and_rulebook():
         "rulebook": [{"MaxWeight": 0.3}],
     }
     teams = [each | {"cash": 100, "shares": 0} for each in (capped, {"persona": "value"})]
-    crowd = held(*teams, seller(1), model=ScriptedModel(big), rounds=1, opening_price=1)
-    assert crowd.exchange.shares.tolist()[:2] == [30, 50]
-    assert [turn.decision.status for turn in crowd.turns[:2]] == ["tuned", "ok"]
-    calls = {call.decision_id: call.model for call in crowd.trace().model_calls}
+    simulation = held(*teams, seller(1), model=ScriptedModel(big), rounds=1, opening_price=1)
+    assert simulation.exchange.shares.tolist()[:2] == [30, 50]
+    assert [turn.decision.status for turn in simulation.turns[:2]] == ["tuned", "ok"]
+    calls = {call.decision_id: call.model for call in simulation.trace().model_calls}
     assert calls == {0: "scripted:a", 1: "scripted"}
 
 
@@ -148,9 +158,13 @@ def test_a_stop_sells_and_the_rules_know_of_it():
     book = [rules.StopLoss(), rules.CoolDown(3)]
     own = {"agent": buys, "rulebook": book, "shares": 0}
     other = {"agent": lambda view: view.asset.sell(shares=1, limit=8) if view.bar == 1 else None}
-    crowd = held(own, {"agent": prices, "cash": 900, "shares": 50}, other, preset="flat", rounds=4)
-    assert [turn.shares for turn in crowd.turns if turn.seat == 0] == [0, 5, 5, 0]
-    acted = [(r.rule, r.verdict) for r in crowd.trace().rulings if r.verdict in ("halt", "veto")]
+    simulation = held(
+        own, {"agent": prices, "cash": 900, "shares": 50}, other, preset="flat", rounds=4
+    )
+    assert [turn.shares for turn in simulation.turns if turn.seat == 0] == [0, 5, 5, 0]
+    acted = [
+        (r.rule, r.verdict) for r in simulation.trace().rulings if r.verdict in ("halt", "veto")
+    ]
     assert acted == [("stop_loss", "halt"), ("CoolDown", "veto")]
 
 
@@ -160,9 +174,12 @@ def test_a_stop_sells_and_the_rules_know_of_it():
     ids=["part of a share", "negative", "no limit", "huge", "prose"],
 )
 def test_an_unusable_reply_is_an_error_and_never_a_hold(reply):
-    crowd = held({"persona": "value"}, seller(1), model=ScriptedModel(reply), rounds=1)
-    assert (crowd.turns[0].decision.status, crowd.exchange.history[0].volume) == ("error", 0)
-    assert len(crowd.trace().model_calls) == 2
+    simulation = held({"persona": "value"}, seller(1), model=ScriptedModel(reply), rounds=1)
+    assert (simulation.turns[0].decision.status, simulation.exchange.history[0].volume) == (
+        "error",
+        0,
+    )
+    assert len(simulation.trace().model_calls) == 2
 
 
 def test_orders_become_whole_shares_at_a_limit_that_is_never_worse_than_asked():
@@ -185,8 +202,8 @@ def test_each_member_has_its_own_copy_of_an_object():
             self.rounds += 1
             return Posting(reasoning=str(self.rounds))
 
-    crowd = held({"agent": Counter(), "count": 2}, rounds=2)
-    assert [turn.decision.proposal.reasoning for turn in crowd.turns] == ["1", "1", "2", "2"]
+    simulation = held({"agent": Counter(), "count": 2}, rounds=2)
+    assert [turn.decision.proposal.reasoning for turn in simulation.turns] == ["1", "1", "2", "2"]
 
 
 def test_a_users_graph_asks_its_teams_model():
@@ -196,12 +213,12 @@ def test_a_users_graph_asks_its_teams_model():
         }
 
     graph = nodes.builder().add_node(ask).set_entry_point("ask").compile()
-    crowd = held(
+    simulation = held(
         {"agent": graph, "count": 2, "cash": 9, "model": ScriptedModel(answer())},
         seller(3),
         rounds=1,
     )
-    assert crowd.exchange.shares.tolist()[:2] == [12, 12]
+    assert simulation.exchange.shares.tolist()[:2] == [12, 12]
 
 
 def test_a_fault_in_a_users_trader_names_it_and_the_line():

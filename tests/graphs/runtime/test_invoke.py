@@ -5,7 +5,8 @@ from tradetrial.agents import Analyst, Rulebook, ScriptedModel, rules
 from tradetrial.agents.models import Models
 from tradetrial.agents.trace import Trace
 from tradetrial.evals.runs.journal import FileJournal
-from tradetrial.graphs import commander, debate, hybrid, llm, prepare, tuner
+from tradetrial.graphs import commander, debate, hybrid, llm, tuner
+from tradetrial.graphs.runtime.prepare import prepare
 from tradetrial.sim import Settings, Simulation, sample
 
 AGENTS = {

@@ -1,0 +1,90 @@
+"""One command's work on a run: execute it, and store what came of it, however it ends."""
+
+from contextlib import AbstractContextManager
+from typing import Generic, TypeVar
+
+from ...agents.models import Interrupted
+from ...sim.errors import TradetrialError
+from ..store import Record, Store, StoreError
+from ..store.record import RESUME
+from .execution import Execution
+from .progress import OnProgress, Progress
+from .result import Run
+
+R = TypeVar("R", bound=Run)
+
+
+class RunStopped(KeyboardInterrupt):
+    """Ctrl-C, raised again once the part of the run that was done is stored."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(f"Run {run.run_id} is interrupted. {RESUME}")
+        self.run = run
+
+
+def writing(store: Store, run_id: str, progress: OnProgress | None) -> AbstractContextManager[None]:
+    """Be a run's only writer, and tell `progress` of a wait for another."""
+    waiting = Progress(run_id, "", waiting=True)
+    return store.writing(run_id, progress and (lambda: progress(waiting)))
+
+
+class Attempt(Generic[R]):
+    """Earlier commands may have begun or finished the run. The caller must be `writing` it."""
+
+    def __init__(self, execution: Execution[R], store: Store, name: str | None) -> None:
+        self.execution, self.store = execution, store
+        self.earlier = earlier = store.record(execution.run_id)
+        self.name = name or (earlier and earlier.name)
+        self._finished_before = bool(earlier and earlier.status in ("ok", "failed"))
+
+    def run(self, progress: OnProgress | None) -> R:
+        """Execute the run and store it. An outage or a spent budget gives an interrupted one."""
+        execution = self.execution
+        opening = execution.opening_record(self.name)
+        # A rule run has no reply to lose and none to follow, so it writes nothing until it ends.
+        announced = execution.models is not None and not self._finished_before
+        try:
+            if announced:
+                execution.save_inputs(self.store, opening)
+                self.store.update(opening)
+                self.store.set_latest(opening.run_id)
+            execution.run(progress)
+        except Interrupted as error:
+            return self._close(str(error))
+        except KeyboardInterrupt:
+            raise RunStopped(self._close(f"It was stopped from outside. {RESUME}")) from None
+        except Exception as error:
+            calls = execution.models.trace.model_calls if execution.models else ()
+            if any(call.decision_id is not None for call in calls):
+                self._close(str(error) if isinstance(error, TradetrialError) else repr(error))
+                if not self._finished_before:
+                    error.add_note(f"Run {opening.run_id} is stored as interrupted.")
+                    vars(error).update(run_id=opening.run_id, store=self.store.folder)
+            elif announced and self.earlier:
+                self.store.update(self.earlier)
+            elif announced:
+                self.store.discard(opening, keep_replies=True)
+            raise
+        return self._close()
+
+    def _close(self, interruption: str | None = None) -> R:
+        execution = self.execution
+        record = execution.closing_record(self.name, interruption)
+        try:
+            if not (interruption and self._finished_before):
+                self._save(record)
+        except (OSError, StoreError) as error:
+            cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+            failure = f"Cannot write to {self.store.folder}: {cause}. Put that right. {RESUME}"
+            record = execution.closing_record(self.name, interruption or failure)
+        return execution.as_run(record, self.store)
+
+    def _save(self, record: Record) -> None:
+        earlier = self.earlier
+        self.execution.save_inputs(self.store, record)
+        same = earlier and self._finished_before and earlier.result == record.result
+        if not (earlier and same and self.store.is_sound(earlier)):
+            self.store.save(record, self.execution.tables())
+        elif record.model_copy(update={"stored_at": earlier.stored_at}) != earlier:
+            self.store.update(record)
+        self.store.set_latest(record.run_id)

@@ -1,0 +1,60 @@
+"""A run's id: a digest of all that can change its result, tradetrial's own code included."""
+
+import base64
+import functools
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import cast
+
+from ...agents.fingerprint import fingerprint
+from ...agents.models import ModelLike, ModelSpec, ScriptedModel, identify
+
+_OWN_LAYERS = ("sim", "tools", "agents", "graphs")
+_OWN_SUFFIXES = (".py", ".j2", ".yaml", ".txt")
+# What the readers make of a file is covered by the market's digest, and charts change no result.
+_OWN_EXEMPT = ("sim/data/", "sim/charts.py")
+
+_NOT_IDENTITY = ("api_key_env", "price", "concurrency", "timeout", "retries")
+
+
+def as_run_id(parts: object) -> str:
+    """Twelve letters and digits that stand for `parts`."""
+    digest = bytes.fromhex(fingerprint(parts, _model_identity))
+    # Not hexadecimal, since a spreadsheet takes an id such as 1234e5 for a number.
+    return base64.b32encode(digest)[:12].decode().lower()
+
+
+def repeat_id(experiment: str, repeat: int) -> str:
+    """The id of one repeat of a market of agents."""
+    return as_run_id([experiment, repeat])
+
+
+@functools.cache
+def own_source() -> str:
+    """A digest of tradetrial's code and prompts, as far as they can change a result."""
+    root = Path(__file__).parents[2]
+    files = {
+        file.relative_to(root).as_posix(): file
+        for layer in _OWN_LAYERS
+        for file in (root / layer).rglob("*")
+        if file.suffix in _OWN_SUFFIXES
+    }
+    digest = hashlib.sha256()
+    for name in sorted(name for name in files if not name.startswith(_OWN_EXEMPT)):
+        # Git may check files out with Windows line ends.
+        digest.update(name.encode() + b"\0" + files[name].read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
+
+
+def _model_identity(value: object) -> object:
+    """A model inside an agent counts by what decides its replies, and not by its key or price."""
+    kind = type(value)
+    is_chat_model = hasattr(kind, "_generate") and hasattr(kind, "bind_tools")
+    if kind in (ModelSpec, ScriptedModel) or is_chat_model:
+        return json.dumps(identify(cast(ModelLike, value)), sort_keys=True)
+    fields = cast(Mapping[object, object], value)
+    if kind is dict and isinstance(fields.get("model"), str):
+        return {key: each for key, each in fields.items() if key not in _NOT_IDENTITY}
+    return value
