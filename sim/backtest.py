@@ -95,7 +95,7 @@ class Simulation:
                 if due[bar] and (answer := decide(view)) is not None:
                     if type(answer) is list and not answer:
                         continue
-                    history.act(as_decision(answer), bar - first)
+                    history.act(as_decision(answer), bar - first)  # pyright: ignore[reportUnknownArgumentType]
         except _LimitReached:
             history.decided[bar:] = False
         except BaseException:

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import cast
 
 import yaml
 from pydantic import JsonValue
@@ -56,7 +57,11 @@ def changed_settings(run: Run) -> list[tuple[str, JsonValue]]:
     """The agent's settings that are not its defaults, under keys such as `analyst.persona`."""
     name = run.spec["agent"]["name"]
     defaults = describe(build_agent(name))[1] if name in AGENTS else None
-    return list(_differences(run.spec["agent"]["settings"] or {}, defaults or {}))
+    return list(
+        _differences(
+            run.spec["agent"]["settings"] or {}, cast("dict[str, JsonValue]", defaults or {})
+        )
+    )
 
 
 def _differences(

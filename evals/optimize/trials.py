@@ -47,7 +47,7 @@ class Arena:
         self._stopping = threading.Event()
 
     def plan_for(self, prompt: str, period: Period) -> Plan:
-        agent = self.plan.agent
+        agent = cast(Design, self.plan.agent)
         agent = replace(agent, analyst=replace(agent.analyst, prompt=prompt or None))
         settings = Settings.of(**dict(self.plan.settings) | vars(period))
         return replace(self.plan, agent=agent, settings=settings)

@@ -7,6 +7,7 @@ import pytest
 
 from tradetrial import evals
 from tradetrial.agents import ScriptedModel
+from tradetrial.evals.runs.spec import from_spec, to_spec
 from tradetrial.graphs.registry import AGENTS
 from tradetrial.sim import load, sample
 from tradetrial.sim.errors import SettingError
@@ -95,7 +96,7 @@ def test_a_model_that_guesses_is_cleared(store):
 @pytest.mark.parametrize("agent", AGENTS)
 def test_a_stored_plan_is_the_same_run_so_no_audit_stores_a_copy(agent):
     made = evals.plan(agent, MARKET, model="openai:any", **SPAN)
-    assert evals.Plan.from_spec(made.spec(), MARKET).run_id() == made.run_id()
+    assert from_spec(to_spec(made), MARKET, {}).run_id() == made.run_id()
 
 
 def test_a_model_that_will_not_answer_is_not_cleared(store):
