@@ -24,6 +24,6 @@ class Identity(TypedDict, total=False):
     in_turn: bool
     """Whether a script is a list of replies, which is read in order."""
     settings: str
-    """A digest of a LangChain model's settings."""
+    """A digest of a LangChain model's settings and, if its class is not LangChain's, its code."""
     binds_tools: bool
     """Whether a LangChain model can be given tools."""

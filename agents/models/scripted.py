@@ -1,18 +1,15 @@
 """A test double that stands where a model would. It is labelled as scripted wherever it shows."""
 
-import hashlib
-import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from types import CodeType
-from typing import Any, cast
 
 from ...sim.errors import SettingError
+from ..fingerprint import fingerprint
 from .journal import SavedReply, SavedToolCall
 from .messages import Format, Reply, Request
 
-Line = str | Mapping[str, Any] | Reply
+Line = str | Mapping[str, object] | Reply
 """What a script says: text, a dict to be sent as JSON, or a whole reply."""
 
 
@@ -30,11 +27,7 @@ class ScriptedModel:
         name: str = "",
         format: Format = "schema",
     ) -> None:
-        single = isinstance(replies, str | Mapping | Reply)
-        given = cast("Sequence[Line]", [replies] if single else replies)
-        self._script: Callable[[Request], Line] | list[Line] = (
-            replies if callable(replies) else list(given)
-        )
+        self._script = replies if callable(replies) else _as_replies(replies)
         if self._script == []:
             raise SettingError("A ScriptedModel needs at least one reply.")
         self.label = f"scripted:{name}" if name else "scripted"
@@ -42,7 +35,7 @@ class ScriptedModel:
         self.requests: list[Request] = []
         self.in_turn = not callable(self._script) and len(self._script) > 1
         # Taken now, so that a script which counts its calls is still the same script afterwards.
-        self.digest = fingerprint(self._script)
+        self.digest = fingerprint(self._script, _stand_in)[:32]
 
     def __repr__(self) -> str:
         return f"ScriptedModel({self.label}, {self.digest})"
@@ -51,11 +44,12 @@ class ScriptedModel:
         return self
 
     def answer(self, request: Request, turn: int) -> SavedReply:
+        """The script's reply to `request`. `turn` counts a run's requests from zero."""
         self.requests.append(request)
         script = self._script
-        line = script(request) if callable(script) else script[min(turn, len(script) - 1)]
-        if not isinstance(line, Reply):
-            line = Reply(line if isinstance(line, str) else json.dumps(line, default=dict))
+        line = _as_reply(
+            script(request) if callable(script) else script[min(turn, len(script) - 1)]
+        )
         return SavedReply(
             text=line.text,
             tool_calls=[SavedToolCall(**asdict(call)) for call in line.tool_calls],
@@ -66,20 +60,18 @@ class ScriptedModel:
         )
 
 
-def fingerprint(script: object) -> str:
-    """A digest that differs when the script's code, or a value that it reads, differs."""
-    return hashlib.sha256(_describe(script, set()).encode()).hexdigest()[:16]
+def _as_replies(lines: Line | Sequence[Line]) -> list[Reply]:
+    if isinstance(lines, str | Mapping | Reply):
+        return [_as_reply(lines)]
+    return [_as_reply(each) for each in lines]
 
 
-def _describe(script: object, seen: set[int]) -> str:
-    if id(script) in seen:
-        return ""
-    if isinstance(script, CodeType):
-        constants = [_describe(each, seen) for each in script.co_consts]
-        return repr((script.co_code, script.co_names, constants))
-    if not inspect.isfunction(script):
-        return repr(script)
-    seen.add(id(script))
-    reads = inspect.getclosurevars(script)
-    values = [script.__code__, script.__defaults__, *reads.nonlocals.values()]
-    return repr([_describe(each, seen) for each in (*values, *reads.globals.values())])
+def _as_reply(line: Line) -> Reply:
+    if isinstance(line, Reply):
+        return line
+    return Reply(line if isinstance(line, str) else json.dumps(line, default=dict))
+
+
+def _stand_in(value: object) -> object:
+    """A script may pass requests on to another, which stays the same however much it is asked."""
+    return value.digest if isinstance(value, ScriptedModel) else value

@@ -171,7 +171,7 @@ def resolve(model: "ModelLike | ModelSource") -> ModelSource:
             f"A {type(model).__name__} is not a model. Give a name such as 'openai:gpt-5-mini', "
             "a ModelSpec, a ScriptedModel or a LangChain chat model with nothing bound to it."
         )
-    from .backends.langchain import describe
+    from .backends.langchain_identity import describe
 
     return ModelSource(describe(model), instance=model)
 

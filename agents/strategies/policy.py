@@ -1,21 +1,38 @@
 """A policy that was trained in the Gymnasium environment, as an agent and as an analyst's tool."""
 
 import copy
-import hashlib
 import pickle
+from collections.abc import Callable
 from dataclasses import InitVar, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
+
+from typing_extensions import TypeIs
 
 from ...sim import AgentError, Proposal, ProposedOrder, SettingError, View
-from ...tools import Tool
+from ...tools import MaskedView, Tool
+from ..fingerprint import fingerprint
 
 if TYPE_CHECKING:
-    from ...sim.gym import Scene
+    from ...sim.gym import ActionScheme, ObserverScheme, Scene
+
+
+class Predictor(Protocol):
+    """A trained model, as stable-baselines3 has them."""
+
+    # Gymnasium leaves the type of an observation to each environment.
+    def predict(self, observation: Any, /, *, deterministic: bool) -> tuple[object, object]:
+        """The action, and the state of a recurrent policy or else None."""
+        ...
+
+
+def _predicts(model: object) -> TypeIs[Predictor]:
+    return hasattr(model, "predict")
 
 
 class _Network:
     """A stable-baselines3 model as it stands now, whatever training follows."""
 
+    # That library is an optional one, so its types cannot be named.
     def __init__(self, model: Any) -> None:
         import cloudpickle
 
@@ -26,18 +43,17 @@ class _Network:
 
     def digest(self) -> str:
         """Of all that decides an action. The buffers, logs and clocks of training do not."""
-        content = hashlib.sha256(repr(self._policy).encode())
-        for tensor in self._policy.state_dict().values():
-            content.update(tensor.cpu().numpy().tobytes())
+        weights = [tensor.cpu().numpy() for tensor in self._policy.state_dict().values()]
+        parts: list[object] = [repr(self._policy), weights]
         if (scaler := self._scaler) is not None and scaler.norm_obs:
-            own: Any = scaler.obs_rms
+            own = scaler.obs_rms
             for each in [own] if hasattr(own, "mean") else own.values():
-                content.update(each.mean.tobytes() + each.var.tobytes())
-            content.update(repr((scaler.clip_obs, scaler.epsilon)).encode())
-        return content.hexdigest()
+                parts += [each.mean, each.var]
+            parts += [scaler.clip_obs, scaler.epsilon]
+        return fingerprint(parts)
 
-    def predict(self, seen: Any, deterministic: bool) -> Any:
-        seen = seen if self._scaler is None else self._scaler.normalize_obs(seen)
+    def predict(self, observation: object, /, *, deterministic: bool) -> tuple[object, object]:
+        seen = observation if self._scaler is None else self._scaler.normalize_obs(observation)
         return self._policy.predict(seen, deterministic=deterministic)
 
     def __deepcopy__(self, memo: object) -> "_Network":
@@ -52,40 +68,38 @@ class Policy:
     an observation to an action. Costs, fills and whether shorts are allowed are the run's own.
     """
 
-    model: InitVar[Any]
-    env: InitVar[Any]
-    identity: Any = field(init=False, repr=False)
+    model: InitVar[Predictor | Callable[..., object]]
+    env: InitVar[object]
+    identity: object = field(init=False, repr=False)
     """What stands for the model in a run's id: a digest of a network's weights, or else itself."""
-    action_scheme: Any = field(init=False)
-    observer_scheme: Any = field(init=False)
+    action_scheme: "ActionScheme" = field(init=False)
+    observer_scheme: "ObserverScheme" = field(init=False)
     window_size: int = field(init=False)
 
-    def __post_init__(self, model: Any, env: Any) -> None:
+    def __post_init__(self, model: Predictor | Callable[..., object], env: object) -> None:
         from ...sim.gym import TradingEnv
 
         if not isinstance(env := getattr(env, "unwrapped", env), TradingEnv):
             raise SettingError("Policy needs the TradingEnv that the model was trained in.")
-        if not (callable(model) or hasattr(model, "predict")):
+        if not (callable(model) or _predicts(model)):
             raise SettingError("A policy's model needs predict(observation), or is a function.")
         for space in "observation_space", "action_space":
             if getattr(model, space, (own := getattr(env, space))) != own:
                 raise SettingError(f"The model was trained with another {space} than the env's.")
-        network = hasattr(model, "predict") and hasattr(
-            getattr(model, "policy", model), "state_dict"
-        )
-        self._model: Any = _Network(model) if network else model
-        self.identity = self._model.digest() if network else model
+        network = _predicts(model) and hasattr(getattr(model, "policy", model), "state_dict")
+        self._model = _Network(model) if network else model
+        self.identity = self._model.digest() if isinstance(self._model, _Network) else model
         self.action_scheme, self.observer_scheme = copy.deepcopy(
             (env.action_scheme, env.observer_scheme)
         )
         self.window_size, self._symbols = env.window_size, env.symbols
         self._following: tuple[View, Scene, int] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_following": None}
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_following": None}
 
     def decide(self, view: View) -> Proposal | None:
-        """None until the observer has a full window."""
+        """The orders for the model's action, or None until the observer has a full window."""
         if (acted := self._act(view)) is None:
             return None
         _, action, orders = acted
@@ -105,7 +119,7 @@ class Policy:
                 for symbol, position in scene.positions.items()
             }
             # Masked here and then sorted, since the order of the symbols would tell them apart.
-            mask: Any = getattr(view, "mask", str)
+            mask = view.mask if isinstance(view, MaskedView) else str
             return "\n".join(sorted(mask(f"{symbol}: {line}") for symbol, line in lines.items()))
 
         # A stored run rebuilds tradetrial's own tools by name, and this one holds the user's model.
@@ -113,7 +127,7 @@ class Policy:
         about = "What a trained reinforcement-learning policy would do now. It can be wrong."
         return Tool(consult, name, about)
 
-    def _act(self, view: View) -> "tuple[Scene, Any, list[ProposedOrder]] | None":
+    def _act(self, view: View) -> "tuple[Scene, object, list[ProposedOrder]] | None":
         from ...sim.gym.schemes import checked_action, proposed
 
         following = self._following
@@ -124,9 +138,7 @@ class Policy:
             return None
         seen, model = self.observer_scheme.get_observation(scene), self._model
         action, memory = (
-            model.predict(seen, deterministic=True)
-            if hasattr(model, "predict")
-            else (model(seen), None)
+            model.predict(seen, deterministic=True) if _predicts(model) else (model(seen), None)
         )
         if memory is not None:
             raise AgentError("A recurrent policy needs its state kept: wrap it in your own agent.")

@@ -1,12 +1,17 @@
+import ast
 import os
+import runpy
 import subprocess
 import sys
 import textwrap
-import types
+from pathlib import Path
 
 import pytest
 
+from support.cells import run_cell
+from tradetrial import evals
 from tradetrial.agents.fingerprint import fingerprint
+from tradetrial.sim import sample
 from tradetrial.sim.errors import AgentError
 
 # Each is a notebook cell that defines `agent`, with EDIT where a user changes something.
@@ -92,6 +97,100 @@ CELLS = {
             SMALL = EDIT
         def agent(view): return Size.SMALL
     """,
+    "enum with methods, in a set": """
+        import enum
+        class Side(enum.IntFlag):
+            BUY, SELL = enum.auto(), enum.auto()
+        class Style(enum.StrEnum):
+            FAST, SLOW, FLAT = "fast", "slow", "flat"
+            def size(self): return Side.BUY | Side.SELL if self is Style.FAST else EDIT
+        agent = {Style.FAST, Style.SLOW, Style.FLAT}, Side.BUY | Side.SELL
+    """,
+    "dataclass's factory": """
+        import dataclasses, typing
+        @dataclasses.dataclass(slots=True, frozen=True, order=True)
+        class Plan:
+            KINDS: typing.ClassVar[int] = 3
+            seed: dataclasses.InitVar[int] = 0
+            sizes: list[int] | None = dataclasses.field(default_factory=lambda: [EDIT])
+        def agent(view): return Plan()
+    """,
+    "named tuple": """
+        import collections, typing
+        Pair = collections.namedtuple("Pair", "low high", defaults=[0])
+        class Plan(typing.NamedTuple):
+            band: Pair
+            size: int = EDIT
+        agent = Plan, Pair(1)
+    """,
+    "hints": """
+        import abc, collections.abc, typing as t
+        T = t.TypeVar("T")
+        class Sizer(t.Protocol[T]):
+            def size(self, view: T) -> int: ...
+        class Base(abc.ABC, t.Generic[T]):
+            @abc.abstractmethod
+            def decide(self, view): ...
+        class State(t.TypedDict, total=False):
+            notes: t.Annotated[list[str], lambda old, new: old + new]
+            side: t.Required[t.Optional[t.Literal["buy", EDIT]]]
+            later: t.List["State"] | None
+            sizers: tuple[Sizer[int], t.Callable[[int], t.Any], collections.abc.Mapping, Base, ...]
+        agent = State
+    """,
+    "class docstring": """
+        class Agent:
+            '''Buys.
+
+            At most:
+                EDIT
+            '''
+            def __init__(self): self.size = 0
+            def __call__(self, view): return self.__class__
+        agent = Agent()
+    """,
+    "constructor": """
+        class Size(int):
+            def __new__(cls): return super().__new__(cls, EDIT)
+        def agent(view): return Size()
+    """,
+    "f-string": """
+        def agent(view, width=3):
+            return f"{view!r:>{width}}" " {of} " f"{view=} {{}} {view:.EDITf}{view:} é\\n" "" f""
+    """,
+    "call on a module": "import math\ndef agent(view): return math.sqrt(EDIT)",
+    "second lambda on a line": "agent = (lambda: 0, lambda: lambda: EDIT)[1]()",
+    "lambda in a comprehension": "agent = [lambda view: size for size in (0, EDIT)]",
+    "statements": """
+        import contextlib
+        @contextlib.contextmanager
+        def quiet(): yield EDIT
+        async def agent(view, /, *sizes, **options):
+            class Local:
+                size: int = 0
+            def inner(size: float = 1.5) -> None: ...
+            try:
+                with quiet() as size: return {**options, 1: [each async for each in view]}
+            except* ValueError: pass
+            match view:
+                case {"size": None, **rest} | [1, *rest] if (size := rest[1:]): return Local
+    """,
+    "dispatch": """
+        import functools
+        @functools.singledispatch
+        def agent(view): return 0
+        @agent.register(int)
+        def _(view): return EDIT
+    """,
+    "pattern among values of the standard library": """
+        import collections, datetime, decimal, itertools, pathlib, queue, random, re, threading
+        agent = [
+            re.compile("buy EDIT"), pathlib.Path, pathlib.Path("out"), random.Random(0),
+            datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC), decimal.Decimal("0.1"),
+            collections.deque([1], 3), collections.defaultdict(list), collections.Counter("ab"),
+            itertools.count(), threading.Event(), threading.RLock(), queue.Queue(), range(3), max,
+        ]
+    """,
     "middle of a long array": """
         import numpy as np
         weights = np.zeros(10_000)
@@ -130,19 +229,39 @@ CELLS = {
 }
 
 
-def agent_of(source, edit=1):
-    cell = types.ModuleType("notebook")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "notebook", cell)
-        exec(textwrap.dedent(source).replace("EDIT", str(edit)), vars(cell))
-    return cell.agent
+def agent_of(source, edit=1, **options):
+    return run_cell(source, edit, **options).agent
 
 
+@pytest.mark.parametrize("keep_source", [True, False], ids=["source", "bytecode"])
 @pytest.mark.parametrize("source", CELLS.values(), ids=CELLS)
-def test_an_edit_changes_the_fingerprint_and_running_the_cell_again_does_not(source):
-    first = fingerprint(agent_of(source, 1))
-    assert fingerprint(agent_of(source, 1)) == first
-    assert fingerprint(agent_of(source, 2)) != first
+def test_an_edit_changes_the_fingerprint_and_running_the_cell_again_does_not(source, keep_source):
+    first, again, edited = (
+        fingerprint(agent_of(source, edit, keep_source=keep_source)) for edit in (1, 1, 2)
+    )
+    assert first == again != edited
+
+
+# If these must change, the stored identities of scripts and of users' model classes change too.
+PINNED = {
+    "closure": "309f9a311572",
+    "base class": "d834c59590eb",
+    "dataclass's factory": "50bac2f5c15a",
+    "named tuple": "5944b5ad45ea",
+    "enum with methods, in a set": "3381d2a39e74",
+    "hints": "5a4b37b8d94b",
+    "class docstring": "4a3c244f6405",
+    "f-string": "cbda368a8ded",
+    "call on a module": "6ecbd90fd950",
+    "lambda in a comprehension": "a9c99ac1b6eb",
+    "statements": "00917aa08430",
+    "dispatch": "d139b249dc12",
+    "pattern among values of the standard library": "ba465bb439f2",
+}
+
+
+def test_fingerprints_are_the_same_on_every_python():
+    assert {name: fingerprint(agent_of(CELLS[name]))[:12] for name in PINNED} == PINNED
 
 
 def test_fingerprints_are_the_same_in_another_process():
@@ -151,7 +270,9 @@ def test_fingerprints_are_the_same_in_another_process():
         "for cell in test['CELLS'].values(): print(test['fingerprint'](test['agent_of'](cell)))"
     )
     environment = {**os.environ, "PYTHONHASHSEED": "7"}
-    theirs = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    theirs = subprocess.check_output(
+        [sys.executable, "-c", script], env=environment, cwd=Path(__file__).parents[1], text=True
+    )
     ours = {name: fingerprint(agent_of(cell)) for name, cell in CELLS.items()}
     assert dict(zip(CELLS, theirs.split(), strict=True)) == ours
 
@@ -185,6 +306,132 @@ def test_a_file_counts_by_its_content_and_not_its_place(source, tmp_path, monkey
             sys.modules.pop("my_sizes", None)
 
     assert in_folder("here", 1) == in_folder("there", 1) != in_folder("edited", 2)
+
+
+def test_line_breaks_brackets_and_quotes_do_not_count():
+    plain = "def agent(view):\n    if view: pass\n    return max(view, 'a b')"
+    spread = 'def agent(view):\n  if (view):\n    pass\n  return max(\n view,\n "a" " b",\n)'
+    assert fingerprint(agent_of(plain)) == fingerprint(agent_of(spread))
+
+
+def imported(file, text):
+    file.write_text(text)
+    return runpy.run_path(str(file))["agent"]
+
+
+def test_a_file_and_a_cell_with_the_same_code_count_the_same(tmp_path):
+    source = CELLS["call on a module"].replace("EDIT", "1")
+    assert fingerprint(imported(tmp_path / "a.py", source)) == fingerprint(agent_of(source))
+
+
+@pytest.mark.parametrize("edited", ["2", "1.0", "True", "(1, 2)"])
+def test_running_code_never_takes_the_fingerprint_of_its_edited_file(tmp_path, edited):
+    file, source = tmp_path / "mine.py", "def agent(view): return lambda: "
+    old = imported(file, source + "1")
+    new = imported(file, source + edited)
+    assert fingerprint(old) != fingerprint(new) == fingerprint(agent_of(source + edited))
+
+
+def test_an_edit_elsewhere_in_an_imported_file_changes_nothing(tmp_path):
+    file, source = tmp_path / "mine.py", "def agent(view): return 1\n"
+    running = imported(file, source)
+    file.write_text(f"# A note.\ndef other(): return 2\n{source}")
+    assert fingerprint(running) == fingerprint(agent_of(source))
+
+
+def test_a_file_is_parsed_once_and_its_warnings_are_not_repeated(tmp_path, monkeypatch, recwarn):
+    source = "def size(): return 'once' is 1\ndef agent(view): return size()"
+    agent, parsed, parse = imported(tmp_path / "mine.py", source), [], ast.parse
+    recwarn.clear()
+    monkeypatch.setattr(ast, "parse", lambda *given: parsed.append(given) or parse(*given))
+    assert fingerprint(agent) == fingerprint(agent)
+    assert (len(parsed), len(recwarn)) == (1, 0)
+
+
+# Each writes mylog.csv.
+WRITERS = {
+    "literal": "def agent(view): open('mylog.csv', 'a')",
+    "local": "def agent(view):\n  f = 'signals.csv'\n  f = 'mylog.csv'\n  open(f, mode='w')",
+    "global": "LOG = Path('mylog.csv').resolve()\ndef agent(view): LOG.open('a')",
+    "default": "def agent(view, log='mylog.csv'): Path(log).write_text('')",
+    "closure": "agent = (lambda log: lambda view: view.to_csv(log, mode='a'))('mylog.csv')",
+    "partial": "agent = partial(lambda view, log: np.savetxt(log, view), log='mylog.csv')",
+    "setting": "SET = {'log': 'mylog.csv'}\ndef agent(view): logging.FileHandler(SET['log'])",
+    "keyword": "def agent(view): logging.basicConfig(filename='mylog.csv')",
+    "folder": "HERE = Path.cwd()\ndef agent(view): (HERE / 'mylog.csv').write_bytes(b'')",
+    "unknown folder": "def agent(view): open(os.path.join(os.getcwd(), 'mylog.csv'), 'x')",
+    "same name elsewhere": """
+        def agent(view):
+            view.to_json('mylog.csv')
+            view.to_csv(Path('out') / 'signals.csv')
+            view.to_csv(f'{view}.csv')
+    """,
+    "helper": """
+        def note(path, text): print(text, file=open(path, 'a'))
+        def agent(view): note('mylog.csv', 'signals.csv')
+    """,
+    "attribute": """
+        class Signals:
+            def __init__(self): self.path = 'signals.csv'
+            def read(self): return open(self.path, 'rb').read()
+        class Base:
+            def decide(self, view): open(self.path, 'a')
+        @dataclass(slots=True)
+        class Agent(Base):
+            path: str
+            signals: Signals
+        agent = Agent('mylog.csv', Signals())
+    """,
+    "attribute of an object that is built later": """
+        class Log:
+            def __init__(self, name): self.path = Path(name)
+            def add(self): self.path.open(mode='a')
+        def agent(view): Log('mylog.csv').add()
+    """,
+}
+WRITERS_IMPORT = """
+import logging, os, numpy as np
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+def read(): return open('signals.csv').read(), Path('signals.csv').open('r')
+"""
+
+
+@pytest.mark.parametrize("source", WRITERS.values(), ids=WRITERS)
+def test_a_written_file_counts_by_name_and_a_read_one_by_content(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cell = run_cell(WRITERS_IMPORT + textwrap.dedent(source))
+
+    def after_writing(name, text):
+        Path(name).write_text(text)
+        return fingerprint([cell.agent, cell.read])
+
+    first = after_writing("signals.csv", "buy")
+    assert after_writing("mylog.csv", "1") == after_writing("mylog.csv", "2") == first
+    assert after_writing("signals.csv", "sell") != first
+
+
+def test_a_file_that_is_open_for_writing_counts_by_name(tmp_path):
+    log = tmp_path / "mylog.csv"
+    with log.open("a") as file:
+        first = fingerprint([log, file])
+        print("bought", file=file, flush=True)
+        assert fingerprint([log, file]) == first
+
+
+def test_an_agent_that_keeps_a_log_is_the_same_run_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(
+        "from pathlib import Path\n"
+        "def agent(view):\n"
+        "    with open('mylog.csv', 'a') as log:\n"
+        "        print(view.time, file=log)\n"
+        "    (Path(__file__).parent / 'last.txt').write_text(str(view.time))\n"
+    )
+    first, again = (evals.run("mine.py", sample(), start="2012", limit=3) for _ in range(2))
+    assert len(Path("mylog.csv").read_text().splitlines()) == 6
+    assert first.run_id == again.run_id
 
 
 def test_values_that_print_alike_are_told_apart():

@@ -8,7 +8,6 @@ agents. `support.kept_store` has their models. Figures given as literals are tho
 import json
 import re
 import shutil
-import sys
 import urllib.request
 from pathlib import Path
 
@@ -155,7 +154,6 @@ def test_its_forward_test_goes_on_by_a_bar(store, asked):
     assert after.usage.cost_usd == pytest.approx((8 + len(asked)) * REPLY_COST)
 
 
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="a script is known by its bytecode")
 def test_its_forward_test_on_a_script_goes_on_by_a_bar(store):
     before, model = past(evals.open_run("forward-scripted", store=store)), kept_store.scripted()
     prices = sample("MSFT").until("2012-08-06")

@@ -104,7 +104,6 @@ def scripted():
     return ScriptedModel(_script, name="kept")
 
 
-# The store knows this function by its Python 3.11 bytecode, so any edit makes it another model.
 def _script(request):
     if "lessons" in request.schema["properties"]:
         return {"lessons": ["Keep half in cash."]}

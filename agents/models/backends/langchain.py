@@ -1,11 +1,7 @@
-"""Between this package's plain messages and LangChain's, and any chat model that a user brings."""
+"""Converting messages to and from LangChain's, and calling any LangChain chat model."""
 
-import hashlib
-import inspect
 import json
-import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from langchain_core import exceptions
 from langchain_core.callbacks import CallbackManager
@@ -20,22 +16,16 @@ from ....sim.errors import TradetrialError
 from ..chat_body import ChatBody
 from ..errors import Fault, Kind, ModelError, classify, redact
 from ..guard import unguarded
-from ..identity import Identity
 from ..journal import SavedReply, SavedToolCall
 from ..messages import Message, ToolCall
-from ..providers import connect, public_url
-from ..scripted import fingerprint
+from ..providers import connect
 from .completions import finished
 from .http import retry_after
+from .langchain_identity import server_url
 
 _BLOCKS = "content_blocks"
 _EXTRAS = "additional_kwargs"
 _ENTRY = "tradetrial_entry"
-_URL_FIELDS = ("openai_api_base", "anthropic_api_url", "azure_endpoint", "base_url", "api_base")
-_NOT_IDENTITY = re.compile(
-    r"key|secret|password|credential|(^|_)token$|header|query|client|proxy|timeout|retries|url"
-    r"|endpoint|_base$|callback|verbose|cache$|metadata|tags|profile"
-)
 _KINDS: tuple[tuple[type[BaseException], Kind], ...] = (
     (exceptions.ContextOverflowError, "context"),
     (exceptions.ModelRefusalError, "filtered"),
@@ -51,8 +41,11 @@ _KINDS: tuple[tuple[type[BaseException], Kind], ...] = (
 )
 
 
-def to_ai_message(content: Any, calls: Sequence[ToolCall]) -> AIMessage:
-    message = AIMessage(content)
+def to_ai_message(
+    content: str | Sequence[Mapping[str, object]], calls: Sequence[ToolCall]
+) -> AIMessage:
+    """A model's turn. A call whose arguments do not parse goes among the invalid ones."""
+    message = AIMessage(content if isinstance(content, str) else [dict(each) for each in content])
     for call in calls:
         if (arguments := call.parsed()) is not None:
             message.tool_calls.append(tool_call(name=call.name, args=arguments, id=call.id))
@@ -63,6 +56,8 @@ def to_ai_message(content: Any, calls: Sequence[ToolCall]) -> AIMessage:
 
 
 def to_langchain(messages: Sequence[Message]) -> list[BaseMessage]:
+    """Messages in OpenAI's shape as LangChain's."""
+
     def converted(message: Message) -> BaseMessage:
         if message["role"] != "assistant":
             return convert_to_messages([dict(message)])[0]
@@ -75,6 +70,7 @@ def to_langchain(messages: Sequence[Message]) -> list[BaseMessage]:
 
 
 def to_entry(message: AIMessage) -> SavedReply:
+    """A LangChain reply in the form in which it is saved."""
     meta, extras = message.response_metadata, message.additional_kwargs
     if _ENTRY in meta:
         return meta[_ENTRY]
@@ -90,7 +86,7 @@ def to_entry(message: AIMessage) -> SavedReply:
     ]
     reasons = (meta.get(name) for name in ("finish_reason", "stop_reason", "done_reason"))
     reason = str(next(filter(None, reasons), "")).lower()
-    blocks = [cast("dict[str, Any]", each) for each in message.content if isinstance(each, dict)]
+    blocks = [each for each in message.content if isinstance(each, dict)]
     refusals = (each.get("refusal") for each in (extras, *blocks))
     # Thinking blocks are signed, and must go back unchanged beside the calls that they led to.
     echo = {_BLOCKS: blocks, _EXTRAS: extras} if calls and (blocks or extras) else None
@@ -104,7 +100,7 @@ def to_entry(message: AIMessage) -> SavedReply:
     )
     if usage := message.usage_metadata:
         entry.input_tokens, entry.output_tokens = usage["input_tokens"], usage["output_tokens"]
-        details: dict[str, Any] = dict(usage.get("input_token_details", {}))
+        details = usage.get("input_token_details", {})
         entry.cached_input_tokens = details.get("cache_read")
         entry.cache_write_tokens = details.get("cache_creation") or details.get(
             "ephemeral_5m_input_tokens"
@@ -169,10 +165,12 @@ class UsersModel:
         self.secrets = _secrets(model)
 
     def send(self, body: ChatBody, timeout: float) -> SavedReply:
+        """One attempt at a request. It raises Fault if it fails."""
+
         def call() -> SavedReply:
             model = self._model
             if "tools" in body:
-                choice: dict[str, Any] = {"tool_choice": "any"} if "tool_choice" in body else {}
+                choice = {"tool_choice": "any"} if "tool_choice" in body else {}
                 try:
                     model = model.bind_tools([dict(each) for each in body["tools"]], **choice)
                 except (NotImplementedError, TypeError, ValueError) as error:
@@ -182,37 +180,11 @@ class UsersModel:
         return attempt(call, self.secrets)
 
 
-def _url(model: BaseChatModel) -> str | None:
-    urls = (getattr(model, name, None) for name in _URL_FIELDS)
-    return next((url for url in urls if isinstance(url, str) and "://" in url), None)
-
-
 def _secrets(model: BaseChatModel) -> tuple[str, ...]:
-    found = list(connect("openai", url, None).secrets) if (url := _url(model)) else []
+    found = list(connect("openai", url, None).secrets) if (url := server_url(model)) else []
     for name, value in vars(model).items():
         if isinstance(value, SecretStr):
             found.append(value.get_secret_value())
         elif isinstance(value, str) and name.endswith(("key", "token", "secret")):
             found.append(value)
     return tuple(found)
-
-
-def describe(model: BaseChatModel) -> Identity:
-    """The identity of a user's model. Its settings go in as a digest, since any might be secret."""
-    kind = type(model)
-    declared = model._identifying_params  # pyright: ignore[reportPrivateUsage]
-    # Many models declare nothing, or not all, so their fields count too. `i` is a fake's cursor.
-    fields = {name: value for name, value in vars(model).items() if name != "i" and name[0] != "_"}
-    settings = {k: v for k, v in {**fields, **declared}.items() if not _NOT_IDENTITY.search(k)}
-    text = json.dumps(settings, sort_keys=True, default=repr)
-    if not kind.__module__.startswith("langchain"):
-        text += fingerprint(inspect.unwrap(kind._generate))  # pyright: ignore[reportPrivateUsage]
-    name = getattr(model, "model_name", None) or getattr(model, "model", None)
-    identity: Identity = {
-        "model": f"{kind.__name__}:{name}" if isinstance(name, str) else kind.__name__,
-        "settings": hashlib.sha256(text.encode()).hexdigest()[:16],
-        "binds_tools": kind.bind_tools is not BaseChatModel.bind_tools,
-    }
-    if url := _url(model):
-        identity["endpoint"] = public_url(url)
-    return identity

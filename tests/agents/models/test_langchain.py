@@ -1,4 +1,9 @@
+import copy
 import itertools
+import sys
+import sysconfig
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Literal
 
 import pytest
@@ -12,7 +17,9 @@ from langchain_openai import ChatOpenAI
 from pydantic import BaseModel
 
 from support.asking import HOLD, after, ask, caller, in_turn
+from support.cells import run_cell
 from support.server import Server, error, tool_call
+from tradetrial import evals
 from tradetrial.agents.models import (
     ModelError,
     Models,
@@ -21,8 +28,10 @@ from tradetrial.agents.models import (
     identify,
     models_from_json,
 )
+from tradetrial.agents.models.sources import ModelSource
 from tradetrial.evals.runs.journal import FileJournal
-from tradetrial.sim.errors import AgentError
+from tradetrial.sim import sample
+from tradetrial.sim.errors import AgentError, SettingError
 
 
 class Choice(BaseModel):
@@ -65,6 +74,103 @@ def test_a_chat_models_identity_follows_its_settings_and_not_its_key():
     assert identify(FakeListChatModel(responses=["a"])) != identify(
         FakeListChatModel(responses=["b"])
     )
+
+
+def test_the_identity_of_langchains_own_models_is_that_of_the_first_release():
+    assert identify(FakeListChatModel(responses=["a"])) == {
+        "model": "FakeListChatModel",
+        "settings": "5fa1b1330a43309a",
+        "binds_tools": False,
+    }
+
+
+OWN_CLASS = """
+    import itertools, typing, httpx2
+    from langchain_core.language_models import SimpleChatModel
+    API_KEY, WORD, CALLS, TICKS, COUNT = "marker-global", "HOLD", [], itertools.count(), 0
+    server = httpx2.Client(headers={"Authorization": "marker-header"})
+    def helper(): return WORD
+    class Mine(SimpleChatModel):
+        _llm_type = "mine"
+        api_key: str = "marker-field"
+        temperature: float = 0
+        calls: int = 0
+        seen: list = []
+        by_length: typing.ClassVar[dict] = {}
+        def _call(self, messages, stop=None, run_manager=None, **options):
+            global COUNT
+            COUNT = COUNT + 1
+            self.calls += 1
+            self.seen.append(messages)
+            self.by_length[len(messages)] = next(TICKS)
+            CALLS.append(API_KEY)
+            server.cookies.set("calls", str(COUNT))
+            return self._polish(helper())
+        def _polish(self, text): return text.strip()
+        def _stream(self, messages, **options): yield "first"
+"""
+
+
+def own_identity(old="", new=""):
+    return identify(run_cell(OWN_CLASS.replace(old, new)).Mine())
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("self._polish(helper())", "helper()"),
+        ("strip", "lower"),
+        ("first", "second"),
+        ("return WORD", "return 2 * WORD"),
+        ("HOLD", "BUY"),
+        ("float = 0", "float = 1"),
+    ],
+)
+def test_all_the_code_of_a_users_model_class_counts(edit):
+    assert own_identity() == own_identity() != own_identity(*edit)
+
+
+def test_the_keys_of_a_users_model_class_neither_count_nor_show():
+    assert own_identity("marker", "renewed") == own_identity()
+    assert "marker" not in str(own_identity())
+
+
+def test_a_model_that_counts_its_calls_stays_the_same_until_its_user_changes_it():
+    cell = run_cell(OWN_CLASS)
+    model = cell.Mine()
+    before = identify(model)
+    assert ask(Models(model)).text == "HOLD"
+    assert model.calls == cell.COUNT == 1
+    assert identify(model) == identify(copy.deepcopy(model)) == identify(cell.Mine()) == before
+    model.temperature = 1
+    assert identify(model) != before
+    cell.WORD = "BUY"
+    assert identify(cell.Mine()) != before
+
+
+def test_the_methods_of_an_installed_model_class_count(monkeypatch):
+    def installed(word):
+        file = Path(sysconfig.get_path("purelib"), "vendor.py")
+        monkeypatch.setitem(sys.modules, "vendor", SimpleNamespace(__file__=str(file)))
+        kind = run_cell(OWN_CLASS.replace("first", word)).Mine
+        kind.__module__ = "vendor"
+        return identify(kind())
+
+    assert installed("first") == installed("first") != installed("second")
+
+
+def test_a_forward_test_with_an_older_digest_goes_on_with_a_model_of_its_name(tmp_path):
+    prices, options = sample().until("2012-01-20"), {"store": tmp_path}
+    cell = run_cell(OWN_CLASS.replace('"HOLD"', repr(HOLD)))
+    older = ModelSource(identify(cell.Mine()) | {"settings": "0" * 16}, instance=cell.Mine())
+    run_id = evals.run(
+        "llm", prices.until("2012-01-10"), model=older, start="2012", **options
+    ).run_id
+    asked = cell.COUNT
+    with pytest.raises(SettingError, match="fork the run"):
+        evals.forward(run_id, prices, model=FakeListChatModel(responses=[HOLD]), **options)
+    step = evals.forward(run_id, prices, model=cell.Mine(), **options)
+    assert asked < cell.COUNT == len(step.run.model_calls)
 
 
 def test_a_chat_models_errors_get_one_line_without_its_key():

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from support.asking import REQUEST, ask
@@ -46,6 +47,8 @@ def saying(word):
         (ScriptedModel("a"), ScriptedModel("b")),
         (ScriptedModel(lambda request: "a"), ScriptedModel(lambda request: "b")),
         (saying("a"), saying("b")),
+        (saying(np.arange(5_000)), saying(np.where(np.arange(5_000) == 99, 0, np.arange(5_000)))),
+        (ScriptedModel({"a": 1, "b": 2}), ScriptedModel({"b": 2, "a": 1})),
     ],
 )
 def test_different_scripts_never_share_replies(one, other):
@@ -53,4 +56,19 @@ def test_different_scripts_never_share_replies(one, other):
 
 
 def test_the_same_script_is_the_same_model():
+    class Pundit:
+        def __call__(self, request):
+            return "a"
+
     assert identify(saying("a")) == identify(saying("a"))
+    one, other = Pundit(), Pundit()
+    assert identify(ScriptedModel(one)) == identify(ScriptedModel(other))
+
+
+def test_a_script_that_counts_its_calls_stays_the_same_model():
+    calls = []
+    script = ScriptedModel(lambda request: calls.append(request) or "a")
+    before = identify(script)
+    ask(Models(script))
+    assert calls
+    assert identify(script) == before

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -104,6 +105,33 @@ def test_the_model_and_the_schemes_count_in_a_runs_id():
         run_id(action_scheme=sim.DefaultAction()),
     )
     assert len({run_id(), *changed}) == 4
+
+
+class Tensor(np.ndarray):
+    def cpu(self):
+        return self
+
+    def numpy(self):
+        return np.asarray(self)
+
+
+@dataclass
+class Network:
+    weights: np.ndarray = field(repr=False)
+    steps: int = field(default=0, repr=False)
+
+    def state_dict(self):
+        return {"weights": self.weights.view(Tensor)}
+
+    def predict(self, seen, deterministic):
+        return 0, None
+
+
+def test_a_network_counts_by_its_weights_and_not_by_its_clock():
+    def run_id(*state):
+        return plan(Policy(Network(*state), environment()), MARKET).run_id()
+
+    assert run_id(np.ones(3)) == run_id(np.ones(3), 99) != run_id(np.zeros(3))
 
 
 @pytest.mark.parametrize("algorithm", ["PPO", "DQN"])
