@@ -42,7 +42,7 @@ class AuctionAnalyst(Analyst):
         floor, asset = seen.floor, view.asset
         lines = [f"News in round {when}: {_quoted(text)}" for when, text in floor.news]
         for post in floor.posts:
-            who = "You" if post.trader == seen.seat else f"Trader {post.trader + 1}"
+            who = "You" if post.trader == seen.trader else f"Trader {post.trader + 1}"
             lines.append(f"{who} posted in round {post.round}: {_quoted(post.text)}")
         lines += [indicator_line(asset, name) for name in self.indicators]
         now = _current_round(

@@ -13,11 +13,11 @@ class AuctionView(MaskedView):
     """A trader's view of one round. The asset is made up, so there is nothing to mask."""
 
     def __init__(
-        self, account: TraderAccount, mask: Mask, floor: Floor, seat: int, terms: Terms
+        self, account: TraderAccount, mask: Mask, floor: Floor, trader: int, terms: Terms
     ) -> None:
         super().__init__(account, Cursor(floor.round - 1), mask)
         self.floor = floor
-        self.seat = seat
+        self.trader = trader
         """The trader's own number, as posts give it."""
         # Not the terms themselves, which hold the events to come.
         self.board, self.show_value = terms.board, terms.show_value

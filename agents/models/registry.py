@@ -97,10 +97,6 @@ class Models:
         return self._shared.replies.usage
 
     @property
-    def never_asks(self) -> bool:
-        return self.offline or self._shared.dry_run
-
-    @property
     def label(self) -> str | None:
         """The default model as tables show it."""
         return self._default and self._default.label

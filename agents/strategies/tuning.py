@@ -1,22 +1,23 @@
 """Tuning rule strategies: a model picks one or sets its parameters, and code bounds the move."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field, PlainValidator
+from pydantic.fields import FieldInfo
 
 from ...sim import Proposal, View
-from ...sim.agent import as_agent
+from ...sim.agent import AgentCode, as_agent
 from ...sim.errors import SettingError, unknown
 from ...tools import MaskedView
 from ...tools.prompt_format import shorten
 from ..analyst.forms import Example, answer_schema, closed_object, one_of
 from ..analyst.reply_parser import Unusable, choice, empty_proposal, find_object, mapping, number
 from ..models import Schema
-from ..parts import as_settings, build, docstring, name_and_settings, part, settings_of
+from ..models.json_values import as_object
+from ..parts import as_settings, build, changed, docstring, name_and_settings, part, settings_of
 from ..prompts.templates import render
 from ..risk.gate import Finding
 from ..user_code import is_reference, load_object
@@ -25,9 +26,9 @@ from . import STRATEGIES
 REGIMES = ("uptrend", "downtrend", "range", "panic")
 
 
-def _strategy(given: Any) -> Any:
+def _strategy(given: object) -> object:
     """Read `dip`, `{dip: {depth: 0.03}}` or `FILE.py:NAME`."""
-    if isinstance(given, str | Mapping):
+    if isinstance(given, str) or as_object(given) is not None:
         advice = "name one strategy, as dip or {dip: {depth: 0.03}}"
         name, settings = name_and_settings(given, advice)
         if not is_reference(name) and name not in STRATEGIES:
@@ -38,14 +39,16 @@ def _strategy(given: Any) -> Any:
     return given
 
 
-Strategy = Annotated[Any, BeforeValidator(_strategy)]
+Strategy = Annotated[AgentCode, PlainValidator(_strategy)]
+"""The type of a part's field that takes a strategy, or its name."""
 
 
-def strategy_name(strategy: Any) -> str:
+def strategy_name(strategy: object) -> str:
+    """The name of a strategy's function or class."""
     return getattr(strategy, "__name__", type(strategy).__name__)
 
 
-def _about(strategy: Any, view: View) -> str:
+def _about(strategy: AgentCode, view: View) -> str:
     about = " ".join(docstring(strategy).replace("`", "").split())
     return view.mask(about) if isinstance(view, MaskedView) else about
 
@@ -63,21 +66,24 @@ class Bound:
             raise ValueError(f"low, {self.low:g}, is above high, {self.high:g}")
 
 
-def _parameters(strategy: Any) -> dict[str, float]:
-    values: Mapping[str, Any] = settings_of(strategy) if dataclasses.is_dataclass(strategy) else {}
+def _parameters(strategy: AgentCode) -> dict[str, float]:
+    values = settings_of(strategy)
     return {key: value for key, value in values.items() if type(value) in (int, float)}
 
 
-def bounds_of(strategy: Any, given: Mapping[str, Bound] | None) -> dict[str, Bound]:
-    """By default, a number goes from half to twice its value, by half that range at a time."""
+def bounds_of(strategy: AgentCode, given: Mapping[str, Bound] | None) -> dict[str, Bound]:
+    """The bounds on each parameter that may be tuned, within the strategy's own limits.
+
+    By default, a number goes from half to twice its value, by half that range at a time.
+    """
     values = _parameters(strategy)
     for key in (given or {}).keys() - values.keys():
         raise SettingError(unknown(f"{strategy_name(strategy)} parameter", key, values))
     usual = {k: Bound(*sorted((v / 2, v * 2))) for k, v in values.items() if v and k != "seed"}
+    fields: Mapping[str, FieldInfo] = getattr(strategy, "__pydantic_fields__", {})
     bounds: dict[str, Bound] = {}
     for key, bound in (usual if given is None else given).items():
-        declared: Any = getattr(strategy, "__pydantic_fields__", {}).get(key)
-        limits: list[Any] = declared.metadata if declared else []
+        limits = fields[key].metadata if key in fields else []
         low = max([bound.low, *(each.ge for each in limits if hasattr(each, "ge"))])
         high = min([bound.high, *(each.le for each in limits if hasattr(each, "le"))])
         step = bound.step or (high - low) / (2 if given is None else 1) or 1
@@ -90,8 +96,8 @@ def bounds_of(strategy: Any, given: Mapping[str, Bound] | None) -> dict[str, Bou
 
 
 def retune(
-    strategy: Any, asked: Mapping[str, float], bounds: Mapping[str, Bound]
-) -> tuple[Any, list[Finding]]:
+    strategy: AgentCode, asked: Mapping[str, float], bounds: Mapping[str, Bound]
+) -> tuple[AgentCode, list[Finding]]:
     """The strategy with as much of what was `asked` as the bounds allow, and their rulings."""
     findings: list[Finding] = []
     values, changes = _parameters(strategy), dict[str, float]()
@@ -112,8 +118,10 @@ def retune(
         else:
             reason = f"{key} stays in {bound.low:g} to {bound.high:g}, moving at most {step:g}"
             findings.append(Finding("Bound", None, "tune", reason, key, value, allowed))
+    if not changes:
+        return strategy, findings
     try:
-        return dataclasses.replace(strategy, **changes) if changes else strategy, findings
+        return changed(strategy, changes), findings
     except (ValueError, SettingError):
         reason = f"{strategy_name(strategy)} does not accept {changes}"
         return strategy, [Finding("Bound", None, "veto", reason)]
@@ -138,7 +146,7 @@ def _read_choice(text: str, names: list[str], *keys: str) -> Proposal:
 class TuningForm:
     """The answer sets the parameters of one strategy."""
 
-    strategy: Any
+    strategy: AgentCode
     bounds: Mapping[str, Bound]
 
     def instructions(self, view: View, as_text: bool) -> str:
@@ -164,7 +172,7 @@ class TuningForm:
 class CommandForm:
     """The answer names the regime, and picks one of several strategies."""
 
-    strategies: Mapping[str, Any]
+    strategies: Mapping[str, AgentCode]
 
     def instructions(self, view: View, as_text: bool) -> str:
         abouts = {name: _about(strategy, view) for name, strategy in self.strategies.items()}

@@ -52,6 +52,7 @@ class Local:
         return entry
 
     def close(self) -> None:
+        """End the llama.cpp process, if there is one."""
         if self._running is not None:
             self._running[0].communicate()
             self._running = None
