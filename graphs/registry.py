@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from ..agents import ModelSpec, Rulebook
-from ..agents.memory.memory import past_of
+from ..agents.memory.memory import StoredRun, past_of
 from ..agents.parts import build, read_settings, settings_of
 from ..agents.strategies import STRATEGIES
 from ..agents.strategies.tuning import strategy_name
@@ -46,7 +46,7 @@ class _HoldsCode(Exception):
 def build_agent(
     agent: AgentLike,
     settings: Overrides | None = None,
-    find_run: Callable[[str], object] | None = None,
+    find_run: Callable[[str], StoredRun] | None = None,
 ) -> BuiltAgent:
     """The agent that a name or `FILE.py:NAME` stands for, or `agent` itself, with `settings`.
 
@@ -114,7 +114,7 @@ def _plain_settings(settings: Overrides) -> dict[str, object]:
 
 def _plain(value: object) -> object:
     kind = type(value)
-    triggers: dict[type, str] = {make: name for name, make in TRIGGERS.items()}
+    triggers: dict[object, str] = {make: name for name, make in TRIGGERS.items()}
     if value is None or kind in (str, bool, int, float):
         return value
     if kind in (list, tuple):

@@ -54,13 +54,18 @@ class StoredRun(Protocol):
     """What a memory reads of an earlier run, such as one from `tradetrial.evals.open_run`."""
 
     @property
-    def run_id(self) -> str: ...
+    def run_id(self) -> str:
+        """The run's id, for messages."""
+        ...
+
     @property
-    def record(self) -> _Record: ...
-    @property
-    def memories(self) -> pd.DataFrame: ...
-    @property
-    def equity(self) -> pd.DataFrame: ...
+    def record(self) -> _Record:
+        """Its row of the table `runs`."""
+        ...
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of its tables."""
+        ...
 
 
 def _is_a_run(given: object) -> TypeGuard[StoredRun]:
@@ -75,7 +80,7 @@ def _read_past(given: object) -> object:
 
 def past_of(run: StoredRun) -> Past:
     """The memories that a stored run ended with."""
-    rows = run.memories
+    rows = run.table("memories")
     kept = rows[rows["detail"].notna()].to_dict("records")
     if not kept:
         raise SettingError(f"Run {run.run_id} has no memories to start from.")
@@ -92,7 +97,7 @@ def past_of(run: StoredRun) -> Past:
             lessons.pop(detail["text"], None)
         else:
             lessons.setdefault(detail["text"], Lesson(detail["text"], None, when))
-    ended = run.equity["time"].max().to_pydatetime()
+    ended = run.table("equity")["time"].max().to_pydatetime()
     symbols = tuple(run.record.symbols.split(","))
     return Past(ended, masked, tuple(episodes), tuple(lessons.values()), symbols)
 

@@ -1,11 +1,12 @@
 """Rule strategies. Each is written once, for single runs, sweeps and graphs."""
 
-from ...sim.agent import AgentCode
+from ...sim.agent import Trader
+from ...sim.signals import SignalStrategy
 from .positions import grid, rebalance
 from .signals import breakout, buy_and_hold, cash, dip, random, rsi_reversion, sma_cross
 
 _ALL = sma_cross, dip, rsi_reversion, breakout, grid, rebalance, random, buy_and_hold, cash
-STRATEGIES: dict[str, type[AgentCode]] = {each.__name__: each for each in _ALL}
+STRATEGIES: dict[str, type[Trader | SignalStrategy]] = {each.__name__: each for each in _ALL}
 """The built-in strategies by name."""
 
 __all__ = [
