@@ -152,7 +152,7 @@ def _call(make: Callable[..., T], known: Sequence[str], settings: Mapping[str, o
         raise explain(error, make.__name__) from error
 
 
-def listed(given: Any) -> list[Any]:
+def listed(given: object) -> list[object]:
     """A list, from a list, from one item, or from names with commas between them."""
     if isinstance(given, str):
         # A comma within brackets belongs to its item, as in BBANDS(20, 2).
@@ -160,15 +160,15 @@ def listed(given: Any) -> list[Any]:
     return list(cast("Sequence[object]", given)) if isinstance(given, list | tuple) else [given]
 
 
-def name_and_settings(given: Any, advice: str) -> tuple[str, object]:
+def name_and_settings(given: object, advice: str) -> tuple[str, object]:
     """Read `name` or `{name: settings}`. Any other mapping is a `ValueError` that says `advice`."""
-    named: Mapping[str, object] = {given: None} if isinstance(given, str) else given
+    named = {given: None} if isinstance(given, str) else cast("Mapping[str, object]", given)
     if len(named) != 1:
         raise ValueError(advice)
     return next(iter(named.items()))
 
 
-def as_settings(given: Any, name: str) -> dict[str, object]:
+def as_settings(given: object, name: str) -> dict[str, object]:
     """The settings that YAML gives under a name."""
     if not isinstance(given, Mapping | None):
         raise SettingError(f"The settings of {name} are keys and values, not {given!r:.40}.")
@@ -181,7 +181,7 @@ def docstring(thing: object) -> str:
     return "" if written.startswith(f"{type(thing).__name__}(") else written
 
 
-def settings_of(built: Any) -> dict[str, Any]:
+def settings_of(built: object) -> dict[str, object]:
     """The fields of a part, or of any dataclass, by name. Any other object has none."""
     fields = dataclasses.fields(built) if dataclasses.is_dataclass(built) else ()
     return {each.name: getattr(built, each.name) for each in fields}

@@ -4,7 +4,7 @@ A trigger is a function of the real view that returns a few words on what happen
 """
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import BeforeValidator, Field
 
@@ -92,7 +92,7 @@ def _trigger(given: object) -> object:
     if not isinstance(given, str | dict):
         return given
     advice = "list triggers one by one, as [stop, {cross: {fast: 5}}]"
-    name, settings = name_and_settings(given, advice)
+    name, settings = name_and_settings(cast(object, given), advice)
     if name not in TRIGGERS:
         raise SettingError(unknown("trigger", name, TRIGGERS))
     return build(TRIGGERS[name], **as_settings(settings, name))

@@ -8,7 +8,8 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from .terminal.output import dollars, note, plain
+from ..evals.formatting import dollars
+from .terminal.output import note, plain
 
 if TYPE_CHECKING:
     from ..evals import Progress
@@ -66,7 +67,7 @@ class _Line:
 
 
 def describe(state: "Progress", seconds: float, made: int) -> str:
-    """`made` decisions took `seconds`."""
+    """A run's progress in one line. The time left follows from `made` decisions in `seconds`."""
     usage = state.usage
     parts = [f"{plain(state.agent)[-20:]}: {state.done:,}/{state.due:,} decisions"]
     if usage.fault:

@@ -16,10 +16,10 @@ def moment(value: object) -> str:
 
 
 def cost(value: float | None) -> str:
-    """Dollars, under a heading that says what they are."""
+    """Dollars for a table's cell, such as `$0.0123`, or `unknown`."""
     return "unknown" if value is None else f"${value:,.{4 if 0 < value < 1 else 2}f}"
 
 
 def dollars(value: float | None) -> str:
-    """Dollars in a sentence."""
+    """Dollars for a sentence, such as `$1.25`, or `cost unknown`."""
     return "cost unknown" if value is None else cost(value)

@@ -3,7 +3,6 @@
 import difflib
 import traceback
 from collections.abc import Iterable
-from numbers import Integral
 
 from pydantic import ValidationError
 
@@ -64,13 +63,6 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     return f"Unknown {kind} {name!r}. " + (
         f"Choose from {listed}." if choices else "There is none."
     )
-
-
-def whole(name: str, value: object, least: int = 1) -> int:
-    """The setting `name`, which must be a whole number."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SettingError(f"Bad value {value!r} for {name}: give a whole number, {least} or more.")
-    return int(value)
 
 
 def invalid(

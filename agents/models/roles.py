@@ -1,20 +1,20 @@
 """Roles' own models, as `roles=`, `--role-model` and a suite's `role_model` give them."""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import cast
 
-from . import ModelSpec
 from .providers import PROVIDERS
-from .sources import ModelSource
+from .sources import ModelLike, ModelSource
+from .spec import ModelSpec
 
 
-def read_roles(given: Mapping[str, Any], default: Any) -> dict[str, Any]:
+def read_roles(given: Mapping[str, object], default: object) -> dict[str, ModelLike]:
     """`{"reflection": "local", "analyst.seed": 1}` as a model, or settings, for each role.
 
-    `default` is the run's model. Another model of the same provider is asked in the same way, at
-    the same server: else a private server's prompts would go to the provider.
+    `default` is the run's model. A role's model of the same provider takes its settings, and so
+    its server. Otherwise a private server's prompts would go to the provider.
     """
-    roles: dict[str, Any] = {}
+    roles: dict[str, object] = {}
     # In order of their keys, a role's model comes before its settings.
     for key, value in sorted(given.items()):
         role, _, setting = key.partition(".")
@@ -23,22 +23,22 @@ def read_roles(given: Mapping[str, Any], default: Any) -> dict[str, Any]:
         else:
             roles[role] = value
     shared = _settings(default.spec if isinstance(default, ModelSource) else default)
-    return {role: _beside(shared, model) for role, model in roles.items()}
+    return {role: _with_defaults(model, shared) for role, model in roles.items()}
 
 
-def _settings(model: Any) -> dict[str, Any]:
-    """What was said of a model that is given by its name."""
+def _settings(model: object) -> dict[str, object]:
+    """The settings that were given for a named model. A model object has none."""
     if isinstance(model, ModelSpec):
         model = {key: getattr(model, key) for key in model.model_fields_set}
     if isinstance(model, Mapping):
-        said = cast(Mapping[str, Any], model).items()
-        return {key: value for key, value in said if value is not None}
+        given = cast("Mapping[str, object]", model).items()
+        return {key: value for key, value in given if value is not None}
     return {"model": model} if isinstance(model, str) else {}
 
 
-def _beside(default: Mapping[str, Any], model: Any) -> Any:
+def _with_defaults(model: object, default: Mapping[str, object]) -> ModelLike:
     if not (own := _settings(model)):
-        return model
+        return cast(ModelLike, model)  # `resolve` refuses what is no model.
     if "reply_format" in own:
         own["format"] = own.pop("reply_format")
     if not default or _provider(own) != _provider(default):
@@ -47,8 +47,8 @@ def _beside(default: Mapping[str, Any], model: Any) -> Any:
     return {key: value for key, value in default.items() if key not in apart} | own
 
 
-def _provider(settings: Mapping[str, Any]) -> str:
-    """A bare name, which may have a colon of its own, is one at an OpenAI-compatible server."""
+def _provider(settings: Mapping[str, object]) -> str:
+    """A name with no known provider, such as `qwen3:8b`, is at an OpenAI-compatible server."""
     model = str(settings.get("model", "")).lower()
     prefix = "local" if model.endswith(".gguf") else model.partition(":")[0].strip()
     return prefix if prefix in PROVIDERS or not model else "openai"

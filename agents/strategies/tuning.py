@@ -67,8 +67,8 @@ class Bound:
 
 
 def _parameters(strategy: AgentCode) -> dict[str, float]:
-    values = settings_of(strategy)
-    return {key: value for key, value in values.items() if type(value) in (int, float)}
+    values = settings_of(strategy).items()
+    return {key: value for key, value in values if type(value) is int or type(value) is float}
 
 
 def bounds_of(strategy: AgentCode, given: Mapping[str, Bound] | None) -> dict[str, Bound]:

@@ -9,10 +9,11 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..terminal.kinds import printer_for
 from ..terminal.output import note, only_json, print_json
 from .commands.audit import audit
 from .commands.data import data
@@ -67,6 +68,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 
 
 def build() -> typer.Typer:
+    """The typer application with all its commands."""
     app = typer.Typer(
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -158,18 +160,15 @@ def _fault_in_flag(error: Exception, arguments: Sequence[str]) -> "BadValue | No
 
 
 def _print_stored(run_id: str, store: Path) -> None:
-    """The JSON of a run that a fault has ended, as for one that an outage has."""
+    """Print the JSON of a run that an error has ended."""
     from ...evals import open_run
-    from ..terminal import auction, summaries
 
     stored = open_run(run_id, store=store)
-    print_json(
-        (auction if stored.record.kind == "auction" else summaries).as_json(cast(Any, stored))
-    )
+    print_json(printer_for(stored.record).as_json(stored))
 
 
 def _passed_through_users_code(error: Exception) -> bool:
-    """If not, the fault is in tradetrial, and its traceback is wanted."""
+    """Whether a user's code is in the traceback. If not, the fault is tradetrial's own."""
     return any(
         not frame.f_globals.get("__name__", "").startswith("tradetrial.")
         and not frame.f_code.co_filename.startswith((sys.prefix, sys.base_prefix, "<"))
@@ -178,6 +177,7 @@ def _passed_through_users_code(error: Exception) -> bool:
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names, and exit with its status."""
     for stream in (sys.stdout, sys.stderr):
         # A Windows pipe cannot encode every character that a model writes.
         if isinstance(stream, io.TextIOWrapper):

@@ -1,15 +1,16 @@
 """A market of agents in the terminal and as JSON."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
-from .output import dollars, figure, print_json, show, table
+from ...evals.formatting import dollars, figure
+from .output import print_json, show, table
 from .summaries import exit_unless_ok, spending, store_flag
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from ...evals import Run
+    from ...evals import Record, Run
     from ...evals.auction.result import MarketRun
     from ...sim.auction import Crash
 
@@ -27,10 +28,21 @@ FIGURES = {
 _MOST_ROUNDS = 20
 
 
-def as_json(run: "MarketRun") -> dict[str, Any]:
-    """The measures are of this run, and calls and dollars are of all the repeats."""
+def span(record: "Record") -> str:
+    """The rounds that were held."""
+    return f"rounds 1 to {(record.last_bar - record.first_bar).days + 1:,}"
+
+
+def outcome(record: "Record") -> str:
+    """The main measures of a market that is `ok`, in one line."""
+    return f"RAD {figure(record.metrics['rad'], '.3f')}, crashes {record.metrics['crashes']}"
+
+
+def as_json(run: "Run") -> dict[str, object]:
+    """The measures of this run, with the calls and dollars of all its repeats."""
     from ...evals.auction.result import MEASURES
 
+    run = cast("MarketRun", run)
     record, used = run.record, run.usage_in_all
     return {
         **{key: getattr(record, key) for key in ("run_id", "name", "status", "message", "model")},
@@ -48,31 +60,32 @@ def as_json(run: "MarketRun") -> dict[str, Any]:
 
 def _rounds(run: "MarketRun") -> "Table":
     step = -(-len(run.rounds) // _MOST_ROUNDS) or 1
-    rows: list[Any] = list(run.rounds.iloc[::step].itertuples())
-    cells = [[r.round, figure(r.price), figure(r.value), f"{r.volume:,}"] for r in rows]
+    cells = [
+        [row["round"], figure(row["price"]), figure(row["value"]), f"{row['volume']:,}"]
+        for row in run.rounds.iloc[::step].to_dict("records")
+    ]
     first = "Round" if step == 1 else f"One round in {step:,}"
     return table([first, "Price", "Value", "Volume"], cells, right=range(4))
 
 
 def _teams(run: "MarketRun") -> "Table":
-    rows: list[Any] = list(run.teams.itertuples())
     cells = [
         [
-            t.team,
-            t.model if t.kind == "llm" else t.kind,
-            f"{t.traders:,}",
-            figure(t.wealth),
-            figure(t.total_return, "+.1%"),
+            team["team"],
+            team["model"] if team["kind"] == "llm" else team["kind"],
+            f"{team['traders']:,}",
+            figure(team["wealth"]),
+            figure(team["total_return"], "+.1%"),
         ]
-        for t in rows
+        for team in run.teams.to_dict("records")
     ]
     return table(["Team", "Decides by", "Traders", "Mean wealth", "Return"], cells, right=(2, 3, 4))
 
 
-def spread_rows(run: "MarketRun") -> list[tuple[str, str, dict[str, Any]]]:
+def spread_rows(run: "MarketRun") -> list[tuple[str, str, dict[str, float]]]:
     """Each figure's title, format and spread over the repeats."""
-    rows: list[tuple[str, str, dict[str, Any]]] = []
-    for key, spread in cast(dict[str, Any], run.spread.to_dict("index")).items():
+    rows: list[tuple[str, str, dict[str, float]]] = []
+    for key, spread in cast("dict[str, dict[str, float]]", run.spread.to_dict("index")).items():
         if key in FIGURES:
             rows.append((*FIGURES[key][:2], spread))
         elif key.startswith("return "):
@@ -113,10 +126,10 @@ def _spending(run: "MarketRun") -> str:
     )
 
 
-def report_market(found: "Run", json_output: bool, *, stopped: bool = False) -> None:
+def report(run: "Run", json: bool, *, stopped: bool = False) -> None:
     """Print a market, and exit non-zero unless every repeat is `ok`."""
-    run = cast("MarketRun", found)
-    if json_output:
+    run = cast("MarketRun", run)
+    if json:
         print_json(as_json(run))
     else:
         which = f", repeat {run.record.repeat}" if len(run.repeats) > 1 else ""

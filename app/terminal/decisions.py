@@ -1,10 +1,11 @@
 """One decision, laid out for the terminal."""
 
 import json
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from .output import dollars, figure, moment, plain
+from ...evals.formatting import dollars, figure, moment
+from .output import plain
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from ...evals.runs.rows import Row
     from ...evals.runs.trace import DecisionTrace
 
-Section = tuple[str, list[str]]
+_Section = tuple[str, list[str]]
 
 _LONGEST_TEXT = 3_000
 _MOST_LINES = 10
@@ -30,6 +31,7 @@ _LEVELS = (
 
 
 def render(decision: "DecisionTrace", *, full: bool = False) -> list["RenderableType"]:
+    """The decision as titled sections. Without `full`, long texts and lists are cut short."""
     from rich.padding import Padding
     from rich.text import Text
 
@@ -46,22 +48,22 @@ def render(decision: "DecisionTrace", *, full: bool = False) -> list["Renderable
     return parts
 
 
-def _sections(decision: "DecisionTrace", full: bool) -> Iterator[Section]:
+def _sections(decision: "DecisionTrace", full: bool) -> Iterator[_Section]:
     yield "Path", [" > ".join(step.node for step in decision.steps)] if decision.steps else []
     yield "Masked names", _mask(decision, full)
     recalled = [memory for memory in decision.memories if memory.event == "recalled"]
     yield "Recalled", [f"{each.kind} of {moment(each.known_at)}: {each.text}" for each in recalled]
-    # What came after the gate, such as reflection, is told after the orders.
+    # What came after the gate, such as reflection, is shown after the orders.
     gate = max((step.step for step in decision.steps if step.node == "gate"), default=None)
     late = [call for call in decision.model_calls if gate is not None and (call.step or 0) > gate]
     early = [call for call in decision.model_calls if call not in late]
-    # A veto that went back to the analyst is told where it came, between the two answers.
+    # A veto that went back to the analyst is shown where it came, between the two answers.
     final = [each for each in decision.rulings if gate is None or (each.step or gate) >= gate]
-    asides = [(use.step, _tool(use)) for use in decision.tool_calls]
+    between = [(use.step, _tool(use)) for use in decision.tool_calls]
     for step in {each.step or 0 for each in decision.rulings if each not in final}:
         lines = _rulings([each for each in decision.rulings if each.step == step])
-        asides.append((step, ("Gate, which sent that proposal back", lines)))
-    yield from _conversation(early, sorted(asides, key=lambda each: each[0]), full)
+        between.append((step, ("Gate, which sent that proposal back", lines)))
+    yield from _conversation(early, sorted(between, key=lambda each: each[0]), full)
     yield "Error", [f"{decision.error} No order was placed."] if decision.error else []
     if not decision.error:
         yield "Proposed", _proposal(decision.proposal)
@@ -85,19 +87,20 @@ def _mask(decision: "DecisionTrace", full: bool) -> list[str]:
 
 
 def first_few(lines: list[str]) -> list[str]:
+    """The first ten lines or so, and a line that counts the rest."""
     extra = len(lines) - _MOST_LINES
     return [*lines[:_MOST_LINES], f"and {extra:,} more"] if extra > 1 else lines
 
 
 def _conversation(
-    calls: list["ModelCall"], asides: list[tuple[int, Section]], full: bool
-) -> Iterator[Section]:
-    """Each call's new messages and its reply, with what came between, by the number of its step."""
-    sent: dict[str, list[Any]] = {}
+    calls: list["ModelCall"], between: list[tuple[int, _Section]], full: bool
+) -> Iterator[_Section]:
+    """Each call's new messages and its reply. `between` has other sections, by their step."""
+    sent: dict[str, list[Mapping[str, object]]] = {}
     for call in calls:
-        while asides and asides[0][0] < (call.step or 0):
-            yield asides.pop(0)[1]
-        messages: list[Any] = json.loads(call.prompt)
+        while between and between[0][0] < (call.step or 0):
+            yield between.pop(0)[1]
+        messages: list[Mapping[str, object]] = json.loads(call.prompt)
         earlier, sent[call.node] = sent.get(call.node, []), messages
         if earlier and messages[: len(earlier)] == earlier:
             fresh = [each for each in messages[len(earlier) :] if each.get("role") == "user"]
@@ -109,14 +112,15 @@ def _conversation(
             lines = [*([hidden] if len(messages) > 1 else []), *map(message_text, messages[-1:])]
         yield f"What {call.node} saw", lines
         yield f"What {call.node} said ({_price(call)})", _reply(call)
-    yield from (section for _, section in asides)
+    yield from (section for _, section in between)
 
 
-def _tool(use: "ToolUse") -> Section:
+def _tool(use: "ToolUse") -> _Section:
     return f"Tool {use.tool}{' failed' if use.error else ''}", [use.arguments, use.result]
 
 
-def message_text(message: dict[str, Any]) -> str:
+def message_text(message: Mapping[str, object]) -> str:
+    """The text of one message of a stored prompt, or its tool calls as JSON."""
     content = message.get("content") or message.get("tool_calls") or ""
     return content.strip() if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
 
@@ -142,7 +146,7 @@ def _reply(call: "ModelCall") -> list[str]:
 def proposal_lines(proposal: "Row | None") -> list[str]:
     """What a proposal asks for, a line each."""
     proposal = proposal or {}
-    lines = [order_terms(order) for order in cast("list[Row]", proposal.get("orders", []))]
+    lines = [order_terms(order) for order in proposal.get("orders", [])]
     if proposal.get("strategy"):
         values = (f"{key} {quantity(key, each)}" for key, each in proposal["parameters"].items())
         regime = [f"regime {proposal['regime']}"] if proposal.get("regime") else []
@@ -161,12 +165,14 @@ def _proposal(proposal: "Row | None") -> list[str]:
 
 
 def quantity(field: str | None, value: object) -> str:
+    """The value of an order's `field`. Weights and distances are shown in per cent."""
     if not isinstance(value, int | float):
         return "none" if value is None else str(value)
     return f"{value * 100:.4g}%" if field in _SHARES else f"{value:,.10g}"
 
 
 def order_terms(order: "Row") -> str:
+    """An order in one line, such as `buy AAPL, weight 40%, stop loss 5%`."""
     terms = [
         f"{key.replace('_', ' ')} {quantity(key, order[key])}"
         for key in (*_SHARES, *_LEVELS)

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .output import console, dollars, note, plain, print_json, show, table
+from ...evals.formatting import dollars
+from .output import console, note, plain, print_json, show, table
 from .summaries import store_flag
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def _wrapped(text: str, first: str = "") -> str:
 
 
 def render(evaluation: "Evaluation", store: Path) -> None:
+    """Print a suite's tables and verdicts, and the commands that show more."""
     from ...evals.suites.text_tables import heading, sections
 
     record = evaluation.record
@@ -66,6 +68,7 @@ def _next_steps(evaluation: "Evaluation", where: str) -> list[str]:
 
 
 def render_forecast(rows: Sequence["Forecast"], json: bool) -> None:
+    """Print what a dry run of a suite expects to ask and to pay."""
     total = functools.reduce(operator.add, rows)
     if json:
         print_json({key: v for key, v in vars(total).items() if key != "name"} | {"rows": rows})
@@ -82,7 +85,8 @@ def render_forecast(rows: Sequence["Forecast"], json: bool) -> None:
     show(table(headers, body, right=range(1, 6)), "", _wrapped(caveat + price))
 
 
-def describe(state: "SuiteProgress") -> str:
+def _describe(state: "SuiteProgress") -> str:
+    """A suite's progress in one line."""
     parts = [f"{state.runs_done:,}/{state.runs_due:,} runs"]
     parts += [f"{state.failed:,} not ok"] if state.failed else []
     parts += [f"{state.model_calls:,} calls", dollars(state.cost_usd)] if state.model_calls else []
@@ -91,7 +95,7 @@ def describe(state: "SuiteProgress") -> str:
 
 @contextmanager
 def progress_bar() -> Generator[Callable[["SuiteProgress"], None]]:
-    """A terminal gets a bar, and a log gets a line now and then."""
+    """Give a callback for `progress=`. A terminal gets a bar, and a log a line now and then."""
     if not sys.stderr.isatty():
         logged = time.monotonic()
 
@@ -99,7 +103,7 @@ def progress_bar() -> Generator[Callable[["SuiteProgress"], None]]:
             nonlocal logged
             if time.monotonic() - logged > _LOG_SECONDS:
                 logged = time.monotonic()
-                note(f"{state.share:.0%}: {describe(state)}")
+                note(f"{state.share:.0%}: {_describe(state)}")
 
         yield log
         return
@@ -109,4 +113,4 @@ def progress_bar() -> Generator[Callable[["SuiteProgress"], None]]:
     terminal = console(stderr=True)
     with Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Checking the suite", total=1)
-        yield lambda state: bar.update(task, completed=state.share, description=describe(state))
+        yield lambda state: bar.update(task, completed=state.share, description=_describe(state))

@@ -14,16 +14,15 @@ from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
 from datetime import date, time
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated, Any, TextIO, cast
+from typing import TYPE_CHECKING, Annotated, TextIO, cast
 
 import typer
 
-from ...evals.formatting import NOTHING as NOTHING
-from ...evals.formatting import dollars as dollars
-from ...evals.formatting import figure as figure
-from ...evals.formatting import moment as moment
+from ...evals.formatting import NOTHING
 
 if TYPE_CHECKING:
+    import numpy as np
+    from pydantic import JsonValue
     from rich.console import Console, RenderableType
     from rich.table import Table
 
@@ -40,7 +39,7 @@ def plain(value: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(value).replace("\r\n", "\n"))
 
 
-def jsonable(value: Any) -> Any:
+def jsonable(value: object) -> "JsonValue":
     """`value` in JSON's own types. NaN, infinity and pandas' missing values become null."""
     if value is None or isinstance(value, str | bool | int):
         return value
@@ -56,8 +55,9 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [jsonable(each) for each in cast("Sequence[object]", value)]
     if hasattr(value, "tolist"):
-        is_time = value.dtype.kind == "M"
-        return jsonable((value.astype("datetime64[us]") if is_time else value).tolist())
+        array = cast("np.ndarray", value)
+        is_time = array.dtype.kind == "M"
+        return jsonable((array.astype("datetime64[us]") if is_time else array).tolist())
     if dataclasses.is_dataclass(value):
         return {key.name: jsonable(getattr(value, key.name)) for key in dataclasses.fields(value)}
     return str(value)
@@ -75,11 +75,13 @@ def only_json() -> Generator[None]:
 
 
 def print_json(value: object) -> None:
+    """Print `value` as the command's one JSON value on stdout."""
     text = json.dumps(jsonable(value), indent=2, allow_nan=False)
     print(text, file=_json_stream.get(sys.stdout), flush=True)
 
 
 def console(*, stderr: bool = False) -> "Console":
+    """A rich console that reads no markup."""
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from markupsafe import Markup, escape
 
-from ...evals.formatting import cost
+from ...evals.formatting import NOTHING, cost, dollars, figure, moment
 from ...evals.runs.trace import Row
 from ..terminal.decisions import message_text, order_terms, proposal_lines, quantity
-from ..terminal.output import NOTHING, dollars, figure, moment, plain
-from ..terminal.summaries import cadence, span, symbols
+from ..terminal.kinds import span
+from ..terminal.output import plain
+from ..terminal.summaries import cadence, symbols
 
 _ALIAS = re.compile(r"(?<![A-Za-z0-9_])(ASSET_\d+)(?![A-Za-z0-9_])")
 

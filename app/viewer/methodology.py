@@ -12,7 +12,8 @@ from ...agents.risk.rulebook import Rulebook
 from ...evals.store import Store
 from ...evals.suites import Evaluation, SuiteRun
 from ..terminal.decisions import message_text
-from ..terminal.summaries import cadence, span
+from ..terminal.kinds import span
+from ..terminal.summaries import cadence
 from .filters import setting_text
 from .run_command import changed_settings, run_command
 from .stored_runs import ShownRun

@@ -12,7 +12,8 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from ..terminal.output import NOTHING, plain
+from ...evals.formatting import NOTHING
+from ..terminal.output import plain
 from .filters import FILTERS
 
 STATIC = Path(__file__).parent / "static"

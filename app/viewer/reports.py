@@ -17,7 +17,8 @@ from ...evals.runs.result import Run
 from ...evals.store import Store, StoreError
 from ...evals.store.files import staged
 from ...evals.suites import Evaluation, open_suite
-from ...sim.errors import SettingError, whole
+from ...sim.errors import SettingError
+from ...sim.values import read_count
 from .pages import auction, comparison, run, suite
 from .pages.by_kind import pages_of
 from .rendering import (
@@ -62,7 +63,7 @@ def report(
         raise SettingError(f"A report is an HTML file: name it {target.stem}.html.")
     if target.exists() and not overwrite and not _is_report(target):
         raise SettingError(f"{target} exists and is no report. Name another, or pass --overwrite.")
-    decisions = whole("decisions", decisions, 0)
+    decisions = read_count("decisions", decisions, 0)
     opened = subject.store if isinstance(subject, Run) else Store(store)
     found = _find(subject, opened) if isinstance(subject, str) else subject
     others = [open_run(each, store=opened) for each in against]

@@ -40,7 +40,7 @@ MarketSource = str | os.PathLike[str] | Mapping[str, object]
 class MarketKeywords(ModelKeywords, total=False):
     """The keys of a market, as keyword arguments. Here `seed` is the market's own."""
 
-    rounds: int | None
+    rounds: int | str | None
     dividends: float | Sequence[float] | None
     buyback: float | None
     interest: float | str | None
@@ -51,7 +51,7 @@ class MarketKeywords(ModelKeywords, total=False):
     preset: str | None
     traders: Sequence[object] | None
     """Each is a mapping of a team's keys, or an agent."""
-    repeats: int | None
+    repeats: int | str | None
     name: str | None
     model: "ModelLike | None"
     roles: Mapping[str, object] | None

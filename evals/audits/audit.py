@@ -12,8 +12,9 @@ from ...graphs.runtime.saved_proposals import SavedProposals
 from ...sim.bar_data import cut
 from ...sim.data import load
 from ...sim.data.derived import derived_names
-from ...sim.errors import DataError, SettingError, whole
+from ...sim.errors import DataError, SettingError
 from ...sim.result import TABLES
+from ...sim.values import read_count
 from ..runs.journal import FileJournal
 from ..runs.keywords import StoreLike
 from ..runs.lookup import open_run
@@ -57,7 +58,7 @@ def audit(
     model: Any = None,
     questions: int = QUESTIONS,
     compare: bool = True,
-    max_cost: float | Budget | None = None,
+    max_cost: float | str | Budget | None = None,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
     **given: Any,
@@ -68,7 +69,7 @@ def audit(
     the store cannot keep, as for `replay`. `build(market)` makes the agent, if it is fitted to the
     data. With `memorisation`, the run's model or `model` is examined too, and is paid for.
     """
-    cuts = whole("cuts", cuts)
+    cuts = read_count("cuts", cuts)
     if model is not None and not memorisation:
         raise SettingError("The look-ahead audit asks no model. Add --memorisation to examine one.")
     if isinstance(run, Plan):

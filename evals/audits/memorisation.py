@@ -82,7 +82,7 @@ def memorisation(
     agent: Any = "llm",
     questions: int = QUESTIONS,
     compare: bool = True,
-    max_cost: float | Budget | None = None,
+    max_cost: float | str | Budget | None = None,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
     **options: Any,
@@ -100,7 +100,7 @@ def examine(
     model: Any,
     questions: int,
     compare: bool,
-    max_cost: float | Budget | None,
+    max_cost: float | str | Budget | None,
     store: StoreLike,
     progress: OnProgress | None,
 ) -> Memorisation:

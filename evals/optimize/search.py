@@ -64,7 +64,7 @@ def optimize(
     validation_start: Any = None,
     test_start: Any = None,
     out: str | PathLike[str] | None = None,
-    max_cost: float | Budget | None = None,
+    max_cost: float | str | Budget | None = None,
     store: StoreLike = "runs",
     progress: Callable[[str], object] | None = None,
     **options: Any,

@@ -23,8 +23,8 @@ class DemoKeywords(SettingsKeywords, ModelKeywords, total=False):
 
     roles: Mapping[str, ModelLike] | None
     mask: bool
-    repeat: int
-    max_cost: float | Budget | None
+    repeat: int | str
+    max_cost: float | str | Budget | None
     store: StoreLike
     progress: OnProgress | None
 

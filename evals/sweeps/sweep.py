@@ -16,8 +16,8 @@ from ...sim import SettingError, Settings, TradetrialError
 from ...sim.agent import as_agent
 from ...sim.bar_data import cut
 from ...sim.data import ReadOptions, load
-from ...sim.errors import whole
 from ...sim.tracebacks import explain
+from ...sim.values import read_count
 from ..parallel.cluster import connect
 from .grid import Grid, Parameters, Where, covering, expand
 from .ranking import require_metric
@@ -65,9 +65,9 @@ def sweep(
     reading = {key: options.pop(key) for key in loading if key in options}
     settings = Settings.of(**options)
     require_metric(metric)
-    for name, value in ("walk_forward", walk_forward), ("train", train), ("workers", workers):
-        if value is not None:
-            whole(name, value)
+    walk_forward = None if walk_forward is None else read_count("walk_forward", walk_forward)
+    train = None if train is None else read_count("train", train)
+    workers = None if workers is None else read_count("workers", workers)
     if train and not walk_forward:
         raise SettingError("train is the window of a walk-forward: give the number of folds too.")
     sets = expand(grid, where)

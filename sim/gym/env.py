@@ -11,9 +11,10 @@ from gymnasium.utils import EzPickle
 from ..bar_data import BarData
 from ..broker import Broker
 from ..data import DataSource, ReadOptions, load
-from ..errors import AgentError, DataError, SettingError, unknown, whole
+from ..errors import AgentError, DataError, SettingError, unknown
 from ..result import Result
 from ..settings import CommissionLike, Settings
+from ..values import read_count
 from . import rendering
 from .actions import DefaultAction, SizedAction
 from .episode import BrokerCursor, EnvEpisode
@@ -66,8 +67,8 @@ class TradingEnv(Scene, gymnasium.Env[Any, Any], EzPickle):
         if render_mode is not None and render_mode not in rendering.MODES:
             raise SettingError(unknown("render mode", render_mode, rendering.MODES))
         self.render_mode, self.random_start = render_mode, random_start
-        self.window_size = whole("window_size", window_size)
-        self.max_steps = None if max_steps is None else whole("max_steps", max_steps)
+        self.window_size = read_count("window_size", window_size)
+        self.max_steps = None if max_steps is None else read_count("max_steps", max_steps)
         commission = 0 if commission is None else commission
         bar_data, self.settings = _bar_data(
             data, {"cash": cash, "commission": commission, **settings}

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from gymnasium import Space, spaces
 
-from ..errors import SettingError, whole
+from ..errors import SettingError
+from ..values import read_count
 from .feature_table import LARGEST, Observed, observed
 from .scene import Scene
 from .schemes import ObserverScheme
@@ -26,7 +27,7 @@ class _Windowed(ObserverScheme):
 
     @property
     def size(self) -> int:
-        return whole("window_size", self.window_size)
+        return read_count("window_size", self.window_size)
 
     def fitted(self, env: Scene, window_size: int) -> Self:
         size = window_size if self.window_size is None else self.size

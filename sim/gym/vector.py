@@ -11,9 +11,10 @@ from gymnasium.vector import SyncVectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from ..data import DataSource
-from ..errors import DataError, whole
+from ..errors import DataError
 from ..kernel.records import Flags
 from ..market import Floats
+from ..values import read_count
 from . import step_kernel
 from .env import NO_STEP, TradingEnv
 from .env_buffers import ROW
@@ -36,7 +37,7 @@ class TradingVectorEnv(SyncVectorEnv):
         self, data: DataSource, num_envs: int = 1, **options: Unpack[VectorEnvKeywords]
     ) -> None:
         first = TradingEnv(data, **options)
-        self._copies = [first._copy() for _ in range(whole("num_envs", num_envs))]
+        self._copies = [first._copy() for _ in range(read_count("num_envs", num_envs))]
         super().__init__([lambda env=env: env for env in self._copies])
         # Frames are drawn from the logs, and a cost model's error is raised by its own broker.
         self._compiled = first._compiled and not (first.render_mode or first._episode.own_costs)

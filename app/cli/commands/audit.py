@@ -1,11 +1,12 @@
 """`tradetrial audit`"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
+from ....evals.formatting import dollars, figure, moment
 from ...progress import progress_line
-from ...terminal.output import JsonFlag, dollars, figure, jsonable, moment, print_json, show, table
+from ...terminal.output import JsonFlag, print_json, show, table
 from ..flags import (
     DEFAULT_STORE,
     ModelFlags,
@@ -20,6 +21,8 @@ from ..flags.values import count
 
 if TYPE_CHECKING:
     from ....evals import Audit, Memorisation
+    from ....evals.audits.lookahead import Build
+    from ....sim import Market
 
 _PROBES = {
     "prices": ("Recalls prices from name and date", ".2f"),
@@ -39,8 +42,8 @@ def audit(
     *,
     run: RunArgument = "latest",
     cuts: Annotated[
-        int | None, flag("N", "After how many dates to change the data. [default: 6]", count)
-    ] = None,
+        int, flag("N", "After how many dates to change the data. [default: 6]", count)
+    ] = 6,
     data: Annotated[
         str | None, flag("FILE.py:NAME", "The run's market, if it has features that are functions.")
     ] = None,
@@ -54,8 +57,8 @@ def audit(
         typer.Option("--memorisation", description="Examine the model's memory too. This asks it."),
     ] = False,
     questions: Annotated[
-        int | None, flag("N", "The most questions of each kind. [default: 24]", count)
-    ] = None,
+        int, flag("N", "The most questions of each kind. [default: 24]", count)
+    ] = 24,
     compare: Annotated[
         bool,
         typer.Option(description="With --memorisation, run on named, masked and synthetic data."),
@@ -69,18 +72,26 @@ def audit(
     from ....agents.user_code import load_object
 
     asked = models.arguments()
-    if asked.pop("roles"):
+    if asked["roles"]:
         raise typer.BadParameter("Name the one model to examine with --model.")
-    given: dict[str, Any] = {"cuts": cuts, "questions": questions}
-    given |= {"data": data and load_object(data, "market"), "agent": agent, "rulebook": rulebook}
-    given |= {"build": build and load_object(build, "function"), **asked}
-    given = {key: value for key, value in given.items() if value is not None}
     with progress_line() as progress:
         found = evals.audit(
-            run, memorisation=memorisation, compare=compare, store=store, progress=progress, **given
+            run,
+            cuts=cuts,
+            data=cast("Market", load_object(data, "market")) if data else None,
+            build=cast("Build", load_object(build, "function")) if build else None,
+            agent=agent,
+            rulebook=rulebook,
+            memorisation=memorisation,
+            model=asked["model"],
+            questions=questions,
+            compare=compare,
+            max_cost=models.budget(),
+            store=store,
+            progress=progress,
         )
     if json:
-        print_json({"passed": found.passed} | jsonable(found))
+        print_json({"passed": found.passed} | vars(found))
     else:
         _look_ahead(found)
         if found.memorisation:

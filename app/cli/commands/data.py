@@ -1,16 +1,16 @@
 """`tradetrial data`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...terminal.output import JsonFlag, print_json, show, table
 from ..flags import DataFlags, grouped
-from ..flags.groups import given
 from ..flags.values import names
 
 if TYPE_CHECKING:
+    from ....sim import Market
     from ....sim.data import Report
 
 Files = Annotated[
@@ -24,7 +24,7 @@ def data(flags: DataFlags, files: Files = None, json: JsonFlag = False) -> None:
     """Show how prices and feeds are read, and what is odd in them."""
     from ....sim.data import examine, sample
 
-    sources: list[Any] = [*(files or ()), *map(Path, flags.data or ())]
+    sources: list[Path | Market] = [*(files or ()), *map(Path, flags.data or ())]
     if flags.sample is not None:
         sources.append(sample(*names(flags.sample)))
     if not sources and not flags.symbols:
@@ -33,7 +33,8 @@ def data(flags: DataFlags, files: Files = None, json: JsonFlag = False) -> None:
         sources or names(flags.symbols),
         symbols=names(flags.symbols) if sources else None,
         feeds=flags.feed,
-        **given(flags, but=("data", "symbols", "sample", "feed")),
+        benchmark=flags.benchmark,
+        **flags.reading(),
     )
     if json:
         print_json(report)

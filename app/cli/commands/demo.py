@@ -1,13 +1,15 @@
 """`tradetrial demo`"""
 
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from ...progress import progress_line
+from ...terminal.backtest import as_json, comparison
 from ...terminal.decisions import render
 from ...terminal.output import JsonFlag, note, print_json, show
-from ...terminal.summaries import as_json, comparison, exit_unless_ok, spending, store_flag
+from ...terminal.summaries import exit_unless_ok, spending, store_flag
 from ..flags import DEFAULT_STORE, ModelFlags, StoreFlag, flag, grouped
 
 if TYPE_CHECKING:
@@ -33,18 +35,24 @@ def demo(
     from .... import evals
     from ... import viewer
 
-    arguments = models.arguments(default="local")
-    model = arguments["model"]["model"]
+    model = models.model or "local"
+    asked = replace(models, model=model).arguments()
     note(f"A year of real prices, 100,000 each: {model} against two rules.")
     try:
         with progress_line() as progress:
-            runs = evals.demo(**arguments, store=store, progress=progress)
+            runs = evals.demo(
+                asked["model"] or model,
+                roles=asked["roles"],
+                max_cost=models.budget(),
+                store=store,
+                progress=progress,
+            )
     except evals.RunStopped as stop:
         exit_unless_ok(stop.run, stopped=True)
         raise
     hybrid = runs[0]
     report = viewer.report(hybrid, out or store / "demo.html", against=runs[1:], overwrite=not out)
-    decision = _telling_decision(hybrid)
+    decision = _example_decision(hybrid)
     caveat = SMALL_MODEL if model == "local" else ONE_SAMPLE
     if json:
         results = [as_json(run) for run in runs]
@@ -58,8 +66,8 @@ def demo(
     exit_unless_ok(hybrid)
 
 
-def _telling_decision(run: "Run") -> "DecisionTrace | None":
-    """The first with an order on which the gate stepped in, or else the nearest to that."""
+def _example_decision(run: "Run") -> "DecisionTrace | None":
+    """The first decision with an order that the gate changed, or else the most similar one."""
     from .... import evals
 
     decisions = run.decisions

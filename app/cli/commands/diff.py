@@ -1,12 +1,13 @@
 """`tradetrial diff`"""
 
 import textwrap
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ....evals.formatting import figure, moment
 from ...terminal.decisions import first_few, proposal_lines
-from ...terminal.output import JsonFlag, figure, moment, print_json, show, table
+from ...terminal.output import JsonFlag, print_json, show, table
 from ...terminal.summaries import store_flag
 from ..flags import DEFAULT_STORE, StoreFlag
 
@@ -29,7 +30,7 @@ def diff(
         print_json(vars(found) | {"sentence": found.sentence, "dates": _differences(found)})
         return
     headers = ["", *(f"{run.name or run.record.agent} ({run.run_id})" for run in runs)]
-    rows: list[list[Any]] = [[each.key, each.a, each.b] for each in found.changes]
+    rows: list[list[object]] = [[each.key, each.a, each.b] for each in found.changes]
     rows.append(["Return", *(figure(run.metrics.total_return, "+.2%") for run in runs)])
     show(table(headers, rows), "", found.sentence)
     if found.differing:
@@ -46,7 +47,7 @@ def diff(
         show(f"In full: tradetrial trace {found.a} --at {at}{store_flag(store)}")
 
 
-def _differences(found: "Diff") -> list[dict[Any, Any]]:
+def _differences(found: "Diff") -> object:
     return found.dates[found.dates["differs"]].drop(columns="differs").to_dict("records")
 
 

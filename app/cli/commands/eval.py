@@ -18,21 +18,20 @@ from ..flags import (
     flag,
     grouped,
 )
-from ..flags.groups import given
 from ..flags.values import count, nested
 
 Texts = list[str] | None
 
 
 @dataclass(frozen=True)
-class _Agents(AgentFlags):
+class _SuiteAgentFlags(AgentFlags):
     agent: Annotated[  # pyright: ignore[reportIncompatibleVariableOverride]
         Texts, flag("NAME", "In place of the suite's agents. Repeatable.")
     ] = None
 
 
 @dataclass(frozen=True)
-class _Models(ModelFlags):
+class _SuiteModelFlags(ModelFlags):
     model: Annotated[  # pyright: ignore[reportIncompatibleVariableOverride]
         Texts, flag("PROVIDER:NAME", "In place of the suite's models. Repeatable.")
     ] = None
@@ -61,10 +60,10 @@ def eval(
         Path | None, flag("FOLDER", "The folder that keeps the runs. [default: runs]")
     ] = None,
     json: JsonFlag = False,
-    agents: _Agents,
+    agents: _SuiteAgentFlags,
     data: DataFlags,
     simulation: SimulationFlags,
-    models: _Models,
+    models: _SuiteModelFlags,
 ) -> None:
     """Compare agents and models, and say whether each added anything.
 
@@ -82,7 +81,7 @@ def eval(
         raise typer.BadParameter(f"{csv} exists and is no leaderboard. Choose another name.")
     if markdown and markdown.exists() and not markdown.read_bytes().rstrip().endswith(_SIGNATURE):
         raise typer.BadParameter(f"{markdown} exists and is no leaderboard. Choose another name.")
-    keys = given(models) | given(agents, but=("settings",)) | given(data) | given(simulation)
+    keys = models.given() | agents.given(but=("settings",)) | data.given() | simulation.given()
     keys |= {"set": nested(agents.settings) or None, "repeats": repeats, "cutoff": cutoff}
     if dry_run:
         render_forecast(dry_run_suite(suite, store=store, **keys), json)
@@ -112,4 +111,4 @@ def eval(
 _MARK = "\ufeff".encode()
 """Without it, Excel does not read a file as UTF-8."""
 _SIGNATURE = b"<!-- Written by tradetrial eval -->"
-"""By it, a report that may be replaced is told from a README that may not."""
+"""It marks a report that may be replaced, so that a README never is."""

@@ -1,10 +1,11 @@
 """`tradetrial fork`"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from ...progress import progress_line
+from ...terminal.backtest import comparison, report
 from ...terminal.output import JsonFlag, show
-from ...terminal.summaries import comparison, report, spending, store_flag
+from ...terminal.summaries import spending, store_flag
 from ..flags import DEFAULT_STORE, ModelFlags, RunArgument, StoreFlag, flag, grouped
 from ..flags.values import nested
 
@@ -39,16 +40,23 @@ def fork(
 ) -> None:
     """Change a run from a date on, and pay only from there."""
     from .... import evals
-    from ....evals.runs.keywords import OwnCode
 
     parent = evals.open_run(run, store=store)
-    changes: dict[str, Any] = {"decision": decision, "prompt": prompt, "rulebook": rulebook}
-    changes |= {"agent": agent, "set": nested(settings), **models.arguments()}
-    original: OwnCode = {"agent": original_agent, "rulebook": original_rulebook}
     try:
         with progress_line() as progress:
             done = evals.fork(
-                parent, at, original=original, name=name, progress=progress, **changes
+                parent,
+                at,
+                agent=agent,
+                set=nested(settings),
+                prompt=prompt,
+                rulebook=rulebook,
+                decision=decision,
+                original={"agent": original_agent, "rulebook": original_rulebook},
+                name=name,
+                max_cost=models.budget(),
+                progress=progress,
+                **models.arguments(),
             )
     except evals.RunStopped as stop:
         return report(stop.run, json, stopped=True)

@@ -1,13 +1,15 @@
 """`tradetrial forward`"""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
+from ....evals.formatting import figure, moment
 from ...progress import progress_line
+from ...terminal.backtest import as_json
 from ...terminal.decisions import order_terms
-from ...terminal.output import JsonFlag, figure, jsonable, moment, print_json, show
-from ...terminal.summaries import as_json, exit_unless_ok, spending
+from ...terminal.output import JsonFlag, print_json, show
+from ...terminal.summaries import exit_unless_ok, spending
 from ..flags import (
     DEFAULT_STORE,
     DataFlags,
@@ -21,6 +23,7 @@ from ..flags import (
 
 if TYPE_CHECKING:
     from ....evals import Forwarding
+    from ....evals.runs.rows import Row
 
 
 @grouped
@@ -36,18 +39,30 @@ def forward(
 ) -> None:
     """Paper-trade the new bars, and print the next orders."""
     from .... import evals
+    from ....evals.runs.rows import native_rows
 
     asked = models.arguments()
-    if asked.pop("roles"):
+    if asked["roles"]:
         raise typer.BadParameter("A run keeps its roles' models. To change one, fork it.")
     found = evals.open_run(run, store=store)
+    market = None
     if data.data or data.symbols or data.sample:
-        asked["data"] = data.load(str(found.record.last_bar.date()))
-    else:
-        asked |= data.reading()
+        # The other data flags are then used up.
+        market, data = data.load(str(found.record.last_bar.date())), DataFlags()
     with progress_line() as progress:
-        done = evals.forward(found, agent=agent, rulebook=rulebook, progress=progress, **asked)
-    orders = jsonable(done.orders.to_dict("records"))
+        done = evals.forward(
+            found,
+            market,
+            model=asked["model"],
+            max_cost=models.budget(),
+            agent=agent,
+            rulebook=rulebook,
+            feeds=data.feeds(),
+            benchmark=data.benchmark,
+            progress=progress,
+            **data.reading(),
+        )
+    orders = native_rows(done.orders)
     if json:
         more = {"new_bars": done.new_bars, "orders": orders, "live": done.live}
         print_json(as_json(done.run) | more)
@@ -56,7 +71,7 @@ def forward(
     exit_unless_ok(done.run)
 
 
-def _lines(done: "Forwarding", orders: list[dict[str, Any]]) -> list[str]:
+def _lines(done: "Forwarding", orders: list["Row"]) -> list[str]:
     run, live = done.run, done.live
     new = f"{done.new_bars:,} new bar{'s' * (done.new_bars != 1)}"
     lines = [

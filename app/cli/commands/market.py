@@ -1,18 +1,22 @@
 """`tradetrial market`"""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...progress import progress_line
+from ...terminal.auction import report
 from ...terminal.output import JsonFlag, note, print_json, show
 from ..flags import DEFAULT_STORE, DryRunFlag, ModelFlags, StoreFlag, flag, grouped
 from .run import describe_estimate
 
+if TYPE_CHECKING:
+    from ....evals.auction.plan import MarketKeywords
+
 
 @dataclass(frozen=True)
-class _Models(ModelFlags):
+class _MarketModelFlags(ModelFlags):
     role_model: Annotated[
         list[str] | None,
         flag("TEAM=MODEL", "A team's own model or setting: value=local, value.temperature=1."),
@@ -35,19 +39,23 @@ def market(
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
     *,
-    models: _Models,
+    models: _MarketModelFlags,
 ) -> None:
     """Let agents trade with each other and set the price. The same command resumes it.
 
     A flag replaces the file's key of the same name.
     """
     from .... import evals
-    from ...terminal.auction import report_market
 
-    keys = replace(models, seed=None).arguments()
-    max_cost = keys.pop("max_cost")
-    keys |= {"rounds": rounds, "repeats": repeats, "name": name, "seed": models.seed}
-    keys["roles"] = keys["roles"] or None
+    asked, max_cost = replace(models, seed=None).arguments(), models.budget()
+    keys: MarketKeywords = {
+        "rounds": rounds,
+        "repeats": repeats,
+        "name": name,
+        "seed": models.seed,
+        "model": asked["model"],
+        "roles": asked["roles"] or None,
+    }
     if dry_run:
         estimate = evals.dry_run_market(file, store=store, **keys)
         print_json(estimate) if json else show(describe_estimate(estimate))
@@ -56,10 +64,10 @@ def market(
         with progress_line() as progress:
             held = evals.market(file, max_cost=max_cost, store=store, progress=progress, **keys)
     except evals.RunStopped as stop:
-        report_market(stop.run, json, stopped=True)
+        report(stop.run, json, stopped=True)
     else:
         if models.model and not held.record.model:
             note("Note: no trader asks a model, so --model was not used.")
         elif file is None and not held.record.model:
             note("Note: only rule traders took part. With --model, five LLM personas join them.")
-        report_market(held, json)
+        report(held, json)

@@ -2,11 +2,12 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...terminal.output import JsonFlag, dollars, figure, note, print_json, show, table
+from ....evals.formatting import dollars, figure
+from ...terminal.output import JsonFlag, note, print_json, show, table
 from ..flags import (
     DEFAULT_STORE,
     AgentFlags,
@@ -20,7 +21,10 @@ from ..flags import (
 from ..flags.values import count
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from ....evals import Optimization
+    from ....evals.runs.keywords import PlanKeywords
 
 _OPENING = 60
 
@@ -52,11 +56,21 @@ def optimize(
     from ....sim import Settings
 
     settings = Settings.of(**simulation.arguments())
-    options = agent.arguments() | simulation.arguments() | models.arguments()
-    options |= {"candidates": candidate, "rounds": rounds, "episodes": episodes, "out": out}
-    options |= {"validation_start": validation_start, "test_start": test_start, "store": store}
-    subject, market = agent.build(store=store), data.load_aloud(settings.start, settings.end)
-    found = evals.optimize(subject, market, progress=note, **options)
+    options: PlanKeywords = {**agent.arguments(), **simulation.arguments(), **models.arguments()}
+    found = evals.optimize(
+        agent.build(store=store),
+        data.load_with_notes(settings.start, settings.end),
+        candidates=candidate,
+        rounds=rounds,
+        episodes=episodes,
+        validation_start=validation_start,
+        test_start=test_start,
+        out=out,
+        max_cost=models.budget(),
+        store=store,
+        progress=note,
+        **options,
+    )
     if json:
         print_json(vars(found) | {"candidates": found.candidates.to_dict("records")})
     elif found.status == "ok":
@@ -66,7 +80,7 @@ def optimize(
         raise typer.Exit(1)
 
 
-def _described(found: "Optimization") -> list[Any]:
+def _described(found: "Optimization") -> list["RenderableType"]:
     rows = [
         [
             f"{'*' if row['best'] else ''}{row['candidate']}",
@@ -75,7 +89,7 @@ def _described(found: "Optimization") -> list[Any]:
         ]
         for row in found.candidates.to_dict("records")
     ]
-    parts: list[Any] = [
+    parts: list[RenderableType] = [
         *(f"{name.title():<11}{each.start} to {each.end}" for name, each in found.periods.items()),
         "",
         "Mean Sharpe ratios. 0 is the starting prompt, and * the best in validation.",

@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from ...terminal.output import JsonFlag, figure, print_json, show, table
-from ...terminal.summaries import as_json, comparison, exit_unless_ok, store_flag
+from ....evals.formatting import figure
+from ...terminal.backtest import as_json, comparison
+from ...terminal.output import JsonFlag, print_json, show, table
+from ...terminal.summaries import exit_unless_ok, store_flag
 from ..flags import DEFAULT_STORE, OwnAgentFlag, RunArgument, StoreFlag, flag
 from ..flags.values import nested
 

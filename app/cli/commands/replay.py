@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from ...progress import progress_line
+from ...terminal.kinds import printer_for
 from ...terminal.output import JsonFlag, note, print_json, show
-from ...terminal.summaries import report
 from ..flags import DEFAULT_STORE, OwnAgentFlag, OwnRulebookFlag, RunArgument, StoreFlag, flag
 
 
@@ -20,7 +20,6 @@ def replay(
 ) -> None:
     """Check that a run comes out the same again, offline."""
     from .... import evals
-    from ...terminal.auction import report_market
 
     if suite is not None:
         if run != "latest" or agent or rulebook:
@@ -33,4 +32,4 @@ def replay(
     with progress_line() as progress:
         again = evals.replay(run, agent=agent, rulebook=rulebook, store=store, progress=progress)
     note(f"Run {again.run_id} came out the same: every decision, order and fill.")
-    (report_market if again.record.kind == "auction" else report)(again, json)
+    printer_for(again.record).report(again, json)

@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+from ....evals.formatting import dollars
 from ...progress import progress_line
-from ...terminal.output import JsonFlag, dollars, note, print_json, show
-from ...terminal.summaries import report
+from ...terminal.backtest import report
+from ...terminal.output import JsonFlag, note, print_json, show
 from ..flags import (
     DEFAULT_STORE,
     AgentFlags,
@@ -19,6 +20,7 @@ from ..flags import (
 
 if TYPE_CHECKING:
     from ....evals import Estimate
+    from ....evals.runs.keywords import PlanKeywords
 
 
 @grouped
@@ -40,18 +42,25 @@ def run(
     from ....sim import Settings
 
     settings = Settings.of(**simulation.arguments())
-    options = agent.arguments() | simulation.arguments() | models.arguments()
-    max_cost, subject = options.pop("max_cost"), agent.build(store=store)
+    options: PlanKeywords = {**agent.arguments(), **simulation.arguments(), **models.arguments()}
+    if repeat is not None:
+        options["repeat"] = repeat
+    max_cost, subject = models.budget(), agent.build(store=store)
     market = data.load(settings.start, settings.end)
-    options |= {"repeat": 0 if repeat is None else repeat, "store": store}
     if dry_run:
-        estimate = evals.dry_run(subject, market, **options)
+        estimate = evals.dry_run(subject, market, store=store, **options)
         print_json(estimate) if json else show(describe_estimate(estimate))
         return
     try:
         with progress_line() as progress:
             done = evals.run(
-                subject, market, name=name, max_cost=max_cost, progress=progress, **options
+                subject,
+                market,
+                name=name,
+                max_cost=max_cost,
+                store=store,
+                progress=progress,
+                **options,
             )
     except evals.RunStopped as stop:
         report(stop.run, json, stopped=True)
@@ -62,6 +71,7 @@ def run(
 
 
 def describe_estimate(estimate: "Estimate") -> str:
+    """What a dry run expects to ask and to pay."""
     price = "Give --price for an estimate in dollars." if estimate.cost_usd is None else ""
     return (
         f"{estimate.decisions:,} decisions need about {estimate.model_calls:,} model calls, "

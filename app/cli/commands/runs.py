@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...terminal.output import JsonFlag, figure, note, print_json, show, table
-from ...terminal.summaries import cadence, span, symbols
+from ...terminal.kinds import printer_for
+from ...terminal.output import JsonFlag, note, print_json, show, table
+from ...terminal.summaries import cadence, symbols
 from ..flags import DEFAULT_STORE, StoreFlag
 
 if TYPE_CHECKING:
@@ -38,22 +39,14 @@ def runs(
 
 def _describe(record: "Record") -> str:
     """A few lines a run, since figures and conditions together do not fit across a terminal."""
-    metrics, outcome = record.metrics, record.status
-    if outcome == "ok" and record.kind == "auction":
-        outcome = f"RAD {figure(metrics['rad'], '.3f')}, crashes {metrics['crashes']}"
-    elif outcome == "ok":
-        outcome = (
-            f"return {figure(metrics['total_return'], '+.2%')}, "
-            f"Sharpe {figure(metrics['sharpe'], '.2f')}, "
-            f"drawdown {figure(metrics['max_drawdown'], '.1%')}, "
-            f"exposure {figure(metrics['exposure'], '.0%')}"
-        )
+    printer = printer_for(record)
+    outcome = printer.outcome(record) if record.status == "ok" else record.status
     who = [record.name and f'"{record.name}"', record.agent, record.model]
     how = [record.every and cadence(record), record.masking, f"rulebook: {record.rulebook}"]
     lines = [
         ", ".join(filter(None, [*who, f"repeat {record.repeat}" if record.repeat else None])),
         outcome,
-        f"{symbols(record)}, {span(record)} ({record.data})",
+        f"{symbols(record)}, {printer.span(record)} ({record.data})",
         ", ".join(filter(None, how)),
     ]
     wrapped = [part for line in lines for part in textwrap.wrap(line, 64)]

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ...terminal.output import JsonFlag, console, jsonable, moment, note, print_json, show, table
+from ....evals.formatting import moment
+from ...terminal.output import JsonFlag, console, jsonable, note, print_json, show, table
 from ..flags import DEFAULT_STORE, StoreFlag
 
 _NARROWEST_COLUMN = 13

@@ -5,16 +5,18 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...terminal.output import JsonFlag, console, figure, moment, note, print_json, show, table
+from ....evals.formatting import figure, moment
+from ...terminal.output import JsonFlag, console, note, print_json, show, table
 from ..flags import DataFlags, SimulationFlags, flag, grouped
 from ..flags.values import count, nested, pairs, setting
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.console import RenderableType
     from rich.table import Table
 
     from ....evals import Sweep
@@ -65,15 +67,23 @@ def sweep(
         raise typer.BadParameter("--plot takes an .html file in a folder that exists.")
     axes = {name: _axis(text) for name, text in pairs(grid, "KEY=FIRST:LAST").items()}
     settings = Settings.of(**simulation.arguments())
-    market = data.load_aloud(settings.start, settings.end)
-    options: dict[str, Any] = simulation.arguments() | {
-        "set": nested(fixed),
-        "rulebook": rulebook,
-    }
-    options |= {"metric": metric, "walk_forward": walk_forward, "train": train, "workers": workers}
-    options |= {"cluster": cluster}
+    market = data.load_with_notes(settings.start, settings.end)
     with _progress_bar() as progress:
-        found = evals.sweep(agent, market, axes, overfitting=True, progress=progress, **options)
+        found = evals.sweep(
+            agent,
+            market,
+            axes,
+            set=nested(fixed),
+            metric=metric,
+            walk_forward=walk_forward,
+            train=train,
+            overfitting=True,
+            rulebook=rulebook,
+            workers=workers,
+            cluster=cluster,
+            progress=progress,
+            **simulation.arguments(),
+        )
     print_json(_as_json(found)) if json else show(*_described(found))
     if plot:
         found.plot().write_html(plot)
@@ -85,7 +95,7 @@ def sweep(
         raise typer.Exit(1)
 
 
-def _axis(text: str) -> Generator[Any]:
+def _axis(text: str) -> Generator[object]:
     """Values and inclusive ranges, with commas between. Lazy, since a range may be too long."""
     from ....agents.setting_values import guess
 
@@ -122,8 +132,8 @@ def _progress_bar() -> Generator[Callable[[int, int], None] | None]:
         yield lambda done, due: bar.update(task, completed=done, total=due)
 
 
-def _as_json(found: "Sweep") -> Any:
-    rows: list[dict[Any, Any]] = found.table.to_dict("records")
+def _as_json(found: "Sweep") -> object:
+    rows = found.table.to_dict("records")
     luck = {"deflated_sharpe": found.deflated_sharpe, "overfitting": found.overfitting}
     for index, row in enumerate(rows):
         best = [index] == found.order[:1]
@@ -157,8 +167,8 @@ def _headline(result: "Result") -> str:
     )
 
 
-def _described(found: "Sweep") -> list[Any]:
-    parts: list[Any] = []
+def _described(found: "Sweep") -> list["RenderableType"]:
+    parts: list[RenderableType] = []
     metric, shown = found.metric, _SHOWN
     form = (_FORMS | _OTHER_FORMS).get(metric, ".2f")
     if found.out_of_sample is not None and found.folds is not None:

@@ -3,21 +3,27 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, TypedDict, cast
 
 import typer
 
 from ...terminal.output import note
-from .groups import given
+from .groups import FlagGroup
 from .values import names, nested, pairs
 
 if TYPE_CHECKING:
+    from ....agents.models import ModelLike
+    from ....agents.risk.rulebook import RulebookLike
+    from ....graphs.agent_kinds import AgentLike
+    from ....sim.data.options import ReadKeywords
     from ....sim.market import Market
+    from ....sim.settings import SettingsKeywords
 
 
 def flag(
-    shape: str, description: str, read: Callable[[str], Any] | None = None, *names: str
-) -> Any:
+    shape: str, description: str, read: Callable[[str], object] | None = None, *names: str
+) -> object:
+    """A flag that takes a value. `shape` stands for the value in the help, such as `FILE`."""
     return typer.Option(
         *names, metavar=shape, description=description, parser=read, show_default=False
     )
@@ -49,11 +55,13 @@ DEFAULT_STORE = Path("runs")
 Text = str | None
 Texts = list[str] | None
 
-_SOURCES = ("data", "symbols", "sample", "feed")
+_SOURCES = ("data", "symbols", "sample", "feed", "benchmark")
 
 
 @dataclass(frozen=True)
-class DataFlags:
+class DataFlags(FlagGroup):
+    """Which prices and feeds to use, and how to read them."""
+
     title = "Data"
 
     data: Annotated[Texts, flag("FILE", "A price file or a folder of them. Repeatable.")] = None
@@ -80,11 +88,14 @@ class DataFlags:
     ] = None
 
     def load(self, start: str | None = None, end: str | None = None) -> "Market":
+        """The market that the flags name. Yahoo is asked for `start` to `end`."""
         from ....agents.user_code import is_reference, load_object
         from ....sim.data import load, sample, yahoo
 
-        sources: list[Any] = [
-            load_object(each, "market") if is_reference(each) else Path(each).expanduser()
+        sources: list[Path | Market] = [
+            cast("Market", load_object(each, "market"))
+            if is_reference(each)
+            else Path(each).expanduser()
             for each in self.data or ()
         ]
         if self.sample is not None:
@@ -94,13 +105,14 @@ class DataFlags:
             raise typer.BadParameter(
                 "Name the prices with --data FILE, --symbols AAPL (Yahoo) or --sample AAPL."
             )
-        how = given(self, but=(*_SOURCES, "benchmark"))
-        source = sources or yahoo(symbols, start=start, end=end, **how)
-        market = load(source, start=start, end=end, **self.reading())
+        reading = self.reading()
+        source = sources or yahoo(symbols, start=start, end=end, **reading)
+        feeds, benchmark = self.feeds(), self.benchmark
+        market = load(source, start=start, end=end, feeds=feeds, benchmark=benchmark, **reading)
         return market.select(symbols) if sources and symbols else market
 
-    def load_aloud(self, start: str | None, end: str | None) -> "Market":
-        """`load`, with each note on the data printed once, be it a warning or not."""
+    def load_with_notes(self, start: str | None, end: str | None) -> "Market":
+        """`load`, and print each note on the data once."""
         from ....sim.data.symbol_history import quietly
 
         with quietly():
@@ -109,16 +121,20 @@ class DataFlags:
             note(f"Note: {line}")
         return market
 
-    def reading(self) -> dict[str, Any]:
-        """The arguments of `load`, other than the prices."""
-        feeds = {
-            kind: Path(file).expanduser() for kind, file in pairs(self.feed, "KIND=FILE").items()
-        }
-        return {"feeds": feeds or None} | given(self, but=_SOURCES)
+    def feeds(self) -> dict[str, Path] | None:
+        """The file of each feed, by its kind."""
+        files = pairs(self.feed, "KIND=FILE")
+        return {kind: Path(file).expanduser() for kind, file in files.items()} or None
+
+    def reading(self) -> "ReadKeywords":
+        """The flags that say how to read a file. `ReadOptions` checks them."""
+        return cast("ReadKeywords", self.given(but=_SOURCES))
 
 
 @dataclass(frozen=True)
-class SimulationFlags:
+class SimulationFlags(FlagGroup):
+    """The fields of `Settings`."""
+
     title = "Simulator"
 
     start: Annotated[Text, flag("DATE", "The first day. Earlier bars warm up indicators.")] = None
@@ -157,12 +173,23 @@ class SimulationFlags:
     borrow_fee: Annotated[Text, flag("RATE", "A year, on shares sold short. [default: 1%]")] = None
     interest: Annotated[Text, flag("RATE", "A year, on borrowed cash. [default: 5%]")] = None
 
-    def arguments(self) -> dict[str, Any]:
-        return given(self)
+    def arguments(self) -> "SettingsKeywords":
+        """The flags as keywords of `Settings`, which reads and checks their text."""
+        return cast("SettingsKeywords", self.given())
+
+
+class AgentArguments(TypedDict, total=False):
+    """The keywords of `evals.run` that the agent's flags give."""
+
+    rulebook: "RulebookLike | None"
+    mask: bool
+    aliases: Path | None
 
 
 @dataclass(frozen=True)
-class AgentFlags:
+class AgentFlags(FlagGroup):
+    """Which agent to run, with which settings and rules."""
+
     title = "Agent"
 
     agent: Annotated[
@@ -190,7 +217,7 @@ class AgentFlags:
         Path | None, flag("FILE", "Other names of each symbol, to mask in the text of feeds.")
     ] = None
 
-    def build(self, default: str = "hybrid", store: Path = DEFAULT_STORE) -> Any:
+    def build(self, default: str = "hybrid", store: Path = DEFAULT_STORE) -> "AgentLike":
         """The agent. `store` holds the run that `--set memory.start_from=RUN` names."""
         from ....evals import open_run
         from ....graphs.registry import build_agent
@@ -198,18 +225,30 @@ class AgentFlags:
         name = default if self.agent is None else self.agent
         return build_agent(name, self._apart()[0], lambda run: open_run(run, store=store))
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> AgentArguments:
         """All but the agent itself."""
-        return given(self, but=("agent", "settings")) | {"rulebook": self._apart()[1]}
+        found: AgentArguments = {"rulebook": self._apart()[1], "aliases": self.aliases}
+        if self.mask is not None:
+            found["mask"] = self.mask
+        return found
 
-    def _apart(self) -> tuple[Mapping[str, Any], Any]:
+    def _apart(self) -> tuple[Mapping[str, object], "RulebookLike | None"]:
         from ....graphs.overrides import rules_apart
 
         return rules_apart(nested(self.settings), self.rulebook)
 
 
+class ModelArguments(TypedDict):
+    """The keywords of `evals.run` that say which models to ask."""
+
+    model: "ModelLike | None"
+    roles: "Mapping[str, ModelLike]"
+
+
 @dataclass(frozen=True)
-class ModelFlags:
+class ModelFlags(FlagGroup):
+    """The fields of `ModelSpec`, the roles' own models, and the budget."""
+
     title = "Model"
 
     model: Annotated[
@@ -235,16 +274,18 @@ class ModelFlags:
     timeout: Annotated[Text, flag("SECONDS", "For one attempt at a call.")] = None
     retries: Annotated[Text, flag("N", "Of a call that fails. [default: 6]")] = None
 
-    def arguments(self, default: str | None = None) -> dict[str, Any]:
-        """`model`, `roles` and `max_cost`, as `evals.run` takes them."""
+    def arguments(self) -> ModelArguments:
+        """The model with its settings, and each role's."""
         from ....agents.models.roles import read_roles
-        from ....sim.values import read_amount
 
-        spec = given(self, but=("role_model", "max_cost"))
-        if default:
-            spec.setdefault("model", default)
+        spec = self.given(but=("role_model", "max_cost"))
         if spec and "model" not in spec:
             raise typer.BadParameter(f"{flag_of(next(iter(spec)))} needs --model.")
         roles = read_roles(pairs(self.role_model, "ROLE=MODEL"), spec)
-        max_cost = None if self.max_cost is None else read_amount("max_cost", self.max_cost)
-        return {"model": spec or None, "roles": roles, "max_cost": max_cost}
+        return {"model": spec or None, "roles": roles}
+
+    def budget(self) -> float | None:
+        """`--max-cost` in dollars."""
+        from ....sim.values import read_amount
+
+        return None if self.max_cost is None else read_amount("max_cost", self.max_cost)

@@ -1,9 +1,12 @@
 """How every command reads its arguments and lays out its help."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import typer
 from typer.core import TyperCommand
+
+if TYPE_CHECKING:
+    from typer._click import Context, HelpFormatter
 
 _ONCE = {
     "--agent": "To compare several, give them to tradetrial eval.",
@@ -18,10 +21,12 @@ _FLAG_FOR = {".py": "--agent", ".csv": "--data", ".html": "--out"}
 
 
 class Command(TyperCommand):
+    """A command that explains a stray or repeated argument, and groups the flags in its help."""
+
     allow_extra_args = True
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        params: list[Any] = self.get_params(ctx)
+    def parse_args(self, ctx: "Context", args: list[str]) -> list[str]:
+        params = self.get_params(ctx)
         single = {name for each in params if not each.multiple for name in each.opts}
         typed = [each.partition("=")[0] for each in args]
         for name, advice in _ONCE.items():
@@ -34,21 +39,21 @@ class Command(TyperCommand):
             raise typer.BadParameter(f"{self.name} does not expect {stray!r}. {advice}")
         return []
 
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+    def collect_usage_pieces(self, ctx: "Context") -> list[str]:
         return [each.strip("{").replace("}", "") for each in super().collect_usage_pieces(ctx)]
 
-    def format_options(self, ctx: Any, formatter: Any) -> None:
+    def format_options(self, ctx: "Context", formatter: "HelpFormatter") -> None:
         """A command's own flags first, and then each shared group under its title."""
         titles: dict[str, str] = getattr(self.callback, "titles", {})
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
-        params: list[Any] = self.get_params(ctx)
+        params = self.get_params(ctx)
         for each in params:
             if (row := each.get_help_record(ctx)) is None:
                 continue
             if each.param_type_name == "argument":
-                sections["Arguments"].append((each.metavar, row[1]))
+                sections["Arguments"].append((str(each.metavar), row[1]))
             else:
-                sections.setdefault(titles.get(each.name, "Options"), []).append(row)
+                sections.setdefault(titles.get(str(each.name), "Options"), []).append(row)
         for title, rows in sections.items():
             if rows:
                 with formatter.section(title):

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ....evals.formatting import figure as number_text
 from ....evals.runs.trace import Row, native_rows
 from ....sim.auction import Crash
 from ....sim.downsampling import outline
-from ...terminal.output import figure as number_text
 from ..filters import wrapped_lines
 from .parts import MOST_POINTS, SERIES, PlotlyFigure, PlotlyTrace, axis, figure, label, numbers
 

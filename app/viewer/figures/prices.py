@@ -9,11 +9,11 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from ....evals.formatting import moment
 from ....evals.runs.trace import native_rows
 from ....sim.calendar import Times
 from ....sim.downsampling import spread
 from ....sim.market import CLOSE, HIGH, LOW, OPEN, Floats
-from ...terminal.output import moment
 from ..filters import price, proposal_summary, wrapped_lines
 from ..rendering import decision_address
 from ..stored_runs import ShownRun

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from ...terminal.output import moment
+from ....evals.formatting import moment
 from ..rendering import decision_address
 from ..stored_runs import ShownRun
 from .parts import SERIES, PlotlyFigure, PlotlyTrace, axis, figure, label, marks, time_axis

@@ -1,0 +1,104 @@
+"""Backtests in the terminal and as JSON, always beside the conditions under which they ran."""
+
+from collections.abc import Callable, Sequence
+from json import loads
+from typing import TYPE_CHECKING
+
+from ...evals.formatting import figure, moment
+from .output import print_json, show, table
+from .summaries import cadence, exit_unless_ok, spending, store_flag, symbols
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from ...evals import Record, Run
+
+_FIGURES = {
+    "Final equity": ("final_equity", ",.2f"),
+    "Total return": ("total_return", "+.2%"),
+    "Annual return": ("annual_return", "+.2%"),
+    "Sharpe": ("sharpe", ".2f"),
+    "Max drawdown": ("max_drawdown", ".2%"),
+    "Alpha": ("alpha", "+.2%"),
+    "Beta": ("beta", ".2f"),
+    "Average exposure": ("exposure", ".0%"),
+    "Trading costs": ("costs", ",.2f"),
+    "Fills": ("fills", ","),
+    "Closed trades": ("trades", ","),
+    "Win rate": ("win_rate", ".0%"),
+}
+
+
+def span(record: "Record") -> str:
+    """The first and the last date of the run."""
+    return f"{moment(record.first_bar)} to {moment(record.last_bar)}"
+
+
+def outcome(record: "Record") -> str:
+    """The main figures of a run that is `ok`, in one line."""
+    metrics = record.metrics
+    return (
+        f"return {figure(metrics['total_return'], '+.2%')}, "
+        f"Sharpe {figure(metrics['sharpe'], '.2f')}, "
+        f"drawdown {figure(metrics['max_drawdown'], '.1%')}, "
+        f"exposure {figure(metrics['exposure'], '.0%')}"
+    )
+
+
+def comparison(runs: Sequence["Run"], labels: Sequence[str] = ()) -> list["Table"]:
+    """Two tables: the runs' figures side by side, and their data, rules and models."""
+    records = [run.record for run in runs]
+    labels = labels or [record.name or record.agent for record in records]
+    rows = [["Status", *(record.status for record in records)]]
+    for title, (key, form) in _FIGURES.items():
+        if any(record.metrics.get(key) is not None for record in records):
+            rows.append([title, *(figure(record.metrics.get(key), form) for record in records)])
+    rows.append(["Decides", *map(cadence, records)])
+    for key in ("decisions", "errors"):
+        rows.append([key.title(), *(figure(record.metrics.get(key), ",") for record in records)])
+    if any(record.rulebook != "none" for record in records):
+        # Without these, a model whose every order was vetoed would look like one that chose cash.
+        statuses = [run.decisions["status"] for run in runs]
+        for status in ("tuned", "vetoed"):
+            rows.append([status.title(), *(f"{(each == status).sum():,}" for each in statuses)])
+    if any(record.model for record in records):
+        rows.append(["Masking", *(record.masking or "no model" for record in records)])
+    rows.append(["Run", *(record.run_id for record in records)])
+    conditions: dict[str, Callable[[Record], str | None]] = {
+        "Data": lambda record: f"{symbols(record)}, {span(record)} ({record.data})",
+        "Rulebook": lambda record: record.rulebook,
+        "Model": lambda record: record.model,
+    }
+    notes: list[tuple[str, str]] = []
+    for title, read in conditions.items():
+        sharing: dict[str, list[str]] = {}
+        for label, record in zip(labels, records, strict=True):
+            if text := read(record):
+                sharing.setdefault(text, []).append(label)
+        for index, (text, names) in enumerate(sharing.items()):
+            whose = "" if len(names) == len(records) else f"{', '.join(names)}: "
+            notes.append(("" if index else title, whose + text))
+    return [table(["", *labels], rows, right=range(1, len(runs) + 1)), table(["", ""], notes)]
+
+
+def as_json(run: "Run") -> dict[str, object]:
+    """The run's row of the `runs` table, except that it counts only this command's calls."""
+    row = run.record.row()
+    del row["result"]
+    row |= {key: loads(str(row[key] or "null")) for key in ("agent_settings", "settings", "mask")}
+    row["symbols"] = run.record.symbols.split(",")
+    return row | {"model_calls": run.usage.calls, "cached_calls": run.usage.cached_calls}
+
+
+def report(run: "Run", json: bool, *, stopped: bool = False) -> None:
+    """Print one run, and exit non-zero unless it is `ok`."""
+    if json:
+        print_json(as_json(run))
+    else:
+        figures, conditions = comparison([run])
+        show(figures, "", conditions, "")
+        if run.record.model:
+            show(spending(run))
+        if run.metrics.decisions:
+            show(f"See a decision: tradetrial trace {run.run_id}{store_flag(run.store.folder)}")
+    exit_unless_ok(run, stopped=stopped)
