@@ -34,13 +34,14 @@ class BadValue(SettingError):
     """The value of one setting cannot be used. The command line words it again for its flag."""
 
     def __init__(self, setting: str, value: object, advice: str, unreadable: bool = False) -> None:
-        super().__init__(setting, value, advice, unreadable)
+        super().__init__(f"Bad value {value!r:.60} for {setting}: {advice}.")
         self.setting, self.value, self.advice = setting, value, advice
         self.unreadable = unreadable
         """Whether its text could not be read, as opposed to being out of range."""
 
-    def __str__(self) -> str:
-        return f"Bad value {self.value!r:.60} for {self.setting}: {self.advice}."
+    def __reduce__(self) -> tuple[type[SettingError], tuple[object, ...]]:
+        # A worker process sends only the message, since the value may not be picklable.
+        return SettingError, self.args
 
 
 class Unreadable(ValueError):

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from tradetrial.agents import Analyst, Memory, ModelSpec, rules, sma_cross
@@ -27,6 +29,7 @@ def test_a_bad_value_for_a_part_is_one_line_that_names_it(make, words):
     with pytest.raises(SettingError, match=words) as caught:
         make()
     assert "\n" not in str(caught.value)
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
 @pytest.mark.parametrize("written", ["0.5%", ".5%", "50bp", "0.005"])
