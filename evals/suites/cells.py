@@ -162,7 +162,8 @@ class _Loader:
 
 
 def _load(keys: Mapping[str, Any], start: str | None, end: str | None) -> Market:
-    files = [Path(one) if isinstance(one, str) else one for one in values.listed(keys.get("data"))]
+    given = cast("list[str | Path | Market]", values.listed(keys.get("data")))  # `load` checks.
+    files = [Path(one) if isinstance(one, str) else one for one in given]
     sources = [*files, *([sample(*keys["sample"])] if keys.get("sample") else [])]
     if not sources and (keys.keys() & {"data", "sample"} or not keys.get("symbols")):
         raise SettingError(

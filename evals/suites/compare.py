@@ -69,12 +69,12 @@ def compare(
 
 
 def _opened(given: Any, store: StoreLike) -> list[Made]:
-    runs = [
-        open_run(each, store=store) if isinstance(each, str) else each for each in listed(given)
-    ]
-    for each in runs:
+    runs: list[Made] = []
+    for each in listed(given):
+        each = open_run(each, store=store) if isinstance(each, str) else each
         if not isinstance(each, Run | Result):
             raise SettingError(f"compare takes runs and results, not a {type(each).__name__}.")
+        runs.append(each)
     return list({getattr(each, "run_id", id(each)): each for each in runs}.values())
 
 

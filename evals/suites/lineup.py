@@ -236,7 +236,8 @@ def _dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         if key in ("analyst", "memory") and isinstance(value, dict) and value:
-            flat |= {f"{key}.{name}": each for name, each in values.mapping(value, key).items()}
+            inner = values.mapping(settings[key], key)
+            flat |= {f"{key}.{name}": each for name, each in inner.items()}
         else:
             flat[key] = value
     return flat

@@ -119,7 +119,8 @@ def said(keys: Mapping[str, Any]) -> str:
 def read_variants(given: Any) -> list[dict[str, Any]]:
     """A mapping of lists gives every combination. A list gives the plain run, and then each."""
     if isinstance(given, Mapping):
-        axes = {key: values.listed(each) for key, each in values.mapping(given, "vary").items()}
+        varied = values.mapping(cast(object, given), "vary")
+        axes = {key: values.listed(each) for key, each in varied.items()}
         if not 0 < math.prod(map(len, axes.values())) <= MOST_ENTRIES:
             raise SettingError(f"vary must give from 1 to {MOST_ENTRIES} combinations.")
         given = [dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())]

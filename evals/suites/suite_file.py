@@ -139,7 +139,7 @@ def _plain(value: Any, key: str = "") -> Any:
         pairs = cast(Mapping[Any, Any], value).items()
         return {str(name): _plain(each, spelled(name)) for name, each in pairs}
     if isinstance(value, list | tuple):
-        return [_plain(each, key) for each in listed(value)]
+        return [_plain(each, key) for each in listed(cast(object, value))]
     if isinstance(value, str):
         return public_url(value) if "base_url" in key or "base_url=" in value else value
     if isinstance(value, date | os.PathLike):

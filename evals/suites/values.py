@@ -1,14 +1,14 @@
 """The shapes in which a suite may give a value: one or several, a mapping or `KEY=VALUE` texts."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from typing import cast
 
 from ...agents.setting_values import from_yaml
 from ...sim import values
 from ...sim.errors import SettingError, Unreadable
 
 
-def listed(value: Any) -> list[Any]:
+def listed(value: object) -> list[object]:
     """A list as it is, nothing as an empty one, and anything else as a list of one."""
     if isinstance(value, list | tuple):
         return list(cast("Sequence[object]", value))
@@ -26,7 +26,7 @@ def symbols(value: object, key: str) -> list[str]:
     return found
 
 
-def mapping(value: Any, key: str, read: Callable[[str], object] = str) -> dict[str, object]:
+def mapping(value: object, key: str, read: Callable[[str], object] = str) -> dict[str, object]:
     """A mapping, or `KEY=VALUE` texts as a repeated flag gives them. `read` reads each VALUE."""
     if isinstance(value, Mapping):
         return {str(name): each for name, each in cast("Mapping[object, object]", value).items()}
