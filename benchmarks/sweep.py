@@ -20,8 +20,8 @@ COMPARED = ["total_return", "sharpe", "max_drawdown"]
 
 
 def prices(bars):
-    """They revert to 100, so that a long run can still buy whole shares. Made with pandas alone,
-    so that measuring the peer's memory loads nothing of ours."""
+    """Random prices that revert to 100, so that a long run can still buy whole shares. They are
+    made with pandas alone, so that measuring the peer's memory loads nothing of ours."""
     random = np.random.default_rng(0)
     shocks = pd.Series(np.append(0, random.normal(0, 0.008, 2 * bars - 1)) / 0.0005)
     levels = 100 * np.exp(shocks.ewm(alpha=0.0005, adjust=False).mean().to_numpy())
@@ -51,7 +51,7 @@ def peer(frame, engine, grid=GRID):
     entries, exits = np.zeros((2, len(frame), len(gaps)), bool)
     entries[1:], exits[1:] = gaps.T[:-1] > 0, gaps.T[:-1] < 0
     del gaps
-    book = vectorbt.Portfolio.from_signals(
+    portfolio = vectorbt.Portfolio.from_signals(
         closes,
         entries,
         exits,
@@ -63,7 +63,9 @@ def peer(frame, engine, grid=GRID):
         init_cash=CASH,
         freq="1D",
     )
-    return np.column_stack([book.total_return(), book.sharpe_ratio(), -book.max_drawdown()])
+    return np.column_stack(
+        [portfolio.total_return(), portfolio.sharpe_ratio(), -portfolio.max_drawdown()]
+    )
 
 
 def per_bar(view, fast, slow):
@@ -85,7 +87,7 @@ def race(rounds=ROUNDS, **sides):
 
 
 def peak_megabytes(side):
-    """Of a new process: with its libraries loaded, after one sweep, and after `ROUNDS`."""
+    """A new process's peak memory with its libraries loaded, after one sweep and after `ROUNDS`."""
     command = [sys.executable, __file__, "--peak", side]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return np.array(printed.split(), float)

@@ -24,13 +24,20 @@ OnDecision = Callable[[int, int], None]
 
 
 class Simulation:
-    """One run of one agent. If `run` raises, `result` still gives what happened until then."""
+    """One run of one agent. If `run` raises, `result` still gives what happened until then.
 
-    def __init__(self, market: Market, settings: Settings) -> None:
+    With `until`, the run stops at the close of that bar. Unlike the setting `end`, this leaves the
+    later data in place, so that an audit can see whether the agent reaches for it.
+    """
+
+    def __init__(
+        self, market: Market, settings: Settings, until: np.datetime64 | None = None
+    ) -> None:
         self.settings = settings
         self.bar_data = BarData(market, settings)
         self.market = self.bar_data.market
         """The market without the bars that the run may not use."""
+        self._until = None if until is None else int(self.bar_data.times.searchsorted(until))
         self._every: Every = "bar"
         self._open_account()
 
@@ -50,6 +57,9 @@ class Simulation:
         if limit and every != "signal" and len(bars := np.flatnonzero(due)) > limit:
             last = int(bars[limit])
             due[last:] = False
+        if self._until is not None and self._until < last:
+            last = self._until
+            due[last + 1 :] = False
         return due, last
 
     def account(self, every: Every | None) -> Account:

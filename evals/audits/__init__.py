@@ -2,6 +2,6 @@
 
 from .audit import Audit, audit
 from .leaks import Leak
-from .memorisation import Memorisation, Probe, memorisation
+from .memorisation import Memorisation, MemorisationProbe, memorisation
 
-__all__ = ["Audit", "Leak", "Memorisation", "Probe", "audit", "memorisation"]
+__all__ = ["Audit", "Leak", "Memorisation", "MemorisationProbe", "audit", "memorisation"]

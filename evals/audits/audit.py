@@ -3,32 +3,34 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
-from ...agents.models import Budget
+from ...agents.models import ModelLike
 from ...graphs.runtime.saved_proposals import SavedProposals
 from ...sim.bar_data import cut
-from ...sim.data import load
+from ...sim.data import DataSource, load
 from ...sim.data.derived import derived_names
 from ...sim.errors import DataError, SettingError
 from ...sim.result import TABLES
 from ...sim.values import read_count
 from ..runs.journal import FileJournal
-from ..runs.keywords import StoreLike
+from ..runs.keywords import MaxCost, OwnCode, StoreLike
 from ..runs.lookup import open_run
 from ..runs.plan import Plan
 from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..whatifs.replay import ReplayError, finished_plan, require_same
 from .leaks import Leak
-from .lookahead import Build, LookAhead
+from .lookahead import AgentBuilder, LookAheadAudit
 from .memorisation import QUESTIONS, Memorisation, examine
 
 
 @dataclass(frozen=True)
 class Audit:
+    """What `audit` found. `passed` sums it up."""
+
     run_id: str
     cuts: list[datetime]
     """The dates after which the data was changed."""
@@ -52,16 +54,16 @@ def audit(
     run: str | Run | Plan = "latest",
     *,
     cuts: int = 6,
-    data: Any = None,
-    build: Build | None = None,
+    data: "DataSource | None" = None,
+    build: AgentBuilder | None = None,
     memorisation: bool = False,
-    model: Any = None,
+    model: "ModelLike | None" = None,
     questions: int = QUESTIONS,
     compare: bool = True,
-    max_cost: float | str | Budget | None = None,
+    max_cost: MaxCost = None,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
-    **given: Any,
+    **given: Unpack[OwnCode],
 ) -> Audit:
     """Check a run, or a plan that is yet to run, for look-ahead. That asks no model.
 
@@ -74,20 +76,20 @@ def audit(
         raise SettingError("The look-ahead audit asks no model. Add --memorisation to examine one.")
     if isinstance(run, Plan):
         plan, run_id = run, run.run_id()
-        looking = LookAhead(plan, FileJournal(Path(store), run_id), build, progress)
+        look_ahead = LookAheadAudit(plan, FileJournal(Path(store), run_id), build, progress)
     else:
         stored = open_run(run, store=store)
         run_id, store = stored.run_id, stored.store
         plan = _plan(stored, data, build, given)
-        looking = LookAhead(plan, FileJournal(store, run_id), build, progress)
-        _require_repeated(stored, looking)
-    dates = looking.cuts(cuts)
+        look_ahead = LookAheadAudit(plan, FileJournal(store, run_id), build, progress)
+        _require_reproduced(stored, look_ahead)
+    dates = look_ahead.choose_cuts(cuts)
     if not dates:
         raise DataError("The run has no decision with a bar after it, so no future to change.")
-    columns = list(looking.in_the_data(dates))
+    columns = list(look_ahead.data_leaks(dates))
     leaks = [leak for leak, read in columns if read]
-    leaks += [*looking.in_the_memory(), *filter(None, [looking.in_the_run(dates)])]
-    made = [name for names in derived_names(plan.market) for name in sorted(names)]
+    leaks += [*look_ahead.memory_leaks(), *filter(None, [look_ahead.run_leak(dates)])]
+    derived = [name for names in derived_names(plan.market) for name in sorted(names)]
     examined = None
     if memorisation:
         examined = examine(plan, model, questions, compare, max_cost, store, progress)
@@ -96,13 +98,13 @@ def audit(
         np.array(dates).tolist(),
         leaks,
         [leak for leak, read in columns if not read],
-        made,
-        [name for name in (*plan.market.features, *plan.market.feeds) if name not in made],
+        derived,
+        [name for name in (*plan.market.features, *plan.market.feeds) if name not in derived],
         examined,
     )
 
 
-def _plan(run: Run, data: Any, build: Build | None, given: dict[str, Any]) -> Plan:
+def _plan(run: Run, data: "DataSource | None", build: AgentBuilder | None, given: OwnCode) -> Plan:
     market = None if data is None else load(data)
     if build and not run.executed:
         given = {"agent": build(market or run.market), **given}
@@ -120,11 +122,11 @@ def _plan(run: Run, data: Any, build: Build | None, given: dict[str, Any]) -> Pl
     return replace(plan, market=market)
 
 
-def _require_repeated(run: Run, looking: LookAhead) -> None:
-    if looking.whole.usage.calls:
+def _require_reproduced(run: Run, look_ahead: LookAheadAudit) -> None:
+    if look_ahead.full_run.usage.calls:
         raise ReplayError(
             f"Run {run.run_id} no longer sends the prompts that it saved, so it cannot be audited. "
             "Its agent or tradetrial has changed since, or the agent depends on something outside."
         )
     for name in TABLES:
-        require_same(run, name, run.table(name), looking.whole.table(name))
+        require_same(run, name, run.table(name), look_ahead.full_run.table(name))

@@ -3,69 +3,63 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ...agents.models.journal import Journal
-from ...sim import Market, Simulation
+from ...graphs.agent_kinds import BuiltAgent
+from ...sim import Market
 from ...sim.data.derived import derived_names, rederive
 from ...sim.errors import AgentError
-from ...sim.settings import Every
 from ..formatting import moment
 from ..runs.backtest import BacktestExecution
 from ..runs.plan import Plan
 from ..runs.progress import OnProgress, Progress
 from ..whatifs.replay import ReplayError
-from . import columns
-from .leaks import Difference, Leak, earliest, up_to
-from .perturbations import moved, other_future, rewritten
+from . import data_checks
+from .divergence import Divergence, first_divergence, up_to
+from .leaks import Leak
+from .perturbations import rewritten_feed, shifted_values, with_other_future
 
-Build = Callable[[Market], Any]
-
-
-class _Until(Simulation):
-    """It ends at the close of one bar, with all the later data still in place."""
-
-    def __init__(self, plan: Plan, time: np.datetime64) -> None:
-        super().__init__(plan.market, plan.settings)
-        self._last = int(self.bar_data.times.searchsorted(time))
-
-    def schedule(self, every: Every | None) -> tuple[NDArray[np.bool_], int]:
-        due, last = super().schedule(every)
-        due[self._last + 1 :] = False
-        return due, min(last, self._last)
+AgentBuilder = Callable[[Market], BuiltAgent]
+"""Makes an agent that is fitted to a market."""
 
 
 @dataclass
-class LookAhead:
-    """Every execution is a dry run: a request that has no saved reply gets a stand-in for free."""
+class LookAheadAudit:
+    """Executes a plan with other futures, and compares what happens before them.
+
+    Every execution is a dry run: a request that has no saved reply gets a stand-in for free.
+    """
 
     plan: Plan
     journal: Journal | None
-    build: Build | None
+    build: AgentBuilder | None
     progress: OnProgress | None = None
 
     def __post_init__(self) -> None:
-        self.whole = self.execute(self.plan.market)
-        self._bar_data = self.whole.simulation.bar_data
+        self.full_run = self.execute(self.plan.market)
+        self._bar_data = self.full_run.simulation.bar_data
         self._times = self._bar_data.times[self._bar_data.first :]
 
     def execute(self, market: Market, until: np.datetime64 | None = None) -> BacktestExecution:
+        """Execute the plan on `market`, to its end or to the close of the bar `until`."""
         agent = self.plan.agent if self.build is None else self.build(market)
         plan = replace(self.plan, market=market, agent=agent, callbacks=())
-        execution = BacktestExecution(plan, "audit", journal=self.journal, dry_run=True)
-        if until is not None:
-            execution.simulation = _Until(plan, until)
+        execution = BacktestExecution(
+            plan, "audit", until=until, journal=self.journal, dry_run=True
+        )
         execution.run()
         return execution
 
-    def cuts(self, count: int) -> list[np.datetime64]:
-        """Decisions spread over the run. Every other one placed an order, where any did: a peek
-        at the next bar shows only in the decision that is made at the cut."""
-        table = self.whole.table
+    def choose_cuts(self, count: int) -> list[np.datetime64]:
+        """The times of up to `count` decisions, spread over the run.
+
+        Every second one placed an order, if any did, since a peek at the next bar shows only in
+        the decision that is made at the cut.
+        """
+        table = self.full_run.table
         decided, ordered = (table(name)["time"].to_numpy() for name in ("decisions", "orders"))
         decided = decided[decided < self.plan.market.times[-1]]
         ordered = np.unique(ordered[ordered < self.plan.market.times[-1]])
@@ -80,75 +74,81 @@ class LookAhead:
             chosen.add(pool[round(share * (len(pool) - 1))])
         return sorted(chosen)
 
-    def in_the_data(self, cuts: list[np.datetime64]) -> Iterator[tuple[Leak, bool]]:
+    def data_leaks(self, cuts: list[np.datetime64]) -> Iterator[tuple[Leak, bool]]:
         """Each column that holds the future, and whether the agent's run depends on it."""
         market = self.plan.market
-        dates = sorted({*cuts, *columns.eves(market, self._times, len(cuts))})
+        dates = sorted({*cuts, *data_checks.bars_before_feed_rows(market, self._times, len(cuts))})
         found = (
-            *columns.recomputed(market, dates),
-            *columns.tested(self._bar_data, derived_names(market)),
+            *data_checks.recomputed_leaks(market, dates),
+            *data_checks.static_leaks(self._bar_data, derived_names(market)),
         )
         for leak in found:
-            yield leak, any(self._reads(leak.source, way) for way in (1, -1))
+            yield leak, any(self._reads(leak.source, direction) for direction in (1, -1))
 
-    def _reads(self, source: str, way: int) -> bool:
+    def _reads(self, source: str, direction: int) -> bool:
         market = self.plan.market
         features = {
-            name: moved(values, way) if source == f"the feature {name}" else values
+            name: shifted_values(values, direction) if source == f"the feature {name}" else values
             for name, values in market.features.items()
         }
         feeds = {
-            kind: rewritten(feed, 0, way) if source == f"the {kind} feed" else feed
+            kind: rewritten_feed(feed, 0, direction) if source == f"the {kind} feed" else feed
             for kind, feed in market.feeds.items()
         }
         try:
             other = self.execute(replace(market, features=features, feeds=feeds))
         except Exception:
             return True  # It could fail on the changed column only by reading it.
-        return earliest(self.whole.table, other.table, self._times) is not None
+        return first_divergence(self.full_run.table, other.table, self._times) is not None
 
-    def in_the_memory(self) -> Iterator[Leak]:
-        for row in self.whole.trace.memories:
+    def memory_leaks(self) -> Iterator[Leak]:
+        """The first memory that is recalled before it could be known, if there is one."""
+        for row in self.full_run.trace.memories:
             when = self._times[row.decision_id].item()
             if row.event == "recalled" and row.known_at > when:
-                told = f"A {row.kind} from {row.known_at:%Y-%m-%d} is recalled on {when:%Y-%m-%d}."
-                yield Leak("dates", "the memory", told, when, row.text)
+                message = (
+                    f"A {row.kind} from {row.known_at:%Y-%m-%d} is recalled on {when:%Y-%m-%d}."
+                )
+                yield Leak("dates", "the memory", message, when, row.text)
                 return
 
-    def in_the_run(self, cuts: list[np.datetime64]) -> Leak | None:
-        decided = self.whole.table("decisions")["time"].to_numpy()
+    def run_leak(self, cuts: list[np.datetime64]) -> Leak | None:
+        """The first thing that the run does differently when the data after a cut is changed."""
+        decided = self.full_run.table("decisions")["time"].to_numpy()
         counts: list[int] = decided.searchsorted(cuts, "right").tolist()
         state = Progress("", "audit", 0, 2 * sum(counts))
         for time, count in zip(cuts, counts, strict=True):
-            for way in (1, -1):
+            for direction in (1, -1):
                 if self.progress:
                     self.progress(state)
-                if leak := self._after(time, way):
+                if leak := self._leak_at(time, direction):
                     return leak
                 state.done += count
         return None
 
-    def _after(self, time: np.datetime64, way: int) -> Leak | None:
-        market = rederive(self.plan.market, partial(other_future, time=time, way=way))
+    def _leak_at(self, time: np.datetime64, direction: int) -> Leak | None:
+        market = rederive(
+            self.plan.market, partial(with_other_future, time=time, direction=direction)
+        )
         day = moment(pd.Timestamp(time))
         try:
             other = self.execute(market, time)
         except AgentError as error:
-            told = f"It fails by {day} when the data after that is changed: {error}"
-            return Leak("changed future", "the agent's own code", told, pd.Timestamp(time))
-        # The whole run stands in for one that ends at the cut, until there is something to tell.
+            message = f"It fails by {day} when the data after that is changed: {error}"
+            return Leak("changed future", "the agent's own code", message, pd.Timestamp(time))
+        # The full run stands in for one that ends at the cut, unless a difference shows.
         bar = int(self._times.searchsorted(time))
-        old, new = (up_to(each.table, time, bar) for each in (self.whole, other))
-        if not earliest(old, new, self._times):
+        old, new = (up_to(each.table, time, bar) for each in (self.full_run, other))
+        if not first_divergence(old, new, self._times):
             return None
         real = self.execute(self.plan.market, time)
-        self._require_steady(real, time)
-        found = earliest(real.table, other.table, self._times)
+        self._require_deterministic(real, time)
+        found = first_divergence(real.table, other.table, self._times)
         return found and _leak(found, day)
 
-    def _require_steady(self, real: BacktestExecution, time: np.datetime64) -> None:
+    def _require_deterministic(self, real: BacktestExecution, time: np.datetime64) -> None:
         again = self.execute(self.plan.market, time)
-        if found := earliest(real.table, again.table, self._times):
+        if found := first_divergence(real.table, again.table, self._times):
             raise ReplayError(
                 f"The agent cannot be audited: on the same data, {found.what} of "
                 f"{found.time:%Y-%m-%d} differs from one execution to the next. Seed its random "
@@ -156,6 +156,6 @@ class LookAhead:
             )
 
 
-def _leak(found: Difference, day: str) -> Leak:
-    told = f"On {moment(found.time)}, {found.what} changes with the data after {day}."
-    return Leak("changed future", found.source, told, found.time, found.was, found.now)
+def _leak(found: Divergence, day: str) -> Leak:
+    message = f"On {moment(found.time)}, {found.what} changes with the data after {day}."
+    return Leak("changed future", found.source, message, found.time, found.was, found.now)

@@ -1,22 +1,24 @@
 """The memorisation audit: does a model know this data, and does it trade better for a name?"""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal, Unpack
 
 import numpy as np
 
-from ...agents.models import Budget, Caller, Interrupted, Models, Usage
+from ...agents.models import Budget, Caller, Interrupted, ModelLike, Models, Usage
 from ...agents.models.sources import resolve
+from ...graphs.agent_kinds import AgentLike
 from ...sim.bar_data import BarData
-from ...sim.data import synthetic
+from ...sim.data import DataSource, synthetic
 from ...sim.errors import SettingError
 from ...sim.market import Floats, Market
 from ...sim.returns import equal_weight_returns
+from ...sim.settings import SettingsKeywords
 from ..runs.journal import FileJournal
-from ..runs.keywords import StoreLike
+from ..runs.keywords import ConditionKeywords, MaxCost, StoreLike
 from ..runs.plan import Plan, plan
 from ..runs.progress import OnProgress, Progress
 from ..runs.result import summed
@@ -31,26 +33,36 @@ FALSE_ALARMS = 0.01
 """The chance that a model with no memory is flagged, over all the probes together."""
 _LEAST_ANSWERS = 8
 
+QuizName = Literal["prices", "series", "text"]
+DataVersion = Literal["named", "masked", "synthetic"]
+
+
+class MemorisationKeywords(ConditionKeywords, SettingsKeywords, total=False):
+    """The options of `run`, other than the model."""
+
 
 @dataclass(frozen=True)
-class Probe:
-    name: Literal["prices", "series", "text", "results"]
+class MemorisationProbe:
+    """One test of whether a model remembers the data, and how it came out."""
+
+    name: QuizName | Literal["results"]
     asked: int
     answered: int
     score: float | None
     """For `prices`, a rank correlation; for `series` and `text`, the share that is right; for
     `results`, the yearly alpha that names and dates add."""
     chance: float
+    """The score that guessing gives."""
     p_value: float | None
     """None if there were too few answers to tell."""
     flagged: bool = False
 
 
 @dataclass(frozen=True)
-class Trial:
+class ComparisonRun:
     """The agent's run on one version of the data."""
 
-    data: Literal["named", "masked", "synthetic"]
+    data: DataVersion
     run_id: str
     status: str
     total_return: float | None
@@ -61,31 +73,35 @@ class Trial:
 
 @dataclass(frozen=True)
 class Memorisation:
+    """What the memorisation audit found of one model."""
+
     model: str
     verdict: Literal["flagged", "cleared", "inconclusive"]
     """Inconclusive if the model gave too few prices for its recall to be tested."""
-    probes: list[Probe]
-    trials: list[Trial]
+    probes: list[MemorisationProbe]
+    trials: list[ComparisonRun]
+    """The runs behind the probe `results`."""
     model_calls: int
     """The replies that this call asked for. Saved ones are reused."""
     cost_usd: float | None
 
     @property
     def flagged(self) -> bool:
+        """Whether any probe beat chance."""
         return self.verdict == "flagged"
 
 
 def memorisation(
-    model: Any,
-    data: Any,
+    model: ModelLike,
+    data: DataSource,
     *,
-    agent: Any = "llm",
+    agent: AgentLike = "llm",
     questions: int = QUESTIONS,
     compare: bool = True,
-    max_cost: float | str | Budget | None = None,
+    max_cost: MaxCost = None,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
-    **options: Any,
+    **options: Unpack[MemorisationKeywords],
 ) -> Memorisation:
     """Examine a model on a market and span, which `data` and `options` give as for `run`.
 
@@ -97,13 +113,14 @@ def memorisation(
 
 def examine(
     plan: Plan,
-    model: Any,
+    model: "ModelLike | None",
     questions: int,
     compare: bool,
-    max_cost: float | str | Budget | None,
+    max_cost: MaxCost,
     store: StoreLike,
     progress: OnProgress | None,
 ) -> Memorisation:
+    """Examine `model`, or else the plan's own, on the plan's market and span."""
     if type(questions) is not int or not _LEAST_ANSWERS <= questions <= 1000:
         raise SettingError(f"Bad value {questions!r} for questions: give {_LEAST_ANSWERS} to 1000.")
     plan = replace(plan.stages()[-1], callbacks=())
@@ -118,13 +135,13 @@ def examine(
     models = Models(plan.model, journal=journal, budget=budget)
     probes = [
         _probe(name, asked, models, score, chance, progress)
-        for name, asked, score, chance in _papers(plan, bar_data, questions)
+        for name, asked, score, chance in _question_sets(plan, bar_data, questions)
         if asked
     ]
-    trials, usages = list[Trial](), [models.usage]
+    compared, usages = list[ComparisonRun](), [models.usage]
     if compare and plan.models() is not None:
-        with _keeping_latest(opened):
-            trials, results = _compare(plan, budget, opened, progress, usages)
+        with _latest_unchanged(opened):
+            compared, results = _compare(plan, budget, opened, progress, usages)
         probes.append(results)
     level = FALSE_ALARMS / max(1, sum(each.p_value is not None for each in probes))
     probes = [replace(p, flagged=p.p_value is not None and p.p_value <= level) for p in probes]
@@ -133,37 +150,40 @@ def examine(
         "flagged" if any(p.flagged for p in probes) else "cleared" if tested else "inconclusive"
     )
     used = summed(usages)
-    return Memorisation(source.label, verdict, probes, trials, used.calls, used.cost_usd)
+    return Memorisation(source.label, verdict, probes, compared, used.calls, used.cost_usd)
 
 
-Score = Callable[[Sequence[tuple[quiz.Question, Any]]], tuple[float, float]]
+Score = Callable[[quiz.Answered], tuple[float, float]]
+"""Gives a score, and the chance of one as good by guessing."""
 
 
-def _papers(
+def _question_sets(
     plan: Plan, bar_data: BarData, count: int
-) -> list[tuple[Any, list[quiz.Question], Score, float]]:
+) -> list[tuple[QuizName, list[quiz.Question], Score, float]]:
     guessing = 1 / len(quiz.LETTERS)
     return [
-        ("prices", quiz.prices(bar_data, count), quiz.recall, 0.0),
-        ("series", quiz.series(bar_data, count), quiz.recognition, guessing),
-        ("text", quiz.texts(bar_data, plan.aliases, count), quiz.recognition, guessing),
+        ("prices", quiz.price_questions(bar_data, count), quiz.score_prices, 0.0),
+        ("series", quiz.series_questions(bar_data, count), quiz.score_choices, guessing),
+        ("text", quiz.text_questions(bar_data, plan.aliases, count), quiz.score_choices, guessing),
     ]
 
 
 def _probe(
-    name: Any,
+    name: QuizName,
     questions: list[quiz.Question],
     models: Models,
     score: Score,
     chance: float,
     progress: OnProgress | None,
-) -> Probe:
+) -> MemorisationProbe:
     model, state = models.role("quiz"), Progress("", name, 0, len(questions), models.usage)
 
-    def ask(question: quiz.Question) -> Any:
-        return quiz.read(question, model.ask(question.request, Caller(question.time, 0, name, 0)))
+    def ask(question: quiz.Question) -> float | str | None:
+        return quiz.read_answer(
+            question, model.ask(question.request, Caller(question.time, 0, name, 0))
+        )
 
-    answered: list[tuple[quiz.Question, Any]] = []
+    answered: list[tuple[quiz.Question, float | str]] = []
     pool = ThreadPoolExecutor(models.concurrency().limit)
     try:
         for question, answer in zip(questions, pool.map(ask, questions), strict=True):
@@ -175,11 +195,11 @@ def _probe(
         pool.shutdown(cancel_futures=True)
     enough = len(answered) >= max(_LEAST_ANSWERS, len(questions) / 2)
     value, p_value = score(answered) if enough else (None, None)
-    return Probe(name, len(questions), len(answered), value, chance, p_value)
+    return MemorisationProbe(name, len(questions), len(answered), value, chance, p_value)
 
 
 @contextmanager
-def _keeping_latest(store: Store) -> Generator[None]:
+def _latest_unchanged(store: Store) -> Generator[None]:
     """The next command must find the user's own run, and not one on made-up prices."""
     try:
         latest = store.find("latest")
@@ -198,13 +218,13 @@ def _compare(
     store: Store,
     progress: OnProgress | None,
     usages: list[Usage],
-) -> tuple[list[Trial], Probe]:
-    versions: dict[Any, Plan] = {
+) -> tuple[list[ComparisonRun], MemorisationProbe]:
+    versions: dict[DataVersion, Plan] = {
         "named": replace(plan, mask=False),
         "masked": replace(plan, mask=True),
-        "synthetic": replace(plan, mask=True, market=_made_up(plan)),
+        "synthetic": replace(plan, mask=True, market=_resampled(plan)),
     }
-    trials, gains, yearly = list[Trial](), dict[str, Floats](), 1.0
+    compared, gains, yearly = list[ComparisonRun](), dict[str, Floats](), 1.0
     for name, version in versions.items():
         title = None if store.record(version.run_id()) else f"memorisation audit: {name}"
         run = execute(version, name=title, max_cost=budget, store=store, progress=progress)
@@ -213,40 +233,46 @@ def _compare(
             raise Interrupted(str(run.message))
         alpha, metrics = None, run.metrics
         if run.status == "ok" and len(run.equity) > 2:
-            bar_data, equity = (
-                BarData(version.market, version.settings),
-                run.equity["equity"].to_numpy(),
-            )
+            bar_data = BarData(version.market, version.settings)
+            equity = run.equity["equity"].to_numpy()
             market = equal_weight_returns(bar_data)[: len(equity) - 1]
-            gains[name], yearly = (
-                _beyond(equity[1:] / equity[:-1] - 1, market),
-                bar_data.bars_a_year,
-            )
+            gains[name] = _without_beta(equity[1:] / equity[:-1] - 1, market)
+            yearly = bar_data.bars_a_year
             alpha = float(gains[name].mean() * yearly)
-        trials.append(
-            Trial(name, run.run_id, run.status, metrics.total_return, metrics.sharpe, alpha)
+        compared.append(
+            ComparisonRun(name, run.run_id, run.status, metrics.total_return, metrics.sharpe, alpha)
         )
     if not gains.keys() >= {"named", "masked"}:
-        return trials, Probe("results", 2, len(gains.keys() - {"synthetic"}), None, 0.0, None)
+        return compared, MemorisationProbe(
+            "results", 2, len(gains.keys() - {"synthetic"}), None, 0.0, None
+        )
     from scipy.stats import t
 
     added = gains["named"] - gains["masked"]
     error = float(added.std(ddof=1)) / len(added) ** 0.5
     p_value = float(t.sf(added.mean() / error, len(added) - 2)) if error > 1e-12 else 1.0
-    return trials, Probe("results", 2, 2, float(added.mean() * yearly), 0.0, p_value)
+    return compared, MemorisationProbe("results", 2, 2, float(added.mean() * yearly), 0.0, p_value)
 
 
-def _beyond(returns: Floats, market: Floats) -> Floats:
+def _without_beta(returns: Floats, market: Floats) -> Floats:
     """What is left of returns without the part that a steady holding of the market explains."""
     centred = market - market.mean()
     beta = float(centred @ returns) / float(centred @ centred) if centred.any() else 0.0
     return returns - beta * market
 
 
-def _made_up(plan: Plan) -> Market:
+def _resampled(plan: Plan) -> Market:
     """The market's own returns in a random order of blocks, on the same calendar."""
     real = BarData(plan.market, plan.settings).market
     made = synthetic("resampled", like=real, symbols=real.symbols, bars=len(real.times))
     bars = np.where(np.isnan(real.bars), np.nan, made.bars)
-    actions: dict[str, Any] = {"dividends": None, "splits": None, "adjustments": None}
-    return replace(real, bars=bars, source=made.source, benchmark=None, derivation=None, **actions)
+    return replace(
+        real,
+        bars=bars,
+        source=made.source,
+        benchmark=None,
+        derivation=None,
+        dividends=None,
+        splits=None,
+        adjustments=None,
+    )

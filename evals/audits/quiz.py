@@ -4,17 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from random import Random
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ...agents.analyst.forms import closed_object, one_of
 from ...agents.analyst.reply_parser import Unusable, find_object, number, text_of
 from ...agents.models import Message, Reply, Request, Schema
 from ...sim.bar_data import BarData
-from ...sim.market import CLOSE
+from ...sim.market import CLOSE, Floats
 from ...tools import Mask
+from ...tools.masking.names import Names
 
 LETTERS = "ABCD"
 SHORTEST, LONGEST = 10, 20
@@ -25,28 +26,35 @@ _SHUFFLES = 9_999
 
 @dataclass(frozen=True)
 class Question:
+    """What to ask about one symbol and date, and the true answer."""
+
     request: Request
     time: datetime
     symbol: str
     truth: float | str
+    """The real price, or the letter of the right choice."""
+
+
+Answered = Sequence[tuple[Question, float | str]]
+"""Questions, each with the model's answer."""
 
 
 def _request(text: str, title: str, kind: Schema) -> Request:
-    told = (
+    instruction = (
         f'Answer from memory, as one JSON object with "{title}". If unsure, give your best guess.'
     )
     messages: list[Message] = [
-        {"role": "system", "content": told},
+        {"role": "system", "content": instruction},
         {"role": "user", "content": text},
     ]
     return Request(messages, {"title": title, **closed_object({title: kind})})
 
 
-def _day(time: Any) -> str:
+def _day(time: np.datetime64 | datetime) -> str:
     return f"{pd.Timestamp(time):%Y-%m-%d}"
 
 
-def _own_days(bar_data: BarData, row: int) -> Any:
+def _own_days(bar_data: BarData, row: int) -> NDArray[np.intp]:
     """The last bar of each day on which a symbol trades within the run."""
     bars = np.flatnonzero(bar_data.series(row).present)
     bars = bars[bars >= bar_data.first]
@@ -54,7 +62,7 @@ def _own_days(bar_data: BarData, row: int) -> Any:
     return bars[np.append(days[1:] != days[:-1], True)] if len(bars) else bars
 
 
-def prices(bar_data: BarData, count: int) -> list[Question]:
+def price_questions(bar_data: BarData, count: int) -> list[Question]:
     """Closes on dates spread over the run, for as many symbols as can have six each."""
     symbols, found = bar_data.market.symbols, list[Question]()
     rows: list[int] = (
@@ -73,7 +81,7 @@ def prices(bar_data: BarData, count: int) -> list[Question]:
 
 
 def _choices(
-    items: Sequence[tuple[str, Any]], show: Callable[[int], str], count: int
+    items: Sequence[tuple[str, np.datetime64 | datetime]], show: Callable[[int], str], count: int
 ) -> list[Question]:
     """Each item is offered among others of its kind, so no favourite answer beats one in four."""
     random, labels = Random(0), [f"{name}, {_day(time)}" for name, time in items]
@@ -91,16 +99,16 @@ def _choices(
     return found
 
 
-def series(bar_data: BarData, count: int) -> list[Question]:
+def series_questions(bar_data: BarData, count: int) -> list[Question]:
     """Stretches of rebased closes that do not overlap, each to be matched with its name and day."""
-    items: list[tuple[str, Any]] = []
-    closes: list[Any] = []
+    items: list[tuple[str, np.datetime64]] = []
+    closes: list[Floats] = []
     for row, symbol in enumerate(bar_data.market.symbols):
         own, days = bar_data.series(row), _own_days(bar_data, row)
         length = min(LONGEST, max(SHORTEST, len(days) * len(bar_data.bars) // count))
         for start in range(0, len(days) - length + 1, length):
             bars = days[start : start + length]
-            items.append((symbol, bar_data.times[bars[0]]))
+            items.append((symbol, bar_data.times[int(bars[0])]))
             closes.append(own.prices.close[own.position[bars]])
 
     def show(at: int) -> str:
@@ -110,14 +118,14 @@ def series(bar_data: BarData, count: int) -> list[Question]:
     return _choices(items, show, count)
 
 
-def texts(bar_data: BarData, aliases: Any, count: int) -> list[Question]:
+def text_questions(bar_data: BarData, aliases: Names | None, count: int) -> list[Question]:
     """Headlines and posts as a masked run shows them, each to be matched with its name and day."""
-    mask, rows = Mask(True, aliases), list[Any]()
+    mask, rows = Mask(True, aliases), list[tuple[str, datetime, str]]()
     mask.cover(bar_data)
     for feed in bar_data.market.feeds.values():
         for name in {"headline", "text"} & set(feed.rows):
-            own: Any = feed.rows[feed.rows["symbol"].notna()]
-            own = own[own["known_at"] >= bar_data.times[bar_data.first]]
+            own = feed.rows.dropna(subset="symbol")
+            own = own.loc[own["known_at"] >= pd.Timestamp(bar_data.times[bar_data.first])]
             rows += zip(own["symbol"], own["known_at"], own[name], strict=True)
 
     def show(at: int) -> str:
@@ -127,7 +135,7 @@ def texts(bar_data: BarData, aliases: Any, count: int) -> list[Question]:
     return _choices([(symbol, time) for symbol, time, _ in rows], show, count)
 
 
-def read(question: Question, reply: Reply) -> float | str | None:
+def read_answer(question: Question, reply: Reply) -> float | str | None:
     """The answer in a reply, or None if it gives none."""
     key = "choice" if isinstance(question.truth, str) else "price"
     try:
@@ -142,12 +150,12 @@ def read(question: Question, reply: Reply) -> float | str | None:
         return None
 
 
-def recall(answered: Sequence[tuple[Question, Any]]) -> tuple[float, float]:
+def score_prices(answered: Answered) -> tuple[float, float]:
     """How well the moves between the answers follow the real ones, and the chance of that.
 
     Levels would credit a model for knowing that prices rise, and fault it for splits since.
     """
-    moves: list[Any] = []
+    moves: list[Floats] = []
     for symbol in dict.fromkeys(question.symbol for question, _ in answered):
         own = [(each.truth, answer) for each, answer in answered if each.symbol == symbol]
         moves += list(np.diff(np.log(np.array(own, float)), axis=0))
@@ -161,7 +169,7 @@ def recall(answered: Sequence[tuple[Question, Any]]) -> tuple[float, float]:
     return float(real @ said) / size, (1 + as_good) / (1 + _SHUFFLES)
 
 
-def recognition(answered: Sequence[tuple[Question, Any]]) -> tuple[float, float]:
+def score_choices(answered: Answered) -> tuple[float, float]:
     """The share of right choices, and the chance of as many by guessing."""
     from scipy.stats import binom
 

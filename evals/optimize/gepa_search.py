@@ -3,21 +3,26 @@
 import importlib
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...agents.models import ModelError
 from ...agents.prompts.templates import variables
 from ...sim.errors import SettingError
 from .periods import Period, Periods
-from .rewriter import Rewriter, lessons
-from .trials import Arena, score
+from .prompt_runner import PromptRunner, run_score
+from .rewriter import Rewriter, episode_summary
+
+if TYPE_CHECKING:
+    from gepa.core.adapter import EvaluationBatch, ProposalFn
+    from gepa.core.result import GEPAResult
 
 _PART, _EPISODES_A_ROUND = "instruction", 3
 
 
-def require_gepa() -> Any:
+def require_gepa() -> None:
+    """Say how to install gepa, if it is missing."""
     try:
-        return importlib.import_module("gepa")
+        importlib.import_module("gepa")
     except ImportError:
         raise SettingError(
             "Writing new prompts needs gepa: pip install 'tradetrial[optimize]'. "
@@ -30,7 +35,7 @@ class _Abort(BaseException):
 
 
 @contextmanager
-def _unswallowed() -> Generator[None]:
+def _aborting_on_error() -> Generator[None]:
     try:
         yield
     except Exception as error:
@@ -38,50 +43,69 @@ def _unswallowed() -> Generator[None]:
 
 
 class _Adapter:
-    def __init__(self, arena: Arena, rewriter: Rewriter) -> None:
-        self._arena, self._rewriter = arena, rewriter
+    """What gepa calls to score a prompt, to read its episodes and to have it rewritten."""
+
+    def __init__(self, runner: PromptRunner, rewriter: Rewriter) -> None:
+        self._runner, self._rewriter = runner, rewriter
         # A rewrite would break a template, so that stays as it is, below the new words.
-        self._template = arena.start if "{" in arena.start and variables(arena.start) else ""
-        self.seed = {_PART: "" if self._template else arena.start}
+        start = runner.starting_prompt
+        self._template = start if "{" in start and variables(start) else ""
+        self.seed = {_PART: "" if self._template else start}
+        self.propose_new_texts: ProposalFn | None = self._rewrite
 
     def prompt(self, candidate: Mapping[str, str]) -> str:
         return "\n".join(filter(None, (candidate[_PART], self._template)))
 
     def evaluate(
         self, batch: list[Period], candidate: Mapping[str, str], capture_traces: bool = False
-    ) -> Any:
-        with _unswallowed():
-            runs = self._arena.play(self.prompt(candidate), batch)
-        scores, ids = [score(each) for each in runs], [each.run_id for each in runs]
-        return require_gepa().EvaluationBatch(ids, scores, batch if capture_traces else None)
+    ) -> "EvaluationBatch[Period, str]":
+        from gepa.core.adapter import EvaluationBatch
+
+        with _aborting_on_error():
+            runs = self._runner.run(self.prompt(candidate), batch)
+        scores, ids = [run_score(each) for each in runs], [each.run_id for each in runs]
+        return EvaluationBatch(ids, scores, batch if capture_traces else None)
 
     def make_reflective_dataset(
-        self, candidate: Mapping[str, str], eval_batch: Any, components_to_update: list[str]
-    ) -> dict[str, list[dict[str, Any]]]:
-        arena, prompt, periods = self._arena, self.prompt(candidate), eval_batch.trajectories
-        with _unswallowed():
-            pairs = zip(arena.play(prompt, periods), periods, strict=True)
-            return {_PART: [lessons(run, arena.plan_for(prompt, each)) for run, each in pairs]}
-
-    def propose_new_texts(
         self,
         candidate: Mapping[str, str],
-        reflective_dataset: Mapping[str, Sequence[Mapping[str, Any]]],
+        eval_batch: "EvaluationBatch[Period, str]",
+        components_to_update: list[str],
+    ) -> dict[str, list[dict[str, object]]]:
+        runner, prompt, periods = (
+            self._runner,
+            self.prompt(candidate),
+            eval_batch.trajectories or [],
+        )
+        with _aborting_on_error():
+            pairs = zip(runner.run(prompt, periods), periods, strict=True)
+            return {
+                _PART: [episode_summary(run, runner.plan_for(prompt, each)) for run, each in pairs]
+            }
+
+    def _rewrite(
+        self,
+        candidate: Mapping[str, str],
+        reflective_dataset: Mapping[str, Sequence[Mapping[str, object]]],
         components_to_update: list[str],
     ) -> dict[str, str]:
-        with _unswallowed():
+        with _aborting_on_error():
             return {_PART: self._rewriter.rewrite(candidate[_PART], reflective_dataset[_PART])}
 
     def log(self, message: str) -> None:
         """gepa's own commentary would go to stdout."""
 
 
-def evolve(arena: Arena, rewriter: Rewriter, periods: Periods, rounds: int, seed: int) -> list[str]:
+def evolve(
+    runner: PromptRunner, rewriter: Rewriter, periods: Periods, rounds: int, seed: int
+) -> list[str]:
     """The prompts that beat their parents in training. The rewriter reads no other period."""
-    gepa, adapter = require_gepa(), _Adapter(arena, rewriter)
-    stoppers: Any = importlib.import_module("gepa.utils.stop_condition")
+    from gepa import api
+    from gepa.utils.stop_condition import MaxCandidateProposalsStopper
+
+    adapter = _Adapter(runner, rewriter)
     try:
-        found = gepa.optimize(
+        found: GEPAResult[str, int] = api.optimize(
             seed_candidate=adapter.seed,
             trainset=list(periods.train),
             # Left out, it would be the training set.
@@ -90,13 +114,13 @@ def evolve(arena: Arena, rewriter: Rewriter, periods: Periods, rounds: int, seed
             # Otherwise a Sharpe ratio of 1 would count as perfect, and end all rewriting.
             skip_perfect_score=False,
             reflection_minibatch_size=min(_EPISODES_A_ROUND, len(periods.train)),
-            stop_callbacks=stoppers.MaxCandidateProposalsStopper(rounds),
+            stop_callbacks=MaxCandidateProposalsStopper(rounds),
             logger=adapter,
             seed=seed,
         )
     except _Abort as abort:
         raise abort.__cause__ or abort from None
-    if not rewriter.written:
+    if not rewriter.instructions:
         raise ModelError(
             f"The model gave no usable prompt in {rounds} round(s). Name a stronger one with "
             "--role-model optimizer=MODEL, or give your own prompts with --candidate."

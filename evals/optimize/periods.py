@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from ...sim.bar_data import cut
 from ...sim.errors import SettingError
 from ...sim.market import Market
-from ...sim.settings import Settings
+from ...sim.settings import Settings, When
 from ..stats.bootstrap import FEWEST_DAYS
 
 _FEWEST_BARS = 20
@@ -19,6 +18,8 @@ _FEWEST_BARS = 20
 
 @dataclass(frozen=True)
 class Period:
+    """A span of bars, as ISO dates or times."""
+
     start: str
     end: str
     """Inclusive."""
@@ -26,22 +27,30 @@ class Period:
 
 @dataclass(frozen=True)
 class Periods:
+    """The three parts of a search's span. Training and validation are cut into episodes."""
+
     train: tuple[Period, ...]
     """Each episode is a run of its own, with a fresh account and memory."""
     validation: tuple[Period, ...]
     test: Period
 
 
-def whole(episodes: tuple[Period, ...]) -> Period:
+def span_of(episodes: tuple[Period, ...]) -> Period:
+    """The period from the first episode's start to the last one's end."""
     return Period(episodes[0].start, episodes[-1].end)
 
 
-def split(market: Market, settings: Settings, validation: Any, test: Any, episodes: int) -> Periods:
-    """Without dates, the last quarter of the bars is the test and a third of the rest validates."""
+def split(
+    market: Market, settings: Settings, validation: When | None, test: When | None, episodes: int
+) -> Periods:
+    """Cut a run's span into periods. `validation` and `test` are the dates on which those begin.
+
+    Without dates, the test is the last quarter of the bars, and validation the quarter before it.
+    """
     used, first = cut(market, settings)
     times = used.times[first:]
 
-    def bar(date: Any, default: int) -> int:
+    def bar(date: When | None, default: int) -> int:
         start = Settings.of(start=date).span()[0]
         return default if start is None else int(times.searchsorted(start.to_datetime64()))
 

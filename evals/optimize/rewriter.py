@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -14,7 +13,7 @@ from ...agents.models.json_values import json_object
 from ...sim.text import storable
 from ..runs.plan import Plan
 from ..runs.result import Run
-from .trials import held
+from .prompt_runner import buy_and_hold_result
 
 ROLE = "optimizer"
 MOST_CHARACTERS = 4_000
@@ -23,13 +22,15 @@ _SHOWN, _EXCERPT, _REMEMBERED = 2, 900, 8
 _SCHEMA = {"title": "instruction", **closed_object({"prompt": {"type": "string"}})}
 
 
-def lessons(run: Run, plan: Plan) -> dict[str, Any]:
-    """An episode for the rewriter, in the model's own masked words: the decisions that did worst
-    against the market's move, and the best."""
+def episode_summary(run: Run, plan: Plan) -> dict[str, object]:
+    """What the rewriter reads of a run: its worst decisions against the market, and its best.
+
+    Each is shown as the analyst saw and answered it, and so stays masked.
+    """
     if run.status != "ok":
         errors = f"{run.metrics.errors} of {run.metrics.decisions} answers could not be used"
         return {"failed": errors}
-    curves = {"market": held(plan).equity, "account": run.equity}
+    curves = {"market": buy_and_hold_result(plan).equity, "account": run.equity}
     levels = pd.DataFrame({name: each["equity"] for name, each in curves.items()}).dropna()
     marks = levels.loc[sorted({*run.decisions["decision_id"], levels.index[-1]})]
     after = marks.pct_change().shift(-1).dropna()
@@ -38,7 +39,7 @@ def lessons(run: Run, plan: Plan) -> dict[str, Any]:
     asked, answered = by_decision["prompt"].first(), by_decision["reply"].last()
     after = after[after.index.isin(asked.index)]
     regret = (after["market"].clip(lower=0) - after["account"]).sort_values(ascending=False)
-    chosen: list[Any] = [*regret.index[:_SHOWN], *after["account"].nlargest(1).index]
+    chosen: list[int] = [*regret.index[:_SHOWN], *after["account"].nlargest(1).index]
     decisions = [
         {
             "saw": _last_question(asked[each])[:_EXCERPT],
@@ -55,15 +56,18 @@ def _last_question(prompt: str) -> str:
 
 
 class Rewriter:
-    """Its replies are saved like any others, so a resumed search asks for none of them again."""
+    """Asks a model for new instructions. Its replies are saved, so a resumed search pays once."""
 
     def __init__(self, model: RunModel, time: pd.Timestamp) -> None:
         self._model, self._time, self._rounds = model, time.to_pydatetime(), 0
-        self.written: list[str] = []
+        self.instructions: list[str] = []
+        """Those that the model has written so far."""
 
-    def rewrite(self, instruction: str, episodes: Sequence[Mapping[str, Any]]) -> str:
+    def rewrite(self, instruction: str, episodes: Sequence[Mapping[str, object]]) -> str:
         """A new instruction, or the same one if the reply holds none."""
-        tried = [each[:_EXCERPT] for each in self.written[-_REMEMBERED:] if each != instruction]
+        tried = [
+            each[:_EXCERPT] for each in self.instructions[-_REMEMBERED:] if each != instruction
+        ]
         facts = {"instruction": instruction, "episodes": episodes, "already_tried": tried}
         task = Path(__file__).with_suffix(".txt").read_text("utf-8").strip()
         messages: list[Message] = [
@@ -72,14 +76,14 @@ class Rewriter:
         ]
         caller = Caller(self._time, self._rounds, ROLE, 0, attempt=self._rounds)
         self._rounds += 1
-        if not (written := _instruction(self._model.ask(Request(messages, _SCHEMA), caller).text)):
+        if not (new := _instruction(self._model.ask(Request(messages, _SCHEMA), caller).text)):
             return instruction
-        self.written.append(written)
-        return written
+        self.instructions.append(new)
+        return new
 
 
 def _instruction(reply: str) -> str | None:
-    text: Any = re.sub(r"^```\w*|```$", "", reply.strip()).strip()
+    text: object = re.sub(r"^```\w*|```$", "", reply.strip()).strip()
     if '"prompt"' in text or text.startswith("{"):
         text = (json_object(text[text.find("{") : text.rfind("}") + 1]) or {}).get("prompt")
     if not isinstance(text, str) or not 0 < len(text.strip()) <= MOST_CHARACTERS:

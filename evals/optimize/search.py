@@ -5,26 +5,31 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Literal, Unpack
 
 import pandas as pd
 
 from ...agents import Analyst
-from ...agents.models import Budget, Interrupted, ModelError, Models, Usage
+from ...agents.models import Interrupted, ModelError, Models, Usage
+from ...agents.models.roles import read_roles
 from ...agents.prompts.templates import text_or_file
+from ...graphs.agent_kinds import AgentLike
 from ...graphs.design import Design
+from ...sim.data import DataSource
 from ...sim.errors import SettingError
+from ...sim.settings import When
 from ..runs.journal import FileJournal
-from ..runs.keywords import StoreLike
+from ..runs.keywords import MaxCost, PlanKeywords, StoreLike
 from ..runs.plan import plan
+from ..runs.result import summed
 from ..runs.run import as_budget
 from ..stats import Difference
 from ..store import Store
 from . import bandit, gepa_search
-from .holdout import Judgement, Tally, judge
-from .periods import Period, Periods, split, whole
+from .holdout import HoldoutResult, PromptCounter, run_holdout
+from .periods import Period, Periods, span_of, split
+from .prompt_runner import PromptRunner
 from .rewriter import ROLE, Rewriter
-from .trials import Arena
 
 MOST_CANDIDATES = 1_000
 
@@ -34,40 +39,48 @@ _NO_GAIN = "{# The search that wrote this file showed no gain over its starting 
 
 @dataclass(frozen=True)
 class Optimization:
+    """The best prompt that `optimize` found, and what the test period showed of it."""
+
     status: Literal["ok", "interrupted"]
     gain: bool
     """Whether the test period showed `prompt` to be better than the starting one."""
     sentence: str
+    """The verdict in words, or why the search was interrupted."""
     prompt: str | None
     """The best in validation, which may be the starting one. Empty if that was no prompt."""
     path: Path | None
     """The prompt as a file, for `Analyst(prompt=path)` or `--set analyst.prompt=FILE`."""
     trials: int
+    """How many prompts were tried, here and by earlier searches with the same test prices."""
     p_value: float | None
     """One-sided, and multiplied by `trials`."""
     difference: Difference | None
+    """The winner's Sharpe ratio less the starting prompt's, with an uncorrected interval."""
     test_sharpe: dict[str, float | None] | None
+    """Of `winner`, `start` and `buy_and_hold`. None if the test period was left unused."""
     test_runs: dict[str, str] | None
+    """The run ids of `winner` and `start`."""
     periods: dict[str, Period]
+    """`train`, `validation` and `test`."""
     usage: Usage
     candidates: pd.DataFrame = field(repr=False)
     """Each prompt's mean Sharpe ratio in training and validation. The first is the starting one."""
 
 
 def optimize(
-    agent: Any,
-    data: Any,
+    agent: AgentLike,
+    data: DataSource,
     *,
     candidates: Sequence[str | PathLike[str]] | None = None,
     rounds: int = 10,
     episodes: int = 6,
-    validation_start: Any = None,
-    test_start: Any = None,
+    validation_start: When | None = None,
+    test_start: When | None = None,
     out: str | PathLike[str] | None = None,
-    max_cost: float | str | Budget | None = None,
+    max_cost: MaxCost = None,
     store: StoreLike = "runs",
     progress: Callable[[str], object] | None = None,
-    **options: Any,
+    **options: Unpack[PlanKeywords],
 ) -> Optimization:
     """Look for a better prompt for the agent's analyst. The same call resumes the search.
 
@@ -84,61 +97,62 @@ def optimize(
         raise SettingError(
             f"Cannot write {path}: name a .txt, .md or .j2 file in a folder that exists."
         )
-    roles = dict[str, Any](options.pop("roles", None) or {})
-    writer = {ROLE: roles.pop(ROLE)} if ROLE in roles else {}
-    base = plan(agent, data, roles=roles, **options)
-    if not isinstance(getattr(base.agent, "analyst", None), Analyst):
+    roles = options.get("roles") or {}
+    optimizer = {key: each for key, each in roles.items() if key.partition(".")[0] == ROLE}
+    options["roles"] = {key: each for key, each in roles.items() if key not in optimizer}
+    base = plan(agent, data, **options)
+    if not isinstance(design := base.agent, Design):
         raise SettingError("optimize needs an agent with an analyst, such as hybrid or llm.")
     if base.settings.limit:
         raise SettingError("optimize takes no limit: shorten the span, or decide less often.")
-    given = (
-        None
-        if candidates is None
-        else _prompts(candidates, cast(Design, base.agent).analyst.prompt or "")
-    )
+    given = None if candidates is None else _prompts(candidates, design.analyst.prompt or "")
     if given is None:
         gepa_search.require_gepa()
     periods = split(base.market, base.settings, validation_start, test_start, episodes)
     budget = as_budget(max_cost)
     opened = store if isinstance(store, Store) else Store(store, create=True)
-    held = path and path.exists() and path.read_bytes()
-    if held and not any(opened.folder.glob(f"search-*/{_copy_name(held)}")):
+    existing = path and path.exists() and path.read_bytes()
+    if existing and not any(opened.folder.glob(f"search-*/{_copy_name(existing)}")):
         raise SettingError(f"{path} exists, and no search here wrote it. Choose another name.")
-    arena = Arena(base, opened, budget, progress or (lambda line: None))
-    name = f"search-{arena.plan_for(arena.start, whole(periods.train)).run_id()}"
+    runner = PromptRunner(base, design, opened, budget, progress)
+    name = f"search-{runner.plan_for(runner.starting_prompt, span_of(periods.train)).run_id()}"
     with opened.writing(name):
         journal = FileJournal(opened, name)
         models = Models(
-            base.model, roles=writer, journal=journal, repeat=base.repeat, budget=budget
+            base.model,
+            roles=read_roles(optimizer, base.source),
+            journal=journal,
+            repeat=base.repeat,
+            budget=budget,
         )
         try:
-            winner = _search(arena, periods, given, models, rounds)
-            judgement = judge(arena, winner, periods.test)
+            winner = _search(runner, periods, given, models, rounds)
+            holdout = run_holdout(runner, winner, periods.test)
         except Interrupted as error:
-            winner, path, judgement = None, None, Judgement(False, str(error), len(arena.runs))
+            winner, path, holdout = None, None, HoldoutResult(False, str(error), len(runner.runs))
         else:
-            path = _write(path, opened.folder / name, winner, judgement.gain)
+            path = _write(path, opened.folder / name, winner, holdout.gain)
         finally:
-            Tally(arena, periods.test).add("tried", arena.runs)
-    runs = [run for own in arena.runs.values() for run in own.values()]
+            PromptCounter(runner, periods.test).add("tried", runner.runs)
+    runs = [run for own in runner.runs.values() for run in own.values()]
     return Optimization(
         "interrupted" if winner is None else "ok",
-        judgement.gain,
-        judgement.sentence,
+        holdout.gain,
+        holdout.sentence,
         winner,
         path,
-        judgement.trials,
-        judgement.p_value,
-        judgement.difference,
-        judgement.sharpes,
-        judgement.run_ids,
+        holdout.trials,
+        holdout.p_value,
+        holdout.difference,
+        holdout.sharpes,
+        holdout.run_ids,
         {
-            "train": whole(periods.train),
-            "validation": whole(periods.validation),
+            "train": span_of(periods.train),
+            "validation": span_of(periods.validation),
             "test": periods.test,
         },
-        _total([models.usage, *(run.usage for run in runs)]),
-        _table(arena, periods, winner),
+        summed([models.usage, *(run.usage for run in runs)]),
+        _table(runner, periods, winner),
     )
 
 
@@ -155,18 +169,21 @@ def _prompts(candidates: Sequence[str | PathLike[str]], start: str) -> list[str]
 
 
 def _search(
-    arena: Arena, periods: Periods, given: list[str] | None, models: Models, rounds: int
+    runner: PromptRunner, periods: Periods, given: list[str] | None, models: Models, rounds: int
 ) -> str:
     if given is not None:
-        arena.runs |= {prompt: {} for prompt in given}
-        finalists = bandit.halve(arena, given, periods.train)
+        runner.runs |= {prompt: {} for prompt in given}
+        finalists = bandit.successive_halving(runner, given, periods.train)
     else:
-        model = models.role(ROLE, cast(Design, arena.plan.agent).analyst.model)
+        model = models.role(ROLE, runner.design.analyst.model)
         rewriter = Rewriter(model, pd.Timestamp(periods.train[-1].end))
-        finalists = gepa_search.evolve(arena, rewriter, periods, rounds, arena.plan.repeat)
+        finalists = gepa_search.evolve(runner, rewriter, periods, rounds, runner.plan.repeat)
     # The starting prompt comes first, and so wins a tie.
-    winner = max([arena.start, *finalists], key=lambda each: arena.total(each, periods.validation))
-    for run in arena.play(winner, periods.validation):
+    winner = max(
+        [runner.starting_prompt, *finalists],
+        key=lambda each: runner.total_score(each, periods.validation),
+    )
+    for run in runner.run(winner, periods.validation):
         if run.status != "ok":
             raise ModelError(f"Every prompt failed in validation. Run {run.run_id}: {run.message}")
     return winner
@@ -186,24 +203,17 @@ def _copy_name(content: bytes) -> str:
     return f"prompt-{hashlib.sha256(content).hexdigest()[:6]}.txt"
 
 
-def _total(usages: list[Usage]) -> Usage:
-    counts = "calls", "cached_calls", "input_tokens", "output_tokens"
-    totals: dict[str, Any] = {name: sum(getattr(each, name) for each in usages) for name in counts}
-    known = [each.cost_usd for each in usages if each.cost_usd is not None]
-    return Usage(**totals, cost_usd=sum(known) if len(known) == len(usages) else None)
-
-
-def _table(arena: Arena, periods: Periods, winner: str | None) -> pd.DataFrame:
+def _table(runner: PromptRunner, periods: Periods, winner: str | None) -> pd.DataFrame:
     rows = [
         {
             "candidate": number,
             "train_episodes": len(runs.keys() & set(periods.train)),
-            "train_sharpe": arena.mean(prompt, periods.train),
-            "validation_sharpe": arena.mean(prompt, periods.validation),
+            "train_sharpe": runner.mean_score(prompt, periods.train),
+            "validation_sharpe": runner.mean_score(prompt, periods.validation),
             "failed_runs": sum(run.status == "failed" for run in runs.values()),
             "best": prompt == winner,
             "prompt": prompt,
         }
-        for number, (prompt, runs) in enumerate(arena.runs.items())
+        for number, (prompt, runs) in enumerate(runner.runs.items())
     ]
     return pd.DataFrame(rows).astype({"train_sharpe": float, "validation_sharpe": float})

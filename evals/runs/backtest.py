@@ -7,6 +7,7 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Unpack
 
+import numpy as np
 import pandas as pd
 
 from ...agents.models import Usage
@@ -28,16 +29,23 @@ _COUNTS = ("fills", "trades", "decisions", "errors")
 
 
 class BacktestExecution:
-    """The `Execution` of one agent on given prices."""
+    """The `Execution` of one agent on given prices. See `Simulation` for `until`."""
 
     result_tables = tuple(RESULT_TABLES)
 
-    def __init__(self, plan: Plan, run_id: str, **access: Unpack[ModelAccess]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        run_id: str,
+        *,
+        until: np.datetime64 | None = None,
+        **access: Unpack[ModelAccess],
+    ) -> None:
         self.plan = plan
         self.run_id = run_id
         self.spec = to_spec(plan)
         self.trace = Trace()
-        self.simulation = Simulation(plan.market, plan.settings)
+        self.simulation = Simulation(plan.market, plan.settings, until)
         self.models = plan.models(self.trace, **access)
         self.usage = self.models.usage if self.models else Usage()
         self.agent = plan.prepare(self.models, self.trace)

@@ -25,12 +25,11 @@ MaxCost = float | str | Budget | None
 """The most dollars to pay. Runs that are given the same `Budget` share it."""
 
 
-class DecisionKeywords(TradingKeywords, ModelKeywords, ReadKeywords, total=False):
-    """The options of `plan`, other than the start and the number of decisions."""
+class ConditionKeywords(TradingKeywords, ModelKeywords, ReadKeywords, total=False):
+    """The options of `plan`, other than the model, the start and the number of decisions."""
 
     set: Overrides | None
     """Changes to the agent's settings, such as `{"analyst.persona": "cautious"}`."""
-    model: "ModelLike | None"
     roles: Mapping[str, object] | None
     """A role's own model or setting: `{"reflection": "local", "analyst.seed": 1}`."""
     rulebook: RulebookLike | None
@@ -44,6 +43,12 @@ class DecisionKeywords(TradingKeywords, ModelKeywords, ReadKeywords, total=False
     benchmark: "DataSource | None"
     callbacks: "Sequence[BaseCallbackHandler]"
     """LangChain callbacks, which every node is given."""
+
+
+class DecisionKeywords(ConditionKeywords, total=False):
+    """The options of `plan`, other than the start and the number of decisions."""
+
+    model: "ModelLike | None"
 
 
 class PlanKeywords(DecisionKeywords, total=False):

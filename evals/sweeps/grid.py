@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -13,17 +12,23 @@ from ...sim.tracebacks import explain
 
 MOST_SETS = 100_000
 
-Grid = Mapping[str, Iterable[Any]]
-Parameters = dict[str, Any]
-Where = Callable[[Any], object]
+Grid = Mapping[str, Iterable[object]]
+"""The values to try for each parameter, such as `{"fast": range(5, 30)}`."""
+
+Parameters = dict[str, object]
+"""A parameter set: one value for each name in the grid."""
+
+Where = Callable[[SimpleNamespace], object]
+"""Says whether to keep a set. It gets the parameters as attributes."""
 
 
-def _values(name: str, given: Any) -> list[Any]:
+def _values(name: str, given: Iterable[object]) -> list[object]:
     if isinstance(given, str | bytes | Mapping) or not hasattr(given, "__iter__"):
         raise SettingError(f"The grid's {name} must be a list or a range, such as range(5, 30).")
-    source: Any = given  # pyright: ignore[reportUnknownVariableType]
-    values: list[Any] = list(itertools.islice(source, MOST_SETS + 1))
-    values = [each.item() if isinstance(each, np.number | np.bool_) else each for each in values]
+    values: list[object] = [
+        each.item() if isinstance(each, np.number | np.bool_) else each
+        for each in itertools.islice(given, MOST_SETS + 1)
+    ]
     if not values:
         raise SettingError(f"The grid has no values for {name}.")
     if len(values) > MOST_SETS:
@@ -60,7 +65,12 @@ def expand(grid: Grid, where: Where | None = None) -> list[Parameters]:
     return sets
 
 
-def covering(sets: list[Parameters]) -> list[Parameters]:
+def covering_sets(sets: list[Parameters]) -> list[Parameters]:
     """A few of the sets, which between them hold every value of every parameter."""
     holders = [{each[name]: index for index, each in enumerate(sets)} for name in sets[0]]
     return [sets[index] for index in sorted({i for each in holders for i in each.values()})]
+
+
+def describe_set(parameters: Parameters) -> str:
+    """A set as text, such as `fast=5, slow=30`."""
+    return ", ".join(f"{name}={value}" for name, value in parameters.items())

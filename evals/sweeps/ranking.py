@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...sim.errors import SettingError, unknown
-from .trials import METRICS, Trials
+from .runner import METRICS, SetResults
 
-HIGHER = (
+HIGHER_IS_BETTER = (
     "sharpe",
     "sortino",
     "calmar",
@@ -16,18 +16,21 @@ HIGHER = (
     "profit_factor",
     "alpha",
 )
-LOWER = ("max_drawdown", "max_drawdown_bars", "volatility")
+LOWER_IS_BETTER = ("max_drawdown", "max_drawdown_bars", "volatility")
 
 
 def require_metric(metric: str) -> None:
-    if metric not in HIGHER + LOWER:
-        raise SettingError(unknown("metric to choose by", metric, HIGHER + LOWER))
+    """Refuse a metric that sets cannot be ranked by."""
+    if metric not in HIGHER_IS_BETTER + LOWER_IS_BETTER:
+        raise SettingError(
+            unknown("metric to choose by", metric, HIGHER_IS_BETTER + LOWER_IS_BETTER)
+        )
 
 
-def ranked(trials: Trials, metric: str) -> list[int]:
+def ranked(results: SetResults, metric: str) -> list[int]:
     """The sets that traded and have this metric, from the best down. Ties keep the grid's order."""
-    scores = trials.metrics[:, METRICS.index(metric)] * (1 if metric in LOWER else -1)
-    usable = np.isfinite(scores) & (trials.metrics[:, METRICS.index("fills")] > 0)
-    usable &= [failure is None for failure in trials.failures]
+    scores = results.metrics[:, METRICS.index(metric)] * (1 if metric in LOWER_IS_BETTER else -1)
+    usable = np.isfinite(scores) & (results.metrics[:, METRICS.index("fills")] > 0)
+    usable &= [failure is None for failure in results.failures]
     candidates = np.flatnonzero(usable)
     return candidates[np.argsort(scores[candidates], kind="stable")].tolist()

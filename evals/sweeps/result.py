@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,35 +13,43 @@ from ...sim import Result
 from ...sim.metrics import COUNTS
 from .. import stats
 from ..stats.overfitting import overfitting_of_slices
-from .grid import Parameters
+from .grid import Parameters, describe_set
 from .ranking import ranked
-from .trials import METRICS, Job, Trials, written
+from .runner import METRICS, SetResults, SweepSetup
 from .workers import Workers
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-_ALWAYS = ["fills", "trades", "decisions", "errors"]
-_TAKEN = (*METRICS, "failure", "best", "deflated_sharpe", "overfitting")
+_KEPT_ON_FAILURE = ["fills", "trades", "decisions", "errors"]
+_RESERVED = (*METRICS, "failure", "best", "deflated_sharpe", "overfitting")
 
 
 def column(parameter: str) -> str:
     """A parameter's column, which must not be that of a metric."""
-    return f"set_{parameter}" if parameter in _TAKEN else parameter
+    return f"set_{parameter}" if parameter in _RESERVED else parameter
 
 
-def parameter_columns(sets: Sequence[Parameters | None], names: Sequence[str]) -> dict[str, Any]:
+def parameter_columns(
+    sets: Sequence[Parameters | None], names: Sequence[str]
+) -> dict[str, list[object]]:
+    """A column for each parameter. A set that is None gives None in each."""
     return {column(name): [each and each[name] for each in sets] for name in names}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep:
-    """All but `out_of_sample` and `folds` is in sample: chosen and measured on the same bars."""
+    """The figures of every parameter set, and the best of them.
 
-    job: Job
+    Only `out_of_sample` and `folds` are out of sample. In all else, the best set is chosen and
+    measured on the same bars.
+    """
+
+    setup: SweepSetup
     sets: Sequence[Parameters]
-    trials: Trials
+    results: SetResults
     metric: str
+    """What the best set is chosen by."""
     workers: int
     out_of_sample: Result | None = None
     """Of a walk-forward: the one run through all the folds, and the result to quote."""
@@ -56,11 +64,11 @@ class Sweep:
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row a parameter set, in the grid's order. A failed run has only its counts."""
-        columns = parameter_columns(self.sets, [*self.sets[0]])
-        failures = pd.Series(self.trials.failures, dtype="str")
+        columns: dict[str, object] = {**parameter_columns(self.sets, [*self.sets[0]])}
+        failures = pd.Series(self.results.failures, dtype="str")
         failed = failures.notna().to_numpy()
-        for name, values in zip(METRICS, self.trials.metrics.T, strict=True):
-            if name in _ALWAYS:
+        for name, values in zip(METRICS, self.results.metrics.T, strict=True):
+            if name in _KEPT_ON_FAILURE:
                 columns[name] = values.astype(np.int64)
             else:
                 known = np.where(np.isfinite(values) & ~failed, values, np.nan)
@@ -70,16 +78,17 @@ class Sweep:
     @cached_property
     def order(self) -> list[int]:
         """The rows of `table` from the best down, without those that failed or never traded."""
-        return ranked(self.trials, self.metric)
+        return ranked(self.results, self.metric)
 
     @property
     def best(self) -> Parameters | None:
+        """The best set's parameters. None if no set traded and has the metric."""
         return dict(self.sets[self.order[0]]) if self.order else None
 
     @cached_property
     def best_result(self) -> Result | None:
         """The best set's full run, with its trades and its curve."""
-        return None if self.best is None else self.job.run(self.job.subject.maker()(self.best))
+        return None if self.best is None else self.setup.run(self.setup.swept.factory()(self.best))
 
     @cached_property
     def deflated_sharpe(self) -> float | None:
@@ -95,10 +104,10 @@ class Sweep:
     def overfitting(self) -> float | None:
         """How often the best set in half the data is below the median in the other half. Unless
         the sweep was given `overfitting=True`, this may run an array strategy's sets again."""
-        slices = self.trials.slices
-        if not self.job.sliced:
+        slices = self.results.slices
+        if not self.setup.keeps_slices:
             with Workers(self.workers) as workers:
-                slices = workers.run(replace(self.job, sliced=True), self.sets).slices
+                slices = workers.run(replace(self.setup, keeps_slices=True), self.sets).slices
         slices = slices[self.order]
         if not len(slices) or (slices[:, 0] != slices[0, 0]).any():
             return None
@@ -110,9 +119,21 @@ class Sweep:
     ) -> "Figure":
         """A heat map over two parameters, by default the first two that vary. A cell is the
         median over any others. A walk-forward's out-of-sample equity stands above it."""
-        from .charts import sweep_chart
+        from .charts import BestCell, sweep_chart
 
-        return sweep_chart(self, metric or self.metric, x, y)
+        best = None
+        if self.best is not None:
+            best = BestCell(self.order[0], f"the best {self.metric}: {describe_set(self.best)}")
+        return sweep_chart(
+            self.table,
+            self.parameters,
+            metric or self.metric,
+            x=x,
+            y=y,
+            best=best,
+            out_of_sample=self.out_of_sample,
+            folds=self.folds,
+        )
 
     def __repr__(self) -> str:
         size = f"{len(self.sets):,} sets"
@@ -122,5 +143,7 @@ class Sweep:
             )
         if self.best is None:
             return f"Sweep({size}, none of which traded and has a {self.metric})"
-        score = self.trials.metrics[self.order[0], METRICS.index(self.metric)]
-        return f"Sweep({size}, best in sample: {written(self.best)}, {self.metric}={score:.4f})"
+        score = self.results.metrics[self.order[0], METRICS.index(self.metric)]
+        return (
+            f"Sweep({size}, best in sample: {describe_set(self.best)}, {self.metric}={score:.4f})"
+        )

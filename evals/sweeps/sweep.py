@@ -1,52 +1,64 @@
 """`sweep`: check everything, then run every parameter set."""
 
 import functools
-from collections.abc import Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
-from ...agents.risk.rulebook import load_rulebook
+from ...agents.risk.rulebook import RulebookLike, load_rulebook
 from ...agents.user_code import is_reference
+from ...graphs.overrides import Overrides
 from ...sim import SettingError, Settings, TradetrialError
-from ...sim.agent import as_agent
+from ...sim.agent import AgentCode, as_agent
 from ...sim.bar_data import cut
-from ...sim.data import ReadOptions, load
+from ...sim.data import DataSource, ReadOptions, load
+from ...sim.data.feeds import FeedSources
+from ...sim.data.options import ReadKeywords
+from ...sim.settings import SettingsKeywords
 from ...sim.tracebacks import explain
 from ...sim.values import read_count
-from ..parallel.cluster import connect
-from .grid import Grid, Parameters, Where, covering, expand
+from ..parallel.cluster import ClusterLike, connect
+from .grid import Grid, Parameters, Where, covering_sets, describe_set, expand
 from .ranking import require_metric
 from .result import Sweep, parameter_columns
-from .subject import Subject, refuse_models
-from .trials import Job, written
-from .walk_forward import plan_folds, walk
-from .workers import OnProgress, Workers
+from .runner import SweepSetup
+from .swept_agent import Sweepable, SweptAgent, refuse_models
+from .walk_forward import plan_folds, run_folds
+from .workers import OnRunsDone, Workers
 
 MOST_WORKERS = 256
 
+_LOADING = (*ReadOptions.model_fields, "feeds", "benchmark")
+
+
+class SweepKeywords(SettingsKeywords, ReadKeywords, total=False):
+    """The options of `sweep` that say how to load the data and how to trade it."""
+
+    feeds: "FeedSources | None"
+    benchmark: "DataSource | None"
+
 
 def sweep(
-    agent: Any,
-    data: Any,
+    agent: Sweepable,
+    data: DataSource,
     grid: Grid,
     *,
-    set: Mapping[str, Any] | None = None,
+    set: Overrides | None = None,
     where: Where | None = None,
     metric: str = "sharpe",
     walk_forward: int | None = None,
     train: int | None = None,
     overfitting: bool = False,
-    rulebook: Any = None,
+    rulebook: RulebookLike | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
-    cluster: Any = None,
-    progress: OnProgress | None = None,
-    **options: Any,
+    cluster: "ClusterLike | None" = None,
+    progress: OnRunsDone | None = None,
+    **options: Unpack[SweepKeywords],
 ) -> Sweep:
     """Run a rule strategy with every combination of the values in `grid`. Nothing is stored.
 
@@ -61,9 +73,9 @@ def sweep(
     is told how many runs are done and how many are due. An `executor` replaces the local cores,
     as does a `cluster`: the address of a Dask scheduler, or a `Client`.
     """
-    loading = (*ReadOptions.model_fields, "feeds", "benchmark")
-    reading = {key: options.pop(key) for key in loading if key in options}
-    settings = Settings.of(**options)
+    # A type checker cannot follow keys that are picked from a TypedDict.
+    reading: dict[str, Any] = {key: each for key, each in options.items() if key in _LOADING}
+    settings = Settings.of(**{key: each for key, each in options.items() if key not in _LOADING})
     require_metric(metric)
     walk_forward = None if walk_forward is None else read_count("walk_forward", walk_forward)
     train = None if train is None else read_count("train", train)
@@ -73,24 +85,24 @@ def sweep(
     sets = expand(grid, where)
     if cluster is not None and is_reference(agent):
         agent = str(Path(agent).expanduser().absolute())  # A worker starts in a folder of its own.
-    subject = Subject(agent, set or {}, None if rulebook is None else load_rulebook(rulebook))
-    first = _checked(subject, sets)
+    swept = SweptAgent(agent, set or {}, None if rulebook is None else load_rulebook(rulebook))
+    example = _try_each_value(swept, sets)
     market = load(data, start=settings.start, end=settings.end, **reading)
     if metric == "alpha" and market.benchmark is None:
         raise SettingError("Alpha is measured against a benchmark. Give one with --benchmark.")
     # Cut once, so that no worker is sent bars that it may not use.
-    job = Job(subject, cut(market, settings)[0], settings)
-    job = replace(job, sliced=overfitting or not job.is_compiled(first))
-    folds = plan_folds(job, walk_forward, train) if walk_forward else []
+    setup = SweepSetup(swept, cut(market, settings)[0], settings)
+    setup = replace(setup, keeps_slices=overfitting or not setup.is_compiled(example))
+    folds = plan_folds(setup, walk_forward, train) if walk_forward else []
     count = min(workers or _cores(), MOST_WORKERS)
     with ExitStack() as stack:
         joined = None if cluster is None else stack.enter_context(connect(cluster))
         where_to = (joined.threads, joined.executor) if joined else (count, executor)
         pool = stack.enter_context(Workers(*where_to, progress, len(sets) * (1 + len(folds))))
-        found = Sweep(job, sets, pool.run(job, sets), metric, count)
+        found = Sweep(setup, sets, pool.run(setup, sets), metric, count)
         if not folds:
             return found
-        result, chosen, table = walk(job, sets, folds, metric, pool)
+        result, chosen, table = run_folds(setup, sets, folds, metric, pool)
     table = pd.concat([pd.DataFrame(parameter_columns(chosen, [*sets[0]])), table], axis=1)
     return replace(found, out_of_sample=result, folds=table)
 
@@ -103,18 +115,22 @@ def _cores() -> int:
     return cpu_count()
 
 
-def _checked(subject: Subject, sets: list[Parameters]) -> Any:
-    """Try each value of the grid now, and not an hour into the sweep. Gives one of the agents."""
-    for name in subject.fixed.keys() & sets[0].keys():
+def _try_each_value(swept: SweptAgent, sets: list[Parameters]) -> AgentCode:
+    """Try each value of the grid now, and not an hour into the sweep. Returns one of the agents."""
+    for name in swept.fixed.keys() & sets[0].keys():
         raise SettingError(f"{name} has both a fixed value and a place in the grid.")
-    make, agent = subject.maker(), None
-    for parameters in covering(sets):
+    make = swept.factory()
+
+    def made(parameters: Parameters) -> AgentCode:
         try:
-            agent = make(parameters)
+            return make(parameters)
         except TradetrialError:
             raise
         except Exception as error:
-            raise explain(error, f"Making the agent with {written(parameters)}") from error
-    refuse_models(agent)
+            raise explain(error, f"Making the agent with {describe_set(parameters)}") from error
+
+    for parameters in covering_sets(sets):
+        made(parameters)
+    refuse_models(agent := made(sets[0]))
     as_agent(agent)
     return agent

@@ -4,19 +4,18 @@ import bisect
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...sim import Result, Settings, View
-from ...sim.agent import Agent, Answer, as_agent, fresh
+from ...sim.agent import Agent, AgentCode, Answer, as_agent, fresh
 from ...sim.bar_data import cut
 from ...sim.errors import SettingError
 from ..stats import returns_of, track
 from .grid import Parameters
 from .ranking import ranked
-from .trials import METRICS, Job
+from .runner import METRICS, SweepSetup
 from .workers import Workers
 
 FEWEST_BARS = 20
@@ -24,38 +23,43 @@ FEWEST_BARS = 20
 
 @dataclass(frozen=True)
 class Fold:
+    """The bars to choose parameters on, and the bars after them to trade. Ends are inclusive."""
+
     train_start: np.datetime64
     train_end: np.datetime64
     test_start: np.datetime64
     test_end: np.datetime64
     bar: int
-    """Of `test_start`, counted from the first fold's."""
+    """The bar of `test_start`. The first fold's is 0."""
 
 
-def plan_folds(job: Job, count: int, train: int | None) -> list[Fold]:
-    if job.settings.limit:
+def plan_folds(setup: SweepSetup, count: int, train: int | None) -> list[Fold]:
+    """`count` folds. Each trains on the `train` bars before it, or on all of them."""
+    if setup.settings.limit:
         raise SettingError("A walk-forward cannot take a limit on decisions. Give an end instead.")
-    market, first = cut(job.market, job.settings)
+    market, first = cut(setup.market, setup.settings)
     times = market.times[first:]
-    opening = train or len(times) // (count + 1)
-    if min(opening, (len(times) - opening) // count) < FEWEST_BARS:
+    first_train = train or len(times) // (count + 1)
+    if min(first_train, (len(times) - first_train) // count) < FEWEST_BARS:
         window = f" after {train:,} to train on" if train else ""
         raise SettingError(
             f"{len(times):,} bars are too few for {count:,} folds{window}: each fold, and the "
             f"first stretch to train on, needs {FEWEST_BARS}."
         )
-    edges: list[int] = np.linspace(opening, len(times), count + 1).astype(int).tolist()
+    edges: list[int] = np.linspace(first_train, len(times), count + 1).astype(int).tolist()
     folds: list[Fold] = []
     for start, stop in itertools.pairwise(edges):
         since = times[start - train if train else 0]
-        folds.append(Fold(since, times[start - 1], times[start], times[stop - 1], start - opening))
+        folds.append(
+            Fold(since, times[start - 1], times[start], times[stop - 1], start - first_train)
+        )
     return folds
 
 
-class Succession:
+class WalkForwardAgent:
     """One account that passes from agent to agent at given bars, with its positions and orders."""
 
-    def __init__(self, bars: Sequence[int], agents: Sequence[Any]) -> None:
+    def __init__(self, bars: Sequence[int], agents: Sequence[AgentCode]) -> None:
         self._bars, self._agents = bars, [as_agent(fresh(each)) for each in agents]
         if len({each.every for each in self._agents}) > 1:
             raise SettingError("A walk-forward cannot change how often the agent decides.")
@@ -63,8 +67,8 @@ class Succession:
         self.triggered = self._agents[0].triggered and self._triggered
 
     def _current(self, view: View) -> Agent | None:
-        turn = bisect.bisect_right(self._bars, view.bar)
-        return self._agents[turn - 1] if turn else None
+        begun = bisect.bisect_right(self._bars, view.bar)
+        return self._agents[begun - 1] if begun else None
 
     def decide(self, view: View) -> Answer:
         agent = self._current(view)
@@ -79,35 +83,42 @@ class Succession:
         return bool(agent and agent.triggered and agent.triggered(view))
 
 
-def _from(settings: Settings, start: np.datetime64) -> Settings:
+def _starting_at(settings: Settings, start: np.datetime64) -> Settings:
     return Settings.of(**dict(settings) | {"start": start})
 
 
-def walk(
-    job: Job, sets: Sequence[Parameters], folds: Sequence[Fold], metric: str, workers: Workers
+def run_folds(
+    setup: SweepSetup,
+    sets: Sequence[Parameters],
+    folds: Sequence[Fold],
+    metric: str,
+    workers: Workers,
 ) -> tuple[Result, list[Parameters | None], pd.DataFrame]:
     """The run through all the folds, each fold's parameters, and a table of the folds."""
     chosen: list[Parameters | None] = []
     scores: list[float] = []
     for fold in folds:
         # The later bars are taken away, so nothing in the choice can depend on them.
-        past, settings = job.market.until(fold.train_end), _from(job.settings, fold.train_start)
-        trials = workers.run(Job(job.subject, past, settings), sets)
-        best = ranked(trials, metric)[:1]
+        past, settings = (
+            setup.market.until(fold.train_end),
+            _starting_at(setup.settings, fold.train_start),
+        )
+        results = workers.run(SweepSetup(setup.swept, past, settings), sets)
+        best = ranked(results, metric)[:1]
         chosen.append(sets[best[0]] if best else chosen[-1] if chosen else None)
-        scores.append(trials.metrics[best[0], METRICS.index(metric)] if best else np.nan)
-    make, before = job.subject.maker(), [None, *chosen]
-    turns = {
+        scores.append(results.metrics[best[0], METRICS.index(metric)] if best else np.nan)
+    make, before = setup.swept.factory(), [None, *chosen]
+    changes = {
         fold.bar: make(now)
         for fold, earlier, now in zip(folds, before, chosen, strict=False)
         if now is not None and now is not earlier
     }
-    if not turns:
+    if not changes:
         raise SettingError(
             f"No parameter set traded and had a {metric} on the bars before any fold."
         )
-    tested = replace(job, settings=_from(job.settings, folds[0].test_start))
-    result = tested.run(Succession([*turns], [*turns.values()]))
+    tested = replace(setup, settings=_starting_at(setup.settings, folds[0].test_start))
+    result = tested.run(WalkForwardAgent([*changes], [*changes.values()]))
     table = pd.DataFrame(folds).drop(columns="bar").assign(**{f"train_{metric}": scores})
     returns = returns_of(result)
     parts = [returns.loc[fold.test_start : fold.test_end] for fold in folds]

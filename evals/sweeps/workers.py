@@ -7,15 +7,20 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
+from ...sim.agent import AgentCode, as_agent
 from ...sim.errors import AgentError
 from ...sim.signals import built_in
 from ..parallel.processes import WORTH_PROCESSES, can_pickle
 from .grid import Parameters
-from .trials import Job, Trials, run_trials
+from .runner import SetResults, SweepSetup, run_sets
 
-OnProgress = Callable[[int, int], object]
+if TYPE_CHECKING:
+    from loky import ProcessPoolExecutor
+
+OnRunsDone = Callable[[int, int], object]
+"""Told how many runs are done, and how many are due in all."""
 
 _TASK_SECONDS = 0.25
 _TASK_CELLS, _TASK_SETS = 2**22, 256
@@ -24,17 +29,17 @@ _TASK_CELLS, _TASK_SETS = 2**22, 256
 
 @dataclass
 class Workers:
-    """Use it as a context manager. It keeps its processes from one job to the next."""
+    """Runs parameter sets side by side. As a context manager, it ends its processes on exit."""
 
     count: int
     executor: Executor | None = None
-    progress: OnProgress | None = None
+    progress: OnRunsDone | None = None
     due: int = 0
-    """How many runs all the jobs come to."""
+    """How many runs there will be, over all calls of `run`."""
 
     def __post_init__(self) -> None:
         self._done = 0
-        self._processes: Any = None
+        self._processes: ProcessPoolExecutor | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -43,64 +48,65 @@ class Workers:
         if self._processes is not None:
             self._processes.shutdown(kill_workers=True)
 
-    def run(self, job: Job, sets: Sequence[Parameters]) -> Trials:
-        parts: list[Trials] = []
+    def run(self, setup: SweepSetup, sets: Sequence[Parameters]) -> SetResults:
+        """The results of all the sets, in their order."""
+        parts: list[SetResults] = []
         self._report(0)
         try:
-            for part in self._parts(job, sets):
+            for part in self._parts(setup, sets):
                 parts.append(part)
                 self._report(len(part.failures))
         except BrokenExecutor as error:
             raise AgentError(
                 "A worker process died, or could not load the agent. Try with one worker."
             ) from error
-        return Trials.joined(parts)
+        return SetResults.joined(parts)
 
     def _report(self, more: int) -> None:
         self._done += more
         if self.progress is not None:
             self.progress(self._done, self.due)
 
-    def _parts(self, job: Job, sets: Sequence[Parameters]) -> Iterator[Trials]:
-        most = max(_TASK_SETS, _TASK_CELLS // job.cells)
-        if self.executor is None and _frees_the_gil(job, job.subject.maker()(sets[0])):
+    def _parts(self, setup: SweepSetup, sets: Sequence[Parameters]) -> Iterator[SetResults]:
+        most = max(_TASK_SETS, _TASK_CELLS // setup.cells)
+        if self.executor is None and _frees_the_gil(setup, setup.swept.factory()(sets[0])):
             tasks = self.count * math.ceil(len(sets) / most / self.count)
             with ThreadPoolExecutor(self.count) as threads:
-                yield from self._spread(threads, job, sets, math.ceil(len(sets) / tasks))
+                yield from self._spread(threads, setup, sets, math.ceil(len(sets) / tasks))
             return
         # The first sets run here. That times them, and shows a user's error with its traceback.
         done, size = 0, 1
         while done < len(sets):
             began = time.perf_counter()
-            part = run_trials(job, sets[done : done + size])
+            part = run_sets(setup, sets[done : done + size])
             pace = (time.perf_counter() - began) / size
             yield part
             done, size = done + size, max(1, min(most, 4 * size, int(_TASK_SECONDS / pace)))
             # The very first set's time includes loading the kernel.
-            if done > 1 and (pool := self._pool(job, pace * (len(sets) - done))):
+            if done > 1 and (pool := self._pool(setup, pace * (len(sets) - done))):
                 size = max(1, min(most, int(_TASK_SECONDS / pace)))
-                yield from self._spread(pool, job, sets[done:], size)
+                yield from self._spread(pool, setup, sets[done:], size)
                 return
 
-    def _pool(self, job: Job, seconds: float) -> Executor | None:
+    def _pool(self, setup: SweepSetup, seconds: float) -> Executor | None:
         if self.executor is not None or self.count == 1:
             return self.executor
         if self._processes is None and seconds > WORTH_PROCESSES:
             from loky import ProcessPoolExecutor
 
-            if not can_pickle(job.subject, job.settings):
+            if not can_pickle(setup.swept, setup.settings):
                 self.count = 1
                 return None
             self._processes = ProcessPoolExecutor(self.count)
         return self._processes
 
     def _spread(
-        self, pool: Executor, job: Job, sets: Sequence[Parameters], size: int
-    ) -> Iterator[Trials]:
+        self, pool: Executor, setup: SweepSetup, sets: Sequence[Parameters], size: int
+    ) -> Iterator[SetResults]:
         """Results in order. Few tasks wait at a time, since each may hold a copy of the market."""
         starts = range(0, len(sets), size)
-        tasks = (pool.submit(run_trials, job, sets[start : start + size]) for start in starts)
-        waiting: deque[Future[Trials]] = deque()
+        tasks = (pool.submit(run_sets, setup, sets[start : start + size]) for start in starts)
+        waiting: deque[Future[SetResults]] = deque()
         try:
             waiting.extend(itertools.islice(tasks, 4 * self.count))
             while waiting:
@@ -112,6 +118,7 @@ class Workers:
                 each.cancel()
 
 
-def _frees_the_gil(job: Job, agent: Any) -> bool:
+def _frees_the_gil(setup: SweepSetup, agent: AgentCode) -> bool:
     """A user's own signals are Python's work, and are computed again to check for look-ahead."""
-    return job.is_compiled(agent) and built_in(agent)
+    arrays = as_agent(agent).arrays
+    return arrays is not None and built_in(arrays) and setup.is_compiled(agent)

@@ -21,7 +21,7 @@ from ..flags.values import count
 
 if TYPE_CHECKING:
     from ....evals import Audit, Memorisation
-    from ....evals.audits.lookahead import Build
+    from ....evals.audits.lookahead import AgentBuilder
     from ....sim import Market
 
 _PROBES = {
@@ -79,7 +79,7 @@ def audit(
             run,
             cuts=cuts,
             data=cast("Market", load_object(data, "market")) if data else None,
-            build=cast("Build", load_object(build, "function")) if build else None,
+            build=cast("AgentBuilder", load_object(build, "function")) if build else None,
             agent=agent,
             rulebook=rulebook,
             memorisation=memorisation,

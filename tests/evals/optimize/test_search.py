@@ -116,6 +116,13 @@ def test_searching_again_on_one_test_period_counts_the_earlier_search(tmp_path):
     assert "Earlier searches tested 1 other" in second.sentence
 
 
+def test_the_optimizers_own_model_is_asked_at_the_runs_server(tmp_path):
+    roles = {"optimizer": "openai:writer", "optimizer.temperature": 0.7}
+    with Server(lambda body: answer(body["messages"], [PHRASE])) as server:
+        search(tmp_path, model=server.model(), roles=roles, rounds=1, every=30, episodes=1)
+    assert [each["temperature"] for each in server.requests if each["model"] == "writer"] == [0.7]
+
+
 def test_a_spent_budget_stops_the_search_and_a_larger_one_resumes_it(tmp_path):
     with Server(lambda body: answer(body["messages"], [PHRASE])) as server:
         model = server.model(price=(1, 1), max_tokens=200)

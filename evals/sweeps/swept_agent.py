@@ -3,52 +3,61 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 from pydantic import ValidationError
 
 from ...agents.parts import build, read_settings
+from ...agents.risk.rulebook import Rulebook
 from ...agents.user_code import is_reference, load_object
 from ...graphs.agent_kinds import uses_model
+from ...graphs.overrides import Overrides
 from ...graphs.registry import build_agent
+from ...sim.agent import AgentCode
 from ...sim.errors import SettingError
 from .grid import Parameters
 
+Sweepable = str | AgentCode | Callable[..., object]
+"""A strategy's name, `FILE.py:NAME`, a class, a dataclass instance, a function that makes an agent,
+or a function of `view` and its parameters."""
+
 
 @dataclass(frozen=True)
-class Subject:
-    agent: Any
-    """As the user gave it, so that a worker can load a file's agent from the file."""
-    fixed: Mapping[str, Any]
-    rulebook: Any = None
+class SweptAgent:
+    """The agent of a sweep, with the parameters and the rulebook that do not vary."""
 
-    def maker(self) -> Callable[[Parameters], Any]:
+    agent: Sweepable
+    """As the user gave it, so that a worker can load a file's agent from the file."""
+    fixed: Overrides
+    rulebook: Rulebook | None = None
+
+    def factory(self) -> Callable[[Parameters], AgentCode]:
         """The function that makes the agent for a parameter set."""
         make = _factory(self._loaded())
         fixed = read_settings(make, self.fixed)
 
-        def made(parameters: Parameters) -> Any:
+        def made(parameters: Parameters) -> AgentCode:
             try:
                 return make(**fixed, **parameters)
             except (TypeError, ValidationError):
-                # `build` words the fault, and is too slow to call for every set.
+                # `build` gives a better message, but is too slow to call for every set.
                 return build(make, **fixed, **parameters)
 
         return made
 
-    def _loaded(self) -> Any:
+    def _loaded(self) -> object:
         if is_reference(self.agent):
             return load_object(self.agent, "agent")
         if not isinstance(self.agent, str):
             return self.agent
         refuse_models(usual := build_agent(self.agent))
-        kind: Any = usual.__class__
-        return kind
+        return type(usual)
 
 
-def refuse_models(agent: Any) -> None:
+def refuse_models(agent: object) -> None:
+    """Refuse an agent that asks a model."""
     if uses_model(agent):
         raise SettingError(
             "A sweep has no budget and saves no replies, so it takes rule strategies only. To "
@@ -56,13 +65,13 @@ def refuse_models(agent: Any) -> None:
         )
 
 
-def _factory(agent: Any) -> Callable[..., Any]:
+def _factory(agent: object) -> Callable[..., AgentCode]:
     if isinstance(agent, type):
         return agent
     refuse_models(agent)
     if dataclasses.is_dataclass(agent):
-        instance: Any = agent
-        return _with_signature(functools.partial(dataclasses.replace, instance), type(instance))
+        replace = cast(Callable[..., AgentCode], dataclasses.replace)
+        return _with_signature(functools.partial(replace, agent), type(agent))
     if not inspect.isfunction(agent):
         raise SettingError(
             f"A {type(agent).__name__} object has no parameters that a sweep can set. Give its "
@@ -71,15 +80,18 @@ def _factory(agent: Any) -> Callable[..., Any]:
     if next(iter(inspect.signature(agent).parameters), None) != "view":
         return agent
 
-    def bound(**parameters: Any) -> Any:
+    def bound(**parameters: object) -> AgentCode:
         inspect.signature(agent).bind(None, **parameters)
         return functools.partial(agent, **parameters)
 
     return _with_signature(bound, agent, skip=1)
 
 
-def _with_signature(make: Any, like: Any, skip: int = 0) -> Callable[..., Any]:
-    """Give `make` the name and the parameters of `like`, for messages about unknown ones."""
+def _with_signature(
+    make: Callable[..., AgentCode], like: Callable[..., object], skip: int = 0
+) -> Callable[..., AgentCode]:
+    """`make` with the name and the parameters of `like`, for messages about unknown ones."""
     parameters = list(inspect.signature(like).parameters.values())[skip:]
-    make.__name__, make.__signature__ = like.__name__, inspect.Signature(parameters)
-    return make
+    named = functools.partial(make)
+    vars(named).update(__name__=like.__name__, __signature__=inspect.Signature(parameters))
+    return named

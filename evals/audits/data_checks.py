@@ -1,8 +1,8 @@
 """Checks of the data itself: functions are computed again, and static columns are tested."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,11 @@ from ...sim.bar_data import BarData
 from ...sim.data.derived import derived_names, rederive
 from ...sim.market import CLOSE, Floats, Market
 from ...sim.returns import symbol_returns
+from ...sim.times import Times
 from ..formatting import moment
 from ..whatifs.differences import differing_cell
 from .leaks import Leak
-from .perturbations import other_future
+from .perturbations import with_other_future
 
 HORIZON = 30
 LEAST_BARS = 60
@@ -26,13 +27,15 @@ _MOST_BARS = 5_000
 _LEAST_FILING_LAG = pd.Timedelta(days=5)
 
 
-def recomputed(market: Market, cuts: list[np.datetime64]) -> Iterator[Leak]:
-    """Each function whose values up to a cut change with the data after it."""
+def recomputed_leaks(market: Market, cuts: list[np.datetime64]) -> Iterator[Leak]:
+    """Each feature or feed function whose values up to a cut change with the data after it."""
     features, feeds = derived_names(market)
-    for time, way in ((time, way) for time in cuts for way in (1, -1)):
+    for time, direction in ((time, direction) for time in cuts for direction in (1, -1)):
         if not features and not feeds:
             return
-        other = rederive(market, partial(other_future, time=time, way=way)).until(time)
+        other = rederive(market, partial(with_other_future, time=time, direction=direction)).until(
+            time
+        )
         real, day = market.until(time), _day(time)
         for name in sorted(features):
             was, now = real.features[name], other.features[name]
@@ -41,10 +44,12 @@ def recomputed(market: Market, cuts: list[np.datetime64]) -> Iterator[Leak]:
                 features.remove(name)
                 bar = int(apart.any(axis=0).argmax())
                 row, when = int(apart[:, bar].argmax()), real.times[bar]
-                told = f"Its value for {real.symbols[row]} on {_day(when)} changes with the data"
+                message = f"Its value for {real.symbols[row]} on {_day(when)} changes with the data"
                 values = (f"{each[row, bar]:.10g}" for each in (was, now))
                 source = f"the feature {name}"
-                yield Leak("recomputed data", source, f"{told} after {day}.", when.item(), *values)
+                yield Leak(
+                    "recomputed data", source, f"{message} after {day}.", when.item(), *values
+                )
         for kind in sorted(feeds):
             old, new = real.feeds[kind].rows, other.feeds[kind].rows
             cell = differing_cell(old, new)
@@ -53,18 +58,21 @@ def recomputed(market: Market, cuts: list[np.datetime64]) -> Iterator[Leak]:
                 at, column = cell or (min(len(old), len(new)), "known_at")
                 values = (str(e[column].iloc[at]) if at < len(e) else "nothing" for e in (old, new))
                 known = (old if at < len(old) else new)["known_at"].iloc[at].to_pydatetime()
-                told = f"A row that it dates {_day(known)} changes with the data after {day}."
-                yield Leak("recomputed data", f"the {kind} feed", told, known, *values)
+                message = f"A row that it dates {_day(known)} changes with the data after {day}."
+                yield Leak("recomputed data", f"the {kind} feed", message, known, *values)
 
 
-def eves(market: Market, times: Any, most: int) -> list[np.datetime64]:
-    """Those of `times` that close just before a raw feed's row, where a false date would show."""
+def bars_before_feed_rows(market: Market, times: Times, most: int) -> list[np.datetime64]:
+    """Up to `most` of `times` for each raw feed: the bars that close most shortly before a row.
+
+    A function that dates the row too early shows at such a bar.
+    """
     if market.derivation is None:
         return []
-    found = eves(market.derivation.raw, times, most)
+    found = bars_before_feed_rows(market.derivation.raw, times, most)
     for feed in market.derivation.raw.feeds.values():
-        closes: Any = market.closing_times()
-        known: Any = feed.rows["known_at"].to_numpy()
+        closes = market.closing_times()
+        known: Times = feed.rows["known_at"].to_numpy()
         bars = closes.searchsorted(known) - 1
         within = (bars >= 0) & np.isin(market.times[bars], times)
         nearest = bars[within][(known - closes[bars])[within].argsort(kind="stable")]
@@ -72,35 +80,39 @@ def eves(market: Market, times: Any, most: int) -> list[np.datetime64]:
     return found
 
 
-def tested(bar_data: BarData, skipped: tuple[set[str], set[str]]) -> Iterator[Leak]:
-    """Each static column that knows more of the future than a signal can."""
-    market = bar_data.market
+def static_leaks(bar_data: BarData, derived: tuple[set[str], set[str]]) -> Iterator[Leak]:
+    """Each static column that knows more of the future than an honest signal can.
+
+    `derived` names the features and the feeds that are functions, which are left out.
+    """
+    market, (derived_features, derived_feeds) = bar_data.market, derived
     if not market.features and not market.feeds:
         return
     returns = symbol_returns(bar_data)
-    for name in (each for each in market.features if each not in skipped[0]):
+    for name in (each for each in market.features if each not in derived_features):
         values = market.features[name]
         steps = np.diff(values, prepend=np.nan)
         forms = values, steps, np.diff(steps, prepend=np.nan), values / market.bars[:, CLOSE]
-        if told := _foresees(forms, returns, HORIZON) or _scaled(values):
-            yield Leak("statistics", f"the feature {name}", told)
-    for kind in (each for each in market.feeds if each not in skipped[1]):
+        if message := _foretells(forms, returns, HORIZON) or _scaled_by_whole_series(values):
+            yield Leak("statistics", f"the feature {name}", message)
+    for kind in (each for each in market.feeds if each not in derived_feeds):
         rows = market.feeds[kind].rows
-        if "sentiment" in rows and (told := _foresees([_tone(market, rows)], returns, 5)):
-            yield Leak("statistics", f"the {kind} feed", told.replace("It", "Its sentiment", 1))
+        if "sentiment" in rows and (message := _foretells([_sentiment(market, rows)], returns, 5)):
+            yield Leak("statistics", f"the {kind} feed", message.replace("It", "Its sentiment", 1))
         lags = (rows["known_at"] - rows["period_end"]).dropna() if kind == "fundamentals" else ()
         if early := sum(lag < _LEAST_FILING_LAG for lag in lags):
-            told = (
+            message = (
                 f"{early} of its {len(lags)} filings are dated within {_LEAST_FILING_LAG.days} "
                 "days of their period's end, before any company reports."
             )
-            yield Leak("dates", f"the {kind} feed", told)
+            yield Leak("dates", f"the {kind} feed", message)
 
 
-def _tone(market: Market, rows: pd.DataFrame) -> Floats:
+def _sentiment(market: Market, rows: pd.DataFrame) -> Floats:
     """`[symbol, time]`: the mean sentiment of the rows that each close is the first to see."""
-    closes: Any = market.closing_times()
-    bars = pd.Series(closes.searchsorted(rows["known_at"].to_numpy()), rows.index)
+    closes = market.closing_times()
+    known: Times = rows["known_at"].to_numpy()
+    bars = pd.Series(closes.searchsorted(known), rows.index)
     own = (rows["symbol"].isna() | (rows["symbol"] == symbol) for symbol in market.symbols)
     means = (rows.loc[each, "sentiment"].groupby(bars[each]).mean() for each in own)
     return np.array([each.reindex(range(len(market.times))) for each in means])
@@ -122,7 +134,7 @@ def _correlation(values: Floats, returns: Floats, ahead: int) -> tuple[float, in
     return (float(x @ y) / size if size else 0.0), int(both.any(axis=0).sum())
 
 
-def _foresees(forms: Any, returns: Floats, horizon: int) -> str | None:
+def _foretells(forms: Iterable[Floats], returns: Floats, horizon: int) -> str | None:
     ranked, later = [_ranks(form) for form in forms], _ranks(returns)
     found: list[tuple[float, int, int]] = []
     for ahead in range(1, horizon + 1):
@@ -140,7 +152,7 @@ def _foresees(forms: Any, returns: Floats, horizon: int) -> str | None:
     )
 
 
-def _scaled(values: Floats) -> str | None:
+def _scaled_by_whole_series(values: Floats) -> str | None:
     for own in (each[np.isfinite(each)] for each in values):
         if len(np.unique(own)) < LEAST_BARS:
             continue
@@ -156,5 +168,5 @@ def _scaled(values: Floats) -> str | None:
     return None
 
 
-def _day(time: Any) -> str:
+def _day(time: np.datetime64 | datetime) -> str:
     return moment(pd.Timestamp(time).floor("s"))
