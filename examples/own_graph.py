@@ -1,4 +1,4 @@
-"""A graph of your own: a sceptic speaks before the stock analyst."""
+"""A graph of your own: a sceptic speaks before the built-in analyst."""
 
 from tradetrial.agents import Analyst
 from tradetrial.graphs import nodes

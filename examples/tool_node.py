@@ -1,4 +1,4 @@
-"""A graph with no stock node: a LangChain tool, LangGraph's ToolNode and a reply in text."""
+"""A graph with no built-in node: a LangChain tool, LangGraph's ToolNode and a reply in text."""
 
 from langchain_core.tools import tool
 from langgraph.graph import MessagesState, StateGraph
