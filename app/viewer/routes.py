@@ -58,11 +58,13 @@ def _html(page: Page, status: int = 200) -> HTMLResponse:
 
 @router.get("/")
 def get_home(folder: Folder, q: str = "", page: PageNumber = 1) -> Response:
+    """The store's suites and runs."""
     return _html(home.page(folder, q, page))
 
 
 @router.get("/suites/{suite_id}")
 def get_suite(store: OpenedStore, suite_id: str, cell: int = 0) -> Response:
+    """One suite's page."""
     return _html(suite.page(store, open_suite(suite_id, store=store), cell))
 
 
@@ -74,12 +76,14 @@ def get_run(
     start: From = None,
     to: str | None = None,
 ) -> Response:
+    """One run's page."""
     found = read_run(store, run_id)
     return _html(pages_of(found).run(found, symbol, (start, to)))
 
 
 @router.get("/runs/{run_id}/rounds/{number}")
 def get_round(store: OpenedStore, run_id: str, number: int) -> Response:
+    """One round of a market of agents."""
     return _html(auction.round_page(read_run(store, run_id), number))
 
 
@@ -91,11 +95,13 @@ def get_figures(
     start: From = None,
     to: str | None = None,
 ) -> Response:
+    """A run's figures for the span that is zoomed to."""
     return JSONResponse(run.zoomed_figures(read_run(store, run_id), symbol, (start, to)))
 
 
 @router.get("/runs/{run_id}/decisions/{decision_id}")
 def get_decision(store: OpenedStore, run_id: str, decision_id: int, about: str = "") -> Response:
+    """One decision's page."""
     found = read_run(store, run_id)
     return _html(pages_of(found).decision(found, decision_id, about))
 
@@ -104,6 +110,7 @@ def get_decision(store: OpenedStore, run_id: str, decision_id: int, about: str =
 def get_compare(
     folder: Folder, a: str = "", b: str = "", at: str | None = None, differing: bool = False
 ) -> Response:
+    """Two runs side by side, or the form that picks them."""
     if not (store := open_store(folder)):
         return _html(home.page(folder))
     if not (a and b):
@@ -113,18 +120,21 @@ def get_compare(
 
 @router.get("/search")
 def get_search(folder: Folder, asked: Annotated[Search, Query()]) -> Response:
+    """The decisions that match a search."""
     store = open_store(folder)
     return _html(search.page(store, asked) if store else home.page(folder))
 
 
 @router.get("/changes")
 def get_changes(folder: Folder) -> Response:
+    """A stamp that changes with the store, which an open page polls."""
     store = open_store(folder)
     return JSONResponse(change_stamp(store) if store else "")
 
 
 @router.get(f"/plotly-{version('plotly')}.js")
 def get_plotly() -> Response:
+    """Plotly's script, so that a page needs no other server."""
     return FileResponse(PLOTLY, headers={"Cache-Control": "max-age=31536000, immutable"})
 
 

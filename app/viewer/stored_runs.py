@@ -23,7 +23,7 @@ from ...evals.store.marker import MARKER
 from ...evals.store.views import RUNNING, SHARED_FOLDER
 from ...evals.suites import Evaluation, open_suite
 from ...evals.suites.entries import model_name
-from ...evals.whatifs.diff import spoken
+from ...evals.whatifs.diff import non_silent
 from ...graphs.registry import build_agent
 from ...graphs.runtime.prepare import prepare
 from ...sim import Result, Settings, Simulation
@@ -63,7 +63,7 @@ class ShownRun(Run):
     @cached_property
     def non_silent_decisions(self) -> pd.DataFrame:
         """The decisions that have a proposal or an error."""
-        return spoken(self.decisions)
+        return non_silent(self.decisions)
 
     @cached_property
     def decision_ids_by_kind(self) -> dict[str, NDArray[np.int64]]:

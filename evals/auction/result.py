@@ -30,10 +30,15 @@ class MarketRun(Run):
     """
 
     rounds = lazy_table("market_rounds")
+    """Each round's price, value and volume."""
     book = lazy_table("market_orders")
+    """Every trader's orders, and how much of each traded."""
     turns = lazy_table("market_turns")
+    """The account and the post of each LLM or own trader in each round."""
     traders = lazy_table("market_traders")
+    """Each trader's account at the end."""
     wealth = lazy_table("market_wealth")
+    """Each team's mean account after each round."""
 
     @cached_property
     def terms(self) -> Terms:

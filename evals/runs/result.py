@@ -38,17 +38,29 @@ class Run:
     """A run and its tables. Each table is a DataFrame, made when it is first read."""
 
     decisions = lazy_table("decisions")
+    """Each decision, with what was proposed and what was approved."""
     orders = lazy_table("orders")
+    """Each order that reached the broker, and how it ended."""
     fills = lazy_table("fills")
+    """Each purchase and sale, with its costs."""
     trades = lazy_table("trades")
+    """Each position from its entry to its exit."""
     equity = lazy_table("equity")
+    """The account at each bar's close."""
     cashflows = lazy_table("cashflows")
+    """Money that moved without a trade, such as dividends and interest."""
     steps = lazy_table("steps")
+    """Each visit to a node of the graph."""
     model_calls = lazy_table("model_calls")
+    """Each request to a model, and its reply."""
     tool_calls = lazy_table("tool_calls")
+    """Each call of a tool, and its result."""
     rulings = lazy_table("rulings")
+    """What each rule said about each order."""
     memories = lazy_table("memories")
+    """Each memory and lesson that was formed, recalled or dropped."""
     forward_decisions = lazy_table("forward_decisions")
+    """When each decision of a forward test was made, and whether it was live."""
 
     def __init__(
         self,

@@ -101,7 +101,7 @@ def diff(a: str | Run, b: str | Run, *, store: StoreLike = "runs") -> Diff:
     equity = _paired(*(run.equity.set_index("time")[["equity"]] for run in runs), how="inner")
     changes = _changes(*map(_conditions, runs))
     span = slice(equity.index.min(), equity.index.max()) if len(equity) else slice(0)
-    times = pd.concat([spoken(run.decisions)["time"] for run in runs])
+    times = pd.concat([non_silent(run.decisions)["time"] for run in runs])
     decisions = (run.decisions[run.decisions["time"].isin(times)] for run in runs)
     dates = _paired(*(each.set_index("time").drop(columns="equity") for each in decisions))
     dates = dates[span].join(equity)
@@ -162,7 +162,7 @@ def _paired(
     return a.add_suffix("_a").join(b.add_suffix("_b"), how=how).sort_index()
 
 
-def spoken(decisions: pd.DataFrame) -> pd.DataFrame:
+def non_silent(decisions: pd.DataFrame) -> pd.DataFrame:
     """The decisions that were more than a silent hold."""
     return decisions[decisions["proposal"].notna() | decisions["error"].notna()]
 
