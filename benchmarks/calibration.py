@@ -30,7 +30,7 @@ def shocks(random):
     return VOLATILITY * np.array(found[YEAR:])
 
 
-def timing(random):
+def long_days(random):
     """True on half of the days, in streaks."""
     return (random.integers(2) + np.cumsum(random.random(len(DAYS)) < 1 / HOLDING_DAYS)) % 2 == 1
 
@@ -54,7 +54,8 @@ def edge_for(lead):
 
 
 def unskilled(random, market, repeats=1):
-    return track([pd.Series(market * timing(random), DAYS) for _ in range(repeats)])
+    """The returns of an agent that is long on days chosen at random."""
+    return track([pd.Series(market * long_days(random), DAYS) for _ in range(repeats)])
 
 
 def null_suite(seed, repeats):
@@ -80,7 +81,7 @@ def null_suite(seed, repeats):
 def skilled_suite(seed, lead):
     """One agent has an edge and nine have none. The controls are buy-and-hold and random timing."""
     random, edge = np.random.default_rng([seed, 0]), edge_for(lead)
-    good_days = timing(random)
+    good_days = long_days(random)
     market = DRIFT + np.where(good_days, edge, -edge) + shocks(random)
     controls = {"buy_and_hold": track(pd.Series(market, DAYS))}
     chance = unskilled(random, market, RANDOM_TIMINGS)
@@ -91,13 +92,14 @@ def skilled_suite(seed, lead):
 
 
 def report(title, outcomes):
+    """Print how often each outcome was true, with its 95% margin."""
     print(title)
     for name, rate in pd.DataFrame(outcomes).mean().items():
         margin = 1.96 * math.sqrt(rate * (1 - rate) / len(outcomes))
         print(f"  {name:40}{rate:7.1%} ± {margin:.1%}", flush=True)
 
 
-def cost():
+def measure_cpu():
     """The CPU time for all that a suite asks: verdicts, intervals and pairs."""
     random = np.random.default_rng(0)
     market = DRIFT + shocks(random)
@@ -113,7 +115,7 @@ def cost():
 
 
 def main(suites=500):
-    cost()
+    measure_cpu()
     seeds = range(suites)
     for repeats in (1, 3):
         outcomes = [null_suite(seed, repeats) for seed in seeds]

@@ -24,13 +24,14 @@ RUNS, DECISIONS, REPLY_SECONDS = 32, 52, 0.5
 YEAR = {"sample": "AAPL", "start": "2012-01-01", "end": "2012-12-28"}
 
 
-def slowly(body):
+def slow_reply(body):
     time.sleep(REPLY_SECONDS)
     return served(body)
 
 
 def measure_time():
-    with tempfile.TemporaryDirectory() as folder, Server(slowly) as server:
+    """Time `tradetrial eval` against one run's calls in a row."""
+    with tempfile.TemporaryDirectory() as folder, Server(slow_reply) as server:
         store, suite = Path(folder, "runs"), Path(folder, "suite.yaml")
         keys = YEAR | {"agents": ["hybrid"], "models": [server.model()], "repeats": RUNS}
         suite.write_text(json.dumps(keys), "utf-8")
@@ -61,6 +62,7 @@ def peak_megabytes():
 
 
 def measure_memory():
+    """Print the process's peak memory as a long suite goes on."""
     marks = deque([100, 250, 500, 750])
 
     def watch(state):

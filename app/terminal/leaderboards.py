@@ -7,7 +7,6 @@ import textwrap
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...evals.formatting import dollars
@@ -15,7 +14,7 @@ from .output import console, note, plain, print_json, show, table
 from .summaries import store_flag
 
 if TYPE_CHECKING:
-    from ...evals.suites import Evaluation, Forecast, SuiteProgress
+    from ...evals.suites import Evaluation, RowEstimate, SuiteProgress
 
 _LOG_SECONDS = 10.0
 _WIDEST_PROSE = 100
@@ -28,7 +27,7 @@ def _wrapped(text: str, first: str = "") -> str:
     return wrapper.fill(plain(text))
 
 
-def render(evaluation: "Evaluation", store: Path) -> None:
+def render(evaluation: "Evaluation") -> None:
     """Print a suite's tables and verdicts, and the commands that show more."""
     from ...evals.suites.text_tables import heading, sections
 
@@ -37,17 +36,18 @@ def render(evaluation: "Evaluation", store: Path) -> None:
     for section in sections(evaluation):
         show("", section.title)
         if headers := section.headers:
-            grid = table(headers, section.rows, right=range(section.words, len(headers)))
+            grid = table(headers, section.rows, right=range(section.text_columns, len(headers)))
             # Only names fold: a figure that is split over two lines reads as two.
             for column in grid.columns:
                 column.no_wrap = str(column.header) not in ("Agent", "Against")
             show(grid)
         show(*(_wrapped(line, "- ") for line in section.lines))
         show(*map(_wrapped, filter(None, [section.caption])))
-    if any(row.masking or row.model for row in evaluation.standings):
+    if any(row.masking or row.model for row in evaluation.rows):
         calls, cost = record.model_calls, dollars(record.cost_usd)
         show("", f"Model calls made now: {calls:,}. The suite in all: {cost}.")
-    show("", *_next_steps(evaluation, store_flag(store)))
+    if evaluation.store:
+        show("", *_next_steps(evaluation, store_flag(evaluation.store)))
 
 
 def _next_steps(evaluation: "Evaluation", where: str) -> list[str]:
@@ -58,7 +58,7 @@ def _next_steps(evaluation: "Evaluation", where: str) -> list[str]:
     ]
     ok = [each for each in evaluation.runs if each.role == "agent" and each.status == "ok"]
     first = {each.name: each.run_id for each in reversed(ok)}
-    traded = [row.name for row in evaluation.standings if row.name in first and row.exposure]
+    traded = [row.name for row in evaluation.rows if row.name in first and row.exposure]
     if traded:
         lines.append("See the reason for a run's worst trade:")
     return lines + [
@@ -67,14 +67,14 @@ def _next_steps(evaluation: "Evaluation", where: str) -> list[str]:
     ]
 
 
-def render_forecast(rows: Sequence["Forecast"], json: bool) -> None:
+def render_estimates(rows: Sequence["RowEstimate"], json: bool) -> None:
     """Print what a dry run of a suite expects to ask and to pay."""
     total = functools.reduce(operator.add, rows)
     if json:
         print_json({key: v for key, v in vars(total).items() if key != "name"} | {"rows": rows})
         return
 
-    def cells(name: str, row: "Forecast") -> list[str]:
+    def cells(name: str, row: "RowEstimate") -> list[str]:
         counts = row.runs, row.model_calls, row.cached_calls, row.input_tokens + row.output_tokens
         return [name, *(f"{each:,}" for each in counts), dollars(row.cost_usd)]
 

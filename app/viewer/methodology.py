@@ -59,7 +59,7 @@ def suite_methodology(
     """
     record = evaluation.record
     firsts = {each.name: each.run_id for each in reversed(stored) if each.status == "ok"}
-    ranked = [row.name for row in evaluation.standings if row.name in firsts]
+    ranked = [row.name for row in evaluation.rows if row.name in firsts]
     names = (ranked or sorted(firsts))[:_MOST_ROWS_READ]
     runs = {name: ShownRun(store.find(firsts[name] or ""), store) for name in names}
     rows_by_fact: dict[str, dict[str, list[str]]] = {}

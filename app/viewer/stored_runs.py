@@ -22,7 +22,7 @@ from ...evals.store import Store
 from ...evals.store.marker import MARKER
 from ...evals.store.views import RUNNING, SHARED_FOLDER
 from ...evals.suites import Evaluation, open_suite
-from ...evals.suites.entries import model_name
+from ...evals.suites.names import model_name
 from ...evals.whatifs.diff import non_silent
 from ...graphs.registry import build_agent
 from ...graphs.runtime.prepare import prepare

@@ -1,41 +1,37 @@
 """The demo: a model behind the gate against two rules, on the same prices with the same cash."""
 
-from collections.abc import Mapping
 from typing import Unpack
 
 from ...agents import Memory
-from ...agents.models import Budget
-from ...agents.models.sources import ModelLike
-from ...agents.models.spec import ModelKeywords
 from ...graphs import hybrid
+from ...graphs.agent_kinds import AgentLike
 from ...sim.data import sample
-from ...sim.settings import SettingsKeywords
-from ..runs.execution import OnProgress
-from ..runs.keywords import StoreLike
+from ..runs.keywords import MaxCost, PlanKeywords, StoreLike
+from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..runs.run import run
 
 SYMBOL, YEAR = "AAPL", "2012"
 
 
-class DemoKeywords(SettingsKeywords, ModelKeywords, total=False):
-    """The keyword arguments of `run` that the demo passes on to each of its runs."""
+def demo(
+    *,
+    max_cost: MaxCost = None,
+    store: StoreLike = "runs",
+    progress: OnProgress | None = None,
+    **options: Unpack[PlanKeywords],
+) -> list[Run]:
+    """Run `hybrid`, `sma_cross` and `buy_and_hold` on a year of sample prices, in that order.
 
-    roles: Mapping[str, ModelLike] | None
-    mask: bool
-    repeat: int | str
-    max_cost: float | str | Budget | None
-    store: StoreLike
-    progress: OnProgress | None
-
-
-def demo(model: ModelLike = "local", **options: Unpack[DemoKeywords]) -> list[Run]:
-    """Run `hybrid`, `sma_cross` and `buy_and_hold` on a year of sample prices, in that order."""
+    The arguments are those of `run`, and go to all three. The default `model` is `local`.
+    """
     prices = sample(SYMBOL)
-    shared: DemoKeywords = {"start": YEAR, "end": YEAR, **options}
+    shared: PlanKeywords = {"model": "local", "start": YEAR, "end": YEAR, **options}
+
+    def run_one(agent: AgentLike, own: PlanKeywords) -> Run:
+        return run(agent, prices, max_cost=max_cost, store=store, progress=progress, **own)
+
     # Two cores read about 120 tokens a second, so the model is asked seldom, and briefly.
     agent = hybrid(memory=Memory(reflect_every=6, recall=1, lessons=2))
-    paced: DemoKeywords = {"every": 15, **shared}
-    first = run(agent, prices, model=model, **paced)
-    rules = ("sma_cross", "buy_and_hold")
-    return [first, *(run(rule, prices, model=model, **shared) for rule in rules)]
+    first = run_one(agent, {"every": 15, **shared})
+    return [first, run_one("sma_cross", shared), run_one("buy_and_hold", shared)]

@@ -6,7 +6,7 @@ from typing import Literal
 
 SuiteStatus = Literal["running", "ok", "incomplete", "interrupted"]
 Role = Literal["agent", "control", "reworded"]
-MemberStatus = Literal["pending", "running", "ok", "failed", "interrupted", "error"]
+SuiteRunStatus = Literal["pending", "running", "ok", "failed", "interrupted", "error"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class SuiteRun:
     market: str
     period: str
     repeat: int = 0
-    status: MemberStatus = "pending"
+    status: SuiteRunStatus = "pending"
     """`failed` is a result, such as too many unusable replies. `error` left no result."""
     message: str | None = None
     before_cutoff: bool = False

@@ -2,7 +2,9 @@
 
 from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord, SuiteRun
 from .compare import compare
-from .evaluate import Forecast, SuiteProgress, SuiteStopped, dry_run_suite, evaluate
+from .estimates import RowEstimate, dry_run_suite
+from .evaluate import SuiteProgress, SuiteStopped, evaluate
+from .keywords import SuiteKeywords
 from .result import Evaluation
 from .storage import list_suites, open_suite
 from .suite_file import ready_suites
@@ -11,8 +13,9 @@ __all__ = [
     "Check",
     "Comparison",
     "Evaluation",
-    "Forecast",
     "LeaderboardRow",
+    "RowEstimate",
+    "SuiteKeywords",
     "SuiteProgress",
     "SuiteRecord",
     "SuiteRun",

@@ -15,7 +15,8 @@ from ..store.files import staged
 from ..store.marker import MARKER
 from ..store.views import SHARED_FOLDER
 from ..whatifs.replay import ReplayError, replay
-from . import Evaluation, open_suite
+from .result import Evaluation
+from .storage import open_suite
 
 
 def bundle(

@@ -5,118 +5,126 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from .. import stats
-from ..store.suite_rows import Comparison, LeaderboardRow, SuiteRecord
+from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord
 from .behaviour import agreement
-from .entries import BENCHMARK, Cell, Entry, Member, describe
+from .markets import MarketPeriod, describe_data
+from .names import BENCHMARK
 from .outcomes import Performance
 from .result import Evaluation
-from .thresholds import check
+from .rows import RowRun, RowSpec
+from .thresholds import check_thresholds
 
 _MOST_REPEATS_PAIRED = 30
 
 
-class _Field:
-    """The `ok` runs by entry and cell, and their tracks, each made once."""
+class _Returns:
+    """The runs by row, those that are `ok` by market and period too, and their daily returns."""
 
-    def __init__(self, members: Sequence[Member]) -> None:
-        self.members: dict[Entry, list[Member]] = {}
-        self.ok: dict[Entry, dict[Cell, list[Performance]]] = {}
-        self.reworded: dict[Entry, dict[Cell, Performance]] = {}
-        self.benchmarks: dict[Cell, Performance] = {}
-        self._tracks: dict[tuple[Entry | None, frozenset[Cell]], stats.Track] = {}
-        for member in members:
-            entry, cell, seen = member.entry, member.cell, member.outcome.performance
-            self.members.setdefault(entry, []).append(member)
-            cells = self.ok.setdefault(entry, {})
+    def __init__(self, runs: Sequence[RowRun]) -> None:
+        self.runs: dict[RowSpec, list[RowRun]] = {}
+        self.ok: dict[RowSpec, dict[MarketPeriod, list[Performance]]] = {}
+        self.reworded: dict[RowSpec, dict[MarketPeriod, Performance]] = {}
+        self.benchmarks: dict[MarketPeriod, Performance] = {}
+        self._tracks: dict[tuple[RowSpec, frozenset[MarketPeriod]], stats.Track] = {}
+        self._benchmark_tracks: dict[frozenset[MarketPeriod], stats.Track] = {}
+        for run in runs:
+            row, where, seen = run.row, run.market_period, run.outcome.performance
+            self.runs.setdefault(row, []).append(run)
+            ok = self.ok.setdefault(row, {})
             if seen is None:
                 continue
-            if member.role == "reworded":
-                self.reworded.setdefault(entry, {})[cell] = seen
+            if run.role == "reworded":
+                self.reworded.setdefault(row, {})[where] = seen
                 continue
-            cells.setdefault(cell, []).append(seen)
-            longest = self.benchmarks.get(cell)
+            ok.setdefault(where, []).append(seen)
+            longest = self.benchmarks.get(where)
             if seen.benchmark is not None and not (
                 longest and len(longest.times) >= len(seen.times)
             ):
-                self.benchmarks[cell] = seen
-        self.cells = {cell for cells in self.ok.values() for cell in cells}
+                self.benchmarks[where] = seen
+        self.market_periods = {where for ok in self.ok.values() for where in ok}
 
-    def runs(self, entry: Entry) -> list[Performance]:
-        return [each for runs in self.ok[entry].values() for each in runs]
+    def performances(self, row: RowSpec) -> list[Performance]:
+        return [each for repeats in self.ok[row].values() for each in repeats]
 
-    def track(self, entry: Entry | None, within: Iterable[Cell]) -> stats.Track | None:
-        """An entry's returns in some cells, or for None the benchmark's."""
-        have = self.benchmarks if entry is None else self.ok[entry]
-        cells = [cell for cell in within if cell in have]
-        key = entry, frozenset(cells)
-        if cells and key not in self._tracks:
-            if entry is None:
-                seen = (self.benchmarks[cell] for cell in cells)
-                series = (
-                    each.series(each.benchmark) for each in seen if each.benchmark is not None
-                )
-            else:
-                seen = (each for cell in cells for each in self.ok[entry][cell])
-                series = (each.series(each.returns) for each in seen)
-            self._tracks[key] = stats.track(series)
-        return self._tracks.get(key)
+    def track(self, row: RowSpec, within: Iterable[MarketPeriod]) -> stats.Track:
+        """A row's returns in some markets and periods. It has no days if the row has no result."""
+        have = [where for where in within if where in self.ok[row]]
+        if not have:
+            return stats.track(pd.Series(np.empty(0), pd.DatetimeIndex([])))
+        if (key := (row, frozenset(have))) not in self._tracks:
+            seen = (each for where in have for each in self.ok[row][where])
+            self._tracks[key] = stats.track(each.series(each.returns) for each in seen)
+        return self._tracks[key]
 
-    def contestant(self, entry: Entry) -> tuple[stats.Contestant, stats.Track]:
+    def benchmark(self, within: Iterable[MarketPeriod]) -> stats.Track | None:
+        """The benchmark's returns in some markets and periods, if they have one."""
+        have = [where for where in within if where in self.benchmarks]
+        if (key := frozenset(have)) and key not in self._benchmark_tracks:
+            seen = (self.benchmarks[where] for where in have)
+            series = (each.series(each.benchmark) for each in seen if each.benchmark is not None)
+            self._benchmark_tracks[key] = stats.track(series)
+        return self._benchmark_tracks.get(key)
+
+    def contestant(self, row: RowSpec) -> tuple[stats.Contestant, stats.Track]:
+        """An agent's returns beside its controls', and those of its random timing."""
         # Controls count only where the agent has a result: else a lost market would be its edge.
-        cells = self.ok[entry]
+        within = self.ok[row]
         # One with no result shares no days with the agent, which therefore cannot be above it.
-        nothing = stats.track(pd.Series(np.empty(0), pd.DatetimeIndex([])))
-        controls = {each.name: self.track(each, cells) or nothing for each in entry.controls}
-        if benchmark := self.track(None, cells):
+        controls = {each.name: self.track(each, within) for each in row.controls}
+        if benchmark := self.benchmark(within):
             controls[BENCHMARK] = benchmark
-        timed = ((each, each.timing.returns) for each in self.runs(entry) if each.timing)
-        timing = stats.track(each.series(row) for each, rows in timed for row in rows)
-        own: Any = self.track(entry, cells)
-        return stats.Contestant(own, controls, timing), timing
+        timed = ((each, each.timing.returns) for each in self.performances(row) if each.timing)
+        timing = stats.track(each.series(shift) for each, shifts in timed for shift in shifts)
+        return stats.Contestant(self.track(row, within), controls, timing), timing
 
 
-def score(record: SuiteRecord, members: Sequence[Member], notes: Iterable[str] = ()) -> Evaluation:
-    field, alpha = _Field(members), record.alpha
-    judged = [entry for entry, cells in field.ok.items() if cells and entry.role == "agent"]
-    contests = {entry.name: field.contestant(entry) for entry in judged}
+def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()) -> Evaluation:
+    """Work out each row's figures, judge the agents, and check the thresholds."""
+    returns, alpha = _Returns(runs), record.alpha
+    judged = [row for row, ok in returns.ok.items() if ok and row.role == "agent"]
+    contests = {row.name: returns.contestant(row) for row in judged}
     verdicts = stats.verdicts({name: each[0] for name, each in contests.items()}, alpha=alpha)
-    whole = {entry.name for entry, cells in field.ok.items() if cells.keys() == field.cells}
+    whole = {row.name for row, ok in returns.ok.items() if ok.keys() == returns.market_periods}
     rivals = {
         name: contestant.runs
         for name, (contestant, _) in contests.items()
         if name in whole and verdicts[name].outcome != "never_traded"
     }
     ranking = stats.pairwise(rivals, alpha=alpha)
-    rows: list[LeaderboardRow] = []
-    for entry in field.ok:
-        row = _standing(entry, field, alpha)
-        if verdict := verdicts.get(entry.name):
-            row = replace(
-                row,
+    leaderboard: list[LeaderboardRow] = []
+    checks: list[Check] = []
+    for row in returns.ok:
+        figures = _figures(row, returns, alpha)
+        if verdict := verdicts.get(row.name):
+            figures = replace(
+                figures,
                 verdict=verdict.outcome,
                 sentence=verdict.sentence,
                 p_better=verdict.p_better,
                 p_worse=verdict.p_worse,
                 more_days=verdict.more_days,
-                timing_sharpe=contests[entry.name][1].sharpe,
-                tied_for_best=entry.name in ranking.tied_for_best,
+                timing_sharpe=contests[row.name][1].sharpe,
+                tied_for_best=row.name in ranking.tied_for_best,
             )
-        elif entry.role == "agent":
-            sentence = f"{entry.name} has no run that ended well, so there is nothing to judge."
-            row = replace(row, verdict="failed", sentence=sentence)
-        rows.append(row)
-    checks = [one for entry, row in zip(field.ok, rows, strict=True) for one in check(entry, row)]
-    notes = [*notes, *_cautions(rows, whole)]
-    if (benchmark := field.track(None, field.benchmarks)) is not None:
-        row = LeaderboardRow(None, BENCHMARK, "control", "benchmark", **_figures(benchmark, alpha))
-        rows.append(replace(row, net_return=row.total_return, data=describe([*field.benchmarks])))
-        whole |= {BENCHMARK} if field.benchmarks.keys() == field.cells else set[str]()
+        elif row.role == "agent":
+            sentence = f"{row.name} has no run that ended well, so there is nothing to judge."
+            figures = replace(figures, verdict="failed", sentence=sentence)
+        leaderboard.append(figures)
+        checks += check_thresholds(row.thresholds, figures)
+    notes = [*notes, *_cautions(leaderboard, whole)]
+    if (benchmark := returns.benchmark(returns.benchmarks)) is not None:
+        data = describe_data([*returns.benchmarks])
+        figures = LeaderboardRow(None, BENCHMARK, "control", "benchmark", data=data)
+        leaderboard.append(_with_returns(figures, benchmark, alpha))
+        if returns.benchmarks.keys() == returns.market_periods:
+            whole.add(BENCHMARK)
     comparisons = [
         _comparison("control", name, control, gap, gap.p_value)
         for name, verdict in verdicts.items()
@@ -126,94 +134,111 @@ def score(record: SuiteRecord, members: Sequence[Member], notes: Iterable[str] =
         _comparison("pair", each.first, each.second, each.difference, each.p_value, each.winner)
         for each in ranking.pairs
     ]
-    complete = all(member.outcome.status == "ok" for member in members)
+    complete = all(run.outcome.status == "ok" for run in runs)
     passed = complete and all(each.met for each in checks)
     return Evaluation(
         replace(record, status="ok" if complete else "incomplete", passed=passed),
-        tuple(member.row() for member in members),
-        _ranked(rows, whole),
+        tuple(run.to_suite_run() for run in runs),
+        _ranked(leaderboard, whole),
         tuple(comparisons),
         tuple(checks),
         tuple(dict.fromkeys(notes)),
     )
 
 
-def total_cost(members: Iterable[Member]) -> float | None:
-    costs = [member.outcome.cost_usd for member in members]
+def total_cost(runs: Iterable[RowRun]) -> float | None:
+    """The dollars that the runs paid, or None if a price is unknown."""
+    costs = [run.outcome.cost_usd for run in runs]
     return None if None in costs else math.fsum(each or 0 for each in costs)
 
 
 def _comparison(
-    kind: Any, first: str, second: str, gap: stats.Difference, p: float, winner: str | None = None
+    kind: Literal["control", "pair"],
+    first: str,
+    second: str,
+    gap: stats.Difference,
+    p: float,
+    winner: str | None = None,
 ) -> Comparison:
     return Comparison(kind, first, second, gap.value, gap.low, gap.high, gap.days, p, winner)
 
 
 def _ranked(rows: list[LeaderboardRow], whole: set[str]) -> tuple[LeaderboardRow, ...]:
+    """`whole` names the rows that have a result in every market and period."""
     ranked = [row for row in rows if row.sharpe is not None and row.name in whole]
     rest = [row for row in rows if row.sharpe is None or row.name not in whole]
     ranked.sort(key=lambda row: -(row.sharpe or 0))
     return (*(replace(row, rank=rank) for rank, row in enumerate(ranked, 1)), *rest)
 
 
-def _figures(track: stats.Track, alpha: float) -> dict[str, Any]:
+def _with_returns(
+    figures: LeaderboardRow, track: stats.Track, alpha: float, runs: Sequence[RowRun] = ()
+) -> LeaderboardRow:
+    """The net return is less the price of the replies of `runs`."""
     found = stats.intervals(track, confidence=1 - alpha)
-    figures: dict[str, Any] = {"days": found.days, "annual_return": found.annual_return.value}
-    for name in ("total_return", "sharpe", "max_drawdown"):
-        each: stats.Interval = getattr(found, name)
-        figures |= {name: each.value, f"{name}_low": each.low, f"{name}_high": each.high}
-    return figures
+    return replace(
+        figures,
+        days=found.days,
+        annual_return=found.annual_return.value,
+        total_return=found.total_return.value,
+        total_return_low=found.total_return.low,
+        total_return_high=found.total_return.high,
+        sharpe=found.sharpe.value,
+        sharpe_low=found.sharpe.low,
+        sharpe_high=found.sharpe.high,
+        max_drawdown=found.max_drawdown.value,
+        max_drawdown_low=found.max_drawdown.low,
+        max_drawdown_high=found.max_drawdown.high,
+        net_return=_net(found.total_return.value or 0.0, len(track), runs),
+    )
 
 
-def _standing(entry: Entry, field: _Field, alpha: float) -> LeaderboardRow:
-    members = field.members[entry]
-    own = [member for member in members if member.role != "reworded"]
+def _figures(row: RowSpec, returns: _Returns, alpha: float) -> LeaderboardRow:
+    """All of a row but its verdict and its rank."""
+    own = [run for run in returns.runs[row] if run.role != "reworded"]
     counts = Counter[str]()
-    for member in own:
-        counts.update(member.outcome.counts)
+    for run in own:
+        counts.update(run.outcome.counts)
 
     def condition(name: str) -> str | None:
-        values: list[str] = [getattr(member.outcome, name) or "" for member in own]
+        values: list[str] = [getattr(run.outcome, name) or "" for run in own]
         return "; ".join(dict.fromkeys(each for each in values if each)) or None
 
-    row = LeaderboardRow(
+    figures = LeaderboardRow(
         rank=None,
-        name=entry.name,
-        role=entry.role,
-        agent=entry.agent,
-        model=entry.model,
-        scripted=entry.scripted,
-        variant=entry.variant,
+        name=row.name,
+        role=row.role,
+        agent=row.agent,
+        model=row.model,
+        scripted=row.scripted,
+        variant=row.variant,
         runs=len(own),
         every=condition("every"),
         rulebook=condition("rulebook"),
         masking=condition("masking"),
-        data=describe([member.cell for member in own]),
-        cutoff=entry.cutoff,
-        before_cutoff=any(member.before_cutoff for member in own),
+        data=describe_data([run.market_period for run in own]),
+        cutoff=row.cutoff,
+        before_cutoff=any(run.before_cutoff for run in own),
         decisions=counts["decisions"],
         errors=counts["errors"],
         error_rate=counts["errors"] / counts["decisions"] if counts["decisions"] else None,
         vetoes=counts["vetoes"],
         tunes=counts["tunes"],
-        twin=entry.twin and entry.twin.name,
+        twin=row.twin and row.twin.name,
         input_tokens=counts["input_tokens"],
         output_tokens=counts["output_tokens"],
-        cost_usd=total_cost(members),
+        cost_usd=total_cost(returns.runs[row]),
         latency=counts["seconds"] / counts["replies"] if counts["replies"] else None,
     )
-    if (track := field.track(entry, field.ok[entry])) is None:
-        return row
-    runs, figures = field.runs(entry), _figures(track, alpha)
-    timings = [each.timing for each in runs if each.timing]
+    if not (ok := returns.performances(row)):
+        return figures
+    figures = _with_returns(figures, returns.track(row, returns.ok[row]), alpha, own)
+    timings = [each.timing for each in ok if each.timing]
     return replace(
-        row,
-        **figures,
-        **_conduct(entry, field),
-        ok_runs=len(runs),
-        net_return=_net(figures["total_return"], len(track), own),
-        exposure=_mean(each.exposure for each in runs),
-        turnover=_mean(each.turnover for each in runs),
+        _with_behaviour(figures, row, returns),
+        ok_runs=len(ok),
+        exposure=_mean(each.exposure for each in ok),
+        turnover=_mean(each.turnover for each in ok),
         timing_exposure=_mean(each.exposure for each in timings),
         timing_turnover=_mean(each.turnover for each in timings),
     )
@@ -224,11 +249,11 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return math.fsum(known) / len(known) if known else None
 
 
-def _net(total_return: float, days: int, members: list[Member]) -> float | None:
+def _net(total_return: float, days: int, runs: Sequence[RowRun]) -> float | None:
     """Each run pays for its replies out of its final equity, spread evenly over its days."""
-    lost, lived = 0.0, 0
-    for member in members:
-        price, seen = member.outcome.price, member.outcome.performance
+    lost, days_run = 0.0, 0
+    for run in runs:
+        price, seen = run.outcome.price, run.outcome.performance
         if seen is None:
             continue
         if price is None:
@@ -236,29 +261,33 @@ def _net(total_return: float, days: int, members: list[Member]) -> float | None:
         if price >= seen.final_equity > 0:
             return -1.0
         lost += math.log1p(-price / seen.final_equity) if seen.final_equity > 0 else 0
-        lived += len(np.unique(seen.times.astype("datetime64[D]")))
-    return total_return + (1 + total_return) * math.expm1(lost * days / max(lived, 1))
+        days_run += len(np.unique(seen.times.astype("datetime64[D]")))
+    return total_return + (1 + total_return) * math.expm1(lost * days / max(days_run, 1))
 
 
-def _conduct(entry: Entry, field: _Field) -> dict[str, Any]:
-    cells = {cell: [each.stances for each in runs] for cell, runs in field.ok[entry].items()}
-    reworded = field.reworded.get(entry, {})
-    twins = {cell: runs[0] for cell, runs in field.ok[entry.twin].items()} if entry.twin else {}
+def _with_behaviour(figures: LeaderboardRow, row: RowSpec, returns: _Returns) -> LeaderboardRow:
+    sides = {where: [each.sides for each in ok] for where, ok in returns.ok[row].items()}
+    twins = {where: ok[0] for where, ok in returns.ok[row.twin].items()} if row.twin else {}
 
-    def against(others: dict[Cell, Performance]) -> tuple[float | None, float | None]:
-        shared = (cell for cell in cells if cell in others)
-        return agreement((own, others[cell].stances) for cell in shared for own in cells[cell])
+    def against(others: dict[MarketPeriod, Performance]) -> tuple[float | None, float | None]:
+        shared = (where for where in sides if where in others)
+        return agreement((own, others[where].sides) for where in shared for own in sides[where])
 
-    repeats = (itertools.combinations(own[:_MOST_REPEATS_PAIRED], 2) for own in cells.values())
-    count, *sums = np.sum([each.forecasts for each in field.runs(entry)], axis=0).tolist()
-    means = [each / count if count else None for each in sums]
-    return {
-        "repeat_agreement": agreement(itertools.chain.from_iterable(repeats))[0],
-        "reword_agreement": against(reworded)[0],
-        **dict(zip(("twin_agreement", "twin_kappa"), against(twins), strict=True)),
-        "forecasts": int(count),
-        **dict(zip(("confidence", "hit_rate", "brier"), means, strict=True)),
-    }
+    repeats = (itertools.combinations(own[:_MOST_REPEATS_PAIRED], 2) for own in sides.values())
+    count, *sums = np.sum([each.forecasts for each in returns.performances(row)], axis=0).tolist()
+    confidence, hit_rate, brier = (each / count if count else None for each in sums)
+    twin_agreement, twin_kappa = against(twins)
+    return replace(
+        figures,
+        repeat_agreement=agreement(itertools.chain.from_iterable(repeats))[0],
+        reword_agreement=against(returns.reworded.get(row, {}))[0],
+        twin_agreement=twin_agreement,
+        twin_kappa=twin_kappa,
+        forecasts=int(count),
+        confidence=confidence,
+        hit_rate=hit_rate,
+        brier=brier,
+    )
 
 
 def _cautions(rows: list[LeaderboardRow], whole: set[str]) -> Iterable[str]:

@@ -1,7 +1,6 @@
-"""The little that is kept of each run, so that a suite's memory does not grow with its traces."""
+"""What a suite keeps of each run. It is little, so that memory does not grow with the traces."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,33 +10,38 @@ from ...agents.models import models_from_json, pricing
 from ...sim import Market, Result, Settings, Simulation
 from ...sim.market import Floats
 from ..runs.result import Run
-from ..store.suite_rows import MemberStatus
-from .behaviour import Stances, forecasts, stances
+from ..store.suite_rows import SuiteRunStatus
+from .behaviour import Sides, forecasts, sides
 from .positions import positions
-from .random_timing import Timing, random_timing, returns_from_cash
+from .random_timing import RandomTiming, random_timing, returns_from_cash
 
 
 @dataclass(frozen=True)
 class Performance:
+    """What the leaderboard needs of a run that is `ok`."""
+
     times: NDArray[np.datetime64]
     """Of the returns, so from the second bar on."""
     returns: Floats
     benchmark: Floats | None
     """Its returns, and NaN where it has none."""
-    timing: Timing | None
-    stances: Stances
+    timing: RandomTiming | None
+    sides: Sides
     forecasts: Floats
     final_equity: float
     exposure: float | None
     turnover: float | None
 
     def series(self, returns: Floats) -> "pd.Series[float]":
+        """`returns` by time, without the missing ones."""
         return pd.Series(returns, pd.DatetimeIndex(self.times)).dropna()
 
 
 @dataclass(frozen=True)
 class Outcome:
-    status: MemberStatus
+    """How a run ended, under which conditions, and what it used."""
+
+    status: SuiteRunStatus
     message: str | None = None
     run_id: str | None = None
     every: str | None = None
@@ -46,29 +50,30 @@ class Outcome:
     counts: dict[str, float] = field(default_factory=dict[str, float])
     """Decisions, errors, vetoes, tunes, replies, their seconds and their tokens."""
     calls_now: int = 0
+    """The replies that this command asked for."""
     cost_usd: float | None = 0.0
     price: float | None = 0.0
     """Of all its replies, those copied from other runs included."""
     performance: Performance | None = None
 
 
-def observe(
+def outcome_of(
     run: Run | Result,
     market: Market,
     settings: Settings,
     shifts: int = 0,
     seed: tuple[int, ...] = (0,),
 ) -> Outcome:
-    """`shifts` is how often to time the run's positions at random."""
+    """Sum a run up. `shifts` is how many times to time the run's positions at random."""
     if isinstance(run, Run):
         outcome = _stored(run)
     else:
         status = "failed" if run.failure else "ok"
         outcome = Outcome(status, run.failure, every=str(run.every), rulebook="none")
     decisions = run.decisions
-    said = decisions["status"].value_counts()
+    statuses = decisions["status"].value_counts()
     names = {"errors": "error", "vetoes": "vetoed", "tunes": "tuned"}
-    outcome.counts.update({key: int(said.get(name, 0)) for key, name in names.items()})
+    outcome.counts.update({key: int(statuses.get(name, 0)) for key, name in names.items()})
     outcome.counts["decisions"] = len(decisions)
     if outcome.status != "ok":
         return outcome
@@ -83,7 +88,7 @@ def observe(
         returns=returns_from_cash(levels, settings.cash),
         benchmark=None if np.isnan(index).all() else index[1:] / index[:-1] - 1,
         timing=random_timing(held, simulation.broker, shifts, seed) if shifts else None,
-        stances=stances(held, decisions, int(settings.fill == "open")),
+        sides=sides(held, decisions, int(settings.fill == "open")),
         forecasts=forecasts(decisions, bar_data, len(levels)),
         final_equity=float(levels[-1]),
         exposure=run.metrics.exposure,
@@ -126,7 +131,7 @@ def _price(run: Run, calls: pd.DataFrame) -> float | None:
     if copied.any():
         default, roles = models_from_json(run.spec["models"])
         sources = {each.label: each for each in (*roles.values(), default) if each}
-        rows: list[Any] = calls.loc[copied, ["model", *_TOKENS]].fillna(0).to_numpy().tolist()
+        rows = calls.loc[copied, ["model", *_TOKENS]].fillna(0).itertuples(index=False)
         for label, reading, writing in rows:
             cost = pricing.cost(sources[label], reading, writing) if label in sources else None
             paid += np.nan if cost is None else cost

@@ -17,7 +17,9 @@ Targets = dict[int, list[dict[int, float]]]
 
 
 @dataclass(frozen=True)
-class Timing:
+class RandomTiming:
+    """The returns of a run's shifted positions, and their mean exposure and turnover."""
+
     returns: Floats
     """`[shift, bar]`."""
     exposure: float
@@ -33,7 +35,7 @@ def offsets(bars: int, count: int, seed: tuple[int, ...]) -> list[int]:
     """One from each equal part of the middle half of the span.
 
     A small shift would keep the agent's timing. A nearly whole one would put each position just
-    before the prices that it was a reaction to, which is foresight.
+    before the prices that it was a reaction to, which is look-ahead.
     """
     places = (np.arange(count) + np.random.default_rng(seed).random(count)) / count
     return (bars * (0.25 + places / 2)).astype(int).tolist()
@@ -44,7 +46,9 @@ def returns_from_cash(levels: Floats, cash: float) -> Floats:
     return bar_returns(np.append(cash, levels[1:]))
 
 
-def random_timing(held: Positions, broker: Broker, count: int, seed: tuple[int, ...]) -> Timing:
+def random_timing(
+    held: Positions, broker: Broker, count: int, seed: tuple[int, ...]
+) -> RandomTiming:
     """Rotate the positions round the span by `count` offsets, and trade each on `broker`."""
     bars, lag = held.weights.shape[1], int(broker.settings.fill == "open")
     slots, first = max(1, bars - lag), broker.bar_data.first
@@ -62,7 +66,7 @@ def random_timing(held: Positions, broker: Broker, count: int, seed: tuple[int, 
         broker.finish(measures[row])
         returns[row] = returns_from_cash(broker.ledger.curve[EQUITY, :bars], broker.settings.cash)
     exposure, turnover = (measures[:, MEASURES.index(name)] for name in ("exposure", "turnover"))
-    return Timing(returns, float(exposure.mean()), float(turnover.mean()))
+    return RandomTiming(returns, float(exposure.mean()), float(turnover.mean()))
 
 
 def _targets(held: Positions, lag: int) -> Targets:
@@ -77,7 +81,7 @@ def _targets(held: Positions, lag: int) -> Targets:
         if turn == len(turns):
             turns.append({})
         turns[turn][symbol], sides[symbol] = weight, weight or sides.get(symbol, 0)
-    # The agent began with nothing, so where its end meets its start the book is set anew.
+    # The agent began with nothing, so where its end meets its start every weight is set anew.
     targets[0][0] = dict.fromkeys(range(len(held.weights)), 0.0) | targets[0][0]
     return targets
 

@@ -3,79 +3,53 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from pathlib import Path
 
 import pandas as pd
 
 from ..store.schema import SUITE_TABLES, frame
-from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord, SuiteRun
+from .tables import SuiteTables
+from .text_tables import markdown
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
-    """Typed rows, and the same as DataFrames. While a suite runs, it has only its `runs`."""
+class Evaluation(SuiteTables):
+    """A suite's results as typed rows, DataFrames and text. While it runs, it has only `runs`."""
 
-    record: SuiteRecord
-    runs: tuple[SuiteRun, ...]
-    standings: tuple[LeaderboardRow, ...] = ()
-    """The ranked ones first."""
-    comparisons: tuple[Comparison, ...] = ()
-    checks: tuple[Check, ...] = ()
-    notes: tuple[str, ...] = ()
-    """What a reader must know before trusting the figures."""
-
-    def __getitem__(self, name: str) -> LeaderboardRow:
-        return {each.name: each for each in self.standings}[name]
-
-    @property
-    def passed(self) -> bool:
-        """Whether every run is `ok` and every threshold is met."""
-        return bool(self.record.passed)
-
-    @property
-    def verdicts(self) -> dict[str, str]:
-        """A sentence for each agent."""
-        return {each.name: each.sentence for each in self.standings if each.sentence}
-
-    @property
-    def tied_for_best(self) -> list[str]:
-        """The agents that no other agent is shown to beat."""
-        return [each.name for each in self.standings if each.tied_for_best]
-
-    @property
-    def failures(self) -> list[SuiteRun]:
-        return [each for each in self.runs if each.status in ("failed", "interrupted", "error")]
+    store: Path | None = field(default=None, compare=False)
+    """The folder that keeps the suite. None from `compare`, which stores nothing."""
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
+        """A row for each agent and control, the ranked ones first."""
         return self.table("leaderboard")
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """Every two agents."""
+        """The difference in Sharpe ratio between every two agents, with its p-value."""
         rows = self.table("comparisons")
         return rows[rows["kind"] == "pair"].drop(columns="kind").reset_index(drop=True)
 
     def table(self, name: str) -> pd.DataFrame:
         """One of `suites`, `suite_runs`, `leaderboard`, `comparisons` and `thresholds`."""
-        rows: Sequence[Any] = {
+        rows: Sequence[object] = {
             "suites": [self.record],
             "suite_runs": self.runs,
-            "leaderboard": self.standings,
+            "leaderboard": self.rows,
             "comparisons": self.comparisons,
             "thresholds": self.checks,
         }[name]
         return frame([vars(row) for row in rows], SUITE_TABLES[name])
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """What `--json` prints."""
         return {
             **asdict(self.record),
             "spec": json.loads(self.record.spec),
             "stored_at": self.record.stored_at.isoformat(),
-            "leaderboard": [asdict(each) for each in self.standings],
+            "leaderboard": [asdict(each) for each in self.rows],
             "verdicts": self.verdicts,
             "tied_for_best": self.tied_for_best,
             "comparisons": [asdict(each) for each in self.comparisons],
@@ -94,8 +68,7 @@ class Evaluation:
         return rows.to_csv(index=False, lineterminator="\r\n")
 
     def to_markdown(self) -> str:
-        from .text_tables import markdown
-
+        """The tables, notes and verdicts that the terminal shows."""
         return markdown(self)
 
     def _repr_markdown_(self) -> str:

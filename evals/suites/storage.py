@@ -15,6 +15,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
+from ...graphs.overrides import is_mapping
 from ...sim.errors import unknown
 from ..runs.keywords import StoreLike
 from ..store import Store, StoreError, files, parquet
@@ -25,6 +26,8 @@ from ..store.views import SHARED_FOLDER
 from .result import Evaluation
 
 _FILE = "suite.json"
+_ROWS_KEY = "standings"
+"""The key of `Evaluation.rows` in that file."""
 
 
 def _folder(store: Store) -> Path:
@@ -52,7 +55,9 @@ def save(store: Store, evaluation: Evaluation, *, only: tuple[str, ...] = ()) ->
     for name in only or SUITE_TABLES:
         with files.staged(folder / f"{name}.parquet") as draft:
             parquet.write(draft, evaluation.table(name), SUITE_TABLES[name], suite_id=suite_id)
-    files.write_text(folder / _FILE, json.dumps(asdict(evaluation), default=datetime.isoformat))
+    fields = asdict(evaluation).items()
+    stored = {_ROWS_KEY if key == "rows" else key: each for key, each in fields if key != "store"}
+    files.write_text(folder / _FILE, json.dumps(stored, default=datetime.isoformat))
 
 
 def list_suites(*, store: StoreLike = "runs") -> list[SuiteRecord]:
@@ -87,7 +92,7 @@ def open_suite(suite: str = "latest", *, store: StoreLike = "runs") -> Evaluatio
     for index, run in enumerate(runs):
         if run.status == "pending" and run.run_id and (record := opened.record(run.run_id)):
             runs[index] = replace(run, status=record.status, message=record.message)
-    return replace(evaluation, runs=tuple(runs))
+    return replace(evaluation, runs=tuple(runs), store=opened.folder)
 
 
 @cache
@@ -97,7 +102,10 @@ def _reader() -> TypeAdapter[Evaluation]:
 
 def _parse(file: Path) -> Evaluation:
     try:
-        return _reader().validate_python(json.loads(file.read_bytes()))
+        stored: object = json.loads(file.read_bytes())
+        if is_mapping(stored):
+            stored = {**stored, "rows": stored.get(_ROWS_KEY, ())}
+        return _reader().validate_python(stored)
     except ValueError:
         raise Damaged(file) from None
 

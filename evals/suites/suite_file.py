@@ -7,18 +7,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from ...agents.models import ModelSpec
 from ...agents.models.providers import public_url
 from ...agents.user_code import is_reference
+from ...graphs.overrides import is_mapping
 from ...sim.data.files import SUFFIXES
 from ...sim.errors import SettingError, unknown
 from ...sim.yaml_files import read_yaml
 from .keys import SOURCES, SUITE, picked, read_keys, spelled
-from .values import listed
+from .keywords import CheckedKeys
+from .values import listed, mapping
 
-SuiteLike = str | os.PathLike[str] | Mapping[str, Any]
+SuiteLike = str | os.PathLike[str] | Mapping[str, object]
+"""A YAML file, the name of a ready suite, or a mapping of keys."""
 
 _READY = Path(__file__).with_name("ready")
 _ENDINGS = (*SUFFIXES, ".py", ".yaml", ".yml", ".j2", ".jinja", ".jinja2", ".md", ".prompt")
@@ -29,11 +32,13 @@ _LOADED_BY_WORKERS = ("agents", "controls", "vary", "set", "rulebook", "reword",
 
 @dataclass(frozen=True)
 class Suite:
+    """A suite as it was read, with the command's keys in place of its own."""
+
     name: str
-    keys: dict[str, Any]
-    """Checked, with every path as seen from here."""
+    keys: CheckedKeys
+    """Each path in them can be opened from the current folder."""
     spec: str
-    """As JSON for the store: no key, no Python object, and not where the store is."""
+    """The keys as JSON for the store, without passwords, Python objects or the store's path."""
 
 
 def ready_suites() -> dict[str, Path]:
@@ -41,26 +46,27 @@ def ready_suites() -> dict[str, Path]:
     return {file.stem: file for file in sorted(_READY.glob("*.yaml"))}
 
 
-def read_suite(suite: SuiteLike, overrides: Mapping[str, Any]) -> Suite:
+def read_suite(suite: SuiteLike, overrides: Mapping[str, object]) -> Suite:
+    """Read and check a suite. `overrides` replace its own keys."""
     given, name, folder = suite, "suite", None
     if not isinstance(suite, Mapping):
         file = _find(suite)
         given, name, folder = read_yaml(file, "suite"), file.stem, file.absolute().parent
-    if not isinstance(given, Mapping):
+    if not is_mapping(given):
         raise SettingError(f"{suite} is not a suite. It needs keys, such as agents: and data:.")
-    given = cast(Mapping[str, Any], given)
     replacing = read_keys(overrides, SUITE, "suite")
     written = _replaced(read_keys(given, SUITE, "suite"), replacing)
     keys = written
     if folder:
-        keys = _replaced(read_keys(_anchored(given, folder, ""), SUITE, "suite"), replacing)
+        keys = _replaced(read_keys(_anchored_keys(given, folder), SUITE, "suite"), replacing)
     # A cluster's worker loads these for itself, and starts in a folder of its own.
-    keys = keys | _anchored(picked(keys, _LOADED_BY_WORKERS), Path.cwd(), "")
+    keys = keys | _anchored_keys(picked(keys, _LOADED_BY_WORKERS), Path.cwd())
     spec = {key: value for key, value in written.items() if key != "store"}
-    return Suite(keys.get("name", name), keys, json.dumps(_plain(spec)))
+    checked = cast(CheckedKeys, keys)
+    return Suite(checked.get("name", name), checked, json.dumps(_plain(spec)))
 
 
-def _find(suite: Any) -> Path:
+def _find(suite: object) -> Path:
     if not isinstance(suite, str | os.PathLike):
         raise SettingError("A suite is a YAML file, the name of a ready suite, or a mapping.")
     file, ready = Path(cast(str, suite)).expanduser(), ready_suites()
@@ -72,8 +78,8 @@ def _find(suite: Any) -> Path:
     return ready[name]
 
 
-def _replaced(keys: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """A key takes with it those that only made sense beside its old value."""
+def _replaced(keys: dict[str, object], given: dict[str, object]) -> dict[str, object]:
+    """`keys` with `given` over them, less those that only made sense beside an old value."""
     gone: list[str] = []
     if given.keys() & {*SOURCES, "markets"}:
         # Symbols alone pick from the suite's own files, as they pick from --data.
@@ -93,28 +99,31 @@ def _replaced(keys: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
         kept = [own.get(m, m) if isinstance(m, str) and not elsewhere else m for m in chosen]
         given = given | {"models": kept}
     if "set" in given:
-        given = given | {"set": keys.get("set", {}) | given["set"]}
+        given = given | {"set": mapping(keys.get("set"), "set") | mapping(given["set"], "set")}
     return {key: value for key, value in keys.items() if key not in gone} | given
 
 
-def _model_named(model: Any) -> str | None:
-    name: Any = cast(Any, model).get("model") if isinstance(model, Mapping) else model
+def _model_named(model: object) -> str | None:
+    name = model.get("model") if is_mapping(model) else model
     return name if isinstance(name, str) else None
 
 
-def _anchored(value: Any, folder: Path, key: str) -> Any:
-    """`value` with every relative path in it, at any depth, taken from `folder`."""
+def _anchored_keys(keys: Mapping[str, object], folder: Path, under: str = "") -> dict[str, object]:
+    """`keys` with every relative path in them, at any depth, taken from `folder`."""
+    anchored: dict[str, object] = {}
+    for name, value in keys.items():
+        key = str(_anchored(name, folder, "")) if is_reference(name) else name
+        anchored[key] = _anchored(value, folder, _under(under, name))
+    return anchored
+
+
+def _anchored(value: object, folder: Path, key: str) -> object:
     if key in _NO_PATHS:
         return value
-    if isinstance(value, dict):
-        return {
-            (_anchored(name, folder, "") if is_reference(name) else name): _anchored(
-                each, folder, _under(key, name)
-            )
-            for name, each in cast(dict[Any, Any], value).items()
-        }
+    if is_mapping(value):
+        return _anchored_keys(value, folder, key)
     if isinstance(value, list):
-        return [_anchored(each, folder, key) for each in cast(list[Any], value)]
+        return [_anchored(each, folder, key) for each in cast("list[object]", value)]
     if isinstance(value, Path):
         return folder / value.expanduser()
     parts = isinstance(value, str) and re.fullmatch(r"([\w.]+=|local:)?(.{1,4000}?)(:\w+)?", value)
@@ -128,21 +137,21 @@ def _anchored(value: Any, folder: Path, key: str) -> Any:
     return f"{before}{path}{after}" if is_path else value
 
 
-def _under(key: str, name: Any) -> str:
+def _under(key: str, name: str) -> str:
+    """The key that decides whether a value under `key` and then `name` is a path."""
     return {"data": key, "feed": key, "aliases": "name"}.get(key) or spelled(name)
 
 
-def _plain(value: Any, key: str = "") -> Any:
+def _plain(value: object, key: str = "") -> object:
     if isinstance(value, ModelSpec):
         return value.model_dump(mode="json", exclude_defaults=True)
-    if isinstance(value, Mapping):
-        pairs = cast(Mapping[Any, Any], value).items()
-        return {str(name): _plain(each, spelled(name)) for name, each in pairs}
+    if is_mapping(value):
+        return {str(name): _plain(each, spelled(name)) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(each, key) for each in listed(cast(object, value))]
     if isinstance(value, str):
         return public_url(value) if "base_url" in key or "base_url=" in value else value
     if isinstance(value, date | os.PathLike):
-        return str(cast(Any, value))
+        return f"{value}"
     simple = value is None or isinstance(value, int | float)
     return value if simple else f"({getattr(value, '__name__', type(value).__name__)})"

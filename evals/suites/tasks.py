@@ -1,4 +1,4 @@
-"""One run of a suite: planned here, and carried out in any thread, process or machine."""
+"""One run of a suite: planned here, and executed in any thread, process or machine."""
 
 import importlib
 import threading
@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -23,96 +22,107 @@ from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..runs.run import execute
 from ..store import Store
-from .cells import MOST_RUNS, too_many
-from .entries import Cell, Member
-from .lineup import Lineup, Way
-from .outcomes import Outcome, observe
+from ..store.suite_rows import Role
+from .agents import AgentSpec
+from .keywords import CheckedKeys
+from .limits import MOST_RUNS, too_many
+from .markets import MarketPeriod
+from .outcomes import Outcome, outcome_of
 from .random_timing import shifts_for
-from .recipes import Recipe
+from .row_plans import RowPlan
+from .rows import RowRun, RowSpec
 
-SPENT = "Its share of the budget is spent. Raise --max-cost and run the same command to resume."
+SHARE_SPENT = (
+    "Its share of the budget is spent. Raise --max-cost and run the same command to resume."
+)
 
 _importing = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Task:
+    """All that is needed to execute one run and sum it up."""
+
     plan: Plan
-    recipe: Recipe
+    spec: AgentSpec
     run_id: str
-    asks: bool
-    """Whether it has a model."""
+    uses_model: bool
     shifts: int
+    """How many times its positions are timed at random."""
     seed: tuple[int, ...]
 
-    def packed(self) -> "Task":
-        """Without what came from a user's file, which the other process must load for itself."""
+    def for_worker(self) -> "Task":
+        """Without the agent and the rulebook, which another process must build from `spec`."""
         return replace(self, plan=replace(self.plan, agent=None, rulebook=None))
 
 
 def timing_seed(symbols: tuple[str, ...], repeat: int) -> tuple[int, ...]:
+    """The seed of a run's random timing."""
     return repeat, zlib.crc32(",".join(symbols).encode())
 
 
-def plan_tasks(keys: Mapping[str, Any], lineup: Lineup, cells: list[Cell]) -> dict[Member, Task]:
-    """An agent that asks no model gives the same result each time, so it runs once."""
-    first, limit = keys.get("repeat", 0), keys.get("limit")
-    repeats = range(first, first + keys.get("repeats", 1))
-    asking = {entry for entry, way in lineup.ways.items() if uses_model(way.plan.agent)}
-    each_cell = len(lineup.ways) + len(lineup.reworded) + len(asking) * (repeats.stop - first - 1)
-    if (count := each_cell * len(cells)) > MOST_RUNS:
+def plan_tasks(
+    keys: CheckedKeys, rows: Mapping[RowSpec, RowPlan], market_periods: list[MarketPeriod]
+) -> dict[RowRun, Task]:
+    """Each row in each market and period. Only a row with a model is repeated."""
+    first, limit, repeats = keys.get("repeat", 0), keys.get("limit"), keys.get("repeats", 1)
+    with_model = {row for row, planned in rows.items() if uses_model(planned.plan.agent)}
+    reworded = sum(planned.reworded is not None for planned in rows.values())
+    count = (len(rows) + reworded + len(with_model) * (repeats - 1)) * len(market_periods)
+    if count > MOST_RUNS:
         raise too_many(f"{count:,} runs")
-    pacing = asking or {entry for entry in lineup.ways if entry.role == "agent"}
+    limited = with_model or {row for row in rows if row.role == "agent"}
     if limit:
-        cells = [_limited(cell, [lineup.ways[each] for each in pacing], limit) for cell in cells]
-    markets = len({cell.name for cell in cells})
-    tasks: dict[Member, Task] = {}
-    for cell in cells:
-        for entry, way in lineup.ways.items():
-            own = repeats if entry in asking else [0]
-            runs: list[Any] = [(way, entry.role, repeat) for repeat in own]
-            runs += (
-                [(lineup.reworded[entry], "reworded", first)] if entry in lineup.reworded else []
-            )
-            settings = _within(way.plan.settings, cell, limit if entry in pacing else None)
+        plans = [rows[row].plan for row in limited]
+        market_periods = [_cut_to_limit(each, plans, limit) for each in market_periods]
+    markets = len({each.name for each in market_periods})
+    tasks: dict[RowRun, Task] = {}
+    for market_period in market_periods:
+        market = market_period.market
+        for row, planned in rows.items():
+            own = range(first, first + repeats) if row in with_model else [0]
+            runs: list[tuple[RowPlan, Role, int]] = [(planned, row.role, each) for each in own]
+            if planned.reworded:
+                runs.append((planned.reworded, "reworded", first))
+            own_limit = limit if row in limited else None
+            settings = _within(planned.plan.settings, market_period, own_limit)
             for used, role, repeat in runs:
-                plan = replace(used.plan, market=cell.market, settings=settings, repeat=repeat)
+                plan = replace(used.plan, market=market, settings=settings, repeat=repeat)
                 shifts = shifts_for(len(own) * markets) if role == "agent" else 0
-                seed = timing_seed(cell.market.symbols, repeat)
-                task = Task(plan, used.recipe, plan.run_id(), entry in asking, shifts, seed)
-                tasks[Member(entry, cell, role, repeat, task.run_id)] = task
+                seed = timing_seed(market.symbols, repeat)
+                task = Task(plan, used.spec, plan.run_id(), row in with_model, shifts, seed)
+                tasks[RowRun(row, market_period, role, repeat, task.run_id)] = task
     return tasks
 
 
-def _within(settings: Settings, cell: Cell, limit: int | None) -> Settings:
-    return settings.model_copy(update={"start": cell.start, "end": cell.end, "limit": limit})
+def _within(settings: Settings, period: MarketPeriod, limit: int | None) -> Settings:
+    return settings.model_copy(update={"start": period.start, "end": period.end, "limit": limit})
 
 
-def _limited(cell: Cell, ways: list[Way], limit: int) -> Cell:
-    """The cell up to where the first agent's decisions run out, so that all get the same bars."""
-    last = cell.last
-    for way in ways:
-        simulation = Simulation(cell.market, _within(way.plan.settings, cell, limit))
-        agent = way.plan.agent
-        every = GraphTrader.every if uses_model(agent) else as_agent(agent).every
+def _cut_to_limit(period: MarketPeriod, plans: list[Plan], limit: int) -> MarketPeriod:
+    """End the period where the first agent's decisions run out, so that all get the same bars."""
+    last = period.last
+    for plan in plans:
+        simulation = Simulation(period.market, _within(plan.settings, period, limit))
+        every = GraphTrader.every if uses_model(plan.agent) else as_agent(plan.agent).every
         last = min(last, pd.Timestamp(simulation.bar_data.times[simulation.schedule(every)[1]]))
-    if last == cell.last:
-        return cell
-    end = last.isoformat() if has_time_of_day(cell.market.times) else last.date()
-    return replace(cell, end=Settings.of(end=end).end, last=last)
+    if last == period.last:
+        return period
+    end = last.isoformat() if has_time_of_day(period.market.times) else last.date()
+    return replace(period, end=Settings.of(end=end).end, last=last)
 
 
-class Share(Budget):
+class BudgetShare(Budget):
     """The part of a suite's budget that one run takes to another machine."""
 
     def exhausted(self) -> Interrupted:
-        return Interrupted(SPENT)
+        return Interrupted(SHARE_SPENT)
 
 
-def carry_out(
+def run_task(
     task: Task, store: Store, budget: Budget | None = None, progress: OnProgress | None = None
 ) -> Outcome:
-    """Execute the run unless the store has its result. No fault of the run's is raised."""
+    """Execute the run unless the store has its result. An error becomes the outcome."""
     plan, calls = task.plan, 0
     try:
         record = store.record(task.run_id)
@@ -125,13 +135,14 @@ def carry_out(
             except RunStopped as stop:
                 run = stop.run
             calls = run.usage.calls
-        outcome = observe(run, plan.market, plan.settings, task.shifts, task.seed)
+        outcome = outcome_of(run, plan.market, plan.settings, task.shifts, task.seed)
         return replace(outcome, calls_now=calls)
     except Exception as error:
-        return faulted(error, task, store)
+        return error_outcome(error, task, store)
 
 
-def faulted(error: Exception, task: Task, store: Store) -> Outcome:
+def error_outcome(error: Exception, task: Task, store: Store) -> Outcome:
+    """The outcome of a run that raised `error`, with what it had paid by then."""
     message = str(error if isinstance(error, TradetrialError) else explain(error, "The run"))
     try:
         record = store.record(task.run_id)
@@ -146,14 +157,17 @@ def import_graphs() -> None:
         importlib.import_module("...graphs.nodes", __package__)
 
 
-def carry_out_packed(task: Task, folder: Path, dollars: float | None, graphs: bool) -> Outcome:
-    """`graphs`: some run that this process may get has a model."""
+def run_task_in_worker(task: Task, folder: Path, dollars: float | None, graphs: bool) -> Outcome:
+    """Build the agent in this process, and run the task with `dollars` as its budget.
+
+    `graphs` says whether any run that this process may get has a model.
+    """
     store = Store(folder, create=True)
     try:
         if graphs:
             import_graphs()
-        agent, rulebook = task.recipe.build(store)
+        agent, rulebook = task.spec.build(store)
     except Exception as error:
-        return faulted(error, task, store)
+        return error_outcome(error, task, store)
     task = replace(task, plan=replace(task.plan, agent=agent, rulebook=rulebook))
-    return carry_out(task, store, None if dollars is None else Share(dollars))
+    return run_task(task, store, None if dollars is None else BudgetShare(dollars))

@@ -1,4 +1,4 @@
-"""An evaluation as tables of text, which the terminal and Markdown both show."""
+"""A suite as tables of text, which the terminal and Markdown both show."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..formatting import cost, figure
 from ..store.suite_rows import LeaderboardRow
-from .result import Evaluation
+from .tables import SuiteTables
 
 MOST_LINES = 15
 """Of pairs, and of kinds of failure. The rest are in the JSON and the store."""
@@ -15,11 +15,13 @@ MOST_LINES = 15
 
 @dataclass(frozen=True)
 class Section:
+    """A titled table or list. In a cell, a second line is a range or a remark."""
+
     title: str
     headers: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
-    words: int = 1
-    """How many of the first columns are words. The others are figures."""
+    text_columns: int = 1
+    """How many of the first columns are text. The others are figures."""
     lines: Sequence[str] = ()
     caption: str | None = None
 
@@ -37,29 +39,31 @@ def _name(row: LeaderboardRow) -> str:
     return row.name + (" *" if row.before_cutoff else "")
 
 
-def heading(evaluation: Evaluation) -> list[str]:
-    record = evaluation.record
+def heading(suite: SuiteTables) -> list[str]:
+    """The lines under a suite's name: its description, its data and its number of runs."""
+    record = suite.record
     runs = f"{record.runs_due:,} runs"
-    runs += f", {len(evaluation.failures):,} of them not ok" if evaluation.failures else ""
+    runs += f", {len(suite.failures):,} of them not ok" if suite.failures else ""
     return [*filter(None, [record.description]), f"Data: {record.data}. {runs}."]
 
 
-def sections(evaluation: Evaluation) -> Iterator[Section]:
-    rows = [row for row in evaluation.standings if row.ok_runs or row.days]
+def sections(suite: SuiteTables) -> Iterator[Section]:
+    """The leaderboard and all that follows it. An empty section is left out."""
+    rows = [row for row in suite.rows if row.ok_runs or row.days]
     if rows:
-        yield _leaderboard(rows, evaluation.record.alpha)
-        yield _conditions(rows, evaluation.record.data)
-    if asking := [row for row in evaluation.standings if row.masking or row.model]:
+        yield _leaderboard(rows, suite.record.alpha)
+        yield _conditions(rows, suite.record.data)
+    if asking := [row for row in suite.rows if row.masking or row.model]:
         yield _columns("Models", asking, _SPENDING)
         behaviour = _columns("Behaviour", [row for row in asking if row.ok_runs], _BEHAVIOUR)
         yield from [behaviour] if len(behaviour.headers) > 1 else []
-    yield from _pairs(evaluation)
-    yield from _failures(evaluation)
-    if evaluation.notes:
-        yield Section("Notes", lines=evaluation.notes)
-    if evaluation.verdicts:
-        yield Section("Verdicts", lines=list(evaluation.verdicts.values()))
-    if checks := evaluation.checks:
+    yield from _pairs(suite)
+    yield from _failures(suite)
+    if suite.notes:
+        yield Section("Notes", lines=suite.notes)
+    if suite.verdicts:
+        yield Section("Verdicts", lines=list(suite.verdicts.values()))
+    if checks := suite.checks:
         missed = [
             f"Missed: {each.figure} of {each.name} is {each.found}, and must be {each.wanted}."
             for each in checks
@@ -147,8 +151,8 @@ def _columns(title: str, rows: list[LeaderboardRow], columns: dict[str, Column])
     return Section(title, ["Agent", *shown], cells, caption=caption or None)
 
 
-def _pairs(evaluation: Evaluation) -> Iterator[Section]:
-    pairs = [each for each in evaluation.comparisons if each.kind == "pair"]
+def _pairs(suite: SuiteTables) -> Iterator[Section]:
+    pairs = [each for each in suite.comparisons if each.kind == "pair"]
     if not pairs:
         return
     shown = pairs if len(pairs) <= MOST_LINES else sorted(pairs, key=lambda each: each.p_value)
@@ -161,15 +165,15 @@ def _pairs(evaluation: Evaluation) -> Iterator[Section]:
         ]
         for each in shown[:MOST_LINES]
     ]
-    tied = evaluation.tied_for_best
+    tied = suite.tied_for_best
     caption = f"These are the {MOST_LINES} clearest of {len(pairs):,}. " * (len(pairs) > MOST_LINES)
     caption += "p is corrected for the number of pairs, and the ranges are not. "
     caption += f"{'Tied for best' if len(tied) > 1 else 'Best'}: {'; '.join(tied) or 'none'}."
     yield Section("Pairs", ["Agent", "Against", "Sharpe gap", "p"], cells, 2, caption=caption)
 
 
-def _failures(evaluation: Evaluation) -> Iterator[Section]:
-    failures = evaluation.failures
+def _failures(suite: SuiteTables) -> Iterator[Section]:
+    failures = suite.failures
     counts = Counter((each.name, each.status) for each in failures)
     examples = {(each.name, each.status): each for each in reversed(failures)}
     words = {"failed": "failed", "interrupted": "interrupted", "error": "stopped by an error"}
@@ -191,16 +195,19 @@ def _escaped(text: str) -> str:
     return re.sub(r"(?<=www)\.|^[-+](?= )|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
 
 
-def markdown(evaluation: Evaluation) -> str:
+def markdown(suite: SuiteTables) -> str:
+    """The heading and the sections as a Markdown document."""
+
     def line(cells: Sequence[str]) -> str:
         folded = (re.sub(r"\n(.*)", r" (\1)", each) for each in cells)
         return f"| {' | '.join(map(_escaped, folded))} |"
 
-    blocks = [f"# {_escaped(evaluation.record.name)}", *map(_escaped, heading(evaluation))]
-    for section in sections(evaluation):
+    blocks = [f"# {_escaped(suite.record.name)}", *map(_escaped, heading(suite))]
+    for section in sections(suite):
         blocks.append(f"## {section.title}")
         if headers := section.headers:
-            rule = "|---" * section.words + "|--:" * (len(headers) - section.words) + "|"
+            figures = len(headers) - section.text_columns
+            rule = "|---" * section.text_columns + "|--:" * figures + "|"
             blocks.append("\n".join([line(headers), rule, *map(line, section.rows)]))
         blocks.append("\n".join(f"- {_escaped(each)}" for each in section.lines))
         blocks.append(_escaped(section.caption or ""))

@@ -1,14 +1,12 @@
 """Limits on the leaderboard's figures, which decide whether a suite passes."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, cast
 
+from ...graphs.overrides import is_mapping
 from ...sim.errors import SettingError, unknown
 from ...sim.values import read_ratio
 from ..store.schema import SUITE_TABLES
 from ..store.suite_rows import Check, LeaderboardRow
-from .entries import Entry
 from .values import listed
 
 FIGURES = [
@@ -16,35 +14,37 @@ FIGURES = [
 ]
 VERDICTS = ("better", "cannot_tell", "worse", "never_traded")
 
+Thresholds = dict[str, dict[str, float] | list[str]]
+"""A figure's `min` and `max` by its name, and under `verdict` the verdicts that pass."""
 
-def read_thresholds(given: Any) -> dict[str, Any]:
+
+def read_thresholds(given: object) -> Thresholds:
     """Check `{sharpe: {min: 0.5}, verdict: better}`, and read its numbers."""
-    if not isinstance(given, Mapping):
+    if not is_mapping(given):
         raise SettingError("Write thresholds as a mapping, such as {sharpe: {min: 0.5}}.")
-    found: dict[str, Any] = {}
-    for key, limits in cast(Mapping[Any, Any], given).items():
+    found: Thresholds = {}
+    for key, limits in given.items():
         name = str(key).replace("-", "_")
         if name == "verdict":
-            found[name] = listed(limits)
-            for each in found[name]:
+            for each in listed(limits):
                 if each not in VERDICTS:
                     raise SettingError(unknown("verdict", each, VERDICTS))
+            found[name] = [str(each) for each in listed(limits)]
             continue
         if name not in FIGURES:
             raise SettingError(unknown("threshold", key, ["verdict", *FIGURES]))
-        ends = cast(Mapping[Any, Any], limits if isinstance(limits, Mapping) else {})
-        if not ends or ends.keys() - {"min", "max"}:
+        if not is_mapping(limits) or not limits or limits.keys() - {"min", "max"}:
             raise SettingError(f"Write the threshold as {name}: {{min: X}} or {{max: X}}.")
-        found[name] = {end: read_ratio(name, value) for end, value in ends.items()}
+        found[name] = {end: read_ratio(name, value) for end, value in limits.items()}
     return found
 
 
-def check(entry: Entry, row: LeaderboardRow) -> list[Check]:
-    """A figure that is undefined meets no threshold."""
+def check_thresholds(thresholds: Thresholds, row: LeaderboardRow) -> list[Check]:
+    """Whether the row meets each threshold. A figure that is undefined meets none."""
     checks: list[Check] = []
-    for name, limits in entry.thresholds.items():
+    for name, limits in thresholds.items():
         value = getattr(row, name)
-        if name == "verdict":
+        if isinstance(limits, list):
             checks.append(Check(row.name, name, " or ".join(limits), str(value), value in limits))
             continue
         words = {"min": "at least", "max": "at most"}

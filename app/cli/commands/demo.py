@@ -41,7 +41,7 @@ def demo(
     try:
         with progress_line() as progress:
             runs = evals.demo(
-                asked["model"] or model,
+                model=asked["model"] or model,
                 roles=asked["roles"],
                 max_cost=models.budget(),
                 store=store,

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
-from ...terminal.leaderboards import progress_bar, render, render_forecast
+from ...terminal.leaderboards import progress_bar, render, render_estimates
 from ...terminal.output import JsonFlag, note, print_json
 from ..flags import (
-    DEFAULT_STORE,
     AgentFlags,
     DataFlags,
     DryRunFlag,
@@ -72,7 +71,7 @@ def eval(
     """
     from ....evals import SuiteStopped, dry_run_suite, evaluate
     from ....evals.store.files import staged
-    from ....evals.suites.suite_file import read_suite
+    from ....evals.suites import SuiteKeywords
 
     for file, endings in (csv, (".csv",)), (markdown, (".md", ".markdown")):
         if file and not (file.suffix.lower() in endings and file.parent.is_dir()):
@@ -81,21 +80,19 @@ def eval(
         raise typer.BadParameter(f"{csv} exists and is no leaderboard. Choose another name.")
     if markdown and markdown.exists() and not markdown.read_bytes().rstrip().endswith(_SIGNATURE):
         raise typer.BadParameter(f"{markdown} exists and is no leaderboard. Choose another name.")
-    keys = models.given() | agents.given(but=("settings",)) | data.given() | simulation.given()
-    keys |= {"set": nested(agents.settings) or None, "repeats": repeats, "cutoff": cutoff}
+    flags = models.given() | agents.given(but=("settings",)) | data.given() | simulation.given()
+    flags |= {"set": nested(agents.settings) or None, "repeats": repeats, "cutoff": cutoff}
+    keys = cast(SuiteKeywords, flags | {"store": store})  # The suite checks them with its own.
     if dry_run:
-        render_forecast(dry_run_suite(suite, store=store, **keys), json)
+        render_estimates(dry_run_suite(suite, **keys), json)
         return
-    store = store or Path(read_suite(suite, keys).keys.get("store", DEFAULT_STORE))
     try:
         with progress_bar() as progress:
-            found = evaluate(
-                suite, store=store, cluster=cluster, workers=workers, progress=progress, **keys
-            )
+            found = evaluate(suite, cluster=cluster, workers=workers, progress=progress, **keys)
     except SuiteStopped as stop:
         note(stop)
         raise typer.Exit(130) from None
-    print_json(found.to_dict()) if json else render(found, store)
+    print_json(found.to_dict()) if json else render(found)
     if csv:
         with staged(csv) as draft:
             draft.write_bytes(_MARK + found.to_csv().encode(errors="replace"))

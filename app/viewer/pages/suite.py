@@ -38,7 +38,7 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
         raise SettingError(f"The suite has no market and period numbered {cell}.")
     here = [each for each in stored if (each.market, each.period) == places[cell]]
     addresses = {each.name: run_address(each.run_id or "") for each in reversed([*here, *stored])}
-    ranks = {row.name: place for place, row in enumerate(evaluation.standings)}
+    ranks = {row.name: place for place, row in enumerate(evaluation.rows)}
     repeats: dict[str, list[str]] = {}
     for each in sorted(here, key=lambda each: ranks.get(each.name, 0)):
         if each.status == "ok" and each.role != "reworded":
@@ -48,7 +48,7 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
         for name, ids in list(repeats.items())[:_MOST_CURVES]
     }
     controls = {each.name for each in here if each.role == "control"}
-    colour = colours(evaluation.standings)
+    colour = colours(evaluation.rows)
     listed = sorted(evaluation.runs, key=lambda each: each.status == "ok")[:MOST_LISTED]
     ids = {each.run_id for each in stored}
     values = {
@@ -56,12 +56,12 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
         "suite": evaluation.record,
         "addresses": addresses,
         "colours": colour,
-        "scale": _scale(evaluation.standings),
+        "scale": _scale(evaluation.rows),
         "cells": places,
         "cell": cell,
         "spread": spread_figure(curves, controls, colour) if curves else None,
         "undrawn": len(repeats) - len(curves),
-        "cost": cost_figure(evaluation.standings, addresses),
+        "cost": cost_figure(evaluation.rows, addresses),
         "sections": [each for each in sections(evaluation) if each.title not in _DRAWN_ELSEWHERE],
         "members": [(r, store.record(r.run_id or "") if r.run_id in ids else None) for r in listed],
         "methodology": suite_methodology(store, evaluation, stored),

@@ -82,7 +82,7 @@ def test_results_equal_the_local_ones_though_a_worker_is_killed_midway(client):
     assert victims == []
     assert away.passed
     assert (away.runs, away.comparisons) == (local.runs, local.comparisons)
-    timeless = [[replace(row, latency=None) for row in each.standings] for each in (away, local)]
+    timeless = [[replace(row, latency=None) for row in each.rows] for each in (away, local)]
     assert timeless[0] == timeless[1]
     # Only the calls that were in flight on the dead worker's three threads are made again.
     assert len(server.requests) <= 2 * 6 * 13 + 3

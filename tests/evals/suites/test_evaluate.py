@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -50,7 +51,7 @@ def test_a_row_has_the_figures_of_its_run():
     assert found.leaderboard["sharpe"].is_monotonic_decreasing
 
 
-def test_foresight_is_called_better_and_its_opposite_worse():
+def test_an_agent_that_sees_tomorrow_is_called_better_and_its_opposite_worse():
     prices = sample().frame("AAPL").loc["2011":"2012"]
     rises = (prices["close"].diff().shift(-1) > 0).tolist()
 
@@ -116,7 +117,7 @@ def test_the_same_command_asks_nothing_and_a_new_model_runs_alone():
         asked = len(server.requests)
         again = evaluate(BASE, models=[server.model("openai:a")], repeats=2)
         assert (len(server.requests), again.record.model_calls) == (asked, 0)
-        assert again.standings == first.standings
+        assert again.rows == first.rows
         evaluate(BASE, models=[server.model("openai:a"), server.model("openai:b")], repeats=2)
         assert [body["model"] for body in server.requests[asked:]] == ["b"] * asked
 
@@ -157,7 +158,7 @@ def test_net_return_prices_the_replies_that_another_run_paid_for():
 def test_a_limit_gives_every_row_the_same_days():
     found = evaluate(BASE, agents=["llm", "sma_cross"], model=scripted(), limit=3)
     assert found[CROSS].decisions == 3
-    assert {row.days for row in found.standings} == {14}
+    assert {row.days for row in found.rows} == {14}
 
 
 def test_a_dry_run_counts_the_calls_and_stores_nothing():
@@ -229,6 +230,9 @@ def test_a_stored_suite_opens_as_it_was_and_duckdb_reads_it():
     found = evaluate(BASE, name="mine", agents=["llm", "dip"], model=scripted())
     assert list_suites() == [found.record]
     assert open_suite("mine") == open_suite(found.record.suite_id[:4]) == open_suite() == found
+    assert open_suite().store == found.store == Path("runs")
+    stored = json.loads(Path(f"runs/_store/suites/{found.record.suite_id}/suite.json").read_text())
+    assert list(stored) == ["record", "runs", "standings", "comparisons", "checks", "notes"]
     with duckdb.connect("runs/tradetrial.duckdb", read_only=True) as database:
         query = """SELECT l.sharpe, r.sharpe FROM leaderboard l
             JOIN suite_runs s USING (suite_id, name) JOIN runs r USING (run_id)"""
@@ -279,7 +283,7 @@ def test_slow_rules_move_to_other_processes_and_give_the_same_results(monkeypatc
     monkeypatch.setattr(scheduler, "_WARM_SECONDS", 0)
     monkeypatch.setattr(scheduler, "WORTH_PROCESSES", 0)
     spread = evaluate(keys, workers=2, store="two")
-    assert (spread.standings, spread.runs) == (alone.standings, alone.runs)
+    assert (spread.rows, spread.runs) == (alone.rows, alone.runs)
     assert len(list(Path("pids").iterdir())) > 1
 
 
@@ -287,7 +291,7 @@ def test_compare_judges_runs_made_by_hand_as_a_suite_does():
     suite = evaluate(BASE, agents=["hybrid", "sma_cross"], model=scripted(), repeats=2)
     runs = [run("hybrid", sample(), model=scripted(), repeat=n, **SPAN) for n in range(2)]
     found = compare([*runs, run("sma_cross", sample(), **SPAN).run_id])
-    assert found.standings == suite.standings
+    assert found.rows == suite.rows
     assert found.comparisons == suite.comparisons
 
 

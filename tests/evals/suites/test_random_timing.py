@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tradetrial.agents import buy_and_hold, dip, random, sma_cross
-from tradetrial.evals.suites.outcomes import observe
+from tradetrial.evals.suites.outcomes import outcome_of
 from tradetrial.evals.suites.positions import positions
 from tradetrial.evals.suites.random_timing import offsets
 from tradetrial.sim import ProposedOrder, Simulation, backtest
@@ -14,7 +14,7 @@ from tradetrial.sim.data import sample
 
 def timed(agent, data, shifts=12, **settings):
     result = backtest(agent, data, **settings)
-    return result, observe(result, result.market, result.settings, shifts, (0,)).performance
+    return result, outcome_of(result, result.market, result.settings, shifts, (0,)).performance
 
 
 def walk(seed, bars=300):

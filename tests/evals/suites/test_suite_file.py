@@ -12,9 +12,11 @@ from support.traders import scripted, served
 from tradetrial.agents import Analyst, sma_cross
 from tradetrial.app.cli.main import invoke
 from tradetrial.evals import dry_run_suite, evaluate, run
-from tradetrial.evals.suites import ready_suites
-from tradetrial.evals.suites.cells import read_periods
-from tradetrial.evals.suites.recipes import read_models
+from tradetrial.evals.suites import SuiteKeywords, ready_suites
+from tradetrial.evals.suites.keys import SUITE
+from tradetrial.evals.suites.keywords import CheckedKeys
+from tradetrial.evals.suites.models import read_models
+from tradetrial.evals.suites.periods import read_periods
 from tradetrial.evals.suites.suite_file import read_suite
 from tradetrial.graphs import hybrid
 from tradetrial.sim import TradetrialError
@@ -37,6 +39,7 @@ def names(**keys):
         ({"agents": [{"agent": "dip", "depth": 0.1}]}, "Write it as set: {depth: ...}"),
         ({"periods": [[2010, 2011, 2012]]}, "Write a period as"),
         ({"agents": [None]}, "for an agent"),
+        ({"agents": [{1, 2}]}, "A set is not an agent"),
         ({"agents": []}, "lists no agents"),
         ({"agents": ["llm"]}, "llm needs a model"),
         ({"models": [{"model": "local", "temprature": 1}]}, "Did you mean 'temperature'?"),
@@ -68,6 +71,26 @@ def test_a_fault_is_named_before_anything_is_stored(keys, message):
         evaluate(BASE | keys)
     assert message in str(raised.value)
     assert list(Path().iterdir()) == []
+
+
+def test_the_typed_keywords_are_the_suites_keys():
+    assert SuiteKeywords.__annotations__.keys() == {*SUITE, "agent", "model"}
+    assert CheckedKeys.__annotations__.keys() <= {*SUITE}
+
+
+def test_a_setting_reaches_a_class_of_your_own_and_passes_a_function_by():
+    Path("mine.py").write_text(
+        "class Own:\n    def __init__(self, size=1):\n        self.size = size\n\n"
+        "    def decide(self, view):\n        return None\n\ndef plain(view):\n    return None\n"
+    )
+    found = names(agents=["mine.py:Own", "mine.py:plain"], vary=[{"size": 2}])
+    assert found[:3] == ["mine.py:Own", "mine.py:Own / size=2", "mine.py:plain"]
+
+
+def test_eval_points_to_the_store_that_the_suite_names(capsys):
+    Path("s.yaml").write_text(yaml.safe_dump(BASE | {"store": "kept"}))
+    assert invoke(["eval", "s.yaml"]) == 0
+    assert f"tradetrial view --store {Path.cwd() / 'kept'}" in capsys.readouterr().out
 
 
 def test_keys_are_written_as_flags_are_and_find_the_same_run():
@@ -188,7 +211,7 @@ def test_the_duel_gives_the_known_result():
     assert found["sma_cross"].total_return == pytest.approx(0.0697678, abs=1e-7)
     duellist = found["llm / scripted:cross"]
     assert (duellist.every, duellist.masking, duellist.decisions) == ("day", "unmasked", 250)
-    assert len(found.standings) == 3
+    assert len(found.rows) == 3
 
 
 def test_the_stored_spec_does_not_say_where_the_store_was(tmp_path):

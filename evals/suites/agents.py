@@ -1,0 +1,102 @@
+"""A suite's agents: as it lists them, and how each is built."""
+
+import dataclasses
+import inspect
+from dataclasses import dataclass, field
+from typing import Required, TypedDict, cast
+
+from ...agents.risk.rulebook import Rulebook, RulebookLike, load_rulebook
+from ...agents.user_code import is_reference
+from ...graphs.agent_kinds import AgentLike, BuiltAgent, is_graph, uses_model
+from ...graphs.designs.commander import commander
+from ...graphs.designs.tuner import tuner
+from ...graphs.overrides import Overrides, is_mapping, rules_apart
+from ...graphs.registry import AGENTS, build_agent, describe
+from ...sim.agent import as_agent
+from ...sim.errors import SettingError
+from ..runs.keywords import StoreLike
+from ..runs.lookup import open_run
+from . import values
+from .keys import AGENT, read_keys, spelled
+from .names import agent_name
+from .thresholds import Thresholds
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    """How to build an agent and its rulebook. Another process can do so, and load their files."""
+
+    source: AgentLike
+    settings: Overrides = field(default_factory=dict[str, object])
+    rulebook: RulebookLike | None = None
+    strategy: str | None = None
+    """The name of one of the agent's own strategies, to build in its place."""
+
+    def agent(self, store: StoreLike) -> BuiltAgent:
+        """The agent alone. `store` has any run that its memory starts from."""
+        source, settings = self.source, rules_apart(self.settings, self.rulebook)[0]
+        if settings and not (isinstance(source, str) or dataclasses.is_dataclass(source)):
+            name = agent_name(source)
+            raise SettingError(f"{name} is no dataclass, so the suite cannot change it.")
+        agent = build_agent(self.source, settings, lambda run: open_run(run, store=store))
+        return own_strategies(agent)[self.strategy] if self.strategy else agent
+
+    def build(self, store: StoreLike) -> tuple[BuiltAgent, Rulebook | None]:
+        """The agent, and the rulebook that replaces its own."""
+        agent = self.agent(store)
+        given = rules_apart(self.settings, self.rulebook)[1]
+        rulebook = None if given is None else load_rulebook(given)
+        # To a rule strategy no rules and no rulebook are the same, and must be the same run.
+        return agent, rulebook if uses_model(agent) or (rulebook and rulebook.rules) else None
+
+
+def own_strategies(agent: object) -> dict[str, BuiltAgent]:
+    """The rule strategies that a tuner adjusts or a commander picks from, by name."""
+    if type(agent) is tuner:
+        return {describe(agent.strategy)[0]: agent.strategy}
+    return dict(agent.strategies) if type(agent) is commander else {}
+
+
+def setting_names(agent: object) -> list[str]:
+    """The settings that an agent takes. A graph or a function has none."""
+    if dataclasses.is_dataclass(agent):
+        return [each.name for each in dataclasses.fields(agent)]
+    if is_graph(agent) or as_agent(agent).source is agent:
+        return []
+    return list(inspect.signature(agent.__class__).parameters)
+
+
+class ListedAgent(TypedDict, total=False):
+    """An item of `agents` or `controls`, or a `twin`. It may also have any key in `RUN`."""
+
+    agent: Required[AgentLike]
+    name: str
+    set: dict[str, object]
+    rulebook: RulebookLike
+    twin: object
+    reword: object
+    thresholds: Thresholds
+
+
+def read_agent(given: object) -> ListedAgent:
+    """Read `NAME`, `{NAME: {SETTING: VALUE}}`, `{agent: NAME, ...}`, or from Python an agent."""
+    if given is None or isinstance(given, int | float | list):
+        raise SettingError(f"Bad value {given!r:.60} for an agent: give its name, such as hybrid.")
+    if not is_mapping(given):
+        return {"agent": cast(AgentLike, given)}
+    if len(given) == 1 and spelled(name := next(iter(given))) not in AGENT:
+        return {"agent": str(name), "set": values.settings(given[name], str(name))}
+    named = given.get("agent", given.get("name"))
+    built_in = AGENTS.get(named) if isinstance(named, str) else None
+    for key in setting_names(built_in) if built_in else ():
+        if key in given and key not in AGENT:
+            raise SettingError(f"{key} is a setting of {named}. Write it as set: {{{key}: ...}}.")
+    own = read_keys(given, AGENT, "agent")
+    if "agent" not in own and (built_in or is_reference(named)):
+        own["agent"] = own.pop("name")
+    if "agent" not in own:
+        raise SettingError("An agent that is written as a mapping needs agent: NAME.")
+    inner = read_agent(own["agent"])
+    if "set" in inner:
+        inner["set"] |= own.get("set", {})
+    return ListedAgent(**own) | inner

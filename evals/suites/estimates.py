@@ -1,0 +1,60 @@
+"""`dry_run_suite`: what a suite would ask of its models, and what that would cost."""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+from ..runs.backtest import BacktestExecution
+from ..runs.journal import FileJournal
+from .keywords import SuiteKeywords
+from .suite_file import SuiteLike
+from .suite_plan import plan_suite
+
+
+@dataclass(frozen=True)
+class RowEstimate:
+    """What one row of the leaderboard has still to ask. `cost_usd` is None with no known price."""
+
+    name: str
+    runs: int = 0
+    model_calls: int = 0
+    cached_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+
+    def __add__(self, other: "RowEstimate") -> "RowEstimate":
+        mine, its = self.cost_usd, other.cost_usd
+        return RowEstimate(
+            self.name,
+            self.runs + other.runs,
+            self.model_calls + other.model_calls,
+            self.cached_calls + other.cached_calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if mine is None or its is None else mine + its,
+        )
+
+
+def dry_run_suite(
+    suite: SuiteLike | None = None, **keys: Unpack[SuiteKeywords]
+) -> list[RowEstimate]:
+    """Estimate a suite's calls, tokens and dollars, row by row. Nothing is asked or stored."""
+    planned = plan_suite(suite, keys)
+    rows: dict[str, RowEstimate] = {}
+    # Repeats that have no saved reply cost the same, so only the first of them is tried.
+    unasked: dict[object, RowEstimate] = {}
+    for run, task in planned.tasks.items():
+        name, alike = run.row.name, (run.row, run.market_period, run.role)
+        one, journal = RowEstimate(name, 1), FileJournal(planned.store, task.run_id)
+        if alike in unasked and not journal.entries():
+            one = unasked[alike]
+        elif task.uses_model:
+            execution = BacktestExecution(task.plan, task.run_id, journal=journal, dry_run=True)
+            execution.run()
+            usage = execution.usage
+            tokens = usage.input_tokens, usage.output_tokens
+            one = RowEstimate(name, 1, usage.calls, usage.cached_calls, *tokens, usage.cost_usd)
+            if usage.cached_calls <= 1:  # The probe may be saved, and no more.
+                unasked[alike] = one
+        rows[name] = rows[name] + one if name in rows else one
+    return list(rows.values())

@@ -1,0 +1,56 @@
+"""From a suite's keys to all its runs, checked before any of them starts."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from ...sim.errors import SettingError
+from ...sim.values import read_ratio
+from ..runs.keywords import StoreLike
+from ..store.suite_rows import SuiteRecord
+from .markets import describe_data, load_markets
+from .row_plans import plan_rows
+from .rows import RowRun
+from .suite_file import SuiteLike, read_suite
+from .tasks import Task, plan_tasks
+
+
+@dataclass(frozen=True)
+class SuitePlan:
+    """A suite that is ready to run. `notes` are the reader's doubts about its data."""
+
+    record: SuiteRecord
+    tasks: dict[RowRun, Task]
+    notes: list[str]
+    store: StoreLike
+    max_cost: float | None
+
+
+def plan_suite(suite: SuiteLike | None, overrides: Mapping[str, object]) -> SuitePlan:
+    """Read a suite, load its data and plan its runs. Nothing is asked or stored."""
+    read = read_suite({} if suite is None else suite, overrides)
+    keys, store = read.keys, read.keys.get("store", "runs")
+    market_periods, notes = load_markets(keys)
+    tasks = plan_tasks(keys, plan_rows(keys, market_periods[0], store), market_periods)
+    record = new_record(read.name, read.spec, keys.get("alpha", 0.05), [*tasks])
+    record = replace(record, description=keys.get("description"))
+    return SuitePlan(record, tasks, notes, store, keys.get("max_cost"))
+
+
+def new_record(name: str, spec: str, alpha: float | str, runs: Sequence[RowRun]) -> SuiteRecord:
+    """A suite's record at its start. The same name and runs always give the same id."""
+    if not 0 < (alpha := read_ratio("alpha", alpha)) < 0.5:
+        raise SettingError(f"Bad value {alpha!r} for alpha: give a fraction (0.05 means 5%).")
+    listed = sorted(f"{each.row.name} {each.role} {each.run_id}" for each in runs)
+    digest = hashlib.sha256(json.dumps([name, listed]).encode()).digest()
+    suite_id = base64.b32encode(digest)[:10].decode().lower()
+    data = describe_data([each.market_period for each in runs])
+    return SuiteRecord(suite_id, name, "running", data, spec, alpha, len(runs), 0, utc_now())
+
+
+def utc_now() -> datetime:
+    """The time as the store keeps it: in UTC, with no zone."""
+    return datetime.now(UTC).replace(tzinfo=None)

@@ -1,0 +1,42 @@
+"""A suite's tables as typed rows, and what can be read straight from them."""
+
+from dataclasses import dataclass
+
+from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord, SuiteRun
+
+
+@dataclass(frozen=True, repr=False)
+class SuiteTables:
+    """All that the store keeps of a suite. Index it by a row's name for that row's figures."""
+
+    record: SuiteRecord
+    runs: tuple[SuiteRun, ...]
+    rows: tuple[LeaderboardRow, ...] = ()
+    """Of the leaderboard, the ranked ones first."""
+    comparisons: tuple[Comparison, ...] = ()
+    checks: tuple[Check, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What a reader must know before trusting the figures."""
+
+    def __getitem__(self, name: str) -> LeaderboardRow:
+        return {each.name: each for each in self.rows}[name]
+
+    @property
+    def passed(self) -> bool:
+        """Whether every run is `ok` and every threshold is met."""
+        return bool(self.record.passed)
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """A sentence for each agent."""
+        return {each.name: each.sentence for each in self.rows if each.sentence}
+
+    @property
+    def tied_for_best(self) -> list[str]:
+        """The agents that no other agent is shown to beat."""
+        return [each.name for each in self.rows if each.tied_for_best]
+
+    @property
+    def failures(self) -> list[SuiteRun]:
+        """The runs that have ended and are not `ok`."""
+        return [each for each in self.runs if each.status in ("failed", "interrupted", "error")]
