@@ -3,7 +3,7 @@
 from . import rules, triggers
 from .analyst.analyst import Analyst
 from .analyst.speakers import Speaker
-from .memory.memory import Memory
+from .memory.settings import Memory
 from .models import ModelSpec, ScriptedModel
 from .parts import part
 from .risk.rulebook import Rulebook, load_rulebook

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tradetrial.sim.data import load
-from tradetrial.sim.data.tables import to_tables
+from tradetrial.sim.data.market_tables import to_tables
 
 
 def frame(bars, seed=0, index=None):

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from pydantic import BaseModel
 
-from ..agents.analyst.forms import OrdersForm, close_whole_holdings
+from ..agents.analyst.order_parser import close_whole_holdings, read_orders
 from ..agents.analyst.reply_parser import Unusable, text_of
-from ..agents.memory.memory import Memory
 from ..agents.memory.memory_store import MemoryStore
+from ..agents.memory.settings import Memory
 from ..agents.models import Caller, ModelLike, Reply, Request, RunModel, ToolCall
 from ..agents.risk.gate import Review
 from ..agents.strategies.strategy_runner import StrategyChange
@@ -203,7 +203,7 @@ class Context:
         elif isinstance(answer, Mapping):
             answer = json.dumps(answer, default=str)
         if isinstance(answer, str):
-            return OrdersForm().read(text_of(Reply(answer)), self.view)
+            return read_orders(text_of(Reply(answer)), self.view)
         return as_proposal(answer)
 
 

@@ -9,7 +9,7 @@ from langgraph.types import Command
 
 from ..agents import Analyst, Memory, Speaker
 from ..agents.analyst import speakers
-from ..agents.analyst.forms import Form, OrdersForm
+from ..agents.analyst.answer_forms import Form, OrdersForm
 from ..agents.analyst.reply_parser import Unusable, text_of
 from ..agents.models import Message, Request, Schema, ToolCall, ToolSpec
 from ..agents.prompts.templates import render
@@ -62,7 +62,7 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
         messages = _conversation(part, start, state, context)
         offered = specs if sum("tool_calls" in each for each in messages) < part.tool_rounds else []
         if specs and not offered and messages[-1]["role"] == "tool":
-            messages.append(_said("user", render("last_round")))
+            messages.append(_said("user", render("no_more_tools")))
         update: TradingState = {"proposal": None, "error": None, "vetoes": [], "messages": messages}
         while True:
             request = Request(tuple(messages), schema, offered, masked=True)
@@ -108,7 +108,7 @@ def _conversation(
             notes=notes,
         )
         messages = [*start, _said("user", opening)]
-    return [*messages, _said("user", render("revision", vetoes=vetoes))] if vetoes else messages
+    return [*messages, _said("user", render("after_veto", vetoes=vetoes))] if vetoes else messages
 
 
 def _said(role: str, content: str) -> Message:

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 from typing_extensions import TypeIs
 
 from ..agents import Analyst, Bound, Memory, Rulebook, Speaker, load_rulebook
-from ..agents.memory.memory import Episode, Lesson, Past
+from ..agents.memory.settings import Episode, Lesson, Past
 from ..agents.parts import changed, settings_of
 from ..agents.risk.rulebook import RulebookLike
 from ..agents.strategies import STRATEGIES

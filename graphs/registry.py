@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from ..agents import ModelSpec, Rulebook
-from ..agents.memory.memory import StoredRun, past_of
+from ..agents.memory.settings import StoredRun, past_of
 from ..agents.parts import build, read_settings, settings_of
 from ..agents.strategies import STRATEGIES
 from ..agents.strategies.tuning import strategy_name

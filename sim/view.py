@@ -11,7 +11,7 @@ from .asset import Asset, Cursor
 from .broker import Broker
 from .errors import SettingError, unknown
 from .kernel import records as r
-from .kernel.clock import signal_side
+from .kernel.bar_loop import signal_side
 from .proposals import Proposal, ProposedOrder
 from .signals import Signals, SignalStrategy, as_of, built_in, compute
 

@@ -10,14 +10,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation
 from ...sim.errors import SettingError, unknown
 from ...sim.indicators import describe
 from ...tools import PRICE_TOOLS, MaskedView, Tool, briefing, tool
-from ...tools.built_in import built_in_tools, feed_tools
+from ...tools.defaults import built_in_tools, feed_tools
 from ..models import Message
 from ..models.json_values import as_object
 from ..models.sources import OwnModel
 from ..parts import listed, part
 from ..prompts.templates import persona_text, render, render_text, text_or_file, variables
 from ..user_code import is_reference, load_object
-from .forms import Example, Form, OrdersForm
+from .answer_forms import Example, Form, OrdersForm
 
 _PER_DECISION = frozenset({"view", "briefing", "memories", "lessons", "notes"})
 

@@ -4,14 +4,14 @@ import json
 from collections.abc import Sequence
 
 from ...tools import MaskedView, briefing
-from ...tools.built_in import feed_tools
+from ...tools.defaults import feed_tools
 from ...tools.prompt_format import shorten
 from ..models import Message, Reply, Request
 from ..models.sources import OwnModel
 from ..parts import part
 from ..prompts.templates import persona_text, render
 from .analyst import Persona
-from .forms import closed_object
+from .answer_forms import closed_object
 from .reply_parser import Unusable, find_object, text_of
 
 MOST_REPORT = 1_200

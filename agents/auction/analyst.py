@@ -10,7 +10,7 @@ from ...tools import MaskedView
 from ...tools.briefing import indicator_line
 from ...tools.prompt_format import shorten
 from ..analyst.analyst import Analyst
-from ..analyst.forms import Example, OrdersForm, answer_schema, closed_object, one_of
+from ..analyst.answer_forms import Example, OrdersForm, answer_schema, closed_object, one_of
 from ..analyst.reply_parser import Unusable, find_object
 from ..models.messages import Schema
 from ..parts import part

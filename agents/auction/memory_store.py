@@ -3,8 +3,8 @@
 from ...sim import ProposedOrder
 from ...tools import Mask
 from ...tools.prompt_format import percent
-from ..memory.memory import Memory
 from ..memory.memory_store import MemoryStore
+from ..memory.settings import Memory
 from ..trace import Trace
 from .views import AuctionRuleView
 

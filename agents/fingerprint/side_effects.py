@@ -15,9 +15,9 @@ from pathlib import PurePath
 from types import FunctionType
 from typing import cast
 
+from .contents import closure
 from .files import ANY_FOLDER
 from .libraries import is_users
-from .parts import closure
 from .source import summarise
 
 _WRITES_ITSELF = ("write_text", "write_bytes", "touch")

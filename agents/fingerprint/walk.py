@@ -8,8 +8,8 @@ from pathlib import PurePath
 from typing import cast
 
 from ...sim.errors import AgentError
+from .contents import parts
 from .files import FileContents, InputFiles, is_among
-from .parts import parts
 from .side_effects import counter_names, written_files
 
 StandIn = Callable[[object], object]

@@ -15,12 +15,12 @@ from ...sim import Decision, ProposedOrder, View
 from ...sim.errors import SettingError
 from ...tools import Mask
 from ...tools.prompt_format import UNKNOWN, percent, shorten
-from ..analyst.forms import closed_object
+from ..analyst.answer_forms import closed_object
 from ..analyst.reply_parser import Unusable, find_object, text_of
 from ..models import Message, Reply, Request
 from ..prompts.templates import render
 from ..trace import MemoryEvent, MemoryRow, Trace
-from .memory import Episode, Lesson, Memory, Past
+from .settings import Episode, Lesson, Memory, Past
 
 # These fix the size of a prompt, however long the run.
 EPISODE_CHARACTERS, LESSON_CHARACTERS, REVIEWED = 230, 140, 5
@@ -194,7 +194,9 @@ class MemoryStore:
             "items": {"type": "string", "minLength": 20},
             "maxItems": self.memory.lessons,
         }
-        review = render("review", lessons=[each.text for each in self.lessons], episodes=episodes)
+        review = render(
+            "reflection_message", lessons=[each.text for each in self.lessons], episodes=episodes
+        )
         messages: list[Message] = [
             {"role": "system", "content": render("reflection", most=self.memory.lessons)},
             {"role": "user", "content": review},

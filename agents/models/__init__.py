@@ -2,7 +2,7 @@
 
 from .budget import Budget
 from .errors import Interrupted, ModelError
-from .guard import guard
+from .langchain_guard import guard
 from .messages import Caller, Format, Message, Reply, Request, Schema, ToolCall, ToolSpec
 from .registry import Concurrency, Models, ModelsJson, models_from_json
 from .run_model import RunModel

@@ -17,8 +17,9 @@ from .capabilities import Capabilities
 from .chat_body import ChatBody, most_tokens_in
 from .errors import Fault, Interrupted, ModelError, redact
 from .journal import SavedReply, clipped
+from .retries import with_retries
 from .sources import ModelSource
-from .throttle import throttle_for, with_retries
+from .throttle import throttle_for
 from .usage import ReplyLog
 
 CHARS_PER_TOKEN = 3.2

@@ -113,7 +113,7 @@ class RunModel:
 
     def chat(self, next_caller: Callable[[], Caller]) -> "BaseChatModel":
         """This model as a LangChain chat model, each of whose calls goes through `ask`."""
-        from .chat import JournalledChat
+        from .langchain_chat import JournalledChat
 
         return JournalledChat(
             ask=lambda request: self.ask(request, next_caller()), label=self.label

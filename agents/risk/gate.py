@@ -12,7 +12,7 @@ from ...sim.errors import AgentError
 from ...sim.order_validation import ENTRIES, EXITS, TRIGGERS
 from ..rules import BarRule, RuleView
 from ..rules.planned_positions import PlannedPositions, rests, side
-from ..rules.sizes import refuse_percentage
+from ..rules.size_limits import refuse_percentage
 from .order_check import Finding, OrderCheck, RuleCall
 from .rulebook import Rulebook, judges_protect
 

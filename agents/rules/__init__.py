@@ -1,10 +1,17 @@
 """The rules that a rulebook is made of, and what a rule of your own needs."""
 
-from .filters import AllowedSymbols, CoolDown, IndicatorVeto, LongOnly, MinConfidence, MinHolding
+from .entry_vetoes import (
+    AllowedSymbols,
+    CoolDown,
+    IndicatorVeto,
+    LongOnly,
+    MinConfidence,
+    MinHolding,
+)
 from .halts import DailyLossHalt, DrawdownHalt
 from .protocols import BarRule, DescribedRule, OrderRule, PriceQuotingRule, Rule, StopRule
 from .ruling import PASS, Ruling, halt, tune, veto
-from .sizes import (
+from .size_limits import (
     CashReserve,
     MaxGross,
     MaxOrder,

@@ -3,7 +3,7 @@
 from ...sim import ProposedOrder
 from ..parts import Fraction, part
 from .ruling import PASS, Ruling, halt, share, veto
-from .sizes import Bars
+from .size_limits import Bars
 from .view import RuleView
 
 

@@ -13,7 +13,7 @@ from ...sim.agent import AgentCode, as_agent
 from ...sim.errors import SettingError, unknown
 from ...tools import MaskedView
 from ...tools.prompt_format import shorten
-from ..analyst.forms import Example, answer_schema, closed_object, one_of
+from ..analyst.answer_forms import Example, answer_schema, closed_object, one_of
 from ..analyst.reply_parser import Unusable, choice, empty_proposal, find_object, mapping, number
 from ..models import Schema
 from ..models.json_values import as_object
@@ -176,7 +176,7 @@ class CommandForm:
 
     def instructions(self, view: View, as_text: bool) -> str:
         abouts = {name: _about(strategy, view) for name, strategy in self.strategies.items()}
-        return render("command", regimes=REGIMES, strategies=abouts)
+        return render("commander", regimes=REGIMES, strategies=abouts)
 
     def examples(self, view: View, as_text: bool) -> list[Example]:
         return []

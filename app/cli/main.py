@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..terminal.kinds import printer_for
+from ..terminal.by_run_kind import printer_for
 from ..terminal.output import note, only_json, print_json
 from .commands.audit import audit
 from .commands.data import data

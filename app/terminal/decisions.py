@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from ...agents.trace import ModelCall, RulingRow, ToolUse
-    from ...evals.runs.rows import Row
+    from ...evals.runs.native_rows import Row
     from ...evals.runs.trace import DecisionTrace
 
 _Section = tuple[str, list[str]]

@@ -9,8 +9,8 @@ from markupsafe import Markup, escape
 
 from ...evals.formatting import NOTHING, cost, dollars, figure, moment
 from ...evals.runs.trace import Row
+from ..terminal.by_run_kind import span
 from ..terminal.decisions import message_text, order_terms, proposal_lines, quantity
-from ..terminal.kinds import span
 from ..terminal.output import plain
 from ..terminal.summaries import cadence, symbols
 

@@ -11,8 +11,8 @@ import yaml
 from ...agents.risk.rulebook import Rulebook
 from ...evals.store import Store
 from ...evals.suites import Evaluation, SuiteRun
+from ..terminal.by_run_kind import span
 from ..terminal.decisions import message_text
-from ..terminal.kinds import span
 from ..terminal.summaries import cadence
 from .filters import setting_text
 from .run_command import changed_settings, run_command

@@ -20,7 +20,7 @@ from ...evals.suites import Evaluation, open_suite
 from ...sim.errors import SettingError
 from ...sim.values import read_count
 from .pages import auction, comparison, run, suite
-from .pages.by_kind import pages_of
+from .pages.by_run_kind import pages_of
 from .rendering import (
     PLOTLY,
     SCRIPTS,

@@ -16,7 +16,7 @@ from ...evals.store import Store
 from ...evals.suites import open_suite
 from ...sim.errors import TradetrialError
 from .pages import auction, comparison, home, run, search, suite
-from .pages.by_kind import pages_of
+from .pages.by_run_kind import pages_of
 from .rendering import PLOTLY, STATIC, Page, render
 from .search import Search
 from .stored_runs import change_stamp, open_store, read_run

@@ -8,7 +8,7 @@ from typing import Self
 
 from ...evals.runs.keywords import StoreLike
 from ...evals.store import Store
-from ...evals.store.marker import MARKER
+from ...evals.store.format_file import MARKER
 from ...sim.errors import SettingError
 
 LOOPBACK = "127.0.0.1"

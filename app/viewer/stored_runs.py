@@ -19,7 +19,7 @@ from ...evals.runs.journal import JOURNAL
 from ...evals.runs.result import Run
 from ...evals.runs.trace import Row
 from ...evals.store import Store
-from ...evals.store.marker import MARKER
+from ...evals.store.format_file import MARKER
 from ...evals.store.views import RUNNING, SHARED_FOLDER
 from ...evals.suites import Evaluation, open_suite
 from ...evals.suites.names import model_name

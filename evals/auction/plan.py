@@ -173,7 +173,7 @@ def _plans(values: dict[str, object], folder: Path) -> tuple[list[AuctionPlan], 
             raise SettingError(unknown("key", key, _KNOWN))
     ready = "traders" not in values
     if ready:
-        usual = read_yaml(Path(__file__).with_name("ready.yaml"), "market")
+        usual = read_yaml(Path(__file__).with_name("default_traders.yaml"), "market")
         values = cast(dict[str, object], usual) | values
     values = {key: each for key, each in values.items() if each is not None}
     keys, model = _checked(_Keys, values), _model(values)

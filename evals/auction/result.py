@@ -12,8 +12,8 @@ from ...agents.models import Usage
 from ...sim.auction import Crash, Measures, Terms, crashes
 from ...sim.errors import SettingError, unknown
 from ...sim.notebooks import card
+from ..runs.native_rows import native_rows
 from ..runs.result import Run, lazy_table, summed
-from ..runs.rows import native_rows
 from ..runs.run_id import repeat_id
 from ..store import StoreError
 

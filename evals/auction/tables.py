@@ -15,7 +15,7 @@ from ...sim.auction.accounts import SYMBOL, time_of
 from ...sim.auction.clearing import BUY, REASONS, Ints
 from ...sim.auction.terms import cents
 from ...sim.tables import proposal_json
-from ..runs.rows import Row
+from ..runs.native_rows import Row
 
 
 def measures(simulation: AuctionSimulation) -> Measures:

@@ -13,7 +13,7 @@ from ...sim.market import CLOSE, Floats, Market
 from ...sim.returns import symbol_returns
 from ...sim.times import Times
 from ..formatting import moment
-from ..whatifs.differences import differing_cell
+from ..whatifs.table_comparison import differing_cell
 from .leaks import Leak
 from .perturbations import with_other_future
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...sim.times import Times
-from ..whatifs.differences import differing_cell
+from ..whatifs.table_comparison import differing_cell
 
 _SHOWN = 200
 

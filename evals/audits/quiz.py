@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...agents.analyst.forms import closed_object, one_of
+from ...agents.analyst.answer_forms import closed_object, one_of
 from ...agents.analyst.reply_parser import Unusable, find_object, number, text_of
 from ...agents.models import Message, Reply, Request, Schema
 from ...sim.bar_data import BarData

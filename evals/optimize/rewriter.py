@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...agents.analyst.forms import closed_object
+from ...agents.analyst.answer_forms import closed_object
 from ...agents.models import Caller, Message, Request, RunModel
 from ...agents.models.json_values import json_object
 from ...sim.text import storable

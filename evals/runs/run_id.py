@@ -1,4 +1,7 @@
-"""A run's id: a digest of all that can change its result, tradetrial's own code included."""
+"""A run's id: a digest of all that can change its result, tradetrial's own code included.
+
+`Plan.run_id` lists what goes into it, and `agents/fingerprint/` digests an agent's code.
+"""
 
 import base64
 import functools

@@ -16,8 +16,8 @@ from ..formatting import moment
 from ..store import StoreError
 from .keywords import StoreLike
 from .lookup import open_run
+from .native_rows import Row, native_rows
 from .result import Run
-from .rows import Row, native_rows
 
 _WORDS = ("reasoning", "confidence")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from ...sim.data.tables import from_tables, to_tables
+from ...sim.data.market_tables import from_tables, to_tables
 from ...sim.market import Market
 from . import checksums, files, parquet
 

@@ -24,7 +24,7 @@ from ...sim.errors import unknown
 from ...sim.market import Market
 from ...sim.text import storable
 from ..runs.journal import JOURNAL, FileJournal
-from . import checksums, files, marker, market_data, parquet, signatures, views
+from . import checksums, files, format_file, market_data, parquet, signatures, views
 from .checksums import Damaged
 from .files import StoreError
 from .record import Record
@@ -48,12 +48,12 @@ class Store:
             raise StoreError(
                 f"DuckDB cannot read {path}, whose name has a backslash or is not UTF-8. Rename it."
             )
-        if not (self.root / marker.MARKER).is_file():
-            marker.start(self.folder, create=create)
+        if not (self.root / format_file.MARKER).is_file():
+            format_file.start(self.folder, create=create)
         try:
             self._repair()
         except (OSError, StoreError):
-            marker.check(self.folder)
+            format_file.check(self.folder)
             # One that cannot be written to is still readable: our own readers need no repair.
             if create:
                 raise
@@ -291,7 +291,7 @@ class Store:
 
     def _repair(self) -> None:
         def stale() -> bool:
-            current = marker.check(self.folder) == views.stamp(self.root)
+            current = format_file.check(self.folder) == views.stamp(self.root)
             return not (current and (self.root / views.DATABASE).exists())
 
         if stale():
@@ -312,7 +312,7 @@ class Store:
             file = self.folder / views.DATABASE
             warn(f"{file} is out of date. If it is damaged, delete it: it holds no runs. {error}")
         else:
-            marker.write(self.root, views=views.stamp(self.root))
+            format_file.write(self.root, views=views.stamp(self.root))
 
     def _clean_up(self, run_id: str) -> None:
         """Tidy up after a run's writer. If the run still says `running`, the writer was killed."""

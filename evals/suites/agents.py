@@ -17,7 +17,7 @@ from ...sim.errors import SettingError
 from ..runs.keywords import StoreLike
 from ..runs.lookup import open_run
 from . import values
-from .keys import AGENT, read_keys, spelled
+from .key_reader import AGENT, canonical_key, read_keys
 from .names import agent_name
 from .thresholds import Thresholds
 
@@ -84,7 +84,7 @@ def read_agent(given: object) -> ListedAgent:
         raise SettingError(f"Bad value {given!r:.60} for an agent: give its name, such as hybrid.")
     if not is_mapping(given):
         return {"agent": cast(AgentLike, given)}
-    if len(given) == 1 and spelled(name := next(iter(given))) not in AGENT:
+    if len(given) == 1 and canonical_key(name := next(iter(given))) not in AGENT:
         return {"agent": str(name), "set": values.settings(given[name], str(name))}
     named = given.get("agent", given.get("name"))
     built_in = AGENTS.get(named) if isinstance(named, str) else None

@@ -12,7 +12,7 @@ from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..store import Record, Store, StoreError
 from ..store.files import staged
-from ..store.marker import MARKER
+from ..store.format_file import MARKER
 from ..store.views import SHARED_FOLDER
 from ..whatifs.replay import ReplayError, replay
 from .result import Evaluation

@@ -20,7 +20,7 @@ from ..runs.lookup import open_run
 from ..runs.result import Run
 from .agents import AgentSpec
 from .controls import DEFAULT_RULE, control_name, rule_controls
-from .keys import read_keys
+from .key_reader import read_keys
 from .leaderboard import score, total_cost
 from .markets import MarketPeriod
 from .names import RESERVED, describe_keys, market_name, model_name, unique

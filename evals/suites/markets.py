@@ -17,11 +17,11 @@ from ...sim.data.files import SUFFIXES
 from ...sim.data.options import ReadKeywords
 from ...sim.errors import DataError, SettingError
 from . import values
-from .keys import MARKET, READING, SOURCES, picked, read_keys
+from .key_reader import MARKET, READING, SOURCES, picked, read_keys
 from .keywords import CheckedKeys
-from .limits import MOST_RUNS, too_many
 from .names import market_name, unique
 from .periods import Span, read_periods
+from .size_limit import MOST_RUNS, too_many
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from ...agents.models import ModelLike, ModelSpec
 from ...agents.models.sources import resolve
 from ...graphs.overrides import is_mapping
 from . import values
-from .keys import MODEL, SAMPLING, picked, read_keys
+from .key_reader import MODEL, SAMPLING, picked, read_keys
 from .keywords import CheckedKeys
 from .names import describe_keys, model_name, unique
 

@@ -9,9 +9,9 @@ from ...graphs.overrides import is_mapping
 from ...sim import Settings
 from ...sim.errors import SettingError
 from . import values
-from .keys import picked, read_keys
+from .key_reader import picked, read_keys
 from .keywords import CheckedKeys
-from .limits import MOST_RUNS, too_many
+from .size_limit import MOST_RUNS, too_many
 
 Span = tuple[str | None, str | None]
 """A period's start and end, both included. None is as far as the prices go."""

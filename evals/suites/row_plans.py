@@ -17,13 +17,13 @@ from ..runs.plan import Plan, plan
 from . import values
 from .agents import AgentSpec, ListedAgent, read_agent
 from .controls import control_name, rule_controls
-from .keys import RUN, SAMPLING, SIMULATION, picked
+from .key_reader import RUN, SAMPLING, SIMULATION, picked
 from .keywords import CheckedKeys
-from .limits import MOST_ROWS
 from .markets import MarketPeriod
 from .models import SuiteModel, read_models
 from .names import RESERVED, agent_name, describe_keys, unique
 from .rows import RowSpec
+from .size_limit import MOST_ROWS
 from .variants import agent_settings, check_settings, keys_for, merge_keys, read_variants
 
 _REWORDED = Path(__file__).with_name("reworded.j2")

@@ -16,7 +16,7 @@ from ...graphs.overrides import is_mapping
 from ...sim.data.files import SUFFIXES
 from ...sim.errors import SettingError, unknown
 from ...sim.yaml_files import read_yaml
-from .keys import SOURCES, SUITE, picked, read_keys, spelled
+from .key_reader import SOURCES, SUITE, canonical_key, picked, read_keys
 from .keywords import CheckedKeys
 from .values import listed, mapping
 
@@ -139,14 +139,14 @@ def _anchored(value: object, folder: Path, key: str) -> object:
 
 def _under(key: str, name: str) -> str:
     """The key that decides whether a value under `key` and then `name` is a path."""
-    return {"data": key, "feed": key, "aliases": "name"}.get(key) or spelled(name)
+    return {"data": key, "feed": key, "aliases": "name"}.get(key) or canonical_key(name)
 
 
 def _plain(value: object, key: str = "") -> object:
     if isinstance(value, ModelSpec):
         return value.model_dump(mode="json", exclude_defaults=True)
     if is_mapping(value):
-        return {str(name): _plain(each, spelled(name)) for name, each in value.items()}
+        return {str(name): _plain(each, canonical_key(name)) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(each, key) for each in listed(cast(object, value))]
     if isinstance(value, str):

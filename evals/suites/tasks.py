@@ -25,12 +25,12 @@ from ..store import Store
 from ..store.suite_rows import Role
 from .agents import AgentSpec
 from .keywords import CheckedKeys
-from .limits import MOST_RUNS, too_many
 from .markets import MarketPeriod
 from .outcomes import Outcome, outcome_of
 from .random_timing import shifts_for
 from .row_plans import RowPlan
 from .rows import RowRun, RowSpec
+from .size_limit import MOST_RUNS, too_many
 
 SHARE_SPENT = (
     "Its share of the budget is spent. Raise --max-cost and run the same command to resume."

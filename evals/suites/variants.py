@@ -9,8 +9,8 @@ from ...graphs.overrides import Overrides, is_mapping
 from ...sim.errors import SettingError, unknown
 from . import values
 from .agents import setting_names
-from .keys import RUN, SIMULATION, SUITE, picked, read_keys, spelled
-from .limits import MOST_ROWS
+from .key_reader import RUN, SIMULATION, SUITE, canonical_key, picked, read_keys
+from .size_limit import MOST_ROWS
 
 
 def read_variants(given: object) -> list[dict[str, object]]:
@@ -28,10 +28,12 @@ def _variant(given: Mapping[str, object]) -> dict[str, object]:
     """A key that is not one of `run`'s is a setting of the agent."""
     known = ("name", *RUN)
     for key in given:
-        if spelled(key) in (*SUITE, "agent", "model") and spelled(key) not in known:
+        if canonical_key(key) in (*SUITE, "agent", "model") and canonical_key(key) not in known:
             raise SettingError(f"{key} cannot be varied. List agents, models, markets or periods.")
-    own = read_keys({key: v for key, v in given.items() if spelled(key) in known}, known, "variant")
-    others = {key: value for key, value in given.items() if spelled(key) not in known}
+    own = read_keys(
+        {key: v for key, v in given.items() if canonical_key(key) in known}, known, "variant"
+    )
+    others = {key: value for key, value in given.items() if canonical_key(key) not in known}
     return {**own, "set": agent_settings(own) | values.settings(others, "vary")}
 
 

@@ -21,7 +21,7 @@ from ..runs.plan import Plan
 from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..store.parquet import encodable
-from .differences import first_difference
+from .table_comparison import first_difference
 
 
 class ReplayError(TradetrialError):

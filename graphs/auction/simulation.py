@@ -22,7 +22,7 @@ from ...sim.market import Floats
 from ...tools import Mask
 from ..agent_kinds import BuiltAgent, uses_model
 from ..design import Design
-from ..runtime.interrupts import stopping
+from ..runtime.cancellation import stopping
 from .trader import AuctionSetup, AuctionTrader, TraderName, TraderTurn, bidding_graph
 
 _Row = TypeVar("_Row", Step, ToolUse, RulingRow, MemoryRow)

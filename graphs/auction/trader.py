@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from ...agents import Rulebook, part
-from ...agents.analyst.forms import Form
+from ...agents.analyst.answer_forms import Form
 from ...agents.auction.analyst import POST_CHARACTERS, AuctionAnalyst, AuctionForm
 from ...agents.auction.gate import AuctionGate
 from ...agents.auction.memory_store import AuctionMemoryStore
@@ -91,7 +91,7 @@ class TraderTurn:
 
 
 class AuctionTrader:
-    """An `Agent` with an account, a gate and a memory of its own.
+    """Runs an `Agent` with an account, a gate and a memory of its own.
 
     `graph` is the team's `bidding_graph`, if `agent` is a design.
     """

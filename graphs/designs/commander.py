@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from ...agents import breakout, cash, grid, part
-from ...agents.analyst.forms import Form
+from ...agents.analyst.answer_forms import Form
 from ...agents.parts import listed
 from ...agents.strategies.strategy_runner import IsDue, StrategyRunner
 from ...agents.strategies.tuning import CommandForm, Strategy, strategy_name

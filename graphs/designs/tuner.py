@@ -7,7 +7,7 @@ from typing import Annotated, cast
 from pydantic import BeforeValidator
 
 from ...agents import Bound, dip, part
-from ...agents.analyst.forms import Form
+from ...agents.analyst.answer_forms import Form
 from ...agents.strategies.strategy_runner import IsDue, StrategyRunner
 from ...agents.strategies.tuning import Strategy, TuningForm, bounds_of, strategy_name
 from ...sim.errors import SettingError

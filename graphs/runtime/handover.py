@@ -28,8 +28,9 @@ class Stage:
 class ForkedAgent:
     """An `Agent` that is each stage's agent in turn.
 
-    What a fork leaves unchanged keeps its state. The account, the gate and the memory each have a
-    `hand_over` for that, and `GatedAgent.take_over` calls for the last two.
+    What a fork leaves unchanged keeps its state. Each agent's `take_over` says what that is: the
+    gate's rules and a code agent in `gated.py`; the memory, the graph and a tuner's strategy in
+    `trader.py`.
     """
 
     def __init__(self, stages: Sequence[Stage]) -> None:

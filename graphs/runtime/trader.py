@@ -24,8 +24,8 @@ from ..agent_kinds import Graph
 from ..context import Context
 from ..design import Design
 from ..state import TradingState
+from .cancellation import stopping
 from .gated import GatedAgent
-from .interrupts import stopping
 from .invoke import invoke, traced_copy
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 import gymnasium
 
 from .actions import ContinuousAllocation, DefaultAction, SellHoldBuy, TieredAction, WeightedAction
-from .chart_cursor import Environment
 from .env import TradingEnv
 from .observers import DefaultObserver, IndicatorObserver, LogReturnsObserver, PositionObserver
 from .rewards import (
@@ -13,6 +12,7 @@ from .rewards import (
     EquityChange,
     HoldingPenalty,
 )
+from .rltrader import Environment
 from .scene import Scene
 from .schemes import ActionError, ActionScheme, ObserverScheme, Order, RewardScheme
 from .vector import TradingVectorEnv

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernel import clock
+from ..kernel import bar_loop
 from ..kernel import records as r
 from ..kernel.compilation import array, build, inline_callees
 from ..kernel.fills import fill
@@ -32,7 +32,7 @@ def _begin(buffer: EnvBuffer, start: int, limit: int, state: int) -> None:
     ledger, episode = buffer.ledger, buffer.episode[0]
     account = ledger.account[0]
     account.first = start
-    clock.reset(ledger)
+    bar_loop.reset(ledger)
     while ledger.events[account.next_event].bar < start:
         event = ledger.events[account.next_event]
         ledger.slots[event.symbol].delisted |= event.kind == r.DELIST
@@ -66,14 +66,14 @@ def _order(buffer: EnvBuffer, symbol: int, size: float) -> None:
 @pasted
 def _close_out(ledger: r.Ledger) -> None:
     """Close every position at its latest price, with the usual costs."""
-    clock.finish(ledger)
+    bar_loop.finish(ledger)
     for symbol in range(len(ledger.slots)):
         slot = ledger.slots[symbol]
         if slot.held != 0:
             number = exit_order(ledger, symbol, r.AGENT, r.NONE)
             fill(ledger, number, -slot.held, slot.price)
             end(ledger, number, r.DONE)
-    clock.settle(ledger)
+    bar_loop.settle(ledger)
 
 
 @inlined
@@ -96,7 +96,7 @@ def _move(buffer: EnvBuffer) -> float:
     """Go to the next close, and give the log return of the trades closed since the last step."""
     ledger, episode = buffer.ledger, buffer.episode[0]
     account = ledger.account[0]
-    clock.advance(ledger, account.bar + 1)
+    bar_loop.advance(ledger, account.bar + 1)
     over = account.bar == episode.last or account.equity <= 0
     episode.state = TERMINATED * over + TRUNCATED * (account.bar == episode.limit)
     if episode.state:
@@ -120,7 +120,7 @@ def _move(buffer: EnvBuffer) -> float:
 @pasted
 def _settle(ledger: r.Ledger) -> None:
     if ledger.account[0].fill_at_close and ledger.account[0].working:
-        clock.settle(ledger)
+        bar_loop.settle(ledger)
 
 
 @pasted

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..market import Floats
-from . import clock
+from . import bar_loop
 from .compilation import build
 from .metrics import measure
 from .records import EQUITY, Flags, Ledger
@@ -20,7 +20,7 @@ _compiled: list[Callable[..., int]] = []
 
 
 class Batch(NamedTuple):
-    """Each array has a row for each run. Those of the first three are what `clock.follow` takes."""
+    """Each array has a row for each run. Those of the first three are what `bar_loop.follow` takes."""
 
     entries: Flags
     exits: Flags
@@ -36,11 +36,11 @@ def _follow_all(
     ledger: Ledger, batch: Batch, start: int, until: int, due: Flags, year: float, levels: Floats
 ) -> int:
     for run in range(start, len(batch.plans)):
-        clock.reset(ledger)
+        bar_loop.reset(ledger)
         entries, exits, plans = batch.entries[run], batch.exits[run], batch.plans[run]
-        if not clock.follow(ledger, until, due, entries, exits, plans):
+        if not bar_loop.follow(ledger, until, due, entries, exits, plans):
             return run
-        clock.finish(ledger)
+        bar_loop.finish(ledger)
         measure(ledger, year, levels, batch.measures[run])
         batch.orders[run] = ledger.account[0].orders
         for bar in range(batch.curves.shape[1]):

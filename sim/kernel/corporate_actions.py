@@ -1,10 +1,10 @@
 """Splits, dividends and delistings. They act before the open of their bar."""
 
 from . import records as r
+from .costs import whole_lots
 from .fills import close_trade, fill, post
 from .jit import compiled
 from .order_book import end, end_all, exit_order
-from .pricing import whole_lots
 from .records import NONE, Ledger
 
 

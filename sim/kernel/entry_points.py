@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numba
 
 from ..market import Floats
-from . import clock
+from . import bar_loop
 from . import records as r
 from .compilation import array, build, notice
 from .metrics import measure
@@ -22,7 +22,7 @@ _compiling = threading.Lock()
 
 
 def _advance(ledger: Ledger, until: int) -> bool:
-    return clock.advance(ledger, until)
+    return bar_loop.advance(ledger, until)
 
 
 def _place(
@@ -42,22 +42,22 @@ def _place(
 
 
 def _settle(ledger: Ledger) -> None:
-    clock.settle(ledger)
+    bar_loop.settle(ledger)
 
 
 def _reset(ledger: Ledger) -> None:
-    clock.reset(ledger)
+    bar_loop.reset(ledger)
 
 
 def _finish(ledger: Ledger, bars_a_year: float, benchmark: Floats, out: Floats) -> None:
-    clock.finish(ledger)
+    bar_loop.finish(ledger)
     measure(ledger, bars_a_year, benchmark, out)
 
 
 def _follow(
     ledger: Ledger, until: int, due: Flags, entries: Flags, exits: Flags, plans: Floats
 ) -> bool:
-    return clock.follow(ledger, until, due, entries, exits, plans)
+    return bar_loop.follow(ledger, until, due, entries, exits, plans)
 
 
 _LOGS = map(array, (r.ACCOUNT, r.SLOT, r.ORDER, r.ENTRY, r.TRADE, r.EVENT))

@@ -3,9 +3,9 @@
 import math
 
 from . import records as r
+from .costs import DUST, TOLERANCE, affordable, commission, fill_price, whole_lots
 from .jit import compiled, inlined
 from .order_book import arm, direction, disarm, end
-from .pricing import DUST, TOLERANCE, affordable, commission, fill_price, whole_lots
 from .records import NONE, Ledger
 
 

@@ -4,10 +4,10 @@ import math
 
 from ..market import CLOSE, HIGH, LOW, OPEN
 from . import records as r
+from .costs import TOLERANCE, buying_power
 from .fills import increase, reduce, shortfall
 from .jit import compiled, inlined, pasted
 from .order_book import direction, disarm, end, exit_order, is_guarded, opens
-from .pricing import TOLERANCE, buying_power
 from .records import NONE, Ledger, OrderRecord, SlotRecord
 
 _EXITS, _NEEDS, _WEIGHTS, _OTHERS = range(4)

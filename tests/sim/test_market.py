@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from tradetrial.sim.data import load, synthetic
-from tradetrial.sim.data.tables import from_tables, to_tables
+from tradetrial.sim.data.market_tables import from_tables, to_tables
 from tradetrial.sim.errors import DataError
 
 

@@ -15,8 +15,8 @@ from pydantic import SecretStr
 from ....sim.errors import TradetrialError
 from ..chat_body import ChatBody
 from ..errors import Fault, Kind, ModelError, classify, redact
-from ..guard import unguarded
 from ..journal import SavedReply, SavedToolCall
+from ..langchain_guard import unguarded
 from ..messages import Message, ToolCall
 from ..providers import connect
 from .completions import finished

@@ -8,15 +8,7 @@ import typer
 
 from ...terminal.leaderboards import progress_bar, render, render_estimates
 from ...terminal.output import JsonFlag, note, print_json
-from ..flags import (
-    AgentFlags,
-    DataFlags,
-    DryRunFlag,
-    ModelFlags,
-    SimulationFlags,
-    flag,
-    grouped,
-)
+from ..flags import AgentFlags, DataFlags, DryRunFlag, ModelFlags, SimulationFlags, flag, grouped
 from ..flags.values import count, nested
 
 Texts = list[str] | None

@@ -23,7 +23,7 @@ from ..flags import (
 
 if TYPE_CHECKING:
     from ....evals import Forwarding
-    from ....evals.runs.rows import Row
+    from ....evals.runs.native_rows import Row
 
 
 @grouped
@@ -39,7 +39,7 @@ def forward(
 ) -> None:
     """Paper-trade the new bars, and print the next orders."""
     from .... import evals
-    from ....evals.runs.rows import native_rows
+    from ....evals.runs.native_rows import native_rows
 
     asked = models.arguments()
     if asked["roles"]:

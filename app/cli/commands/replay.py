@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ...progress import progress_line
-from ...terminal.kinds import printer_for
+from ...terminal.by_run_kind import printer_for
 from ...terminal.output import JsonFlag, note, print_json, show
 from ..flags import DEFAULT_STORE, OwnAgentFlag, OwnRulebookFlag, RunArgument, StoreFlag, flag
 

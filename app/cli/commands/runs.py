@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...terminal.kinds import printer_for
+from ...terminal.by_run_kind import printer_for
 from ...terminal.output import JsonFlag, note, print_json, show, table
 from ...terminal.summaries import cadence, symbols
 from ..flags import DEFAULT_STORE, StoreFlag

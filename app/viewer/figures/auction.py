@@ -11,7 +11,7 @@ from ....evals.runs.trace import Row, native_rows
 from ....sim.auction import Crash
 from ....sim.downsampling import outline
 from ..filters import wrapped_lines
-from .parts import MOST_POINTS, SERIES, PlotlyFigure, PlotlyTrace, axis, figure, label, numbers
+from .elements import MOST_POINTS, SERIES, PlotlyFigure, PlotlyTrace, axis, figure, label, numbers
 
 _MOST_MARKED, _MOST_CRASHES = 120, 50
 

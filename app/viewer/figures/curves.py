@@ -7,7 +7,7 @@ import pandas as pd
 
 from ....evals.suites import LeaderboardRow
 from ....sim.downsampling import outline
-from .parts import (
+from .elements import (
     MOST_POINTS,
     SERIES,
     PlotlyFigure,

@@ -17,7 +17,7 @@ from ....sim.market import CLOSE, HIGH, LOW, OPEN, Floats
 from ..filters import price, proposal_summary, wrapped_lines
 from ..rendering import decision_address
 from ..stored_runs import ShownRun
-from .parts import (
+from .elements import (
     MOST_POINTS,
     PlotlyFigure,
     PlotlyTrace,

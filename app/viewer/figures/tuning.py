@@ -8,7 +8,7 @@ import pandas as pd
 from ....evals.formatting import moment
 from ..rendering import decision_address
 from ..stored_runs import ShownRun
-from .parts import SERIES, PlotlyFigure, PlotlyTrace, axis, figure, label, marks, time_axis
+from .elements import SERIES, PlotlyFigure, PlotlyTrace, axis, figure, label, marks, time_axis
 
 _MOST_PANELS = 8
 

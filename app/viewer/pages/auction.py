@@ -5,8 +5,8 @@ from functools import partial
 import pandas as pd
 
 from ....evals.auction.result import MarketRun
+from ....evals.runs.native_rows import Row, native_rows
 from ....evals.runs.result import Run
-from ....evals.runs.rows import Row, native_rows
 from ....sim.errors import SettingError
 from ...terminal.auction import FIGURES, spread_rows
 from ..figures.auction import book_figure, price_figure, wealth_figure

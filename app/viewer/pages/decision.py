@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ....evals.formatting import moment
-from ....evals.runs.rows import Row, native_rows
+from ....evals.runs.native_rows import Row, native_rows
 from ....evals.runs.trace import DecisionTrace, trace
 from ..figures.sparkline import sparkline
 from ..rendering import Page, decision_address

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import pandas as pd
 
 from ....evals.runs.journal import FileJournal
+from ....evals.runs.native_rows import Row, native_rows
 from ....evals.runs.result import Run
-from ....evals.runs.rows import Row, native_rows
 from ....evals.suites import Evaluation, SuiteRun
 from ....sim import Result
 from ....sim.errors import SettingError, unknown
 from ..figures.curves import equity_figure
-from ..figures.parts import PlotlyFigure, Window, times
+from ..figures.elements import PlotlyFigure, Window, times
 from ..figures.prices import is_thinned, price_figure
 from ..figures.tuning import tuning_figure
 from ..methodology import run_methodology

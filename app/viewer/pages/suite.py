@@ -7,7 +7,7 @@ from ....evals.suites import Evaluation, LeaderboardRow, SuiteRun
 from ....evals.suites.text_tables import sections
 from ....sim.errors import SettingError
 from ..figures.curves import colours, cost_figure, spread_figure
-from ..figures.parts import SERIES
+from ..figures.elements import SERIES
 from ..methodology import suite_methodology
 from ..rendering import Page, run_address
 from ..stored_runs import change_stamp

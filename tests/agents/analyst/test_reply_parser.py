@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tradetrial.agents import dip
-from tradetrial.agents.analyst.forms import OrdersForm
+from tradetrial.agents.analyst.answer_forms import OrdersForm
 from tradetrial.agents.analyst.reply_parser import Unusable, text_of
 from tradetrial.agents.analyst.speakers import report
 from tradetrial.agents.memory.memory_store import _lessons

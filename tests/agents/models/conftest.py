@@ -1,8 +1,8 @@
 import pytest
 
-from tradetrial.agents.models import throttle
+from tradetrial.agents.models import retries
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(throttle, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.001)

@@ -18,7 +18,7 @@ from support.showcase import ERROR, SOLD, STOPPED, SYMBOL, TOOL, TUNED, VETOED
 from tradetrial import evals
 from tradetrial.agents.models import ScriptedModel
 from tradetrial.app.viewer import stored_runs, view
-from tradetrial.app.viewer.figures.parts import MOST_POINTS
+from tradetrial.app.viewer.figures.elements import MOST_POINTS
 from tradetrial.app.viewer.figures.prices import level_spans
 from tradetrial.app.viewer.filters import highlighted, unmasked
 from tradetrial.app.viewer.routes import create_app

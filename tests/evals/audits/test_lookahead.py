@@ -9,7 +9,7 @@ import pytest
 from support.pundits import pundit
 from tradetrial import evals
 from tradetrial.agents import Analyst, Memory, ScriptedModel
-from tradetrial.agents.memory.memory import Lesson, Past
+from tradetrial.agents.memory.settings import Lesson, Past
 from tradetrial.agents.models import Reply, ToolCall
 from tradetrial.graphs import hybrid, llm
 from tradetrial.graphs.registry import AGENTS

@@ -11,7 +11,7 @@ import pytest
 
 from support.server import CUT, Raw, Server, completion, error, tool_call
 from tradetrial.agents import Analyst, Memory
-from tradetrial.agents.models import ModelError, throttle
+from tradetrial.agents.models import ModelError, retries
 from tradetrial.app.progress import describe
 from tradetrial.evals import RunStopped, export, replay, run
 from tradetrial.graphs import hybrid, llm
@@ -28,7 +28,7 @@ BUY = {
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(throttle, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.001)
 
 
 def is_decision(body):

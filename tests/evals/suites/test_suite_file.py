@@ -13,7 +13,7 @@ from tradetrial.agents import Analyst, sma_cross
 from tradetrial.app.cli.main import invoke
 from tradetrial.evals import dry_run_suite, evaluate, run
 from tradetrial.evals.suites import SuiteKeywords, ready_suites
-from tradetrial.evals.suites.keys import SUITE
+from tradetrial.evals.suites.key_reader import SUITE
 from tradetrial.evals.suites.keywords import CheckedKeys
 from tradetrial.evals.suites.models import read_models
 from tradetrial.evals.suites.periods import read_periods

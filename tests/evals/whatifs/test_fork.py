@@ -8,7 +8,7 @@ from support.pundits import pundit
 from support.server import Server
 from tradetrial import evals
 from tradetrial.agents import Analyst, Rulebook, rules
-from tradetrial.evals.whatifs.differences import first_difference
+from tradetrial.evals.whatifs.table_comparison import first_difference
 from tradetrial.graphs import llm
 from tradetrial.sim import sample
 from tradetrial.sim.errors import SettingError

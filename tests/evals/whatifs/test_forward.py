@@ -10,7 +10,7 @@ from support.yahoo import chart, serve_yahoo
 from tradetrial import evals
 from tradetrial.agents.models import Interrupted, ScriptedModel
 from tradetrial.evals.whatifs import forward as forwarding
-from tradetrial.evals.whatifs.differences import first_difference
+from tradetrial.evals.whatifs.table_comparison import first_difference
 from tradetrial.sim import load
 from tradetrial.sim.data import yahoo_finance
 from tradetrial.sim.errors import DataError, SettingError

@@ -5,7 +5,7 @@ from support.markets import FREE, market
 from support.pundits import pundit
 from tradetrial import evals
 from tradetrial.agents import Analyst, Rulebook, ScriptedModel, rules
-from tradetrial.evals.whatifs.differences import first_difference
+from tradetrial.evals.whatifs.table_comparison import first_difference
 from tradetrial.graphs import hybrid, llm
 from tradetrial.sim import sample
 from tradetrial.sim.errors import SettingError

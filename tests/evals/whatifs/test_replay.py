@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tradetrial.evals.whatifs.differences import first_difference
+from tradetrial.evals.whatifs.table_comparison import first_difference
 
 
 def test_long_values_are_shown_from_where_they_part():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ....evals.store.record import RunKind
-from ..figures.parts import Window
+from ..figures.elements import Window
 from ..rendering import Page
 from ..stored_runs import ShownRun
 from . import auction, decision, run

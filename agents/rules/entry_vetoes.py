@@ -10,7 +10,7 @@ from ...sim.indicators import describe
 from ...sim.market import VOLUME
 from ..parts import Fraction, listed, part
 from .ruling import PASS, Ruling, veto
-from .sizes import Bars
+from .size_limits import Bars
 from .view import RuleView
 
 _ALSO_IN_PRICES = ("VAR", "HT_PHASOR", "SUM", "LN", "LOG10", "SQRT", "CEIL", "FLOOR")

@@ -5,11 +5,11 @@ import math
 from ..market import CLOSE, VOLUME, Floats
 from . import records as r
 from .corporate_actions import apply_events
+from .costs import buying_power
 from .fills import post
 from .jit import compiled, inlined, pasted
 from .matching import cross, match, revalue
 from .order_book import end_all, exit_order, new_order, submit
-from .pricing import buying_power
 from .records import NONE, Flags, Ledger
 
 

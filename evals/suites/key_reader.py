@@ -88,20 +88,20 @@ _READERS: dict[str, Reader] = {
 }
 
 
-def spelled(key: object) -> str:
+def canonical_key(key: object) -> str:
     """The usual name of a key: `reply-format` is `format`, and `no_mask` is `mask`."""
     name = str(key).strip().removeprefix("--").replace("-", "_")
     return _OPPOSITES.get(name) or _SPELLINGS.get(name, name)
 
 
 def read_keys(given: Mapping[T, object], known: Iterable[str], kind: str) -> dict[str, Any]:
-    """`given` with its keys `spelled` and its values checked. A key with no value is left out.
+    """`given` with its keys `canonical_key` and its values checked. A key with no value is left out.
 
     `kind` says in a message whose keys these are, such as `suite` or `agent`.
     """
     known, found = tuple(known), dict[str, Any]()
     for key, value in given.items():
-        name = spelled(key)
+        name = canonical_key(key)
         name = name if name in known else _PLURALS.get(name, name)
         if name not in known:
             raise SettingError(unknown(f"{kind} key", key, known))

@@ -20,7 +20,7 @@ from ...sim.errors import AgentError
 from ..prompts.templates import render
 from .backends.langchain import to_ai_message
 from .chat_body import FunctionTool
-from .guard import JOURNALLED
+from .langchain_guard import JOURNALLED
 from .messages import Message, Reply, Request, Schema, ToolSpec, with_echo
 
 
