@@ -67,7 +67,9 @@ def _in_one_line(cls: type, given: object, check: Callable[[object], object]) ->
             raise
         known = _fields(cls)
         _by_name(cls, known, given.args, given.kwargs or {})
-        raise invalid(error, known, owner=cls.__name__) from None
+        fault = invalid(error, known, owner=cls.__name__)
+    # Raised here, it holds no pydantic error, which a Dask worker could not send back.
+    raise fault
 
 
 def _fields(cls: object) -> list[str]:

@@ -1,3 +1,5 @@
+"""`python -m tradetrial.app`, which is the same as the `tradetrial` command."""
+
 from .cli.main import main
 
 main()

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias, TypedDict
@@ -143,6 +143,19 @@ class ModelSource:
             strict=openai or provider == "openrouter",
             limit_field="max_completion_tokens" if openai else "max_tokens",
         )
+
+    def in_place_of(self, stored: "ModelSource") -> "ModelSource | None":
+        """This model as the one that a stored run names, or None if that is another model.
+
+        Release 0.1.0 stored a shorter digest of a model's code, which cannot be checked. A model
+        that agrees in all else is taken for it, and answers under the stored identity.
+        """
+        if stored.identity == self.identity:
+            return self
+        old, new = dict(stored.identity), dict(self.identity)
+        digest = "script" if self.scripted else "settings"
+        is_shorter = 0 < len(str(old.pop(digest, ""))) < len(str(new.pop(digest, "")))
+        return replace(stored, instance=self.instance) if is_shorter and old == new else None
 
     def to_json(self) -> SourceJson:
         """What `from_json` needs. It holds no key, and no Python object."""

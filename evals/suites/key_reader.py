@@ -95,7 +95,7 @@ def canonical_key(key: object) -> str:
 
 
 def read_keys(given: Mapping[T, object], known: Iterable[str], kind: str) -> dict[str, Any]:
-    """`given` with its keys `canonical_key` and its values checked. A key with no value is left out.
+    """`given` with canonical keys and checked values. A key with no value is left out.
 
     `kind` says in a message whose keys these are, such as `suite` or `agent`.
     """

@@ -116,13 +116,7 @@ def with_model(
     source = resolve(model)
 
     def renewed(old: "ModelLike | ModelSource | None") -> "ModelLike | ModelSource | None":
-        if old is None:
-            return None
-        stored = resolve(old)
-        if stored.identity == source.identity:
-            return source
-        # It answers under the stored identity, by which the run's saved replies are found.
-        return replace(stored, instance=source.instance) if _may_be(stored, source) else old
+        return None if old is None else source.in_place_of(resolve(old)) or old
 
     points = [
         replace(point, changes={**point.changes, "model": renewed(point.changes["model"])})
@@ -131,14 +125,6 @@ def with_model(
         for point in plan.fork_points
     ]
     return replace(plan, model=renewed(plan.model), fork_points=tuple(points))
-
-
-def _may_be(stored: ModelSource, given: ModelSource) -> bool:
-    """Release 0.1.0 stored a shorter digest of a model's code, which cannot be checked. So a model
-    that agrees with it in all else is taken to be the same."""
-    old, new = dict(stored.identity), dict(given.identity)
-    digest = "script" if given.scripted else "settings"
-    return 0 < len(str(old.pop(digest, ""))) < len(str(new.pop(digest, ""))) and old == new
 
 
 def _first_bar(run: Run, at: When | None) -> datetime:

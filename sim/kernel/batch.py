@@ -20,7 +20,7 @@ _compiled: list[Callable[..., int]] = []
 
 
 class Batch(NamedTuple):
-    """Each array has a row for each run. Those of the first three are what `bar_loop.follow` takes."""
+    """Each array has a row for each run. The first three hold what `bar_loop.follow` takes."""
 
     entries: Flags
     exits: Flags

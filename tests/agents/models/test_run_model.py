@@ -81,8 +81,8 @@ def source():
         ("import ModelClient", {"run_model.py"}),
         ("import open_backend", {"client.py"}),
         # The other two take only `describe` and `to_ai_message`, which call no model.
-        ("import backends", {"client.py", "sources.py", "chat.py"}),
-        (".instance", {"run_model.py", "backends/__init__.py"}),
+        ("import backends", {"client.py", "sources.py", "langchain_chat.py"}),
+        (".instance", {"run_model.py", "sources.py", "backends/__init__.py"}),
         (".answer()", {"run_model.py"}),
     ],
 )
