@@ -1,9 +1,8 @@
 """Paper trading: a stored run taken on over the bars that have closed since."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,15 +11,11 @@ from ...agents.models import Interrupted, ModelError, ModelLike
 from ...agents.risk.rulebook import RulebookLike
 from ...graphs.agent_kinds import AgentLike
 from ...graphs.runtime.saved_proposals import SavedProposals
-from ...sim.data import DataSource, load, yahoo
+from ...sim.data import DataSource
 from ...sim.data.feeds import FeedSources
 from ...sim.data.options import ReadKeywords
-from ...sim.data.splice import splice
-from ...sim.data.symbol_history import warn
-from ...sim.errors import DataError, SettingError
+from ...sim.errors import SettingError
 from ...sim.kernel.records import REASONS, RUN_ENDED
-from ...sim.market import CLOSE, Market
-from ...sim.returns import equal_weight_returns
 from ...sim.settings import CommissionLike, SlippageLike
 from ..runs.attempt import writing
 from ..runs.backtest import BacktestExecution
@@ -33,23 +28,9 @@ from ..runs.result import Run
 from ..runs.run import as_budget
 from ..store.schema import FORWARD
 from .fork import with_model
+from .live_score import LiveScore, live_score
+from .new_bars import with_new_bars
 from .replay import finished_plan, require_same
-
-_PATIENCE = 2
-"""How many bars a symbol may lag the others before it is taken to be halted, and not late."""
-
-
-@dataclass(frozen=True)
-class LiveScore:
-    """The bars from each live decision to the next decision, taken alone."""
-
-    decisions: int
-    bars: int
-    total_return: float | None = None
-    market_return: float | None = None
-    """Of the run's symbols in equal weights, over the same bars."""
-    sharpe: float | None = None
-    max_drawdown: float | None = None
 
 
 @dataclass(frozen=True)
@@ -92,7 +73,7 @@ def forward(
         given = {"rulebook": rulebook, "commission": commission, "slippage": slippage}
         plan = _unbounded(finished_plan(stored, {"agent": agent, **given}), stored, model)
         how = {"feeds": feeds, "benchmark": benchmark, **reading}
-        plan = replace(plan, market=_extended(stored.market, data, how))
+        plan = replace(plan, market=with_new_bars(stored.market, data, how, _now()))
         journal, budget = FileJournal(stored.store, stored.run_id), as_budget(max_cost)
         # Offline first, so that nothing is paid until the past is seen to repeat.
         execution = BacktestExecution(plan, stored.run_id, journal=journal, offline=True)
@@ -108,7 +89,7 @@ def forward(
         _require_past(stored, execution)
         known = len(stored.equity)
         done = _save(stored, execution)
-    return Forwarding(done, len(done.equity) - known, _due(done), _score(execution, done))
+    return Forwarding(done, len(done.equity) - known, _due(done), live_score(execution, done))
 
 
 def _now() -> datetime:
@@ -128,52 +109,6 @@ def _unbounded(plan: Plan, run: Run, model: "ModelLike | None") -> Plan:
                 "sampling settings. To go on with another, fork the run first."
             )
     return replace(plan, settings=plan.settings.model_copy(update={"end": None, "limit": None}))
-
-
-def _extended(old: Market, data: "DataSource | None", reading: Mapping[str, Any]) -> Market:
-    """The stored market with the newer bars from `data`, or from where its own came from."""
-    given = {key: each for key, each in reading.items() if each is not None}
-    how, since = {**old.origin, **given}, pd.Timestamp(old.times[-1]) - pd.Timedelta(days=30)
-    source = how.pop("source", None)
-    if data is None and source is None and old.source != "Yahoo":
-        raise DataError(
-            f"The run's prices ({old.source}) cannot be fetched again. Name newer ones with --data."
-        )
-    if isinstance(data, Market):
-        how = given | {
-            key: how[key] for key in ("feeds", "benchmark") if key in how and not getattr(data, key)
-        }
-    feeds, benchmark = how.pop("feeds", None), how.pop("benchmark", None)
-    newer: Any = source if data is None else data
-    new = load(
-        yahoo(old.symbols, start=since, **how) if newer is None else newer, start=since, **how
-    )
-    if len(old.symbols) == len(new.symbols) == 1 and not new.feeds:
-        # A file with no symbol column is named by its stem, which may carry the day of download.
-        exchanges = dict(zip(old.symbols, new.exchanges.values(), strict=False))
-        new = replace(new, symbols=old.symbols, exchanges=exchanges)
-    new = load(new, feeds=feeds, benchmark=benchmark, start=since, **how)
-    if old.benchmark and not new.benchmark:
-        raise DataError(f"The run has a benchmark, {old.benchmark.symbols[0]}: pass --benchmark.")
-    known = {
-        "exchanges": {**new.exchanges, **old.exchanges},
-        "origin": {**old.origin, **new.origin},
-    }
-    whole = splice(replace(old, **known), new)
-    return whole.until(whole.times[_settled(whole, len(old.times)) - 1])
-
-
-def _settled(market: Market, kept: int) -> int:
-    """How many bars are final. One that is taken in can never be corrected."""
-    closed = max(kept, int(market.closing_times().searchsorted(np.datetime64(_now()), "right")))
-    present = ~np.isnan(market.bars[:, CLOSE, :closed])
-    behind = present[:, ::-1].argmax(axis=1)
-    late = (behind > 0) & (behind <= _PATIENCE)
-    # On another exchange, a missing bar is more likely a holiday.
-    if not late.any() or len(set(market.exchanges.values())) > 1 or closed == kept:
-        return closed
-    warn(f"{market.symbols[late.argmax()]} lacks the newest bar, so that bar waits for it.")
-    return max(kept, closed - int(behind[late].max()))
 
 
 def _require_past(stored: Run, execution: BacktestExecution) -> None:
@@ -214,28 +149,4 @@ def _due(run: Run) -> pd.DataFrame:
     waiting = orders["reason"] == REASONS[RUN_ENDED]
     return orders[waiting | today | (moved & (orders["status"] != "rejected"))].reset_index(
         drop=True
-    )
-
-
-def _score(execution: BacktestExecution, run: Run) -> LiveScore:
-    marks, equity = run.forward_decisions, run.equity["equity"].to_numpy()
-    ids, live = run.decisions["decision_id"].to_numpy(int), marks.loc[marks["live"], "decision_id"]
-    # The return into a bar is owed to the latest decision before it.
-    counted = np.isin(ids[ids.searchsorted(np.arange(len(equity) - 1), "right") - 1], live)
-    if not counted.any():
-        return LiveScore(len(live), 0)
-    bar_data = execution.simulation.bar_data
-    returns, market = (
-        (equity[1:] / equity[:-1] - 1)[counted],
-        equal_weight_returns(bar_data)[counted],
-    )
-    curve = np.cumprod(np.append(1.0, 1 + returns))
-    spread = float(returns.std(ddof=1)) if len(returns) > 1 else 0.0
-    return LiveScore(
-        len(live),
-        len(returns),
-        float(curve[-1] - 1),
-        float(np.prod(1 + market) - 1),
-        float(returns.mean() / spread * bar_data.bars_a_year**0.5) if spread else None,
-        float((1 - curve / np.maximum.accumulate(curve)).max()),
     )

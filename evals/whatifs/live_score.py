@@ -1,0 +1,47 @@
+"""How a forward test has done on its live decisions alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...sim.returns import equal_weight_returns
+from ..runs.backtest import BacktestExecution
+from ..runs.result import Run
+
+
+@dataclass(frozen=True)
+class LiveScore:
+    """The bars from each live decision to the next decision, taken alone."""
+
+    decisions: int
+    bars: int
+    total_return: float | None = None
+    market_return: float | None = None
+    """Of the run's symbols in equal weights, over the same bars."""
+    sharpe: float | None = None
+    max_drawdown: float | None = None
+
+
+def live_score(execution: BacktestExecution, run: Run) -> LiveScore:
+    """The figures of the bars that follow a decision which was made before its outcome."""
+    marks, equity = run.forward_decisions, run.equity["equity"].to_numpy()
+    ids, live = run.decisions["decision_id"].to_numpy(int), marks.loc[marks["live"], "decision_id"]
+    # The return into a bar is owed to the latest decision before it.
+    counted = np.isin(ids[ids.searchsorted(np.arange(len(equity) - 1), "right") - 1], live)
+    if not counted.any():
+        return LiveScore(len(live), 0)
+    bar_data = execution.simulation.bar_data
+    returns, market = (
+        (equity[1:] / equity[:-1] - 1)[counted],
+        equal_weight_returns(bar_data)[counted],
+    )
+    curve = np.cumprod(np.append(1.0, 1 + returns))
+    spread = float(returns.std(ddof=1)) if len(returns) > 1 else 0.0
+    return LiveScore(
+        len(live),
+        len(returns),
+        float(curve[-1] - 1),
+        float(np.prod(1 + market) - 1),
+        float(returns.mean() / spread * bar_data.bars_a_year**0.5) if spread else None,
+        float((1 - curve / np.maximum.accumulate(curve)).max()),
+    )
