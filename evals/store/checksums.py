@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from ...sim.data.symbol_history import warn
 from .files import StoreError
-from .schema import FORWARD
+from .schema import FORMAT_1_TABLES, FORWARD
 
 CHECKSUMS = "checksums.json"
 _ROW = "runs.parquet"
@@ -64,9 +64,10 @@ def has_file(file: Path) -> bool:
     with suppress(FileNotFoundError, NotADirectoryError):
         if _sum(file) == sums[file.name] if file.name in sums else _ends_as_parquet(file):
             return True
-    # A suite has a file for every table, and writes its JSON last, as a run does its row's.
+    # A suite has a file for every table of its time, and writes its JSON last, as a run its row's.
     witness = file.with_name("run.json" if file.name == _ROW else "suite.json")
-    if not (file.name in sums or file.exists() or witness.exists()):
+    due = file.stem in FORMAT_1_TABLES and witness.exists()
+    if not (file.name in sums or file.exists() or due):
         return False
     if checksums(file.parent) != sums:
         return has_file(file)  # The folder has just been replaced.

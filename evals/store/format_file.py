@@ -1,13 +1,27 @@
-"""The file that makes a folder a store. It names the format, and what the views were built for."""
+"""The file that makes a folder a store. It names the format, and what the views were built for.
+
+Format 2 only adds to format 1: columns, tables, and keys of JSON files and journal lines. Readers
+fill in what an older file lacks, so the migration raises the marker and rewrites nothing else.
+"""
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 from . import views
 from .files import StoreError, write_text
 
-FORMAT = 1
+FORMAT = 2
 MARKER = "tradetrial.json"
+
+
+class Marker(NamedTuple):
+    """What the file says."""
+
+    format: int = FORMAT
+    """The newest format of any file in the store. A release that is older must refuse it."""
+    views: str | None = None
+    """The stamp of the stored views."""
 
 
 def start(folder: Path, *, create: bool) -> None:
@@ -29,16 +43,16 @@ def start(folder: Path, *, create: bool) -> None:
             "Name another folder with --store."
         )
     root.mkdir(parents=True, exist_ok=True)
-    write(root)
+    write(root, Marker())
 
 
-def write(root: Path, **more: str) -> None:
-    """Write the marker, with the format and any `more` keys."""
-    write_text(root / MARKER, json.dumps({"format": FORMAT, **more}))
+def write(root: Path, marker: Marker) -> None:
+    """Replace the marker in one step."""
+    write_text(root / MARKER, json.dumps(marker._asdict()))
 
 
-def check(folder: Path) -> str | None:
-    """Refuse a newer format, and give the stamp of the stored views."""
+def read(folder: Path) -> Marker:
+    """A store's marker. Raises `StoreError` for a newer format."""
     try:
         marker = json.loads((folder / MARKER).read_bytes())
         newer = marker["format"] > FORMAT
@@ -49,7 +63,7 @@ def check(folder: Path) -> str | None:
             f"{folder} has format {marker['format']}, and this release reads up to {FORMAT}. "
             "Upgrade tradetrial."
         )
-    return marker.get("views")
+    return Marker(marker["format"], marker.get("views"))
 
 
 def _unreadable(folder: Path, state: str) -> StoreError:

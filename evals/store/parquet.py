@@ -203,6 +203,12 @@ def read(
         return connection.execute(f"SELECT {chosen} FROM {rows} WHERE true{tests}").df()
 
 
+def column_names(file: Path) -> list[str]:
+    """The columns that a file has."""
+    with database() as connection:
+        return connection.sql(f"FROM {source([pattern(file)])}").columns
+
+
 def read_row(file: Path) -> dict[str, object]:
     """The only row of a file."""
     with database() as connection:

@@ -44,6 +44,8 @@ def _read_small(file: Path, columns: Columns, where: Mapping[str, int]) -> pd.Da
     arrays = {name: table[name].combine_chunks() for name in table.column_names if name in columns}
     if not where:
         return _frame(arrays, columns, table.num_rows)
+    if not where.keys() <= arrays.keys():
+        return _frame({}, columns, 0)
     tests = [np.array(arrays[name].to_pylist(), object) == value for name, value in where.items()]
     kept = np.flatnonzero(np.all(tests, axis=0))
     return _frame({name: each.take(kept) for name, each in arrays.items()}, columns, len(kept))

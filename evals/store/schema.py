@@ -1,4 +1,8 @@
-"""The store's tables. Their columns are the fields of the types that fill them."""
+"""The store's tables. Their columns are the fields of the types that fill them.
+
+To add a column, give its row class a field with a default. To add a table, name it in `TABLES` or
+`SUITE_ROWS`. Older files show the column as null and the table as empty. Never drop or retype one.
+"""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -75,6 +79,14 @@ SUITE_TABLES: dict[str, Columns] = {name: _columns(row) for name, row in SUITE_R
 ALL_VIEWS: dict[str, Columns] = VIEWS | {
     name: {"suite_id": "VARCHAR", **columns} for name, columns in SUITE_TABLES.items()
 }
+
+FORMAT_1_TABLES = frozenset(
+    """runs decisions orders fills trades equity cashflows steps model_calls tool_calls rulings
+    memories forward_decisions market_rounds market_orders market_turns market_traders
+    market_wealth market_measures prices suites suite_runs leaderboard comparisons
+    thresholds""".split()  # noqa: SIM905
+)
+"""Every release has stored these. A run or a suite may be older than any other table."""
 
 
 def frame(rows: Sequence[Mapping[str, object]], columns: Columns) -> pd.DataFrame:

@@ -29,7 +29,7 @@ from .checksums import Damaged
 from .files import StoreError
 from .record import Record
 from .run_tables import read_table
-from .schema import TABLES, VIEWS
+from .schema import FORMAT_1_TABLES, TABLES, VIEWS
 
 RUN_ID = re.compile(r"[a-z2-7]{12}")
 
@@ -53,16 +53,30 @@ class Store:
         try:
             self._repair()
         except (OSError, StoreError):
-            format_file.check(self.folder)
+            format_file.read(self.folder)
             # One that cannot be written to is still readable: our own readers need no repair.
             if create:
                 raise
+        if create:
+            self.migrate()
 
     def __fspath__(self) -> str:
         return str(self.root)
 
     def __repr__(self) -> str:
         return f"Store({str(self.folder)!r})"
+
+    def migrate(self) -> None:
+        """Raise the store to this release's format. Each writer does so before it writes.
+
+        A reader never does, so an older release can go on with a store that was only looked at.
+        """
+        if format_file.read(self.root).format < format_file.FORMAT:
+            # Every release holds this lock to write the marker, so none can lower it again.
+            with self._lock("views"):
+                files.clear_drafts(self.root, of=format_file.MARKER)
+                marker = format_file.read(self.root)
+                format_file.write(self.root, marker._replace(format=format_file.FORMAT))
 
     def find(self, run: str) -> Record:
         """The run with this id, this name (the newest), or this start of an id; or `latest`."""
@@ -161,6 +175,14 @@ class Store:
 
         return files.read_with_retries(self.root / views.RUNNING, read)
 
+    def stored_columns(self, run_id: str, name: str) -> list[str]:
+        """The columns of a table that a run has stored. `table` shows any newer one as null."""
+        file = self.root / run_id / "tables" / f"{name}.parquet"
+        if checksums.has_file(file):
+            stored = parquet.column_names(file)
+            return [column for column in TABLES[name] if column in stored]
+        return list(TABLES[name]) if name in FORMAT_1_TABLES else []
+
     def market(self, digest: str) -> Market:
         """The prices and feeds with this digest, which is a backtest's `Record.market`."""
         return market_data.read(self._market_folder(digest))
@@ -168,12 +190,13 @@ class Store:
     def is_sound(self, record: Record) -> bool:
         """Whether all that was stored of a finished run is as it was written."""
         folder = self.root / record.run_id / "tables"
-        with suppress(StoreError, FileNotFoundError):
+        with suppress(StoreError, FileNotFoundError, ValueError):
             self.spec(record.run_id)
+            stored = Record.from_stored(json.loads((folder / "run.json").read_bytes()))
             return (
                 checksums.is_sound(folder)
                 and checksums.has_file(folder / "runs.parquet")
-                and (folder / "run.json").read_bytes() == record.to_json().encode()
+                and stored.to_json() == record.to_json()
                 and (not record.market or checksums.is_sound(self._market_folder(record.market)))
             )
         return False
@@ -181,6 +204,7 @@ class Store:
     @contextmanager
     def writing(self, run_id: str, waiting: Callable[[], object] | None = None) -> Generator[None]:
         """Be the only writer of a run. `waiting` is called if another must finish first."""
+        self.migrate()
         lock = self._lock(run_id)
         try:
             lock.acquire(timeout=0.2)
@@ -291,7 +315,7 @@ class Store:
 
     def _repair(self) -> None:
         def stale() -> bool:
-            current = format_file.check(self.folder) == views.stamp(self.root)
+            current = format_file.read(self.folder).views == views.stamp(self.root)
             return not (current and (self.root / views.DATABASE).exists())
 
         if stale():
@@ -312,7 +336,8 @@ class Store:
             file = self.folder / views.DATABASE
             warn(f"{file} is out of date. If it is damaged, delete it: it holds no runs. {error}")
         else:
-            format_file.write(self.root, views=views.stamp(self.root))
+            marker = format_file.read(self.root)
+            format_file.write(self.root, marker._replace(views=views.stamp(self.root)))
 
     def _clean_up(self, run_id: str) -> None:
         """Tidy up after a run's writer. If the run still says `running`, the writer was killed."""

@@ -41,6 +41,7 @@ def _lock(store: Store, suite_id: str) -> FileLock:
 @contextmanager
 def hold(store: Store, suite_id: str) -> Generator[None]:
     """Be a suite's only writer. The lock is also how readers know that the writer is alive."""
+    store.migrate()
     with _lock(store, suite_id):
         folder = _folder(store) / suite_id
         folder.mkdir(parents=True, exist_ok=True)

@@ -89,8 +89,9 @@ def require_finished(run: Run) -> None:
 
 
 def require_same(stored: Run, name: str, old: pd.DataFrame, new: pd.DataFrame) -> None:
-    """Raise unless two versions of the run's table `name` agree."""
-    if difference := first_difference(encodable(old), encodable(new)):
+    """Raise unless two versions of the run's table `name` agree, in all that was stored."""
+    kept = old.columns.intersection(stored.store.stored_columns(stored.run_id, name))
+    if len(kept) and (difference := first_difference(encodable(old[kept]), encodable(new))):
         raise ReplayError(
             f"Run {stored.run_id} came out differently in {name}: {difference}. Its agent or "
             "tradetrial has changed since, or the agent depends on something outside the run."

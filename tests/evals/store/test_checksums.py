@@ -91,7 +91,7 @@ def test_a_damaged_suite_is_passed_over(store, caplog):
 def test_a_damaged_marker_says_how_to_mend_it(store, harm):
     (store / "tradetrial.json").write_text("{" * 50)
     HARMS[harm](store / "tradetrial.json")
-    with pytest.raises(StoreError, match=r'write \{"format": 1\} in it'):
+    with pytest.raises(StoreError, match=r'write \{"format": 2\} in it'):
         evals.runs(store=store)
 
 
