@@ -71,7 +71,7 @@ def main():
         ratio = statistics.median(each[name] / each["peer"] for each in rounds)
         print(
             f"{name}  {work}: {rate[name]:,.0f} steps a second, gym-anytrading {rate['peer']:,.0f}:"
-            f" {ratio:.1f}x (target {target}x)"
+            f" {ratio:.1f}x (floor {target}x)"
         )
 
 

@@ -99,7 +99,7 @@ def compare(work, own, rivals, target, rounds):
     theirs, name = min(zip(others, rivals, strict=True))
     print(
         f"{work}: {mine * 1000:,.1f} ms against {theirs * 1000:,.1f} ms for {name},"
-        f" {theirs / mine:.1f}x (target {target}x)",
+        f" {theirs / mine:.1f}x (floor {target}x)",
         flush=True,
     )
 
@@ -113,10 +113,10 @@ def against_peers():
         frame = prices(bars)
         own = partial(ours, one_symbol, frame)
         rival = {"backtesting.py": partial(peers.in_backtesting_py, frame, 0.5)}
-        compare(f"Per-bar strategy, {bars:,} bars", own, rival, 5, rounds)
+        compare(f"Per-bar strategy, {bars:,} bars", own, rival, 6, rounds)
         own = partial(ours, sma_cross(FAST, SLOW, 0.5), frame)
         rivals = vectorbt(peers.in_vectorbt, frame, 0.5)
-        compare(f"Built-in strategy, {bars:,} bars", own, rivals, 5, 21)
+        compare(f"Built-in strategy, {bars:,} bars", own, rivals, 2.5, 21)
     frames = universe(100)
     wide = [pd.DataFrame({s: f[name] for s, f in frames.items()}) for name in ("Open", "Close")]
     own = partial(ours, sma_cross(FAST, SLOW, 0.01), frames)
@@ -124,7 +124,7 @@ def against_peers():
     compare("Built-in strategy, 100 symbols of 2,500 bars", own, rivals, 2, 21)
     own = partial(ours, per_bar(shares=20), frames)
     rival = {"PyBroker": partial(peers.in_pybroker, peers.long_table(frames), 20)}
-    compare("Per-bar strategy, 100 symbols of 2,500 bars", own, rival, 15, 5)
+    compare("Per-bar strategy, 100 symbols of 2,500 bars", own, rival, 25, 5)
 
 
 def peak_bytes(job):
