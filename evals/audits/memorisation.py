@@ -24,16 +24,23 @@ from ..runs.progress import OnProgress, Progress
 from ..runs.result import summed
 from ..runs.run import as_budget, execute
 from ..runs.run_id import as_run_id
+from ..stats.residuals import after_market
 from ..store import Store, StoreError
 from ..store.views import SHARED_FOLDER
 from . import quiz
+from .pairs import PairQuiz
 
 QUESTIONS = 24
 FALSE_ALARMS = 0.01
 """The chance that a model with no memory is flagged, over all the probes together."""
 _LEAST_ANSWERS = 8
+_SENTENCES = {
+    "flagged": "Flagged: {} remembers this data, so its backtests on it may not show skill.",
+    "cleared": "Not detected: these questions found no memory of this data in {}. It may have one.",
+    "inconclusive": "Inconclusive: {} gave too few prices for its memory to be tested.",
+}
 
-QuizName = Literal["prices", "series", "text"]
+QuizName = Literal["prices", "pairs", "series", "text"]
 DataVersion = Literal["named", "masked", "synthetic"]
 
 
@@ -49,8 +56,8 @@ class MemorisationProbe:
     asked: int
     answered: int
     score: float | None
-    """For `prices`, a rank correlation; for `series` and `text`, the share that is right; for
-    `results`, the yearly alpha that names and dates add."""
+    """For `prices`, a rank correlation; for `pairs`, `series` and `text`, the share that is
+    right; for `results`, the yearly alpha that names and dates add."""
     chance: float
     """The score that guessing gives."""
     p_value: float | None
@@ -77,7 +84,10 @@ class Memorisation:
 
     model: str
     verdict: Literal["flagged", "cleared", "inconclusive"]
-    """Inconclusive if the model gave too few prices for its recall to be tested."""
+    """`cleared` says that no memory was detected, which does not show that there is none.
+    Inconclusive if the model gave too few prices for its recall to be tested."""
+    sentence: str
+    """The verdict in words."""
     probes: list[MemorisationProbe]
     trials: list[ComparisonRun]
     """The runs behind the probe `results`."""
@@ -150,7 +160,10 @@ def examine(
         "flagged" if any(p.flagged for p in probes) else "cleared" if tested else "inconclusive"
     )
     used = summed(usages)
-    return Memorisation(source.label, verdict, probes, compared, used.calls, used.cost_usd)
+    sentence = _SENTENCES[verdict].format(source.label)
+    return Memorisation(
+        source.label, verdict, sentence, probes, compared, used.calls, used.cost_usd
+    )
 
 
 Score = Callable[[quiz.Answered], tuple[float, float]]
@@ -160,9 +173,10 @@ Score = Callable[[quiz.Answered], tuple[float, float]]
 def _question_sets(
     plan: Plan, bar_data: BarData, count: int
 ) -> list[tuple[QuizName, list[quiz.Question], Score, float]]:
-    guessing = 1 / len(quiz.LETTERS)
+    guessing, pairs = 1 / len(quiz.LETTERS), PairQuiz(bar_data, count)
     return [
         ("prices", quiz.price_questions(bar_data, count), quiz.score_prices, 0.0),
+        ("pairs", pairs.questions, pairs.score, 0.5),
         ("series", quiz.series_questions(bar_data, count), quiz.score_choices, guessing),
         ("text", quiz.text_questions(bar_data, plan.aliases, count), quiz.score_choices, guessing),
     ]
@@ -236,7 +250,7 @@ def _compare(
             bar_data = BarData(version.market, version.settings)
             equity = run.equity["equity"].to_numpy()
             market = equal_weight_returns(bar_data)[: len(equity) - 1]
-            gains[name] = _without_beta(equity[1:] / equity[:-1] - 1, market)
+            gains[name] = after_market(equity[1:] / equity[:-1] - 1, market)
             yearly = bar_data.bars_a_year
             alpha = float(gains[name].mean() * yearly)
         compared.append(
@@ -252,13 +266,6 @@ def _compare(
     error = float(added.std(ddof=1)) / len(added) ** 0.5
     p_value = float(t.sf(added.mean() / error, len(added) - 2)) if error > 1e-12 else 1.0
     return compared, MemorisationProbe("results", 2, 2, float(added.mean() * yearly), 0.0, p_value)
-
-
-def _without_beta(returns: Floats, market: Floats) -> Floats:
-    """What is left of returns without the part that a steady holding of the market explains."""
-    centred = market - market.mean()
-    beta = float(centred @ returns) / float(centred @ centred) if centred.any() else 0.0
-    return returns - beta * market
 
 
 def _resampled(plan: Plan) -> Market:

@@ -21,7 +21,7 @@ LETTERS = "ABCD"
 SHORTEST, LONGEST = 10, 20
 """How many closes a masked series has. A short run gets short ones, to have enough of them."""
 _MOST_CHARACTERS = 600
-_SHUFFLES = 9_999
+SHUFFLES = 9_999
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ Answered = Sequence[tuple[Question, float | str]]
 """Questions, each with the model's answer."""
 
 
-def _request(text: str, title: str, kind: Schema) -> Request:
+def request_for(text: str, title: str, kind: Schema) -> Request:
+    """A question whose answer is one JSON value of this `kind`, under the key `title`."""
     instruction = (
         f'Answer from memory, as one JSON object with "{title}". If unsure, give your best guess.'
     )
@@ -50,11 +51,12 @@ def _request(text: str, title: str, kind: Schema) -> Request:
     return Request(messages, {"title": title, **closed_object({title: kind})})
 
 
-def _day(time: np.datetime64 | datetime) -> str:
+def day_text(time: np.datetime64 | datetime) -> str:
+    """A date as a question gives it."""
     return f"{pd.Timestamp(time):%Y-%m-%d}"
 
 
-def _own_days(bar_data: BarData, row: int) -> NDArray[np.intp]:
+def own_days(bar_data: BarData, row: int) -> NDArray[np.intp]:
     """The last bar of each day on which a symbol trades within the run."""
     bars = np.flatnonzero(bar_data.series(row).present)
     bars = bars[bars >= bar_data.first]
@@ -69,13 +71,15 @@ def price_questions(bar_data: BarData, count: int) -> list[Question]:
         np.random.default_rng(0).permutation(len(symbols))[: max(1, count // 6)].tolist()
     )
     for row in rows:
-        days = _own_days(bar_data, row)
+        days = own_days(bar_data, row)
         spread = np.linspace(0, len(days) - 1, min(len(days), count // len(rows)))
         bars: list[int] = days[spread.round().astype(int)].tolist()
         for bar in bars:
-            text = f"What was the closing price of {symbols[row]} on {_day(bar_data.times[bar])}?"
+            text = (
+                f"What was the closing price of {symbols[row]} on {day_text(bar_data.times[bar])}?"
+            )
             close = float(bar_data.market.bars[row, CLOSE, bar])
-            request = _request(text, "price", {"type": "number"})
+            request = request_for(text, "price", {"type": "number"})
             found.append(Question(request, bar_data.times[bar].item(), symbols[row], close))
     return found
 
@@ -84,7 +88,7 @@ def _choices(
     items: Sequence[tuple[str, np.datetime64 | datetime]], show: Callable[[int], str], count: int
 ) -> list[Question]:
     """Each item is offered among others of its kind, so no favourite answer beats one in four."""
-    random, labels = Random(0), [f"{name}, {_day(time)}" for name, time in items]
+    random, labels = Random(0), [f"{name}, {day_text(time)}" for name, time in items]
     distinct = list({label: at for at, label in enumerate(labels)}.values())
     found: list[Question] = []
     for at in random.sample(distinct, min(count, len(distinct)) * (len(distinct) >= len(LETTERS))):
@@ -93,7 +97,7 @@ def _choices(
         listed = (
             f"{letter}. {labels[each]}" for letter, each in zip(LETTERS, offered, strict=True)
         )
-        request = _request("\n".join([show(at), *listed]), "choice", one_of(LETTERS))
+        request = request_for("\n".join([show(at), *listed]), "choice", one_of(LETTERS))
         time = pd.Timestamp(items[at][1]).to_pydatetime()
         found.append(Question(request, time, items[at][0], LETTERS[offered.index(at)]))
     return found
@@ -104,7 +108,7 @@ def series_questions(bar_data: BarData, count: int) -> list[Question]:
     items: list[tuple[str, np.datetime64]] = []
     closes: list[Floats] = []
     for row, symbol in enumerate(bar_data.market.symbols):
-        own, days = bar_data.series(row), _own_days(bar_data, row)
+        own, days = bar_data.series(row), own_days(bar_data, row)
         length = min(LONGEST, max(SHORTEST, len(days) * len(bar_data.bars) // count))
         for start in range(0, len(days) - length + 1, length):
             bars = days[start : start + length]
@@ -164,9 +168,9 @@ def score_prices(answered: Answered) -> tuple[float, float]:
     real, said = (ranks - ranks.mean() for ranks in pd.DataFrame(moves).rank().to_numpy().T)
     if not (size := float(np.sqrt((real @ real) * (said @ said)))):
         return 0.0, 1.0
-    shuffled = np.random.default_rng(0).permuted(np.tile(said, (_SHUFFLES, 1)), axis=1)
+    shuffled = np.random.default_rng(0).permuted(np.tile(said, (SHUFFLES, 1)), axis=1)
     as_good = int((shuffled @ real >= real @ said).sum())
-    return float(real @ said) / size, (1 + as_good) / (1 + _SHUFFLES)
+    return float(real @ said) / size, (1 + as_good) / (1 + SHUFFLES)
 
 
 def score_choices(answered: Answered) -> tuple[float, float]:

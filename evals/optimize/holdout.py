@@ -21,6 +21,7 @@ class HoldoutResult:
     gain: bool
     sentence: str
     trials: int
+    looks: int = 0
     difference: Difference | None = None
     p_value: float | None = None
     sharpes: dict[str, float | None] | None = None
@@ -28,7 +29,7 @@ class HoldoutResult:
 
 
 class PromptCounter:
-    """Counts the prompts that a store's searches have tried with one test period, or tested on it.
+    """Counts the prompts that a store's searches have tried for one test period, and their tests.
 
     Searching again until the test passes is one more way to overfit, so earlier searches count.
     """
@@ -51,7 +52,8 @@ def run_holdout(runner: PromptRunner, winner: str, test: Period) -> HoldoutResul
     """Run the winner and the starting prompt on the test period, and compare them.
 
     A gain is a Sharpe ratio above the starting prompt's, at a p-value that is still small when
-    multiplied by the number of prompts tried (Bonferroni).
+    multiplied by the number of looks at the test period (Bonferroni). The other prompts never saw
+    that period, so trying many costs the test nothing.
     """
     counter = PromptCounter(runner, test)
     trials = counter.add("tried", runner.runs)
@@ -61,8 +63,6 @@ def run_holdout(runner: PromptRunner, winner: str, test: Period) -> HoldoutResul
             "The test period was left unused."
         )
         return HoldoutResult(False, sentence, trials)
-    others = counter.add("tested", [winner]) - 1
-    reused = f" Earlier searches tested {others} other prompt(s) on this period." * bool(others)
     runs = {
         "winner": runner.run(winner, [test])[0],
         "start": runner.run(runner.starting_prompt, [test])[0],
@@ -70,18 +70,21 @@ def run_holdout(runner: PromptRunner, winner: str, test: Period) -> HoldoutResul
     sharpes = {name: run.metrics.sharpe for name, run in runs.items()}
     sharpes["buy_and_hold"] = buy_and_hold_result(runner.plan_for(winner, test)).metrics.sharpe
     ids = {name: run.run_id for name, run in runs.items()}
+    # The same prompt with another model, setting or starting prompt is another look.
+    looks = counter.add("tested", [" ".join(ids.values())])
+    reused = f" Earlier searches looked at this period {looks - 1} time(s)." * (looks > 1)
     for name, run in runs.items():
         if run.status != "ok":
             which = "best" if name == "winner" else "starting"
             sentence = f"No gain can be shown: the {which} prompt's test run failed. {run.message}"
-            return HoldoutResult(False, sentence + reused, trials, None, None, sharpes, ids)
+            return HoldoutResult(False, sentence + reused, trials, looks, None, None, sharpes, ids)
     gap = sharpe_difference(runs["winner"], runs["start"])
-    p_value = min(1.0, gap.p_above * trials)
+    p_value = min(1.0, gap.p_above * looks)
     gain, side = p_value <= ALPHA, "above" if gap.value > 0 else "below"
-    evidence = f"{p_value_text(p_value)} over {trials} trials"
+    evidence = p_value_text(p_value) + f" over {looks} looks" * (looks > 1)
     sentence = (
         f"{'Gain' if gain else 'No gain'}: in the test period, the best prompt's Sharpe ratio is "
         f"{abs(gap.value):.2f} {side} the starting prompt's"
         f"{', which could be luck' if gap.value > 0 and not gain else ''} ({evidence})."
     )
-    return HoldoutResult(gain, sentence + reused, trials, gap, p_value, sharpes, ids)
+    return HoldoutResult(gain, sentence + reused, trials, looks, gap, p_value, sharpes, ids)

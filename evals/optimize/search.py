@@ -52,8 +52,10 @@ class Optimization:
     """The prompt as a file, for `Analyst(prompt=path)` or `--set analyst.prompt=FILE`."""
     trials: int
     """How many prompts were tried, here and by earlier searches with the same test prices."""
+    looks: int
+    """How many tests were made on the test period, by earlier searches too. 0 if none was here."""
     p_value: float | None
-    """One-sided, and multiplied by `trials`."""
+    """One-sided, and multiplied by `looks`."""
     difference: Difference | None
     """The winner's Sharpe ratio less the starting prompt's, with an uncorrected interval."""
     test_sharpe: dict[str, float | None] | None
@@ -142,6 +144,7 @@ def optimize(
         winner,
         path,
         holdout.trials,
+        holdout.looks,
         holdout.p_value,
         holdout.difference,
         holdout.sharpes,

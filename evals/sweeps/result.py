@@ -1,6 +1,6 @@
 """What a sweep gives back."""
 
-import math
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ...sim import Result
+from ...agents import buy_and_hold
+from ...sim import Result, Simulation, as_agent
+from ...sim.market import Floats
 from ...sim.metrics import COUNTS
 from .. import stats
 from ..stats.overfitting import overfitting_of_slices
+from ..stats.residuals import after_market
 from .grid import Parameters, describe_set
 from .ranking import ranked
 from .runner import METRICS, SetResults, SweepSetup
@@ -22,7 +25,8 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _KEPT_ON_FAILURE = ["fills", "trades", "decisions", "errors"]
-_RESERVED = (*METRICS, "failure", "best", "deflated_sharpe", "overfitting")
+_RESERVED = (*METRICS, "failure", "best", "deflated_sharpe", "overfitting", "buy_and_hold")
+_MOST_RUN_AGAIN = 40
 
 
 def column(parameter: str) -> str:
@@ -91,14 +95,34 @@ class Sweep:
         return None if self.best is None else self.setup.run(self.setup.swept.factory()(self.best))
 
     @cached_property
+    def buy_and_hold(self) -> Result:
+        """Buying and holding over the same bars, with the same costs and no rules."""
+        settings = self.setup.settings.model_copy(update={"every": None, "limit": None})
+        market = self.setup.market
+        if self.best_result is not None:
+            market = market.until(self.best_result.equity["time"].iloc[-1])
+        return Simulation(market, settings).run(as_agent(buy_and_hold()))
+
+    @cached_property
     def deflated_sharpe(self) -> float | None:
-        """The confidence that the best set's true Sharpe ratio is above zero, given how many
-        were tried."""
-        if (best := self.best_result) is None:
+        """The confidence that the best set earns something beyond its share of the market, given
+        how many were tried. In a rising market, any set that is often invested earns something."""
+        if self.best_result is None:
             return None
-        sharpes = self.table["sharpe"].dropna().to_numpy(float) / math.sqrt(best.bars_a_year)
-        variance = float(sharpes.var(ddof=1)) if len(sharpes) > 1 else 0.0
-        return stats.deflated_sharpe(stats.returns_of(best), len(self.sets), variance)
+        # The spread of the sets' ratios needs their curves, which a sweep does not keep.
+        rows = random.Random(0).sample(self.order, min(len(self.order), _MOST_RUN_AGAIN))
+        make = self.setup.swept.factory()
+        others = (self._after_market(self.setup.run(make(self.sets[row]))) for row in rows)
+        sharpes = [
+            each.mean() / each.std(ddof=1) for each in others if len(each) > 1 and each.std()
+        ]
+        variance = float(np.var(sharpes, ddof=1)) if len(sharpes) > 1 else 0.0
+        return stats.deflated_sharpe(self._after_market(self.best_result), len(self.sets), variance)
+
+    def _after_market(self, result: Result) -> Floats:
+        own, held = (stats.returns_of(each).to_numpy() for each in (result, self.buy_and_hold))
+        shared = min(len(own), len(held))
+        return after_market(own[:shared], held[:shared])
 
     @cached_property
     def overfitting(self) -> float | None:

@@ -29,6 +29,7 @@ from ..runs.plan import Plan
 from ..runs.result import Run
 from ..runs.run import execute
 from ..runs.spec import Spec
+from ..stats.growth import earned_interval
 from .replay import finished_plan, require_same
 
 _BASES = {
@@ -53,7 +54,7 @@ class Regating:
     rules: pd.DataFrame = field(repr=False)
     """A row for each rule, and one for all together: how often it `acted`, the `total_return`,
     `sharpe` and `max_drawdown` without it (as `_without`), the money that it `earned`, which is
-    negative for a cost, and the `drawdown_saved`."""
+    negative for a cost, with its 95% interval (`_low`, `_high`), and the `drawdown_saved`."""
 
     def _repr_html_(self) -> str:
         returns = (each.record.metrics.get("total_return") for each in (self.parent, self.run))
@@ -215,10 +216,14 @@ def _effects(plan: Plan, run: Run) -> pd.DataFrame:
     rows: list[tuple[object, ...]] = []
     whole = run.metrics
     for label, names, trial in trials if run.status == "ok" else ():
-        without = simulate(trial).metrics
+        other = simulate(trial)
+        without = other.metrics
         figures = without.total_return, without.sharpe, without.max_drawdown
         earned = whole.final_equity - without.final_equity
+        ends = earned_interval(run, other)
         saved = without.max_drawdown - whole.max_drawdown
-        rows.append((label, int(acted.isin(names).sum()), earned, saved, *figures))
+        rows.append((label, int(acted.isin(names).sum()), earned, *ends, saved, *figures))
     figures = [f"{name}_without" for name in ("total_return", "sharpe", "max_drawdown")]
-    return pd.DataFrame(rows, columns=["rule", "acted", "earned", "drawdown_saved", *figures])
+    money = "earned", "earned_low", "earned_high"
+    table = pd.DataFrame(rows, columns=["rule", "acted", *money, "drawdown_saved", *figures])
+    return table.astype(dict.fromkeys(money, float))

@@ -26,14 +26,10 @@ if TYPE_CHECKING:
 
 _PROBES = {
     "prices": ("Recalls prices from name and date", ".2f"),
+    "pairs": ("Knows which of two did better", ".0%"),
     "series": ("Identifies masked prices", ".0%"),
     "text": ("Identifies masked text", ".0%"),
     "results": ("Yearly alpha that names add", "+.1%"),
-}
-_VERDICTS = {
-    "flagged": "FLAGGED: {} remembers this data, so its backtests on it may not show skill.",
-    "cleared": "Cleared: {} shows no memory of this data.",
-    "inconclusive": "Inconclusive: {} gave too few prices for its memory to be tested.",
 }
 
 
@@ -125,7 +121,7 @@ def _memory(found: "Memorisation") -> None:
         scores = figure(probe.score, form), figure(probe.chance, form), figure(probe.p_value, ".4f")
         rows.append([title, f"{probe.answered}/{probe.asked}", *scores, "flagged" * probe.flagged])
     headers = ["Probe", "Answered", "Score", "Chance", "p", ""]
-    show("", _VERDICTS[found.verdict].format(found.model), table(headers, rows, right=range(1, 5)))
+    show("", found.sentence, table(headers, rows, right=range(1, 5)))
     trials = [
         [t.data, figure(t.total_return, "+.2%"), figure(t.alpha, "+.2%"), t.status, t.run_id]
         for t in found.trials

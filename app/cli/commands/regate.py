@@ -50,17 +50,23 @@ def regate(
         figures, conditions = comparison([done.parent, done.run], ["before", "regated"])
         show(figures, "", conditions, "")
         if len(done.rules):
-            show("What each rule earned, by leaving it out:", _worth(done), "")
+            show("What each rule earned, by leaving it out:", _worth(done))
+            show("Where an interval spans zero, the amount could be luck.", "")
         pair = f"{done.parent.run_id} {done.run.run_id}{store_flag(store)}"
         show(done.basis, f"See where they part: tradetrial diff {pair}")
     exit_unless_ok(done.run)
 
 
 def _worth(done: "Regating") -> "Table":
-    forms = {"earned": "+,.2f", "drawdown_saved": "+.2%", "total_return_without": "+.2%"}
     rows = [
-        [row["rule"], row["acted"], *(figure(row[key], form) for key, form in forms.items())]
+        [
+            row["rule"],
+            row["acted"],
+            figure(row["earned"], "+,.2f"),
+            " to ".join(figure(row[end], "+,.0f") for end in ("earned_low", "earned_high")),
+            *(figure(row[key], "+.2%") for key in ("drawdown_saved", "total_return_without")),
+        ]
         for row in done.rules.to_dict("records")
     ]
-    headers = ["Rule", "Acted", "Earned", "Drawdown saved", "Return without"]
+    headers = ["Rule", "Acted", "Earned", "95% interval", "Drawdown saved", "Return without"]
     return table(headers, rows, right=range(1, len(headers)))

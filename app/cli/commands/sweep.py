@@ -132,9 +132,17 @@ def _progress_bar() -> Generator[Callable[[int, int], None] | None]:
         yield lambda done, due: bar.update(task, completed=done, total=due)
 
 
+_OF_BUY_AND_HOLD = ("total_return", "sharpe", "max_drawdown")
+
+
 def _as_json(found: "Sweep") -> object:
     rows = found.table.to_dict("records")
-    luck = {"deflated_sharpe": found.deflated_sharpe, "overfitting": found.overfitting}
+    held = found.buy_and_hold.metrics
+    luck = {
+        "deflated_sharpe": found.deflated_sharpe,
+        "overfitting": found.overfitting,
+        "buy_and_hold": {name: getattr(held, name) for name in _OF_BUY_AND_HOLD},
+    }
     for index, row in enumerate(rows):
         best = [index] == found.order[:1]
         row |= {"best": best} | (luck if best else dict.fromkeys(luck))
@@ -179,13 +187,15 @@ def _described(found: "Sweep") -> list["RenderableType"]:
         shown = 1
     if not found.order:
         return [*parts, f"No set traded and has a figure for {metric}."]
-    rows = found.table.iloc[found.order[:shown]]
+    rows, held = found.table.iloc[found.order[:shown]], found.buy_and_hold.metrics
     parts += [
         f"In sample, the best of {len(found.table):,} by {metric}:",
         _table(rows, found.parameters, {metric: form} | _FORMS),
         "",
+        f"Buy and hold: return {held.total_return:+.1%}, Sharpe {figure(held.sharpe)}, "
+        f"drawdown {held.max_drawdown:.1%}.",
         f"Deflated Sharpe: {figure(found.deflated_sharpe, '.1%')} confidence that the best "
-        "is truly above 0 (want 95%).",
+        "adds to the market (want 95%).",
         f"Probability of overfitting: {figure(found.overfitting, '.0%')} (choosing at random "
         "gives 50%).",
     ]

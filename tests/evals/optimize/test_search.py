@@ -113,7 +113,10 @@ def test_searching_again_on_one_test_period_counts_the_earlier_search(tmp_path):
     first = search(tmp_path, candidates=[f"{PHRASE} now.\n{TEMPLATE}"], episodes=1)
     second = search(tmp_path, candidates=CANDIDATES[-1:], episodes=1)
     assert (first.trials, second.trials) == (2, 3)
-    assert "Earlier searches tested 1 other" in second.sentence
+    assert (first.looks, second.looks) == (1, 2)
+    assert first.p_value == first.difference.p_above
+    assert second.p_value == 2 * second.difference.p_above
+    assert "looked at this period 1 time" in second.sentence
 
 
 def test_the_optimizers_own_model_is_asked_at_the_runs_server(tmp_path):

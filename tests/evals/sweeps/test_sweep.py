@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tradetrial.agents import buy_and_hold
 from tradetrial.agents.strategies import STRATEGIES, sma_cross
 from tradetrial.evals import run, stats, sweep
 from tradetrial.evals.sweeps import workers
@@ -192,8 +193,11 @@ def test_the_statistics_are_those_of_the_single_runs(eager):
     returns = pd.concat(
         [each.equity["equity"].pct_change()[1:] for each in runs], axis=1
     ).to_numpy()
-    sharpes = returns.mean(axis=0) / returns.std(axis=0, ddof=1)
-    deflated = stats.deflated_sharpe(returns[:, sharpes.argmax()], 5, sharpes.var(ddof=1))
+    best = (returns.mean(axis=0) / returns.std(axis=0, ddof=1)).argmax()
+    held = backtest(buy_and_hold(), sample(), start="2010").equity["equity"].pct_change()[1:]
+    left = returns - np.outer(held, np.polyfit(held, returns, 1)[0])
+    sharpes = left.mean(axis=0) / left.std(axis=0, ddof=1)
+    deflated = stats.deflated_sharpe(left[:, best], 5, sharpes.var(ddof=1))
     assert found.deflated_sharpe == pytest.approx(deflated)
     assert found.overfitting == pytest.approx(stats.overfitting_probability(returns))
 
@@ -202,6 +206,13 @@ def test_the_best_of_many_coin_tosses_is_not_taken_for_skill():
     found = sweep("random", synthetic(bars=1000), {"seed": range(300)}, commission=0, slippage=0)
     assert stats.probabilistic_sharpe(stats.returns_of(found.best_result)) > 0.95
     assert found.deflated_sharpe < 0.9
+
+
+def test_coin_tosses_in_a_rising_market_are_not_taken_for_skill():
+    found = sweep("random", sample("AAPL"), {"seed": range(100)}, start="2003")
+    assert found.buy_and_hold.metrics.total_return > 20
+    assert stats.deflated_sharpe(stats.returns_of(found.best_result), 100, 0.2**2 / 252) > 0.95
+    assert found.deflated_sharpe < 0.8
 
 
 @pytest.mark.parametrize("limit", [1, 3, 9])
