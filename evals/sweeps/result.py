@@ -1,6 +1,5 @@
 """What a sweep gives back."""
 
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,9 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ...agents import buy_and_hold
-from ...sim import Result, Simulation, as_agent
-from ...sim.market import Floats
+from ...sim import Result
 from ...sim.metrics import COUNTS
 from .. import stats
 from ..stats.overfitting import overfitting_of_slices
@@ -26,7 +23,6 @@ if TYPE_CHECKING:
 
 _KEPT_ON_FAILURE = ["fills", "trades", "decisions", "errors"]
 _RESERVED = (*METRICS, "failure", "best", "deflated_sharpe", "overfitting", "buy_and_hold")
-_MOST_RUN_AGAIN = 40
 
 
 def column(parameter: str) -> str:
@@ -97,11 +93,8 @@ class Sweep:
     @cached_property
     def buy_and_hold(self) -> Result:
         """Buying and holding over the same bars, with the same costs and no rules."""
-        settings = self.setup.settings.model_copy(update={"every": None, "limit": None})
-        market = self.setup.market
-        if self.best_result is not None:
-            market = market.until(self.best_result.equity["time"].iloc[-1])
-        return Simulation(market, settings).run(as_agent(buy_and_hold()))
+        best = self.best_result
+        return self.setup.buy_and_hold(best and best.equity["time"].iloc[-1])
 
     @cached_property
     def deflated_sharpe(self) -> float | None:
@@ -109,30 +102,25 @@ class Sweep:
         how many were tried. In a rising market, any set that is often invested earns something."""
         if self.best_result is None:
             return None
-        # The spread of the sets' ratios needs their curves, which a sweep does not keep.
-        rows = random.Random(0).sample(self.order, min(len(self.order), _MOST_RUN_AGAIN))
-        make = self.setup.swept.factory()
-        others = (self._after_market(self.setup.run(make(self.sets[row]))) for row in rows)
-        sharpes = [
-            each.mean() / each.std(ddof=1) for each in others if len(each) > 1 and each.std()
-        ]
-        variance = float(np.var(sharpes, ddof=1)) if len(sharpes) > 1 else 0.0
-        return stats.deflated_sharpe(self._after_market(self.best_result), len(self.sets), variance)
+        sharpes = self._in_detail.after_market[self.order]
+        sharpes = sharpes[np.isfinite(sharpes)]
+        variance = float(sharpes.var(ddof=1)) if len(sharpes) > 1 else 0.0
+        runs = self.best_result, self.buy_and_hold
+        own, market = (np.asarray(stats.returns_of(each), np.float64) for each in runs)
+        return stats.deflated_sharpe(after_market(own, market), len(self.sets), variance)
 
-    def _after_market(self, result: Result) -> Floats:
-        own, held = (stats.returns_of(each).to_numpy() for each in (result, self.buy_and_hold))
-        shared = min(len(own), len(held))
-        return after_market(own[:shared], held[:shared])
+    @cached_property
+    def _in_detail(self) -> SetResults:
+        """Unless the sweep had `overfitting=True`, this may run an array strategy's sets again."""
+        if self.setup.keeps_slices:
+            return self.results
+        with Workers(self.workers) as workers:
+            return workers.run(replace(self.setup, keeps_slices=True), self.sets)
 
     @cached_property
     def overfitting(self) -> float | None:
-        """How often the best set in half the data is below the median in the other half. Unless
-        the sweep was given `overfitting=True`, this may run an array strategy's sets again."""
-        slices = self.results.slices
-        if not self.setup.keeps_slices:
-            with Workers(self.workers) as workers:
-                slices = workers.run(replace(self.setup, keeps_slices=True), self.sets).slices
-        slices = slices[self.order]
+        """How often the best set in half the data is below the median in the other half."""
+        slices = self._in_detail.slices[self.order]
         if not len(slices) or (slices[:, 0] != slices[0, 0]).any():
             return None
         bars, sums, squares = slices[:, :, slices[0, 0] > 0].transpose(1, 2, 0).copy()

@@ -6,7 +6,9 @@ from dataclasses import astuple, dataclass, fields
 from typing import TypeVar, TypeVarTuple, cast
 
 import numpy as np
+import pandas as pd
 
+from ...agents import buy_and_hold
 from ...agents.models import guard
 from ...graphs.runtime.prepare import prepare
 from ...sim import Market, Metrics, Result, Settings, Simulation, TradetrialError, signals
@@ -18,7 +20,8 @@ from ...sim.market import Floats
 from ...sim.signals import SignalStrategy
 from ...sim.tracebacks import explain
 from ..stats.overfitting import SLICES, slice_edges
-from ..stats.tracks import bar_returns
+from ..stats.residuals import sharpe_after_market
+from ..stats.tracks import bar_returns, returns_of
 from .grid import Parameters, describe_set
 from .swept_agent import SweptAgent
 
@@ -50,6 +53,12 @@ class SweepSetup:
         prepared = prepare(agent, rulebook=self.swept.rulebook)
         return prepared.run(simulation or Simulation(self.market, self.settings))
 
+    def buy_and_hold(self, until: pd.Timestamp | None = None) -> Result:
+        """Buying and holding with the same costs and no rules, to the last bar or to `until`."""
+        settings = self.settings.model_copy(update={"every": None, "limit": None})
+        market = self.market if until is None else self.market.until(until)
+        return Simulation(market, settings).run(as_agent(buy_and_hold()))
+
     def is_compiled(self, agent: AgentCode) -> bool:
         """Whether the kernel can run `agent` from the first bar to the last without Python."""
         code = as_agent(agent)
@@ -68,6 +77,8 @@ class SetResults:
     failures: list[str | None]
     slices: Floats
     """`[set, (bars, sum of returns, sum of squares), slice]`. With no slices unless asked for."""
+    after_market: Floats
+    """Each set's Sharpe ratio a bar with the market taken out. NaN unless there are slices."""
 
     @classmethod
     def joined(cls, parts: Sequence["SetResults"]) -> "SetResults":
@@ -76,6 +87,7 @@ class SetResults:
             np.concatenate([each.metrics for each in parts]),
             [failure for each in parts for failure in each.failures],
             np.concatenate([each.slices for each in parts]),
+            np.concatenate([each.after_market for each in parts]),
         )
 
 
@@ -86,7 +98,13 @@ class _Runner:
         self._setup, self._sets, self._make = setup, sets, setup.swept.factory()
         self._shared = Simulation(setup.market, setup.settings)
         slices = np.zeros((len(sets), 3, SLICES if setup.keeps_slices else 0))
-        self.results = SetResults(np.zeros((len(sets), len(METRICS))), [None] * len(sets), slices)
+        metrics, unknown = np.zeros((len(sets), len(METRICS))), np.full(len(sets), np.nan)
+        self.results = SetResults(metrics, [None] * len(sets), slices, unknown)
+        self._market = (
+            np.asarray(returns_of(setup.buy_and_hold()), np.float64)
+            if setup.keeps_slices
+            else np.empty(0)
+        )
 
     def run(self, rows: range) -> None:
         agents = [(row, self._call(row, self._make, self._sets[row])) for row in rows]
@@ -156,6 +174,8 @@ class _Runner:
             edges = slice_edges(len(returns))
             totals = [np.add.reduceat(each, edges[:-1]) for each in (returns, returns**2)]
             self.results.slices[row, :, : len(edges) - 1] = np.diff(edges), *totals
+            market = self._market[: len(returns)]
+            self.results.after_market[row] = sharpe_after_market(returns, market)
 
 
 def _kind(agent: object) -> tuple[type, object]:

@@ -37,10 +37,10 @@ def test_rewriting_finds_the_phrase(evolved):
     assert found.sentence.startswith("Gain: ")
 
 
-def test_every_candidate_counts_as_a_trial(evolved):
+def test_prompts_that_never_saw_the_test_period_cost_the_test_nothing(evolved):
     found, _, _ = evolved
     assert found.trials == len(found.candidates) == 4
-    assert found.p_value == pytest.approx(4 * found.difference.p_above)
+    assert found.p_value == pytest.approx(found.difference.p_above)
 
 
 def test_the_periods_follow_each_other_and_only_two_runs_see_the_test(evolved):
