@@ -45,6 +45,10 @@ class SavedReply:
     """Whether another run paid for it."""
     abilities: Mapping[str, object] | None = None
     """For a probe, the `Capabilities` that the server showed. The store's format fixes the name."""
+    position: str | None = None
+    """Where in the run it was asked for: see `recorded.position`. Release 0.1.0 saved none."""
+    saved_at: str | None = None
+    """When this run saved it, in UTC and in ISO form. Release 0.1.0 saved none."""
 
 
 class Journal(Protocol):

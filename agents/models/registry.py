@@ -2,7 +2,8 @@
 
 import copy
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple, Self, TypedDict
 
 from ...sim.errors import SettingError
@@ -11,6 +12,7 @@ from . import pricing
 from .budget import Budget
 from .identity import Identity
 from .journal import Journal
+from .recorded import RecordedReplies
 from .run_model import RunModel, SharedState
 from .sources import MOST_AT_ONCE, ModelLike, ModelSource, SourceJson, resolve
 from .spec import ModelSpec
@@ -47,7 +49,8 @@ class Models:
 
     A role may be a mapping without `model`, which changes the default's settings for that role.
     `offline` allows saved replies only. `dry_run` makes up the replies that are not saved, saves
-    nothing, and leaves an estimate of their cost in `usage`.
+    nothing, and leaves an estimate of their cost in `usage`. `recorded` has the replies of a run
+    that goes on from its record, and `retried` the time of each decision that is asked again.
     """
 
     def __init__(
@@ -61,12 +64,23 @@ class Models:
         budget: Budget | None = None,
         offline: bool = False,
         dry_run: bool = False,
+        recorded: RecordedReplies | None = None,
+        retried: Sequence[datetime] = (),
     ) -> None:
         self.trace = Trace() if trace is None else trace
         self.offline = offline
         budget = None if offline or dry_run else budget
         replies = ReplyLog(journal, budget, dry_run=dry_run)
-        self._shared = SharedState(replies, self.trace, repeat, budget, offline, dry_run)
+        self._shared = SharedState(
+            replies,
+            self.trace,
+            repeat,
+            budget,
+            offline,
+            dry_run,
+            recorded or RecordedReplies(),
+            retried,
+        )
         self._opened: dict[str, RunModel] = {}
         self._lock = threading.Lock()
         self._assign(default, roles or {})

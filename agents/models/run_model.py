@@ -8,8 +8,9 @@ import hashlib
 import itertools
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from ..trace import ModelCall, Trace
@@ -23,6 +24,7 @@ from .errors import Fault, ModelError
 from .journal import SavedReply, clipped
 from .messages import Caller, Format, Reply, Request
 from .probe import PROBE, SendProbe, discover
+from .recorded import RecordedReplies, position, probe_position
 from .scripted import ScriptedModel
 from .sources import ModelSource
 from .usage import ReplyLog
@@ -44,6 +46,8 @@ class SharedState:
     budget: Budget | None
     offline: bool
     dry_run: bool
+    recorded: RecordedReplies = field(default_factory=RecordedReplies)
+    retried: Sequence[datetime] = ()
     stopped: threading.Event = field(default_factory=threading.Event)
 
 
@@ -95,14 +99,16 @@ class RunModel:
         capabilities = self.capabilities
         if caller.mask:
             request = request.through(caller.mask)
-        when = caller.time.isoformat()
-        who = f"{self._shared.repeat}|{when}|{caller.node}|{caller.trader}|{caller.attempt}"
+        place = position(caller.time, caller.node, caller.attempt, caller.trader)
+        # A decision that is asked again takes a fresh sample, under a key of its own.
+        who = f"{self._shared.repeat}|{place}" + "|again" * self._shared.retried.count(caller.time)
         outgoing = self._compose(request, capabilities, who)
         turn = next(self._turns) if self._source.in_turn else 0
         key = self._key(who, str(turn), outgoing.prompt, outgoing.settings)
-        entry = self._shared.replies.find(key)
+        entry = self._saved(key, place)
         if entry is None:
-            self._check_online(f"{caller.node} on {caller.time:%Y-%m-%d}")
+            past = self._shared.recorded.is_past(caller.time)
+            self._check_online(f"{caller.node} on {caller.time:%Y-%m-%d}", past=past)
             entry = self._fetch(key, request, outgoing, turn)
         self._has_replied = True
         reply = read_reply(entry, request, capabilities)
@@ -118,6 +124,16 @@ class RunModel:
         return JournalledChat(
             ask=lambda request: self.ask(request, next_caller()), label=self.label
         )
+
+    def _saved(self, key: str, place: str) -> SavedReply | None:
+        """The reply that the run has at this position, or else any run's to the same request."""
+        replies, recorded = self._shared.replies, self._shared.recorded
+        own = recorded.keys.get(place, key)
+        replies.positions[key] = replies.positions[own] = place
+        if own != key and (entry := replies.find(own)):
+            recorded.reworded.add(own)
+            return entry
+        return replies.find(key)
 
     def _key(self, *parts: str) -> str:
         text = "\0".join((self._source.key, *parts))
@@ -187,6 +203,10 @@ class RunModel:
             return self._client.call(outgoing.body, tried, key, probe=True)
 
         entry = replies.find(key)
+        if entry is None and self._source.spec is None:
+            # A Python object is known by a digest of its code, which an upgrade can change.
+            own = self._shared.recorded.keys.get(probe_position(self.label, stage))
+            entry = replies.find(own) if own else None
         if entry is None:
             self._check_online("the probe")
             try:
@@ -198,8 +218,8 @@ class RunModel:
         self._record(entry, read_reply(entry, PROBE, found), outgoing, None, stage)
         return found, entry
 
-    def _check_online(self, purpose: str) -> None:
-        if self._shared.offline:
+    def _check_online(self, purpose: str, *, past: bool = False) -> None:
+        if past or self._shared.offline:
             raise ModelError(
                 f"No reply of {self.label} is saved for {purpose}, and this run may not ask for "
                 "one. It was not finished, or its agent, prompts or data have changed."

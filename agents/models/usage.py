@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from .budget import Budget
 from .errors import Interrupted
@@ -32,6 +33,8 @@ class ReplyLog:
         self._journal = journal
         self._dry_run = dry_run
         self._lock = threading.Lock()
+        self.positions: dict[str, str] = {}
+        """By key, the position of each call. A reply is saved with its own."""
         if journal is not None and not dry_run:
             paid = [entry for entry in journal.entries() if not entry.copied]
             for entry in paid:
@@ -70,8 +73,9 @@ class ReplyLog:
     def _save(self, entry: SavedReply) -> None:
         if self._journal is None or self._dry_run:
             return
+        now = datetime.now(UTC).replace(tzinfo=None).isoformat()
         try:
-            self._journal.save(entry)
+            self._journal.save(replace(entry, position=self.positions.get(entry.key), saved_at=now))
         except OSError as error:
             raise Interrupted(
                 f"Cannot save a reply to {self._journal.name}: {error.strerror or error}. "

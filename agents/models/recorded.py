@@ -1,0 +1,36 @@
+"""A run's replies by their position in it, which holds when the words of a request have changed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+def position(time: datetime, node: str, attempt: int, trader: str | None = None) -> str:
+    """Where in a run a call is made. No two calls of one execution have the same position."""
+    return f"{time.isoformat()}|{node}|{trader}|{attempt}"
+
+
+def probe_position(model: str, stage: int) -> str:
+    """The position of a capability probe, which belongs to no decision."""
+    return f"probe|{model}|{stage}"
+
+
+def time_of(place: str) -> datetime:
+    """The time of the decision that made the call at this position."""
+    return datetime.fromisoformat(place.partition("|")[0])
+
+
+@dataclass(frozen=True)
+class RecordedReplies:
+    """The replies that a run already has. They answer its calls whatever those now say."""
+
+    keys: Mapping[str, str] = field(default_factory=dict[str, str])
+    """By position, the key under which the reply is saved."""
+    until: datetime | None = None
+    """Decisions up to this time are made, so no model is asked for them."""
+    reworded: set[str] = field(default_factory=set[str])
+    """It fills with the keys of the replies that answered a request in other words."""
+
+    def is_past(self, time: datetime) -> bool:
+        """Whether the decision at this time is already made."""
+        return self.until is not None and time <= self.until
