@@ -1,5 +1,6 @@
 """What an agent asks for, and how that decision ended."""
 
+import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -102,10 +103,15 @@ class Proposal:
     """In the tuner and commander designs, the strategy that is to trade from now on."""
     parameters: Mapping[str, float] | None = None
     regime: str | None = None
+    scores: Mapping[str, float] | None = None
+    """How well the agent expects each symbol to do until its next decision: higher is better.
+    They are on any scale, and place no order. The skill tests read them."""
 
     def with_orders(self, orders: Sequence[ProposedOrder]) -> "Proposal":
         """A copy that has other orders."""
-        return replace(self, orders=orders, parameters=self.parameters and dict(self.parameters))
+        parameters = self.parameters and dict(self.parameters)
+        scores = None if self.scores is None else _plain_scores(self.scores)
+        return replace(self, orders=orders, parameters=parameters, scores=scores)
 
     def to_dict(self) -> dict[str, object]:
         """The proposal as a model writes it."""
@@ -116,7 +122,20 @@ class Proposal:
         }
         if self.strategy is not None:
             written |= {"strategy": self.strategy, "parameters": dict(self.parameters or {})}
-        return written | ({"regime": self.regime} if self.regime else {})
+        if self.regime:
+            written["regime"] = self.regime
+        return written | ({"scores": dict(self.scores)} if self.scores else {})
+
+
+def _plain_scores(given: Mapping[str, float | None]) -> dict[str, float] | None:
+    """A dict of floats, from a Series too. None and NaN, as in a warm-up, are no score."""
+    try:
+        scores = {str(key): float(each) for key, each in given.items() if each is not None}
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        raise AgentError(
+            f"scores must give a number for each symbol, such as {{'X': 0.3}}, not {given!r:.40}."
+        ) from None
+    return {symbol: score for symbol, score in scores.items() if math.isfinite(score)} or None
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """Reading the orders in a model's reply, whether they are JSON or commands such as `BUY(100)`."""
 
 import re
+from dataclasses import replace
 
 from ...sim import Proposal, ProposedOrder, View
 from ...sim.order_validation import ENTRIES, EXITS, NUMBERS, SIZES
@@ -15,6 +16,7 @@ from .reply_parser import (
     mapping,
     number,
 )
+from .score_parser import read_scores, scores_in_line, without_scores
 
 MOST_ORDERS = 1_000
 _FENCE = re.compile(r"^\s*```\w*|```\s*$")
@@ -27,18 +29,28 @@ _FIGURE = re.compile(r"\$?[0.]*[1-9][\d.,]*( ?%| shares)?")
 
 def read_orders(text: str, view: View) -> Proposal:
     """The proposal in a reply. Raises `Unusable` if it has none, or if it is unclear."""
+    try:
+        return _proposal(text, view)
+    except Unusable:
+        if (rest := without_scores(text)) == text:
+            raise
+        return _proposal(rest, view)
+
+
+def _proposal(text: str, view: View) -> Proposal:
     answer = find_object(text, "orders") or _lone_order(text)
     if answer is None:
         # Words in the reasoning of a cut answer, such as "HOLD", are no command.
         cut = _OPENS.match(text) and not find_object(text, "reasoning")
         if cut or re.search(r'"orders"\s*:', text):
             raise Unusable("its JSON is broken or cut short")
-        return commands(text, view.symbols)
+        return replace(commands(text, view.symbols), scores=scores_in_line(text, view.symbols))
     orders = [answer["orders"]] if isinstance(answer["orders"], dict) else answer["orders"]
     if not isinstance(orders, list) or len(orders) > MOST_ORDERS:
         raise Unusable(f"orders is not a list of at most {MOST_ORDERS}")
     proposal = empty_proposal(answer)
     proposal.orders = [_order(mapping(each, "an order"), view) for each in orders]
+    proposal.scores = read_scores(answer.get("scores"), view.symbols)
     return proposal
 
 

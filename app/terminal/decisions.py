@@ -161,6 +161,9 @@ def _proposal(proposal: "Row | None") -> list[str]:
         lines.append(f"Why: {proposal['reasoning']}")
     if proposal.get("confidence") is not None:
         lines.append(f"Confidence: {proposal['confidence']}")
+    if scores := proposal.get("scores"):
+        best_first = sorted(scores, key=scores.get, reverse=True)
+        lines.append(f"Scores: {', '.join(f'{name} {scores[name]:.4g}' for name in best_first)}")
     return lines
 
 

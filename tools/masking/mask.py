@@ -135,7 +135,10 @@ class Mask:
         """Restate a proposal that was made on the masked `view` in real symbols and prices."""
         if not self.on:
             return proposal
-        return proposal.with_orders([self._order(order, view) for order in proposal.orders])
+        real = proposal.with_orders([self._order(order, view) for order in proposal.orders])
+        if real.scores:
+            real.scores = {self._real.get(name, name): each for name, each in real.scores.items()}
+        return real
 
     def _order(self, order: ProposedOrder, view: View) -> ProposedOrder:
         if not isinstance(order, ProposedOrder):  # pyright: ignore[reportUnnecessaryIsInstance]
