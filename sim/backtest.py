@@ -11,7 +11,7 @@ from .agent import Agent, AgentCode, Answer, CodeAgent, Decide, as_agent, as_dec
 from .asset import Cursor
 from .bar_data import BarData
 from .broker import Broker
-from .data import DataSource, load
+from .data import DataSource, RiskFreeSource, load
 from .errors import SettingError
 from .market import Market
 from .result import Result
@@ -156,9 +156,12 @@ def backtest(
     data: DataSource,
     *,
     benchmark: "DataSource | None" = None,
+    risk_free: "RiskFreeSource | None" = None,
     **settings: Unpack[SettingsKeywords],
 ) -> Result:
     """Run `agent` on anything that `load` takes, and store nothing. See `Settings`."""
     checked = Settings.of(**settings)
-    market = load(data, benchmark=benchmark, start=checked.start, end=checked.end)
+    market = load(
+        data, benchmark=benchmark, risk_free=risk_free, start=checked.start, end=checked.end
+    )
     return Simulation(market, checked).run(as_agent(fresh(agent)))

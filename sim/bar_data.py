@@ -12,7 +12,9 @@ from . import calendar
 from .errors import DataError
 from .indicators import Prices
 from .kernel import records
+from .kernel.metrics import Basis
 from .market import CLOSE, VOLUME, Floats, Market
+from .risk_free import RiskFree
 from .settings import Settings
 
 # A symbol with no later bar counts as delisted once both have passed. Until then it may be halted.
@@ -35,7 +37,7 @@ def cut(market: Market, settings: Settings) -> tuple[Market, int]:
         raise DataError(f"There are no bars from {span}: the data runs from {have}.")
     if market.benchmark and market.benchmark.times[0] > times[stop - 1]:
         raise _no_overlap(market.benchmark)
-    if stop < len(times) or market.feeds or market.benchmark:
+    if stop < len(times) or market.feeds or market.benchmark or market.risk_free:
         market = market.until(times[stop - 1])
     skip = 0 if settings.warmup is None else max(0, first - settings.warmup)
     if skip:
@@ -135,6 +137,7 @@ class BarData:
         self.times = self.market.times
         self.bars = np.ascontiguousarray(self._adjusted(), float)
         self._series: dict[int, SymbolSeries] = {}
+        self._interest = settings.interest
 
     def _adjusted(self) -> Floats:
         bars, adjustments = self.market.bars, self.market.adjustments
@@ -172,7 +175,7 @@ class BarData:
 
     @cached_property
     def events(self) -> NDArray[np.void]:
-        """The run's splits, dividends and delistings. The last row is an end marker."""
+        """The run's interest, splits, dividends and delistings. The last row is an end marker."""
         rows: list[tuple[float, int, int, int]] = [(0.0, len(self.times), 0, 0)]
         actions = (records.SPLIT, self.market.splits, 1), (records.PAYOUT, self.market.dividends, 0)
         for kind, values, nothing in actions:
@@ -188,7 +191,40 @@ class BarData:
                 bar = max(bar, int(last[0]) + DELISTED_AFTER_BARS, self.first)
                 rows.append((0.0, bar, symbol, records.DELIST))
         rows.sort(key=lambda row: (row[1], row[3], row[2]))
-        return np.array(rows, records.EVENT)
+        events = np.array(rows, records.EVENT)
+        if self.risk_free is None:
+            return events
+        # Nobody lends for less than the risk-free rate, so a loan is topped up to it.
+        charged = RiskFree.constant(self._interest).returns(self.times[self.first :])
+        surcharge = self._rate_events(records.SURCHARGE, np.maximum(self.risk_free - charged, 0))
+        events = np.concatenate(
+            [self._rate_events(records.EARN, self.risk_free), surcharge, events]
+        )
+        return events[np.argsort(events["bar"], kind="stable")]
+
+    def _rate_events(self, kind: int, rates: Floats) -> NDArray[np.void]:
+        bars = np.flatnonzero(rates)
+        events = np.zeros(len(bars), records.EVENT)
+        events["kind"], events["bar"], events["value"] = kind, bars + self.first, rates[bars]
+        return events
+
+    @property
+    def risk_free(self) -> Floats | None:
+        """What cash earns into each bar of the run, from 0 at its first. None with no rate."""
+        # Counted from the end, since a copy for an environment's episode has a later `first`.
+        earned, bars = self._earned, len(self.times) - self.first
+        return None if earned is None else np.append(0.0, earned[len(earned) - bars + 1 :])
+
+    @cached_property
+    def _earned(self) -> Floats | None:
+        rate = self.market.risk_free
+        return rate and rate.returns(self.times[self.first :])
+
+    @property
+    def basis(self) -> Basis:
+        """What the kernel measures a run by."""
+        levels = np.empty(0) if self.benchmark is None else self.benchmark[self.first :]
+        return self.bars_a_year, levels, np.empty(0) if self.risk_free is None else self.risk_free
 
     @cached_property
     def benchmark(self) -> Floats | None:

@@ -79,8 +79,7 @@ class Broker:
             self.account, self.slots, *logs, bar_data.events, bar_data.bars, curve
         )
         self._entry_points: dict[str, Callable[..., object]] = {}
-        levels = bar_data.benchmark
-        self._benchmark = np.empty(0) if levels is None else levels[bar_data.first :]
+        self._basis = bar_data.basis
         self.reset()
 
     def _configure(self) -> None:
@@ -213,5 +212,5 @@ class Broker:
     def finish(self, out: Floats | None = None) -> Floats:
         """Let the working orders expire, and give the run's `MEASURES`."""
         out = np.empty(len(MEASURES)) if out is None else out
-        self.entry_point("finish")(self.ledger, self.bar_data.bars_a_year, self._benchmark, out)
+        self.entry_point("finish")(self.ledger, *self._basis, out)
         return out

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .errors import DataError, unknown
 from .feeds import Feed
+from .risk_free import RiskFree
 from .times import Times, has_time_of_day
 from .trading_hours import assumed_exchange, earliest_closes, next_price_time
 
@@ -61,6 +62,8 @@ class Market:
     """The raw data and the functions behind any derived features and feeds. No store keeps it."""
     origin: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """The arguments of `load` that name files and symbols, by which newer bars can be fetched."""
+    risk_free: RiskFree | None = None
+    """What cash earns. With none it earns nothing."""
 
     def __repr__(self) -> str:
         names = ", ".join(self.symbols[:5]) + (", ..." if len(self.symbols) > 5 else "")
@@ -133,7 +136,10 @@ class Market:
         feeds = {
             kind: feed.cut(self.closing_times()[count - 1]) for kind, feed in self.feeds.items()
         }
-        return self._part(slice(None), slice(count), benchmark=benchmark, feeds=feeds)
+        rate = self.risk_free and self.risk_free.until(self.times[count - 1])
+        return self._part(
+            slice(None), slice(count), benchmark=benchmark, feeds=feeds, risk_free=rate
+        )
 
     def digest(self) -> str:
         """A hash of all that can change a result. Where the data came from is no part of it."""
@@ -152,6 +158,10 @@ class Market:
             arrays[f"feed {kind} {list(rows.columns)}"] = hashes.to_numpy()
         if self.feeds:
             arrays["closing times"] = self.closing_times().view(np.int64)
+        if self.risk_free:
+            arrays["risk-free dates"] = self.risk_free.dates.view(np.int64)
+            arrays["risk-free rates"] = self.risk_free.rates
+            arrays["risk-free expiries"] = self.risk_free.expiries.view(np.int64)
         shapes = {name: values.shape for name, values in arrays.items()}
         benchmark = self.benchmark.digest() if self.benchmark else None
         content = hashlib.sha256(json.dumps([self.symbols, shapes, benchmark]).encode())

@@ -84,7 +84,7 @@ class Result:
 
     @cached_property
     def equity(self) -> pd.DataFrame:
-        """A row for each bar: equity, cash, exposure, drawdown and the benchmark."""
+        """A row for each bar: equity, cash, exposure, drawdown, the benchmark and `risk_free`."""
         return self._history.equity()
 
     @cached_property

@@ -44,7 +44,7 @@ TABLES = {
         """trade_id:i symbol:s side:s entry_time:t exit_time:t entry_price:f exit_price:f shares:f
         pnl:f return_pct:f costs:f bars:i entry_decision_id:i exit_reason:s"""
     ),
-    "equity": columns_of("time:t equity:f cash:f exposure:f drawdown:f benchmark:f"),
+    "equity": columns_of("time:t equity:f cash:f exposure:f drawdown:f benchmark:f risk_free:f"),
     "cashflows": columns_of("time:t symbol:s kind:s amount:f"),
 }
 
@@ -265,6 +265,7 @@ class History:
             np.full(len(equity), np.nan) if bar_data.benchmark is None else bar_data.benchmark[span]
         )
         known = levels[~np.isnan(levels)]
+        rates = np.full(len(equity), np.nan) if bar_data.risk_free is None else bar_data.risk_free
         columns = {
             "time": bar_data.times[span],
             "equity": equity,
@@ -272,6 +273,7 @@ class History:
             "exposure": gross / np.where(equity > 0, equity, np.nan),
             "drawdown": 1 - equity / np.maximum.accumulate(np.maximum(equity, cash)),
             "benchmark": levels * (cash / known[0] if len(known) else 1),
+            "risk_free": cash * np.cumprod(1 + rates[: len(equity)]),
         }
         return _table("equity", columns)
 

@@ -40,6 +40,7 @@ def run_command(run: Run) -> str | None:
     flags += _data_flags(record.data, record.symbols)
     flags += [("feed", f"{kind}=FILE") for kind in market.feeds]
     flags += [("benchmark", market.benchmark.symbols[0])] if market.benchmark else []
+    flags += [("risk_free", market.risk_free.source)] if market.risk_free else []
     flags += _simulator_flags(spec["settings"])
     flags += _model_flags(models)
     flags += [("no_mask", True)] if spec["models"] and not spec["mask"] else []

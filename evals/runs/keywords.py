@@ -9,7 +9,7 @@ from ...agents.models.spec import ModelKeywords
 from ...agents.risk.rulebook import RulebookLike
 from ...graphs.agent_kinds import AgentLike
 from ...graphs.overrides import Overrides
-from ...sim.data import DataSource
+from ...sim.data import DataSource, RiskFreeSource
 from ...sim.data.feeds import FeedSources
 from ...sim.data.options import ReadKeywords
 from ...sim.settings import CommissionLike, SettingsKeywords, SlippageLike, TradingKeywords, When
@@ -41,6 +41,8 @@ class ConditionKeywords(TradingKeywords, ModelKeywords, ReadKeywords, total=Fals
     """Another number takes a fresh sample of the model's replies."""
     feeds: "FeedSources | None"
     benchmark: "DataSource | None"
+    risk_free: "RiskFreeSource | None"
+    """What cash earns: a yearly rate such as `"4%"`, or a file or Series of rates."""
     callbacks: "Sequence[BaseCallbackHandler]"
     """LangChain callbacks, which every node is given."""
 

@@ -152,6 +152,7 @@ def plan(agent: AgentLike, data: DataSource, **options: Unpack[PlanKeywords]) ->
         data,
         feeds=options.get("feeds"),
         benchmark=options.get("benchmark"),
+        risk_free=options.get("risk_free"),
         start=settings.start,
         end=settings.end,
         **picked(ReadOptions.model_fields),

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 READING = tuple(ReadOptions.model_fields)
 SOURCES = ("data", "symbols", "sample")
-MARKET = (*SOURCES, "feed", "benchmark", *READING)
+MARKET = (*SOURCES, "feed", "benchmark", "risk_free", *READING)
 SIMULATION = tuple(key for key in Settings.model_fields if key not in ("start", "end", "limit"))
 SAMPLING = tuple(key for key in ModelSpec.model_fields if key != "model")
 RUN = (*SIMULATION, *SAMPLING, "set", "rulebook", "mask", "aliases", "role_model")

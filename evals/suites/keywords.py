@@ -8,7 +8,7 @@ from ...agents.models.spec import ModelKeywords
 from ...agents.risk.rulebook import RulebookLike
 from ...graphs.agent_kinds import AgentLike
 from ...graphs.overrides import Overrides
-from ...sim.data import DataSource
+from ...sim.data import DataSource, RiskFreeSource
 from ...sim.data.feeds import FeedSources
 from ...sim.data.options import ReadKeywords
 from ...sim.settings import SettingsKeywords, When
@@ -38,6 +38,8 @@ class SuiteKeywords(SettingsKeywords, ModelKeywords, ReadKeywords, total=False):
     sample: str | Sequence[str]
     feed: FeedSources
     benchmark: DataSource
+    risk_free: RiskFreeSource
+    """What cash earns: a yearly rate such as `"4%"`, or a file or Series of rates."""
     markets: "_Market | Sequence[_Market]"
     """Separate portfolios."""
     each_symbol: bool

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...graphs.overrides import is_mapping
 from ...sim import Market, Settings
-from ...sim.data import DataSource, load, sample, yahoo
+from ...sim.data import DataSource, RiskFreeSource, load, sample, yahoo
 from ...sim.data.feeds import FeedSources
 from ...sim.data.files import SUFFIXES
 from ...sim.data.options import ReadKeywords
@@ -72,6 +72,7 @@ class _MarketKeys(TypedDict, total=False):
     sample: list[str]
     feed: FeedSources
     benchmark: DataSource
+    risk_free: RiskFreeSource
 
 
 def load_markets(keys: CheckedKeys) -> tuple[list[MarketPeriod], list[str]]:
@@ -168,4 +169,12 @@ def _load(keys: _MarketKeys, start: str | None, end: str | None) -> Market:
     reading = cast(ReadKeywords, picked(keys, READING))
     feeds, benchmark = keys.get("feed") or None, keys.get("benchmark")
     prices = sources or yahoo(symbols, start=start, end=end, **reading)
-    return load(prices, feeds=feeds, benchmark=benchmark, start=start, end=end, **reading)
+    return load(
+        prices,
+        feeds=feeds,
+        benchmark=benchmark,
+        risk_free=keys.get("risk_free"),
+        start=start,
+        end=end,
+        **reading,
+    )

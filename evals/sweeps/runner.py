@@ -17,6 +17,7 @@ from ...sim.kernel.batch import Batch, follow_all
 from ...sim.kernel.metrics import MEASURES
 from ...sim.kernel.records import EQUITY
 from ...sim.market import Floats
+from ...sim.risk_free import excess_returns
 from ...sim.signals import SignalStrategy
 from ...sim.tracebacks import explain
 from ..stats.overfitting import SLICES, slice_edges
@@ -157,8 +158,7 @@ class _Runner:
                 (len(rows), last - bar_data.first + 1 if self._setup.keeps_slices else 0)
             ),
         )
-        levels = np.empty(0) if bar_data.benchmark is None else bar_data.benchmark[bar_data.first :]
-        done, span = 0, (last, due, bar_data.bars_a_year, levels)
+        done, span = 0, (last, due, bar_data.basis)
         while (done := follow_all(broker.ledger, batch, done, *span)) < len(rows):
             broker.grow()
         self.results.metrics[rows, : len(MEASURES)] = batch.measures
@@ -170,7 +170,10 @@ class _Runner:
 
     def _keep_slices(self, row: int, curve: Floats) -> None:
         if self._setup.keeps_slices:
-            returns = bar_returns(curve)
+            rates = self._shared.bar_data.risk_free
+            returns = excess_returns(
+                bar_returns(curve), None if rates is None else rates[1 : len(curve)]
+            )
             edges = slice_edges(len(returns))
             totals = [np.add.reduceat(each, edges[:-1]) for each in (returns, returns**2)]
             self.results.slices[row, :, : len(edges) - 1] = np.diff(edges), *totals

@@ -15,7 +15,7 @@ from ...graphs.overrides import Overrides
 from ...sim import SettingError, Settings, TradetrialError
 from ...sim.agent import AgentCode, as_agent
 from ...sim.bar_data import cut
-from ...sim.data import DataSource, ReadOptions, load
+from ...sim.data import DataSource, ReadOptions, RiskFreeSource, load
 from ...sim.data.feeds import FeedSources
 from ...sim.data.options import ReadKeywords
 from ...sim.settings import SettingsKeywords
@@ -32,7 +32,7 @@ from .workers import OnRunsDone, Workers
 
 MOST_WORKERS = 256
 
-_LOADING = (*ReadOptions.model_fields, "feeds", "benchmark")
+_LOADING = (*ReadOptions.model_fields, "feeds", "benchmark", "risk_free")
 
 
 class SweepKeywords(SettingsKeywords, ReadKeywords, total=False):
@@ -40,6 +40,7 @@ class SweepKeywords(SettingsKeywords, ReadKeywords, total=False):
 
     feeds: "FeedSources | None"
     benchmark: "DataSource | None"
+    risk_free: "RiskFreeSource | None"
 
 
 def sweep(
@@ -69,9 +70,9 @@ def sweep(
     `walk_forward` is a number of folds. Each trades the set that had the best `metric` on all the
     bars before it, or on the last `train` of them.
 
-    `options` are `feeds`, `benchmark`, and the fields of `Settings` and `ReadOptions`. `progress`
-    is told how many runs are done and how many are due. An `executor` replaces the local cores,
-    as does a `cluster`: the address of a Dask scheduler, or a `Client`.
+    `options` are `feeds`, `benchmark`, `risk_free`, and the fields of `Settings` and `ReadOptions`.
+    `progress` is told how many runs are done and how many are due. An `executor` replaces the local
+    cores, as does a `cluster`: the address of a Dask scheduler, or a `Client`.
     """
     # A type checker cannot follow keys that are picked from a TypedDict.
     reading: dict[str, Any] = {key: each for key, each in options.items() if key in _LOADING}

@@ -2,6 +2,7 @@
 
 from .loader import DataSource, load, yahoo
 from .options import ReadKeywords, ReadOptions
+from .rates import RiskFreeSource
 from .report import Report, examine
 from .samples import sample
 from .synthetic_markets import synthetic
@@ -11,6 +12,7 @@ __all__ = [
     "ReadKeywords",
     "ReadOptions",
     "Report",
+    "RiskFreeSource",
     "examine",
     "load",
     "sample",

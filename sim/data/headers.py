@@ -16,6 +16,10 @@ _VALUE = re.compile(r"\W*\d[\d\W]*(T[\d\W]+Z?)?|\d+\W\w{3,9}\W+\d+|\w{3,9}\W+\d+
 _LEVELS = ("ticker", "tickers", "symbol", "symbols", "price", "attributes")
 
 
+class NoHeader(DataError):
+    """A file starts with its data, and nothing names its columns."""
+
+
 @dataclass(frozen=True)
 class Header:
     """A table's column names. `owners` are the symbols in a header of two rows."""
@@ -67,7 +71,7 @@ def _given_names(row: list[str], where: str, options: ReadOptions) -> list[str]:
     names = options.header
     if not names:
         clock = ",time" if len(row) > 1 and re.fullmatch(r"\d?\d:\d\d(:\d\d)?", row[1]) else ""
-        raise DataError(
+        raise NoHeader(
             f"{where} holds data where a header should be. Name the columns in order, such as"
             f" --columns date{clock},open,high,low,close,volume."
         )

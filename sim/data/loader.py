@@ -23,8 +23,9 @@ from .files import SUFFIXES, files_in, read_tables
 from .layouts import histories
 from .leaky_columns import drop_leaky_columns
 from .options import ReadKeywords, ReadOptions
+from .rates import RiskFreeSource, names_file, read_risk_free
 from .raw_table import Table, from_frame
-from .symbol_history import BadRow, SymbolHistory
+from .symbol_history import BadRow, SymbolHistory, warn
 
 _Frame: TypeAlias = pd.DataFrame | pd.Series
 _One: TypeAlias = "Market | str | os.PathLike[str] | pd.DataFrame | pd.Series"
@@ -41,6 +42,7 @@ def load(
     feeds: "FeedSources | None" = None,
     features: Mapping[str, Formula] | None = None,
     benchmark: "DataSource | None" = None,
+    risk_free: "RiskFreeSource | None" = None,
     start: When | None = None,
     end: When | None = None,
     **options: Unpack[ReadKeywords],
@@ -51,6 +53,7 @@ def load(
     is a Yahoo symbol, and `start` and `end` narrow what is taken from Yahoo. `options` are the
     fields of `ReadOptions`. Each of `features`, and any of `feeds`, is a function of a symbol's
     bars and of the feeds that its other parameters name, which lets `audit` compute it anew.
+    `risk_free` is what cash earns: a yearly rate such as `"4%"`, or a file or Series of rates.
     """
     how = ReadOptions.of(**options)
     market = _prices(source, how, start, end)
@@ -59,6 +62,8 @@ def load(
         market = replace(market, exchanges=exchanges)
     if benchmark is not None:
         market = replace(market, benchmark=_benchmark(benchmark, market, how, start, end))
+    if risk_free is not None:
+        market = _with_rate(market, risk_free, how)
     formulas: dict[str, Formula] = {}
     if isinstance(feeds, Mapping):
         formulas = {kind: each for kind, each in feeds.items() if callable(each)}
@@ -67,6 +72,16 @@ def load(
     if origin := _origin(source, feeds, benchmark, market, options):
         market = replace(market, origin=origin)
     return derive(market, features or {}, formulas, how) if features or formulas else market
+
+
+def _with_rate(market: Market, source: RiskFreeSource, how: ReadOptions) -> Market:
+    rate, notes = read_risk_free(source, how)
+    for note in notes:
+        warn(note)
+    origin = {key: each for key, each in market.origin.items() if key != "risk_free"}
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and names_file(source)):
+        origin["risk_free"] = str(Path(source).expanduser().absolute())
+    return replace(market, risk_free=rate, notes=(*market.notes, *notes), origin=origin)
 
 
 def _origin(
@@ -251,4 +266,4 @@ def _benchmark(
         benchmark = _prices(source, how, start, end)
     if len(benchmark.symbols) != 1:
         raise DataError(f"A benchmark is one symbol, but this has {len(benchmark.symbols)}.")
-    return replace(benchmark, feeds={}, benchmark=None)
+    return replace(benchmark, feeds={}, benchmark=None, risk_free=None)

@@ -8,10 +8,11 @@ import pandas as pd
 
 from ..feeds import Feed
 from ..market import ACTIONS, FIELDS, Floats, Market
+from ..risk_free import RiskFree
 
 
 def to_tables(market: Market) -> dict[str, pd.DataFrame]:
-    """`market` (one row of JSON), `bars`, `feed_KIND` for each feed, and the benchmark's own."""
+    """`market` (one row of JSON), `bars`, `feed_KIND`, `risk_free`, and the benchmark's own."""
     count = len(market.times)
     codes = np.repeat(np.arange(len(market.symbols), dtype=np.int32), count)
     columns: dict[str, object] = {
@@ -26,7 +27,7 @@ def to_tables(market: Market) -> dict[str, pd.DataFrame]:
     # Features go by number, since SQL would take a feature named Close for the close.
     for index, values in enumerate(market.features.values()):
         columns[f"feature_{index}"] = values.ravel()
-    about = {
+    about: dict[str, object] = {
         "symbols": market.symbols,
         "features": list(market.features),
         "feeds": {
@@ -38,11 +39,16 @@ def to_tables(market: Market) -> dict[str, pd.DataFrame]:
         "in_utc": market.in_utc,
         "notes": market.notes,
     }
+    if market.risk_free:
+        about["risk_free"] = market.risk_free.source
     tables = {
         "market": pd.DataFrame({"about": [json.dumps(about)]}),
         "bars": pd.DataFrame(columns, copy=False),
     }
     tables |= {f"feed_{kind}": feed.rows for kind, feed in market.feeds.items()}
+    if rate := market.risk_free:
+        dates, expiries = (each.astype("datetime64[us]") for each in (rate.dates, rate.expiries))
+        tables["risk_free"] = pd.DataFrame({"date": dates, "rate": rate.rates, "expiry": expiries})
     if market.benchmark is not None:
         tables |= {f"benchmark_{name}": rows for name, rows in to_tables(market.benchmark).items()}
     return tables
@@ -80,4 +86,12 @@ def from_tables(tables: Mapping[str, pd.DataFrame]) -> Market:
         dividends=actions.get("dividends"),
         splits=actions.get("splits"),
         adjustments=actions.get("adjustments"),
+        risk_free=_risk_free(tables["risk_free"], about["risk_free"])
+        if "risk_free" in about
+        else None,
     )
+
+
+def _risk_free(rows: pd.DataFrame, source: str) -> RiskFree:
+    dates, expiries = (rows[name].to_numpy().astype("datetime64[D]") for name in ("date", "expiry"))
+    return RiskFree(dates, rows["rate"].to_numpy(np.float64, True), expiries, source)

@@ -12,6 +12,7 @@ from .assembly import assemble, take_apart
 from .feeds import FeedSources
 from .loader import DataSource, load, read, settle
 from .options import ReadKeywords, ReadOptions
+from .rates import RiskFreeSource
 from .symbol_history import SymbolHistory, quietly
 
 
@@ -58,6 +59,7 @@ def examine(
     symbols: Sequence[str] | None = None,
     feeds: "FeedSources | None" = None,
     benchmark: "DataSource | None" = None,
+    risk_free: "RiskFreeSource | None" = None,
     **options: Unpack[ReadKeywords],
 ) -> Report:
     """Read `source` as `load` would, and say how it went for `symbols`, by default all of them.
@@ -79,7 +81,9 @@ def examine(
                 found[given.symbol] = _symbol(given, settled[-1])
         for symbol in set(symbols or ()) - found.keys():
             raise DataError(unknown("symbol", symbol, [*found, *others]))
-        market = load(assemble(settled, ""), feeds=feeds, benchmark=benchmark, **options)
+        market = load(
+            assemble(settled, ""), feeds=feeds, benchmark=benchmark, risk_free=risk_free, **options
+        )
     reports: dict[str, FeedReport] = {}
     for kind, feed in market.feeds.items():
         if feed.rows.empty:

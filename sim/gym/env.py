@@ -225,7 +225,9 @@ def _bar_data(data: DataSource, given: dict[str, Any]) -> tuple[BarData, Setting
         raise SettingError(f"An environment takes no {name}: it acts on each bar, for max_steps.")
     fill = "close" if given.pop("trade_on_close", True) else "open"
     reading = {
-        key: given.pop(key) for key in (*ReadOptions.model_fields, "benchmark") if key in given
+        key: given.pop(key)
+        for key in (*ReadOptions.model_fields, "benchmark", "risk_free")
+        if key in given
     }
     settings = Settings.of(**{"shorts": True, "fill": fill} | given)
     return BarData(

@@ -1,6 +1,6 @@
 """The keyword arguments of the two environments."""
 
-from ..data import DataSource, ReadKeywords
+from ..data import DataSource, ReadKeywords, RiskFreeSource
 from ..settings import BrokerKeywords, CommissionLike, When
 from .schemes import ActionScheme, ObserverScheme, RewardScheme
 
@@ -12,6 +12,7 @@ class EnvKeywords(BrokerKeywords, ReadKeywords, total=False):
     end: When | None
     warmup: int | str | None
     benchmark: "DataSource | None"
+    risk_free: "RiskFreeSource | None"
     trade_on_close: bool
     """False is another way to say `fill="open"`."""
 

@@ -17,7 +17,7 @@ from .records import NONE, Flags, Ledger
 def logs_have_space(ledger: Ledger) -> bool:
     """Whether the logs can take all that one more bar, and the signals after it, might add."""
     account = ledger.account[0]
-    most = 4 * account.working + 12 * len(ledger.slots) + 1
+    most = 4 * account.working + 12 * len(ledger.slots) + 2
     used = max(account.orders, account.entries)
     return used + most <= len(ledger.orders)
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..market import Floats
 from . import bar_loop
 from .compilation import build
-from .metrics import measure
+from .metrics import Basis, measure
 from .records import EQUITY, Flags, Ledger
 
 _numba: Any = numba
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 
 def _follow_all(
-    ledger: Ledger, batch: Batch, start: int, until: int, due: Flags, year: float, levels: Floats
+    ledger: Ledger, batch: Batch, start: int, until: int, due: Flags, basis: Basis
 ) -> int:
     for run in range(start, len(batch.plans)):
         bar_loop.reset(ledger)
@@ -41,7 +41,7 @@ def _follow_all(
         if not bar_loop.follow(ledger, until, due, entries, exits, plans):
             return run
         bar_loop.finish(ledger)
-        measure(ledger, year, levels, batch.measures[run])
+        measure(ledger, basis[0], basis[1], basis[2], batch.measures[run])
         batch.orders[run] = ledger.account[0].orders
         for bar in range(batch.curves.shape[1]):
             batch.curves[run, bar] = ledger.curve[EQUITY, bar]
@@ -49,14 +49,13 @@ def _follow_all(
 
 
 def follow_all(
-    ledger: Ledger, batch: Batch, start: int, until: int, due: Flags, year: float, levels: Floats
+    ledger: Ledger, batch: Batch, start: int, until: int, due: Flags, basis: Basis
 ) -> int:
     """Do the runs from `start` on, each to bar `until`, and give the index of the next one to do.
 
-    If that is short of the end, grow the logs and call again. `year` and `levels` are the
-    `bars_a_year` and `benchmark` of `measure`.
+    If that is short of the end, grow the logs and call again.
     """
-    arguments = ledger, batch, start, until, due, year, levels
+    arguments = ledger, batch, start, until, due, basis
     with _compiling:
         if not _compiled:
             _compiled.append(

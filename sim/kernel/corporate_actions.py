@@ -1,4 +1,4 @@
-"""Splits, dividends and delistings. They act before the open of their bar."""
+"""Interest on cash, splits, dividends and delistings. They act before the open of their bar."""
 
 from . import records as r
 from .costs import whole_lots
@@ -57,13 +57,28 @@ def _delist(ledger: Ledger, symbol: int) -> None:
 
 
 @compiled
+def _pay_interest(ledger: Ledger, kind: int, rate: float) -> None:
+    account = ledger.account[0]
+    # An episode of an environment may start on any bar, and was not there the night before.
+    if account.bar == account.first:
+        return
+    if kind == r.EARN and account.cash > 0:
+        post(ledger, r.CASH_INTEREST, NONE, account.cash * rate)
+    elif kind == r.SURCHARGE and account.cash < 0:
+        account.costs -= account.cash * rate
+        post(ledger, r.INTEREST, NONE, account.cash * rate)
+
+
+@compiled
 def apply_events(ledger: Ledger) -> None:
-    """Apply the splits, dividends and delistings of the current bar."""
+    """Apply the interest, splits, dividends and delistings of the current bar."""
     account = ledger.account[0]
     while ledger.events[account.next_event].bar == account.bar:
         event = ledger.events[account.next_event]
         held = ledger.slots[event.symbol].held
-        if event.kind == r.SPLIT:
+        if event.kind < r.SPLIT:
+            _pay_interest(ledger, event.kind, event.value)
+        elif event.kind == r.SPLIT:
             _split(ledger, event.symbol, event.value)
         elif event.kind == r.DELIST:
             _delist(ledger, event.symbol)

@@ -49,9 +49,11 @@ def _reset(ledger: Ledger) -> None:
     bar_loop.reset(ledger)
 
 
-def _finish(ledger: Ledger, bars_a_year: float, benchmark: Floats, out: Floats) -> None:
+def _finish(
+    ledger: Ledger, bars_a_year: float, benchmark: Floats, rates: Floats, out: Floats
+) -> None:
     bar_loop.finish(ledger)
-    measure(ledger, bars_a_year, benchmark, out)
+    measure(ledger, bars_a_year, benchmark, rates, out)
 
 
 def _follow(
@@ -69,7 +71,7 @@ _ENTRY_POINTS: dict[str, tuple[Callable[..., object], tuple[object, ...]]] = {
     "place": (_place, (_INT, _INT, _tuple(_INT, 3), _tuple(_FLOAT, 9))),
     "settle": (_settle, ()),
     "reset": (_reset, ()),
-    "finish": (_finish, (_FLOAT, array(float), array(float))),
+    "finish": (_finish, (_FLOAT, array(float), array(float), array(float))),
     "follow": (_follow, (_INT, array(bool), _FLAGS, _FLAGS, array(float, 2))),
 }
 """Each function, and the types of what it takes after the ledger."""

@@ -28,6 +28,9 @@ MEASURES = (
     "trades",
 )
 
+Basis = tuple[float, Floats, Floats]
+"""The `bars_a_year`, `benchmark` and `rates` of `measure`."""
+
 # A deviation this small is the rounding of equal returns, and no risk to divide by.
 _NOISE = 1e-13
 
@@ -37,16 +40,22 @@ def _ratio(above: float, below: float, least: float) -> float:
     return above / below if below > least else math.nan
 
 
+@inlined
+def _excess(levels: Floats, rates: Floats, t: int) -> float:
+    change = levels[t] / levels[t - 1] - 1
+    return change - rates[t] if len(rates) else change
+
+
 @compiled
-def _moments(equity: Floats, bars: int) -> tuple[float, float, float]:
-    """The mean, sample deviation and downside deviation of the returns from bar to bar."""
+def _moments(equity: Floats, rates: Floats, bars: int) -> tuple[float, float, float]:
+    """The mean, sample deviation and downside deviation of the returns over `rates`, if any."""
     if bars < 2:
         return math.nan, math.nan, math.nan
     # Summing around the first return keeps the variance of near-equal returns from cancelling.
-    centre = equity[1] / equity[0] - 1
+    centre = _excess(equity, rates, 1)
     total = squares = downside = 0.0
     for t in range(1, bars):
-        change = equity[t] / equity[t - 1] - 1
+        change = _excess(equity, rates, t)
         total += change - centre
         squares += (change - centre) ** 2
         downside += min(change, 0.0) ** 2
@@ -56,11 +65,11 @@ def _moments(equity: Floats, bars: int) -> tuple[float, float, float]:
 
 
 @compiled
-def _against(equity: Floats, benchmark: Floats, bars: int) -> tuple[float, float]:
+def _against(equity: Floats, benchmark: Floats, rates: Floats, bars: int) -> tuple[float, float]:
     """The intercept and slope of the run's returns on the benchmark's, where both have one."""
     count = x = y = xx = xy = 0.0
     for t in range(1, min(bars, len(benchmark))):
-        market, own = benchmark[t] / benchmark[t - 1] - 1, equity[t] / equity[t - 1] - 1
+        market, own = _excess(benchmark, rates, t), _excess(equity, rates, t)
         if not math.isnan(market):
             count, x, y = count + 1, x + market, y + own
             xx, xy = xx + market * market, xy + market * own
@@ -69,8 +78,14 @@ def _against(equity: Floats, benchmark: Floats, bars: int) -> tuple[float, float
 
 
 @pasted
-def measure(ledger: Ledger, bars_a_year: float, benchmark: Floats, out: Floats) -> None:
-    """Write `MEASURES` to `out`. `benchmark` is its level on each bar of the run, or empty."""
+def measure(
+    ledger: Ledger, bars_a_year: float, benchmark: Floats, rates: Floats, out: Floats
+) -> None:
+    """Write `MEASURES` to `out`.
+
+    `benchmark` is its level on each bar of the run, and `rates` what cash earns into each bar.
+    Either may be empty.
+    """
     account, equity = ledger.account[0], ledger.curve[r.EQUITY]
     bars = account.bar - account.first + 1
     peak, trough, lowest, drawdown = account.opening_cash, account.opening_cash, math.inf, 0.0
@@ -89,8 +104,9 @@ def measure(ledger: Ledger, bars_a_year: float, benchmark: Floats, out: Floats) 
         capital += value
     # Once the equity is gone, returns mean nothing.
     solvent = bars if lowest > 0 else 0
-    mean, deviation, downside = _moments(equity, solvent)
-    alpha, beta = _against(equity, benchmark, solvent)
+    mean, deviation, downside = _moments(equity, rates, solvent)
+    volatility = _moments(equity, rates[:0], solvent)[1] if len(rates) else deviation
+    alpha, beta = _against(equity, benchmark, rates, solvent)
     growth, years = account.equity / account.opening_cash, (bars - 1) / bars_a_year
     annual = max(growth, 0.0) ** (1 / years) - 1 if bars > 1 else math.nan
     root = math.sqrt(bars_a_year)
@@ -107,7 +123,7 @@ def measure(ledger: Ledger, bars_a_year: float, benchmark: Floats, out: Floats) 
         account.equity,
         growth - 1,
         annual,
-        deviation * root,
+        volatility * root,
         _ratio(mean, deviation, _NOISE) * root,
         _ratio(mean, downside, _NOISE) * root,
         _ratio(annual, drawdown, _NOISE),

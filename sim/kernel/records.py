@@ -57,10 +57,10 @@ REASONS = (
     STOPPED_OUT,
 ) = range(15)
 
-ENTRIES = ("fill", "dividend", "borrow_fee", "interest", "cash_in_lieu")
-FILL, DIVIDEND, BORROW_FEE, INTEREST, CASH_IN_LIEU = range(5)
+ENTRIES = ("fill", "dividend", "borrow_fee", "interest", "cash_in_lieu", "cash_interest")
+FILL, DIVIDEND, BORROW_FEE, INTEREST, CASH_IN_LIEU, CASH_INTEREST = range(6)
 
-SPLIT, PAYOUT, DELIST = range(3)
+EARN, SURCHARGE, SPLIT, PAYOUT, DELIST = range(5)
 
 EQUITY, CASH, GROSS = range(3)
 
@@ -198,7 +198,11 @@ class TradeRecord(Protocol):
 
 
 class EventRecord(Protocol):
-    """A split, a dividend or a delisting. `value` is the split's ratio or the cash a share."""
+    """Interest, a split, a dividend or a delisting.
+
+    `value` is what cash earns (`EARN`), what borrowed cash pays on top of the account's `interest`
+    (`SURCHARGE`), the split's ratio, or the cash a share.
+    """
 
     value: float
     bar: int

@@ -21,6 +21,12 @@ def test_order_keywords_are_the_fields_of_an_order_after_its_symbol_and_action()
 
 def test_an_environment_names_each_of_its_keywords_once():
     own = set(inspect.signature(TradingEnv).parameters) - {"data", "settings"}
-    passed_on = {*Settings.model_fields, *ReadOptions.model_fields, "benchmark", "trade_on_close"}
+    passed_on = {
+        *Settings.model_fields,
+        *ReadOptions.model_fields,
+        "benchmark",
+        "risk_free",
+        "trade_on_close",
+    }
     assert set(EnvKeywords.__annotations__) == passed_on - own - {"every", "limit"}
     assert set(VectorEnvKeywords.__annotations__) == own | set(EnvKeywords.__annotations__)

@@ -34,6 +34,7 @@ def data(flags: DataFlags, files: Files = None, json: JsonFlag = False) -> None:
         symbols=names(flags.symbols) if sources else None,
         feeds=flags.feed,
         benchmark=flags.benchmark,
+        risk_free=flags.risk_free,
         **flags.reading(),
     )
     if json:

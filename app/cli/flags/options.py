@@ -55,7 +55,7 @@ DEFAULT_STORE = Path("runs")
 Text = str | None
 Texts = list[str] | None
 
-_SOURCES = ("data", "symbols", "sample", "feed", "benchmark")
+_SOURCES = ("data", "symbols", "sample", "feed", "benchmark", "risk_free")
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,9 @@ class DataFlags(FlagGroup):
     sample: Annotated[Text, flag("A,B", "Symbols from the sample prices, such as AAPL.")] = None
     feed: Annotated[Texts, flag("KIND=FILE", "A feed, such as news=news.csv. Repeatable.")] = None
     benchmark: Annotated[Text, flag("FILE|SYMBOL", "What alpha and beta are measured by.")] = None
+    risk_free: Annotated[
+        Text, flag("RATE|FILE", "What cash earns and Sharpe ratios subtract, such as 4%.")
+    ] = None
     encoding: Annotated[Text, flag("NAME", "For files that are not UTF-8, such as gbk.")] = None
     columns: Annotated[
         Text, flag("LIST", "Columns in order (date,close), or by name (date=Tag,close=Kurs).")
@@ -108,7 +111,15 @@ class DataFlags(FlagGroup):
         reading = self.reading()
         source = sources or yahoo(symbols, start=start, end=end, **reading)
         feeds, benchmark = self.feeds(), self.benchmark
-        market = load(source, start=start, end=end, feeds=feeds, benchmark=benchmark, **reading)
+        market = load(
+            source,
+            start=start,
+            end=end,
+            feeds=feeds,
+            benchmark=benchmark,
+            risk_free=self.risk_free,
+            **reading,
+        )
         return market.select(symbols) if sources and symbols else market
 
     def load_with_notes(self, start: str | None, end: str | None) -> "Market":
