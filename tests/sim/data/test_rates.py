@@ -19,7 +19,8 @@ DAILY = NOTES + (
 MOMENTUM = NOTES + ",Mom   \r\n20240103,   0.60\r\n20240104,  -0.90\r\n\r\nCopyright 2025 A\r\n"
 MONTHLY = NOTES + (
     ",Mkt-RF,RF\r\n202401,  0.70,  0.47\r\n202402,  5.10,  0.42\r\n202403,  -2.80,  0.43\r\n\r\n"
-    " Annual Factors: January-December \r\n,Mkt-RF,RF\r\n  2024,  19.80,  5.26\r\n\r\nCopyright A\r\n"
+    " Annual Factors: January-December \r\n,Mkt-RF,RF\r\n  2024,  19.80,  5.26\r\n\r\n"
+    "Copyright A\r\n"
 )
 DAYS = "2024-01-02", "2024-01-03", "2024-01-04"
 
@@ -145,7 +146,7 @@ def test_doubtful_factors_are_refused(file, texts, message):
 
 
 def test_frenchs_own_files_are_read_as_they_are():
-    found = read_factors(sorted(shared("data/factors").glob("*.csv")))
+    found = read_factors(sorted(shared("factors").glob("*.csv")))
     assert found.names == ("Mom", "Mkt-RF", "SMB", "HML", "RMW", "CMA")
     assert str(found.dates[-1]) == "2025-11-28"
     assert found.returns[-1] == pytest.approx([0.0018, 0.0054, -0.0035, 0.0036, -0.0073, -0.0001])
