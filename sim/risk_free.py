@@ -47,7 +47,10 @@ class RiskFree:
     def followed_by(self, newer: "RiskFree", time: np.datetime64) -> "RiskFree":
         """These rates up to `time`, and `newer` ones from then on. What was earned stays earned."""
         day = _day(time)
-        newer = newer._rows(slice(max(int(newer.dates.searchsorted(day, "right")) - 1, 0), None))
+        start = max(int(newer.dates.searchsorted(day, "right")) - 1, 0)
+        in_force = newer.rates[start : start + 1], newer.expiries[start : start + 1]
+        is_known = all(map(np.array_equal, in_force, (self.rates[-1:], self.expiries[-1:])))
+        newer = newer._rows(slice(start + is_known, None))
         dates = np.maximum(newer.dates, day)
         past = self._rows(self.dates < dates[:1].min(initial=_ALWAYS[1]))
         return RiskFree(

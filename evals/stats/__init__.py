@@ -15,7 +15,7 @@ from .sharpe import (
     minimum_track_record,
     probabilistic_sharpe,
 )
-from .tracks import Runs, Track, returns_of, track
+from .tracks import Runs, Track, excess_returns_of, returns_of, track
 from .verdict import RANDOM_TIMING, Contestant, Verdict, verdicts
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "Track",
     "Verdict",
     "deflated_sharpe",
+    "excess_returns_of",
     "expected_best_sharpe",
     "holm",
     "intervals",

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...sim import calendar
 from ...sim.errors import DataError
 from ...sim.market import Floats
+from ...sim.risk_free import excess_returns
 from .sharpe import finite, sharpe_ratios
 
 
@@ -96,6 +97,17 @@ def returns_of(run: HasEquity, column: str = "equity") -> "pd.Series[float]":
     table = run.equity.dropna(subset=column)
     returns = bar_returns(table[column].to_numpy(float))
     return pd.Series(returns, pd.DatetimeIndex(table["time"])[1:], name="return")
+
+
+def excess_returns_of(run: HasEquity) -> "pd.Series[float]":
+    """A run's returns from bar to bar, less the risk-free rate if it has one."""
+    returns, rates = returns_of(run), _rates_of(run)
+    return pd.Series(excess_returns(returns.to_numpy(float), rates), returns.index, name="return")
+
+
+def _rates_of(run: HasEquity) -> Floats | None:
+    has_rate = "risk_free" in run.equity and run.equity["risk_free"].notna().any()
+    return bar_returns(run.equity["risk_free"].to_numpy(float)) if has_rate else None
 
 
 def _is_run(value: object) -> TypeGuard[HasEquity]:

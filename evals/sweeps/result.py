@@ -106,7 +106,7 @@ class Sweep:
         sharpes = sharpes[np.isfinite(sharpes)]
         variance = float(sharpes.var(ddof=1)) if len(sharpes) > 1 else 0.0
         runs = self.best_result, self.buy_and_hold
-        own, market = (np.asarray(stats.returns_of(each), np.float64) for each in runs)
+        own, market = (np.asarray(stats.excess_returns_of(each), np.float64) for each in runs)
         return stats.deflated_sharpe(after_market(own, market), len(self.sets), variance)
 
     @cached_property

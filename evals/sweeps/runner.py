@@ -22,7 +22,7 @@ from ...sim.signals import SignalStrategy
 from ...sim.tracebacks import explain
 from ..stats.overfitting import SLICES, slice_edges
 from ..stats.residuals import sharpe_after_market
-from ..stats.tracks import bar_returns, returns_of
+from ..stats.tracks import bar_returns, excess_returns_of
 from .grid import Parameters, describe_set
 from .swept_agent import SweptAgent
 
@@ -102,7 +102,7 @@ class _Runner:
         metrics, unknown = np.zeros((len(sets), len(METRICS))), np.full(len(sets), np.nan)
         self.results = SetResults(metrics, [None] * len(sets), slices, unknown)
         self._market = (
-            np.asarray(returns_of(setup.buy_and_hold()), np.float64)
+            np.asarray(excess_returns_of(setup.buy_and_hold()), np.float64)
             if setup.keeps_slices
             else np.empty(0)
         )

@@ -12,7 +12,7 @@ from ...sim import Result, Settings, View
 from ...sim.agent import Agent, AgentCode, Answer, as_agent, fresh
 from ...sim.bar_data import cut
 from ...sim.errors import SettingError
-from ..stats import returns_of, track
+from ..stats import excess_returns_of, returns_of, track
 from .grid import Parameters
 from .ranking import ranked
 from .runner import METRICS, SweepSetup
@@ -123,5 +123,7 @@ def run_folds(
     returns = returns_of(result)
     parts = [returns.loc[fold.test_start : fold.test_end] for fold in folds]
     table["test_return"] = [np.prod(1 + each.to_numpy()) - 1 for each in parts]
+    excess = excess_returns_of(result)
+    parts = [excess.loc[fold.test_start : fold.test_end] for fold in folds]
     table["test_sharpe"] = np.array([track(each).sharpe for each in parts], float)
     return result, chosen, table

@@ -11,7 +11,7 @@ from ...agents.models import Interrupted, ModelError, ModelLike
 from ...agents.risk.rulebook import RulebookLike
 from ...graphs.agent_kinds import AgentLike
 from ...graphs.runtime.saved_proposals import SavedProposals
-from ...sim.data import DataSource
+from ...sim.data import DataSource, RiskFreeSource
 from ...sim.data.feeds import FeedSources
 from ...sim.data.options import ReadKeywords
 from ...sim.errors import SettingError
@@ -58,12 +58,14 @@ def forward(
     slippage: SlippageLike | None = None,
     feeds: "FeedSources | None" = None,
     benchmark: "DataSource | None" = None,
+    risk_free: "RiskFreeSource | None" = None,
     **reading: Unpack[ReadKeywords],
 ) -> Forwarding:
     """Take a run on to the last closed bar, under the same id. Calling it again does no harm.
 
-    `data`, `feeds`, `benchmark` and `reading` are as for `load`. By default the run's own files or
-    Yahoo symbols are read again. `model`, `agent` and the rest pass what the store cannot keep.
+    `data`, `feeds`, `benchmark`, `risk_free` and `reading` are as for `load`. By default the run's
+    own files or Yahoo symbols are read again. `model`, `agent` and the rest pass what the store
+    cannot keep.
     """
     found = open_run(run, store=store)
     with writing(found.store, found.run_id, progress):
@@ -72,7 +74,7 @@ def forward(
         stored.executed = found.executed
         given = {"rulebook": rulebook, "commission": commission, "slippage": slippage}
         plan = _unbounded(finished_plan(stored, {"agent": agent, **given}), stored, model)
-        how = {"feeds": feeds, "benchmark": benchmark, **reading}
+        how = {"feeds": feeds, "benchmark": benchmark, "risk_free": risk_free, **reading}
         plan = replace(plan, market=with_new_bars(stored.market, data, how, _now()))
         journal, budget = FileJournal(stored.store, stored.run_id), as_budget(max_cost)
         # Offline first, so that nothing is paid until the past is seen to repeat.

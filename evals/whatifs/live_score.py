@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...sim.returns import equal_weight_returns
+from ...sim.risk_free import excess_returns
 from ..runs.backtest import BacktestExecution
 from ..runs.result import Run
 
@@ -36,12 +37,14 @@ def live_score(execution: BacktestExecution, run: Run) -> LiveScore:
         equal_weight_returns(bar_data)[counted],
     )
     curve = np.cumprod(np.append(1.0, 1 + returns))
-    spread = float(returns.std(ddof=1)) if len(returns) > 1 else 0.0
+    rates = bar_data.risk_free
+    excess = excess_returns(returns, None if rates is None else rates[1 : len(equity)][counted])
+    spread = float(excess.std(ddof=1)) if len(returns) > 1 else 0.0
     return LiveScore(
         len(live),
         len(returns),
         float(curve[-1] - 1),
         float(np.prod(1 + market) - 1),
-        float(returns.mean() / spread * bar_data.bars_a_year**0.5) if spread else None,
+        float(excess.mean() / spread * bar_data.bars_a_year**0.5) if spread else None,
         float((1 - curve / np.maximum.accumulate(curve)).max()),
     )

@@ -30,10 +30,10 @@ def with_new_bars(
             f"The run's prices ({old.source}) cannot be fetched again. Name newer ones with --data."
         )
     if isinstance(data, Market):
-        how = given | {
-            key: how[key] for key in ("feeds", "benchmark") if key in how and not getattr(data, key)
-        }
+        extras = "feeds", "benchmark", "risk_free"
+        how = {key: how[key] for key in extras if key in how and not getattr(data, key)} | given
     feeds, benchmark = how.pop("feeds", None), how.pop("benchmark", None)
+    rate = how.pop("risk_free", None)
     newer: Any = source if data is None else data
     new = load(
         yahoo(old.symbols, start=since, **how) if newer is None else newer, start=since, **how
@@ -42,7 +42,7 @@ def with_new_bars(
         # A file with no symbol column is named by its stem, which may carry the day of download.
         exchanges = dict(zip(old.symbols, new.exchanges.values(), strict=False))
         new = replace(new, symbols=old.symbols, exchanges=exchanges)
-    new = load(new, feeds=feeds, benchmark=benchmark, start=since, **how)
+    new = load(new, feeds=feeds, benchmark=benchmark, risk_free=rate, start=since, **how)
     if old.benchmark and not new.benchmark:
         raise DataError(f"The run has a benchmark, {old.benchmark.symbols[0]}: pass --benchmark.")
     known = {

@@ -78,9 +78,11 @@ def _with_rate(market: Market, source: RiskFreeSource, how: ReadOptions) -> Mark
     rate, notes = read_risk_free(source, how)
     for note in notes:
         warn(note)
-    origin = {key: each for key, each in market.origin.items() if key != "risk_free"}
+    origin = dict(market.origin)
     if isinstance(source, os.PathLike) or (isinstance(source, str) and names_file(source)):
         origin["risk_free"] = str(Path(source).expanduser().absolute())
+    elif isinstance(source, str | float | int):
+        origin["risk_free"] = source
     return replace(market, risk_free=rate, notes=(*market.notes, *notes), origin=origin)
 
 

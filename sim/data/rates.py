@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..errors import BadValue, DataError, Unreadable
-from ..market import Floats
+from ..market import Floats, Market
 from ..risk_free import CARRIED_DAYS, RiskFree
 from ..times import DAY
 from ..values import ratio
@@ -62,6 +62,15 @@ def read_risk_free(source: object, options: ReadOptions) -> tuple[RiskFree, list
             " off by 1.3% a year. The monthly file and FRED's DGS3MO are finer."
         )
     return found, notes
+
+
+def later_rates(old: Market, new: Market) -> RiskFree | None:
+    """The rate of a forward test's market, with that of `new` from its last bar on."""
+    if new.risk_free is None:
+        return old.risk_free
+    if old.risk_free is None:
+        raise DataError("The run has no risk-free rate, and cannot take one on midway.")
+    return old.risk_free.followed_by(new.risk_free, old.times[-1])
 
 
 def names_file(text: str) -> bool:

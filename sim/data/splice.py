@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from ..feeds import Feed
 from ..market import ACTIONS, CLOSE, Floats, Market
+from .rates import later_rates
 from .symbol_history import warn
 
 _COMPARED = 3
@@ -59,6 +60,7 @@ def splice(old: Market, new: Market) -> Market:
         features={name: joined(own, new.features[name]) for name, own in old.features.items()},
         feeds={kind: _later_rows(old, feed, new.feeds[kind]) for kind, feed in old.feeds.items()},
         benchmark=old.benchmark and splice(old.benchmark, new.benchmark or old.benchmark),
+        risk_free=later_rates(old, new),
         derivation=None,
         **actions,
     )

@@ -59,6 +59,7 @@ def forward(
             rulebook=rulebook,
             feeds=data.feeds(),
             benchmark=data.benchmark,
+            risk_free=data.risk_free,
             progress=progress,
             **data.reading(),
         )
