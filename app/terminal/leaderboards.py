@@ -14,6 +14,7 @@ from .output import console, note, plain, print_json, show, table
 from .summaries import store_flag
 
 if TYPE_CHECKING:
+    from ...evals.store.suite_rows import BreakdownKind
     from ...evals.suites import Evaluation, RowEstimate, SuiteProgress
 
 _LOG_SECONDS = 10.0
@@ -27,13 +28,13 @@ def _wrapped(text: str, first: str = "") -> str:
     return wrapper.fill(plain(text))
 
 
-def render(evaluation: "Evaluation") -> None:
+def render(evaluation: "Evaluation", by: Sequence["BreakdownKind"] = ()) -> None:
     """Print a suite's tables and verdicts, and the commands that show more."""
     from ...evals.suites.text_tables import heading, sections
 
     record = evaluation.record
     show(f"Suite {record.name} ({record.suite_id})", *map(_wrapped, heading(evaluation)))
-    for section in sections(evaluation):
+    for section in sections(evaluation, by):
         show("", section.title)
         if headers := section.headers:
             grid = table(headers, section.rows, right=range(section.text_columns, len(headers)))

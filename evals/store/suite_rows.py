@@ -7,6 +7,10 @@ from typing import Literal
 SuiteStatus = Literal["running", "ok", "incomplete", "interrupted"]
 Role = Literal["agent", "control", "reworded"]
 SuiteRunStatus = Literal["pending", "running", "ok", "failed", "interrupted", "error"]
+BreakdownKind = Literal["period", "year", "market", "regime", "symbol"]
+GateBasis = Literal["idle", "exact", "fixed", "unknown"]
+"""No rule acted; the run with no rules is exact; it holds proposals fixed that might have been
+others; or it could not be had."""
 
 
 @dataclass(frozen=True)
@@ -158,10 +162,94 @@ class Check:
     met: bool
 
 
+@dataclass(frozen=True)
+class AttributionRow:
+    """A row of `attribution`: a row's mean return a year, not compounded, split by its source.
+
+    `market`, `timing`, `styles`, `selection`, `gate`, `costs` and `interest` add up to `total`.
+    The first four are of the proposals with no rules. A part that does not apply is None.
+    """
+
+    name: str
+    days: int
+    exposure: float
+    """The mean of longs less shorts, over equity, with no rules."""
+    gate_basis: GateBasis
+    total: float | None = None
+    total_low: float | None = None
+    total_high: float | None = None
+    market: float | None = None
+    """`exposure` times the market's return."""
+    market_low: float | None = None
+    market_high: float | None = None
+    timing: float | None = None
+    timing_low: float | None = None
+    timing_high: float | None = None
+    styles: float | None = None
+    """The sum of the next four."""
+    styles_low: float | None = None
+    styles_high: float | None = None
+    beta: float | None = None
+    beta_low: float | None = None
+    beta_high: float | None = None
+    volatility: float | None = None
+    volatility_low: float | None = None
+    volatility_high: float | None = None
+    momentum: float | None = None
+    momentum_low: float | None = None
+    momentum_high: float | None = None
+    reversal: float | None = None
+    reversal_low: float | None = None
+    reversal_high: float | None = None
+    selection: float | None = None
+    selection_low: float | None = None
+    selection_high: float | None = None
+    gate: float | None = None
+    """The run less its proposals with no rules, both before costs and interest."""
+    gate_low: float | None = None
+    gate_high: float | None = None
+    costs: float | None = None
+    """Commission, slippage, borrow fees and interest on loans."""
+    costs_low: float | None = None
+    costs_high: float | None = None
+    interest: float | None = None
+    """What cash earned."""
+    interest_low: float | None = None
+    interest_high: float | None = None
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """A row of `breakdowns`: an agent's results in one period, year, market, regime or symbol."""
+
+    name: str
+    kind: BreakdownKind
+    label: str
+    days: int
+    mean_return: float | None = None
+    """A year, and not compounded. For a symbol, what it added to the runs that could trade it."""
+    mean_return_low: float | None = None
+    mean_return_high: float | None = None
+    buy_and_hold: float | None = None
+    """The same for that control."""
+    buy_and_hold_low: float | None = None
+    buy_and_hold_high: float | None = None
+    excess: float | None = None
+    """`mean_return` less `buy_and_hold`."""
+    excess_low: float | None = None
+    excess_high: float | None = None
+    total_return: float | None = None
+    """Compounded over the days. It and `exposure` are None for a symbol."""
+    exposure: float | None = None
+    """The mean of longs less shorts, over equity."""
+
+
 SUITE_ROWS: dict[str, type] = {
     "suites": SuiteRecord,
     "suite_runs": SuiteRun,
     "leaderboard": LeaderboardRow,
     "comparisons": Comparison,
     "thresholds": Check,
+    "attribution": AttributionRow,
+    "breakdowns": Breakdown,
 }

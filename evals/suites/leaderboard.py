@@ -13,6 +13,7 @@ import pandas as pd
 from .. import stats
 from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord
 from .behaviour import agreement
+from .breakdowns import with_breakdowns
 from .markets import MarketPeriod, describe_data
 from .names import BENCHMARK
 from .outcomes import Performance
@@ -136,7 +137,7 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
     ]
     complete = all(run.outcome.status == "ok" for run in runs)
     passed = complete and all(each.met for each in checks)
-    return Evaluation(
+    evaluation = Evaluation(
         replace(record, status="ok" if complete else "incomplete", passed=passed),
         tuple(run.to_suite_run() for run in runs),
         _ranked(leaderboard, whole),
@@ -144,6 +145,7 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
         tuple(checks),
         tuple(dict.fromkeys(notes)),
     )
+    return with_breakdowns(evaluation, runs)
 
 
 def total_cost(runs: Iterable[RowRun]) -> float | None:

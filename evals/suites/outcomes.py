@@ -14,6 +14,7 @@ from ..store.suite_rows import SuiteRunStatus
 from .behaviour import Sides, forecasts, sides
 from .positions import positions
 from .random_timing import RandomTiming, random_timing, returns_from_cash
+from .return_parts import ReturnParts, return_parts
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Performance:
     final_equity: float
     exposure: float | None
     turnover: float | None
+    parts: ReturnParts | None = None
 
     def series(self, returns: Floats) -> "pd.Series[float]":
         """`returns` by time, without the missing ones."""
@@ -93,6 +95,7 @@ def outcome_of(
         final_equity=float(levels[-1]),
         exposure=run.metrics.exposure,
         turnover=run.metrics.turnover,
+        parts=return_parts(run, held, bar_data, market, settings) if len(levels) > 1 else None,
     )
     return replace(outcome, performance=performance)
 

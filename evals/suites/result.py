@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from ..store.schema import SUITE_TABLES, frame
-from .tables import SuiteTables
+from ..store.suite_rows import BreakdownKind
+from .tables import SuiteTables, read_breakdown
 from .text_tables import markdown
 
 
@@ -32,14 +33,27 @@ class Evaluation(SuiteTables):
         rows = self.table("comparisons")
         return rows[rows["kind"] == "pair"].drop(columns="kind").reset_index(drop=True)
 
+    @cached_property
+    def attribution(self) -> pd.DataFrame:
+        """Each row's yearly return, split into market, timing, selection and other parts."""
+        return self.table("attribution")
+
+    def by(self, kind: BreakdownKind) -> pd.DataFrame:
+        """Each agent's results by `period`, `year`, `market`, `regime` or `symbol`."""
+        rows, kind = self.table("breakdowns"), read_breakdown(kind)
+        rows = rows[rows["kind"] == kind].drop(columns="kind").reset_index(drop=True)
+        return rows.rename(columns={"label": kind})
+
     def table(self, name: str) -> pd.DataFrame:
-        """One of `suites`, `suite_runs`, `leaderboard`, `comparisons` and `thresholds`."""
+        """A table by its name in SQL, such as `suite_runs` or `comparisons`."""
         rows: Sequence[object] = {
             "suites": [self.record],
             "suite_runs": self.runs,
             "leaderboard": self.rows,
             "comparisons": self.comparisons,
             "thresholds": self.checks,
+            "attribution": self.attributions,
+            "breakdowns": self.breakdowns,
         }[name]
         return frame([vars(row) for row in rows], SUITE_TABLES[name])
 
@@ -54,6 +68,8 @@ class Evaluation(SuiteTables):
             "tied_for_best": self.tied_for_best,
             "comparisons": [asdict(each) for each in self.comparisons],
             "thresholds": [asdict(each) for each in self.checks],
+            "attribution": [asdict(each) for each in self.attributions],
+            "breakdowns": [asdict(each) for each in self.breakdowns],
             "failures": [asdict(each) for each in self.failures],
             "notes": list(self.notes),
             "runs": [asdict(each) for each in self.runs],
@@ -67,9 +83,9 @@ class Evaluation(SuiteTables):
                 rows[name] = rows[name].str.replace(_FORMULA, r"'\1", regex=True)
         return rows.to_csv(index=False, lineterminator="\r\n")
 
-    def to_markdown(self) -> str:
-        """The tables, notes and verdicts that the terminal shows."""
-        return markdown(self)
+    def to_markdown(self, *by: BreakdownKind) -> str:
+        """The tables, notes and verdicts that the terminal shows, with the breakdowns in `by`."""
+        return markdown(self, [read_breakdown(each) for each in by])
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()

@@ -1,8 +1,19 @@
 """A suite's tables as typed rows, and what can be read straight from them."""
 
 from dataclasses import dataclass
+from typing import cast, get_args
 
-from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord, SuiteRun
+from ...sim.errors import SettingError, unknown
+from ..store.suite_rows import (
+    AttributionRow,
+    Breakdown,
+    BreakdownKind,
+    Check,
+    Comparison,
+    LeaderboardRow,
+    SuiteRecord,
+    SuiteRun,
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -17,6 +28,8 @@ class SuiteTables:
     checks: tuple[Check, ...] = ()
     notes: tuple[str, ...] = ()
     """What a reader must know before trusting the figures."""
+    attributions: tuple[AttributionRow, ...] = ()
+    breakdowns: tuple[Breakdown, ...] = ()
 
     def __getitem__(self, name: str) -> LeaderboardRow:
         return {each.name: each for each in self.rows}[name]
@@ -40,3 +53,10 @@ class SuiteTables:
     def failures(self) -> list[SuiteRun]:
         """The runs that have ended and are not `ok`."""
         return [each for each in self.runs if each.status in ("failed", "interrupted", "error")]
+
+
+def read_breakdown(kind: object) -> BreakdownKind:
+    """`kind`, if results can be broken down by it."""
+    if kind not in (kinds := get_args(BreakdownKind)):
+        raise SettingError(unknown("breakdown", kind, kinds))
+    return cast(BreakdownKind, kind)

@@ -128,7 +128,7 @@ def run_task(
         record = store.record(task.run_id)
         finished = record and record.status in ("ok", "failed") and not record.forward_from
         if record and finished and store.is_sound(record):
-            run = Run(record, store)
+            run = Run(record, store, executed=plan)
         else:
             try:
                 run = execute(plan, max_cost=budget, store=store, progress=progress)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..formatting import cost, figure
-from ..store.suite_rows import LeaderboardRow
+from ..store.suite_rows import AttributionRow, Breakdown, BreakdownKind, LeaderboardRow
 from .tables import SuiteTables
 
 MOST_LINES = 15
@@ -47,8 +47,8 @@ def heading(suite: SuiteTables) -> list[str]:
     return [*filter(None, [record.description]), f"Data: {record.data}. {runs}."]
 
 
-def sections(suite: SuiteTables) -> Iterator[Section]:
-    """The leaderboard and all that follows it. An empty section is left out."""
+def sections(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> Iterator[Section]:
+    """The leaderboard and all that follows, with the breakdowns in `by`. None is empty."""
     rows = [row for row in suite.rows if row.ok_runs or row.days]
     if rows:
         yield _leaderboard(rows, suite.record.alpha)
@@ -57,6 +57,9 @@ def sections(suite: SuiteTables) -> Iterator[Section]:
         yield _columns("Models", asking, _SPENDING)
         behaviour = _columns("Behaviour", [row for row in asking if row.ok_runs], _BEHAVIOUR)
         yield from [behaviour] if len(behaviour.headers) > 1 else []
+    yield from _attribution(suite)
+    for kind in dict.fromkeys(by):
+        yield from _breakdown(suite, kind)
     yield from _pairs(suite)
     yield from _failures(suite)
     if suite.notes:
@@ -151,6 +154,60 @@ def _columns(title: str, rows: list[LeaderboardRow], columns: dict[str, Column])
     return Section(title, ["Agent", *shown], cells, caption=caption or None)
 
 
+_PARTS = ("market", "timing", "styles", "selection", "gate", "costs", "interest", "total")
+_GATE_MARKS = {"fixed": " ~", "unknown": " ?"}
+_GATE_NOTES = {
+    "fixed": "~ Its proposals are held fixed, though with no rules it might have made others.",
+    "unknown": "? A run could not be repeated with no rules, so it is split as it traded.",
+}
+_BREAKDOWN_NOTES = {
+    "regime": "A day's regime comes from the prices before it.",
+    "symbol": "A symbol's figure is what it added to the runs that could trade it.",
+}
+
+
+def _with_margin(row: AttributionRow | Breakdown, name: str) -> str:
+    value, low = getattr(row, name), getattr(row, f"{name}_low")
+    return figure(value, "+z.1%") + (f"\n±{value - low:.1%}" if low not in (None, value) else "")
+
+
+def _margins(suite: SuiteTables) -> str:
+    return f"Mean returns a year, not compounded, with {1 - suite.record.alpha:.0%} intervals."
+
+
+def _attribution(suite: SuiteTables) -> Iterator[Section]:
+    if not (rows := suite.attributions):
+        return
+    shown = [p for p in _PARTS if p == "total" or any(getattr(row, p) for row in rows)]
+    cells = [
+        [row.name + _GATE_MARKS.get(row.gate_basis, ""), *(_with_margin(row, p) for p in shown)]
+        for row in rows
+    ]
+    notes = [_margins(suite)]
+    notes += ["The parts before Gate are of the proposals with no rules."] * ("gate" in shown)
+    notes += [note for key, note in _GATE_NOTES.items() if any(r.gate_basis == key for r in rows)]
+    headers = ["Agent", *(each.capitalize() for each in shown)]
+    yield Section("Attribution", headers, cells, caption=" ".join(notes))
+
+
+def _breakdown(suite: SuiteTables, kind: BreakdownKind) -> Iterator[Section]:
+    cells = [
+        [
+            row.name,
+            row.label,
+            f"{row.days:,}",
+            *[figure(row.exposure, "z.0%")] * (kind != "symbol"),
+            *(_with_margin(row, name) for name in ("mean_return", "buy_and_hold", "excess")),
+        ]
+        for row in suite.breakdowns
+        if row.kind == kind
+    ]
+    headers = ["Agent", kind.capitalize(), "Days", *["Net exposure"] * (kind != "symbol")]
+    headers += ["Return", "Buy and hold", "Excess"]
+    caption = f"{_margins(suite)} {_BREAKDOWN_NOTES.get(kind, '')}".strip()
+    yield from [Section(f"By {kind}", headers, cells, 2, caption=caption)] if cells else []
+
+
 def _pairs(suite: SuiteTables) -> Iterator[Section]:
     pairs = [each for each in suite.comparisons if each.kind == "pair"]
     if not pairs:
@@ -195,7 +252,7 @@ def _escaped(text: str) -> str:
     return re.sub(r"(?<=www)\.|^[-+](?= )|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
 
 
-def markdown(suite: SuiteTables) -> str:
+def markdown(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> str:
     """The heading and the sections as a Markdown document."""
 
     def line(cells: Sequence[str]) -> str:
@@ -203,7 +260,7 @@ def markdown(suite: SuiteTables) -> str:
         return f"| {' | '.join(map(_escaped, folded))} |"
 
     blocks = [f"# {_escaped(suite.record.name)}", *map(_escaped, heading(suite))]
-    for section in sections(suite):
+    for section in sections(suite, by):
         blocks.append(f"## {section.title}")
         if headers := section.headers:
             figures = len(headers) - section.text_columns

@@ -40,6 +40,9 @@ def eval(
     ] = "suite.yaml",
     repeats: Annotated[str | None, flag("N", "Samples of each run with a model.")] = None,
     cutoff: Annotated[str | None, flag("DATE", "The end of the model's training data.")] = None,
+    by: Annotated[
+        Texts, flag("KIND", "Show results by period, year, market, regime or symbol. Repeatable.")
+    ] = None,
     dry_run: DryRunFlag = False,
     csv: Annotated[Path | None, flag("FILE", "Write the leaderboard here as CSV.")] = None,
     markdown: Annotated[Path | None, flag("FILE", "Write the results here as Markdown.")] = None,
@@ -64,7 +67,9 @@ def eval(
     from ....evals import SuiteStopped, dry_run_suite, evaluate
     from ....evals.store.files import staged
     from ....evals.suites import SuiteKeywords
+    from ....evals.suites.tables import read_breakdown
 
+    kinds = tuple(map(read_breakdown, by or ()))
     for file, endings in (csv, (".csv",)), (markdown, (".md", ".markdown")):
         if file and not (file.suffix.lower() in endings and file.parent.is_dir()):
             raise typer.BadParameter(f"{file} must be a {endings[0]} file in a folder that exists.")
@@ -84,13 +89,15 @@ def eval(
     except SuiteStopped as stop:
         note(stop)
         raise typer.Exit(130) from None
-    print_json(found.to_dict()) if json else render(found)
+    print_json(found.to_dict()) if json else render(found, kinds)
     if csv:
         with staged(csv) as draft:
             draft.write_bytes(_MARK + found.to_csv().encode(errors="replace"))
     if markdown:
         with staged(markdown) as draft:
-            draft.write_bytes(f"{found.to_markdown()}\n".encode(errors="replace") + _SIGNATURE)
+            draft.write_bytes(
+                f"{found.to_markdown(*kinds)}\n".encode(errors="replace") + _SIGNATURE
+            )
     if not found.passed:
         missed = sum(not each.met for each in found.checks)
         note(f"Runs that are not ok: {len(found.failures):,}. Thresholds missed: {missed:,}.")
