@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from . import calendar
+from .delisting import DELISTED_AFTER_DAYS, bars_out, delistings
 from .errors import DataError
 from .indicators import Prices
 from .kernel import records
@@ -16,9 +17,6 @@ from .kernel.metrics import Basis
 from .market import CLOSE, VOLUME, Floats, Market
 from .risk_free import RiskFree
 from .settings import Settings
-
-# A symbol with no later bar counts as delisted once both have passed. Until then it may be halted.
-DELISTED_AFTER_DAYS, DELISTED_AFTER_BARS = 10, 3
 
 
 def _no_overlap(benchmark: Market) -> DataError:
@@ -183,13 +181,11 @@ class BarData:
                 symbols, bars = np.nonzero(values[:, self.first :] != nothing)
                 for symbol, bar in zip(symbols.tolist(), (bars + self.first).tolist(), strict=True):
                     rows.append((values[symbol, bar], bar, symbol, kind))
-        for symbol in np.flatnonzero(np.isnan(self.bars[:, CLOSE, -1])).tolist():
-            last = np.flatnonzero(self.series(symbol).present)[-1:]
-            if len(last):
-                gone = self.times[last[0]] + np.timedelta64(DELISTED_AFTER_DAYS, "D")
-                bar = int(self.times.searchsorted(gone, "right"))
-                bar = max(bar, int(last[0]) + DELISTED_AFTER_BARS, self.first)
-                rows.append((0.0, bar, symbol, records.DELIST))
+        for each in delistings(self.market):
+            out, symbol = bars_out(self.market, each), self.market.symbols.index(each.symbol)
+            if out.stop > self.first:
+                rows.append((0.0, max(out.start, self.first), symbol, records.DELIST))
+                rows += [(0.0, out.stop, symbol, records.RELIST)] * (out.stop < len(self.times))
         rows.sort(key=lambda row: (row[1], row[3], row[2]))
         events = np.array(rows, records.EVENT)
         if self.risk_free is None:
@@ -240,4 +236,6 @@ class BarData:
         latest = market.times.searchsorted(self.times, "right") - 1
         levels = np.append(series.on_calendar(series.prices.close), np.nan)[latest]
         levels[self.times > market.times[-1] + np.timedelta64(DELISTED_AFTER_DAYS, "D")] = np.nan
+        for lapse in market.delistings or ():
+            levels[(self.times >= lapse.time) & (market.times[latest] < lapse.time)] = np.nan
         return levels

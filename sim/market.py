@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,13 @@ FIELDS = ("open", "high", "low", "close", "volume")
 OPEN, HIGH, LOW, CLOSE, VOLUME = range(5)
 ACTIONS = {"dividends": 0.0, "splits": 1.0, "adjustments": 1.0}
 """A market's optional arrays, each with the value that means nothing happened."""
+
+
+class Delisting(NamedTuple):
+    """The bar on which a symbol is closed out. It trades again from its next own bar, if any."""
+
+    symbol: str
+    time: np.datetime64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +71,9 @@ class Market:
     """The arguments of `load` that name files and symbols, by which newer bars can be fetched."""
     risk_free: RiskFree | None = None
     """What cash earns. With none it earns nothing."""
+    delistings: tuple[Delisting, ...] | None = None
+    """All that there are, in a forward test, where a later bar must not undo one. With None, a
+    symbol is delisted once its bars have ended."""
 
     def __repr__(self) -> str:
         names = ", ".join(self.symbols[:5]) + (", ..." if len(self.symbols) > 5 else "")
@@ -162,6 +172,11 @@ class Market:
             arrays["risk-free dates"] = self.risk_free.dates.view(np.int64)
             arrays["risk-free rates"] = self.risk_free.rates
             arrays["risk-free expiries"] = self.risk_free.expiries.view(np.int64)
+        if self.delistings is not None:
+            cells = [
+                (self._position(name), time.astype(np.int64)) for name, time in self.delistings
+            ]
+            arrays["delistings"] = np.array(cells, np.int64).ravel()
         shapes = {name: values.shape for name, values in arrays.items()}
         benchmark = self.benchmark.digest() if self.benchmark else None
         content = hashlib.sha256(json.dumps([self.symbols, shapes, benchmark]).encode())
@@ -184,6 +199,11 @@ class Market:
             if (values := getattr(self, name)) is not None:
                 changes[name] = part(values)
         features = {name: part(values) for name, values in self.features.items()}
+        if self.delistings:
+            kept, end = np.array(self.symbols)[rows], self.times[span][-1]
+            changes["delistings"] = tuple(
+                each for each in self.delistings if each.symbol in kept and each.time <= end
+            )
         return replace(self, times=self.times[span], features=features, **changes)
 
 

@@ -42,6 +42,8 @@ class Forwarding:
     orders: pd.DataFrame = field(repr=False)
     """The rows of `run.orders` that wait for the next open, or that filled at the last close."""
     live: LiveScore
+    notes: tuple[str, ...] = ()
+    """What waits, and what was assumed about stale, late or revised data."""
 
 
 def forward(
@@ -75,7 +77,8 @@ def forward(
         given = {"rulebook": rulebook, "commission": commission, "slippage": slippage}
         plan = _unbounded(finished_plan(stored, {"agent": agent, **given}), stored, model)
         how = {"feeds": feeds, "benchmark": benchmark, "risk_free": risk_free, **reading}
-        plan = replace(plan, market=with_new_bars(stored.market, data, how, _now()))
+        market, notes = with_new_bars(stored.market, data, how, _now())
+        plan = replace(plan, market=market)
         journal, budget = FileJournal(stored.store, stored.run_id), as_budget(max_cost)
         # Offline first, so that nothing is paid until the past is seen to repeat.
         execution = BacktestExecution(plan, stored.run_id, journal=journal, offline=True)
@@ -91,7 +94,9 @@ def forward(
         _require_past(stored, execution)
         known = len(stored.equity)
         done = _save(stored, execution)
-    return Forwarding(done, len(done.equity) - known, _due(done), live_score(execution, done))
+    return Forwarding(
+        done, len(done.equity) - known, _due(done), live_score(execution, done), notes
+    )
 
 
 def _now() -> datetime:

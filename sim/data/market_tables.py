@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..feeds import Feed
-from ..market import ACTIONS, FIELDS, Floats, Market
+from ..market import ACTIONS, FIELDS, Delisting, Floats, Market
 from ..risk_free import RiskFree
 
 
@@ -41,6 +41,8 @@ def to_tables(market: Market) -> dict[str, pd.DataFrame]:
     }
     if market.risk_free:
         about["risk_free"] = market.risk_free.source
+    if market.delistings is not None:
+        about["delistings"] = [(symbol, str(time)) for symbol, time in market.delistings]
     tables = {
         "market": pd.DataFrame({"about": [json.dumps(about)]}),
         "bars": pd.DataFrame(columns, copy=False),
@@ -86,10 +88,15 @@ def from_tables(tables: Mapping[str, pd.DataFrame]) -> Market:
         dividends=actions.get("dividends"),
         splits=actions.get("splits"),
         adjustments=actions.get("adjustments"),
+        delistings=_delistings(about["delistings"]) if "delistings" in about else None,
         risk_free=_risk_free(tables["risk_free"], about["risk_free"])
         if "risk_free" in about
         else None,
     )
+
+
+def _delistings(pairs: list[list[str]]) -> tuple[Delisting, ...]:
+    return tuple(Delisting(symbol, np.datetime64(time, "us")) for symbol, time in pairs)
 
 
 def _risk_free(rows: pd.DataFrame, source: str) -> RiskFree:

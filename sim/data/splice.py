@@ -1,143 +1,152 @@
 """Joining newer bars to a market whose past must stay as it is, whatever the vendor now says."""
 
 from dataclasses import replace
-from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from ..delisting import DELISTED_AFTER_DAYS
 from ..errors import DataError
-from ..feeds import Feed
-from ..market import ACTIONS, CLOSE, Floats, Market
+from ..market import ACTIONS, CLOSE, Delisting, Floats, Market
+from .late_rows import with_new_rows
 from .rates import later_rates
-from .symbol_history import warn
-
-_COMPARED = 3
-"""How many of the last shared bars are compared. Their median outvotes one corrected bar."""
-_AGREEMENT = 0.005
-_LEAST_SPLIT = 1.15
-_LEAST_DIVIDEND = 0.006
-"""Below this, a restated price has only been rounded to the cent."""
+from .restatement import Restatement, action, own_bars, restatement
 
 
-def splice(old: Market, new: Market) -> Market:
-    """`old`, followed by the bars and feed rows that `new` has after it.
+class Assumption(NamedTuple):
+    """What was assumed in joining the data, and the first bar that it bears on."""
+
+    time: np.datetime64
+    text: str
+
+
+def splice(old: Market, new: Market) -> tuple[Market, list[Assumption]]:
+    """`old`, followed by the bars that `new` has after it and the feed rows that `old` lacks.
 
     If `new` has rescaled the past, the scale becomes a split or a dividend on the first new bar,
-    so that the account is carried over to the prices at which orders now trade.
+    so that the account is carried over to the prices at which orders now trade. A symbol that
+    `new` lacks gets no new bars.
     """
-    for kind, have, given in (
-        ("prices for", old.symbols, new.symbols),
-        ("feature", old.features, new.features),
-        ("feed", old.feeds, new.feeds),
-    ):
-        for name in (each for each in have if each not in given):
-            raise DataError(f"The new data has no {kind} {name}, which the run has.")
-    new = new.select(old.symbols)
+    whole, assumed = _with_bars(old, new, old.times[-1])
+    if whole is old:
+        return old, []
+    feeds = dict(old.feeds)
+    for kind, feed in old.feeds.items():
+        if kind not in new.feeds:
+            raise DataError(f"The new data has no feed {kind}, which the run has.")
+        fresh = new.feeds[kind].select(old.symbols)
+        feeds[kind], notes = with_new_rows(feed, fresh, old.closing_times()[-1])
+        assumed += [Assumption(whole.times[len(old.times)], note) for note in notes]
+    benchmark = old.benchmark
+    if benchmark and new.benchmark:
+        benchmark, more = _with_bars(_with_lapse(benchmark, old), new.benchmark, old.times[-1])
+        assumed += [Assumption(time, f"The benchmark: {text}") for time, text in more]
+    rate = later_rates(old, new)
+    return replace(whole, feeds=feeds, benchmark=benchmark, risk_free=rate), assumed
+
+
+def _with_lapse(benchmark: Market, old: Market) -> Market:
+    """Record that a benchmark had no level on the last stored bars, which must stay so."""
+    without = old.times[old.times > benchmark.times[-1] + np.timedelta64(DELISTED_AFTER_DAYS, "D")]
+    if not len(without):
+        return benchmark
+    lapses = (*(benchmark.delistings or ()), Delisting(benchmark.symbols[0], without[0]))
+    return replace(benchmark, delistings=tuple(dict.fromkeys(lapses)))
+
+
+def _with_bars(old: Market, new: Market, after: np.datetime64) -> tuple[Market, list[Assumption]]:
+    """`old` with the bars of `new` that come `after` a time. Its other bars are not taken in."""
+    for name in (each for each in old.features if each not in new.features):
+        raise DataError(f"The new data has no feature {name}, which the run has.")
+    new = _aligned(new, old.symbols)
     if new.intraday != old.intraday or new.in_utc != old.in_utc:
         raise DataError("The new bars are not of the run's kind: daily, or intraday in one zone.")
-    start = int(np.count_nonzero(new.times <= old.times[-1]))
+    start, kept = int(np.count_nonzero(new.times <= after)), len(old.times)
     if start == len(new.times):
-        return old
+        return old, []
 
-    def joined(before: Floats, after: Floats) -> Floats:
-        return np.concatenate([before, after[..., start:]], axis=-1)
+    def joined(before: Floats, later: Floats) -> Floats:
+        return np.concatenate([before, later[..., start:]], axis=-1)
 
-    actions = {n: joined(_action(old, n), _action(new, n)) for n in ACTIONS}
-    for row in range(len(old.symbols)):
-        if len(traded := np.flatnonzero(~np.isnan(new.bars[row, CLOSE, start:]))):
-            _carry_over(old, new, row, len(old.times) + int(traded[0]), actions)
-        else:
-            actions["adjustments"][row, len(old.times) :] = _action(old, "adjustments")[row, -1]
+    rows, assumed = range(len(old.symbols)), list[Assumption]()
+    actions = {
+        name: np.stack([joined(action(old, name, row), action(new, name, row)) for row in rows])
+        for name in ACTIONS
+    }
+    for row in rows:
+        added = {name: values[row, kept:] for name, values in actions.items()}
+        assumed += _carry_over(old, new, row, start, added, after)
     for name, nothing in ACTIONS.items():
         if getattr(old, name) is None and (actions[name] == nothing).all():
             del actions[name]
-    return replace(
+    whole = replace(
         old,
         times=np.concatenate([old.times, new.times[start:]]),
         bars=joined(old.bars, new.bars),
         features={name: joined(own, new.features[name]) for name, own in old.features.items()},
-        feeds={kind: _later_rows(old, feed, new.feeds[kind]) for kind, feed in old.feeds.items()},
-        benchmark=old.benchmark and splice(old.benchmark, new.benchmark or old.benchmark),
-        risk_free=later_rates(old, new),
         derivation=None,
         **actions,
     )
+    return whole, assumed
 
 
-def _action(market: Market, name: str) -> Floats:
-    values: Floats | None = getattr(market, name)
-    return np.full(market.bars[:, CLOSE].shape, ACTIONS[name]) if values is None else values
+def _aligned(new: Market, symbols: tuple[str, ...]) -> Market:
+    """The prices of just these symbols, in their order. One that `new` lacks has no bars."""
+    given = [each for each in symbols if each in new.symbols]
+    if not given:
+        raise DataError(f"The new data has no prices for {symbols[0]}, which the run has.")
+    new, rows = new.select(given), [symbols.index(each) for each in given]
 
+    def padded(values: Floats, nothing: float) -> Floats:
+        full = np.full((len(symbols), *values.shape[1:]), nothing)
+        full[rows] = values
+        return full
 
-def _carry_over(old: Market, new: Market, row: int, first: int, actions: dict[str, Floats]) -> None:
-    """Put a symbol's new bars, which begin at `first`, in the units of the position held in it."""
-    symbol = old.symbols[row]
-    own = [np.flatnonzero(~np.isnan(each.bars[row, CLOSE])) for each in (old, new)]
-    if not len(own[0]):
-        return
-    shared, in_old, in_new = np.intersect1d(old.times[own[0]], new.times[own[1]], True, True)
-    if not len(shared):
-        last = old.times[int(own[0][-1])].astype("datetime64[D]")
-        raise DataError(
-            f"The new prices of {symbol} must overlap the run's, which end on {last}, to show "
-            "whether a split or a dividend has rescaled them."
-        )
-    at_old, at_new = own[0][in_old[-_COMPARED:]], own[1][in_new[-_COMPARED:]]
-    scales = _worth(old, row, at_old) / _worth(new, row, at_new)
-    scale = float(np.sort(scales)[(len(scales) - 1) // 2])
-    if len(scales) > 1 and (abs(scales / scale - 1) < _AGREEMENT).sum() < 2:
-        raise DataError(
-            f"The new prices of {symbol} do not match the run's up to "
-            f"{pd.Timestamp(shared[-1]).date()}, even rescaled. Are they the same symbol's?"
-        )
-    level = (
-        _action(old, "adjustments")[row, at_old[-1]] / _action(new, "adjustments")[row, at_new[-1]]
+    actions = {name: getattr(new, name) for name in ACTIONS}
+    return replace(
+        new,
+        symbols=symbols,
+        bars=padded(new.bars, np.nan),
+        features={name: padded(own, np.nan) for name, own in new.features.items()},
+        **{name: padded(own, ACTIONS[name]) for name, own in actions.items() if own is not None},
     )
-    actions["adjustments"][row, len(old.times) :] *= level
-    if abs(scales[-1] - 1) < 1e-6:
-        return
-    split = _round_ratio(scale)
-    dividend = old.bars[row, CLOSE, at_old[-1]] * (1 / split - 1 / scale)
-    when = f"{symbol}'s past prices were restated, which is taken as a"
-    if split != 1:
-        actions["splits"][row, first] *= split
-        warn(f"{when} {split:g}-for-1 split.")
-    if dividend > _LEAST_DIVIDEND and scale / split > 1 + 1e-5:
-        actions["dividends"][row, first] += dividend
-        warn(f"{when} dividend of {dividend:.4g} a share.")
 
 
-def _worth(market: Market, row: int, at: NDArray[np.intp]) -> Floats:
-    """Closes in the units of the last of them, so that recorded actions leave no step."""
-    span = slice(at[0], at[-1] + 1)
-    close = market.bars[row, CLOSE, span]
-    dividends, splits, adjustments = (_action(market, name)[row, span] for name in ACTIONS)
-    # As vendors restate for a dividend: by its share of the close before it.
-    paid = np.nan_to_num(dividends * splits / np.append(np.nan, close[:-1]))
-    units = np.cumprod(splits / (1 - paid)) * adjustments
-    return (close * units / units[-1])[at - at[0]]
-
-
-def _round_ratio(scale: float) -> float:
-    """The split in a scale, which may also hold a dividend. A spin-off's has no round ratio."""
-    size = max(scale, 1 / scale)
-    if size < _LEAST_SPLIT:
-        return 1.0
-    for most in (1, 2, 4):
-        ratio = float(Fraction(size).limit_denominator(most))
-        ratio = ratio if scale > 1 else 1 / ratio
-        if -_AGREEMENT < scale / ratio - 1 < 0.03:
-            return ratio
-    return scale
-
-
-def _later_rows(old: Market, feed: Feed, fresh: Feed) -> Feed:
-    """A row that came too late for the last decision counts as known just after it."""
-    held = fresh.rows["known_at"].le(feed.rows["known_at"].max()).to_numpy(bool)
-    rows = fresh.rows.iloc[int(held.sum()) :]
-    rows = rows.reindex(columns=feed.rows.columns).astype(feed.rows.dtypes)
-    earliest = pd.Timestamp(old.closing_times()[-1]) + pd.Timedelta(microseconds=1)
-    rows = rows.assign(known_at=rows["known_at"].mask(rows["known_at"] < earliest, earliest))
-    return replace(feed, rows=pd.concat([feed.rows, rows], ignore_index=True))
+def _carry_over(
+    old: Market, new: Market, row: int, start: int, added: dict[str, Floats], after: np.datetime64
+) -> list[Assumption]:
+    """Put a symbol's `added` actions, which begin at bar `start` of `new`, in the stored units."""
+    symbol, stored, given = old.symbols[row], own_bars(old, row), own_bars(new, row)
+    if not len(given) or given[-1] < start:
+        added["adjustments"][:] = action(old, "adjustments", row)[-1]
+        return []
+    if not len(stored):
+        return []
+    first, last = int(given[given >= start][0]), old.times[int(stored[-1])]
+    day, notes = pd.Timestamp(last).date(), list[str]()
+    if last < after and np.isnan(old.bars[row, CLOSE, -1]):
+        notes.append(
+            f"{symbol} has bars again. Those since {day} that the run went without stay out."
+        )
+    if (found := restatement(old, new, row)) is None:
+        if last == after:
+            raise DataError(
+                f"The new prices of {symbol} must overlap the run's, which end on {day}, to show "
+                "whether a split or a dividend has rescaled them."
+            )
+        level = action(old, "adjustments", row)[-1] / action(new, "adjustments", row)[given[0]]
+        found = Restatement(level=float(level))
+        notes.append(f"{symbol}'s new prices do not reach back to {day}, so no split is assumed.")
+    restated = f"{symbol}'s past prices were restated, which is taken as a"
+    notes += [f"{restated} {found.split:g}-for-1 split."] * (found.split != 1)
+    notes += [f"{restated} dividend of {found.dividend:.4g} a share."] * (found.dividend > 0)
+    notes += [found.correction] if found.correction else []
+    # What went ex on a bar that the run went without is due on the first bar that it has.
+    split, dividend = found.split, found.dividend
+    splits, dividends = action(new, "splits", row), action(new, "dividends", row)
+    for bar in given[(new.times[given] > last) & (given <= first)]:
+        split, dividend = split * splits[bar], dividend / splits[bar] + dividends[bar]
+    added["splits"][first - start], added["dividends"][first - start] = split, dividend
+    added["adjustments"] *= found.level
+    return [Assumption(new.times[first], note) for note in notes]

@@ -32,6 +32,10 @@ FIRST_WAIT = 1.0
 _ONE_AT_A_TIME = threading.Lock()
 
 
+class NoBars(DataError):
+    """Yahoo has answered, and has no bars of the symbol."""
+
+
 class _Unavailable(DataError):
     """A failure that may pass."""
 
@@ -67,7 +71,7 @@ def yahoo_history(symbol: str, start: When | None, end: When | None) -> SymbolHi
     days = pd.DatetimeIndex(times)
     since, until = first or days[0], last or days[-1]
     if not ((days >= since) & (days <= until)).any():
-        raise DataError(
+        raise NoBars(
             f"Yahoo has no bars for {symbol} from {start or 'its listing'} to {end or 'today'}:"
             f" they run from {days[0].date()} to {days[-1].date()}."
         )
@@ -127,7 +131,7 @@ def _download(symbol: str) -> tuple[pd.DataFrame, Any]:
             ) from None
         except exceptions.YFPricesMissingError as error:
             reason = f"{error.yahoo_reason or 'it sent no bars'}".rstrip(".")[:200]
-            raise DataError(f"Yahoo has no prices for {symbol}: {reason}.") from None
+            raise NoBars(f"Yahoo has no prices for {symbol}: {reason}.") from None
         except exceptions.YFTickerMissingError:
             raise _unknown(symbol) from None
         except (ValueError, LookupError, TypeError, exceptions.YFException) as error:
@@ -146,8 +150,8 @@ def _download(symbol: str) -> tuple[pd.DataFrame, Any]:
             library.config.debug.hide_exceptions = hidden
 
 
-def _unknown(symbol: str) -> DataError:
-    return DataError(
+def _unknown(symbol: str) -> NoBars:
+    return NoBars(
         f"Yahoo does not know the symbol {symbol}, or it is delisted. Outside the US a symbol needs"
         " its suffix, as in SAP.DE."
     )

@@ -35,7 +35,8 @@ def _begin(buffer: EnvBuffer, start: int, limit: int, state: int) -> None:
     bar_loop.reset(ledger)
     while ledger.events[account.next_event].bar < start:
         event = ledger.events[account.next_event]
-        ledger.slots[event.symbol].delisted |= event.kind == r.DELIST
+        if event.kind >= r.DELIST:
+            ledger.slots[event.symbol].delisted = int(event.kind == r.DELIST)
         account.next_event += 1
     account.event_bar = ledger.events[account.next_event].bar
     for symbol in range(len(ledger.slots)):

@@ -82,6 +82,8 @@ def apply_events(ledger: Ledger) -> None:
             _split(ledger, event.symbol, event.value)
         elif event.kind == r.DELIST:
             _delist(ledger, event.symbol)
+        elif event.kind == r.RELIST:
+            ledger.slots[event.symbol].delisted = 0
         elif held != 0:
             post(ledger, r.DIVIDEND, event.symbol, held * event.value)
         account.next_event += 1

@@ -60,7 +60,7 @@ REASONS = (
 ENTRIES = ("fill", "dividend", "borrow_fee", "interest", "cash_in_lieu", "cash_interest")
 FILL, DIVIDEND, BORROW_FEE, INTEREST, CASH_IN_LIEU, CASH_INTEREST = range(6)
 
-EARN, SURCHARGE, SPLIT, PAYOUT, DELIST = range(5)
+EARN, SURCHARGE, SPLIT, PAYOUT, DELIST, RELIST = range(6)
 
 EQUITY, CASH, GROSS = range(3)
 
@@ -198,7 +198,7 @@ class TradeRecord(Protocol):
 
 
 class EventRecord(Protocol):
-    """Interest, a split, a dividend or a delisting.
+    """Interest, a split, a dividend, a delisting or the return of a delisted symbol.
 
     `value` is what cash earns (`EARN`), what borrowed cash pays on top of the account's `interest`
     (`SURCHARGE`), the split's ratio, or the cash a share.

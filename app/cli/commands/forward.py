@@ -65,7 +65,7 @@ def forward(
         )
     orders = native_rows(done.orders)
     if json:
-        more = {"new_bars": done.new_bars, "orders": orders, "live": done.live}
+        more = {"new_bars": done.new_bars, "orders": orders, "live": done.live, "notes": done.notes}
         print_json(as_json(done.run) | more)
     else:
         show(*_lines(done, orders))
