@@ -5,13 +5,14 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from pydantic import BaseModel
 
+from ..agents import stand_ins
 from ..agents.analyst.order_parser import close_whole_holdings, read_orders
 from ..agents.analyst.reply_parser import Unusable, text_of
 from ..agents.memory.memory_store import MemoryStore
@@ -61,6 +62,10 @@ class Context:
         """The decision is being asked before its turn, so the gate must wait."""
         self.change: StrategyChange | None = None
         """For a tuner or commander, what the bounds made of the model's answer."""
+        self.stand_in = session.models and session.models.stand_in
+        """The name of the fixed rule that answers in the model's place, if one does."""
+        self.without_graph: Proposal | None = None
+        """The stand-in's own proposal, once the graph has asked what it cannot answer."""
         self.steps = session.trace.steps
         self._session, self._time, self._bar = session, time, view.bar
         self._ruled: tuple[Proposal, Decision] | None = None
@@ -72,6 +77,8 @@ class Context:
     def model(self) -> "BaseChatModel":
         """A LangChain chat model that is masked, saved, budgeted and traced. Its role is the
         node's name."""
+        if self.stand_in:
+            raise self._beyond(self.stand_in)
         return self.role().chat(self._caller)
 
     def role(self, name: str | None = None, own: "ModelLike | None" = None) -> RunModel:
@@ -84,7 +91,18 @@ class Context:
         self, request: Request, role: str | None = None, own: "ModelLike | None" = None
     ) -> Reply:
         """Ask a role's model. The call is masked, saved, budgeted and traced."""
-        return self.role(role, own).ask(request, self._caller())
+        if not self.stand_in:
+            return self.role(role, own).ask(request, self._caller())
+        reply = stand_ins.reply(self.stand_in, request, self.view, self._session.gate.rulebook)
+        if reply is None:
+            raise self._beyond(self.stand_in)
+        return reply
+
+    def _beyond(self, stand_in: str) -> AgentError:
+        """A node might misread a guess at its question, and make the control easy to beat."""
+        own = stand_ins.proposal(stand_in, self.view, self._session.gate.rulebook)
+        self.without_graph = replace(own, reasoning=stand_ins.WITHOUT_GRAPH)
+        return AgentError("A stand-in cannot answer this node.")
 
     def count(self, key: Hashable) -> int:
         """How often this was called with `key` before, within the decision."""

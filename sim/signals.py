@@ -38,9 +38,11 @@ class Signals:
     why_enter: str = "the entry signal is on"
     why_exit: str = "the exit signal is on"
 
-    def at(self, bar: int) -> "Signals":
-        """The signals of one bar, as two booleans."""
+    def at(self, bar: int, within: int = 1) -> "Signals":
+        """The signals of one bar as two booleans, or the latest in the last `within` bars."""
         entries, exits = np.asarray(self.entries), np.asarray(self.exits)
+        while within > 1 and not (entries[bar] or exits[bar]):
+            bar, within = bar - 1, within - 1
         return replace(self, entries=bool(entries[bar]), exits=bool(exits[bar]))
 
     def entry(self, symbol: str) -> ProposedOrder:

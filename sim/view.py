@@ -167,20 +167,23 @@ class View:
         now = as_of(strategy, self._bar_data, self._cursor.bar)
         return list(zip(self._by_symbol.values(), now, strict=True))
 
-    def _scheduled(self, strategy: SignalStrategy) -> list[tuple[Asset, Signals]]:
+    def _scheduled(self, strategy: SignalStrategy, within: int = 1) -> list[tuple[Asset, Signals]]:
         """The same, from signals that are computed once for the run and checked for look-ahead."""
         if id(strategy) not in self._signals:
             self._signals = dict(list(self._signals.items())[-7:])
             self._signals[id(strategy)] = strategy, compute(strategy, self._bar_data)
         pairs = zip(self._by_symbol.values(), self._signals[id(strategy)][1], strict=True)
-        return [(asset, signals.at(self._cursor.bar)) for asset, signals in pairs]
+        return [(asset, signals.at(self._cursor.bar, within)) for asset, signals in pairs]
 
 
-def propose(strategy: SignalStrategy, view: View) -> Proposal | None:
-    """What an array strategy asks for on this bar, for a gate or a graph to take further."""
+def propose(strategy: SignalStrategy, view: View, within: int = 1) -> Proposal | None:
+    """What an array strategy asks for on this bar, for a gate or a graph to take further.
+
+    It goes by each symbol's latest signal in the last `within` bars.
+    """
     orders: list[ProposedOrder] = []
     reasons: list[str] = []
-    for asset, now in view._scheduled(strategy):  # pyright: ignore[reportPrivateUsage]
+    for asset, now in view._scheduled(strategy, within):  # pyright: ignore[reportPrivateUsage]
         side = 1 if now.side == "long" else -1
         if signal_side(asset.shares, side, bool(now.entries), bool(now.exits)):
             orders.append(now.exit(asset.symbol) if asset.shares else now.entry(asset.symbol))

@@ -21,6 +21,8 @@ class Identity(TypedDict, total=False):
     format: Format
     script: str
     """A digest of a `ScriptedModel`'s replies or code."""
+    stand_in: str
+    """The name of the fixed rule that answers, where no model does."""
     in_turn: bool
     """Whether a script is a list of replies, which is read in order."""
     settings: str

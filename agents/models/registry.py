@@ -112,11 +112,17 @@ class Models:
 
     @property
     def label(self) -> str | None:
-        """The default model as tables show it."""
-        return self._default and self._default.label
+        """The default model as tables show it. A stand-in is no model."""
+        return None if self.stand_in else self._default and self._default.label
+
+    @property
+    def stand_in(self) -> str | None:
+        """The stand-in that answers for every role, even one with a model of its own."""
+        return self._default and self._default.identity.get("stand_in")
 
     def role(self, name: str, own: "ModelLike | None" = None) -> RunModel:
         """The model given for this role, else the one its part was built with, else the default."""
+        own = None if self.stand_in else own
         source = self._roles.get(name) or (self._default if own is None else self._resolve(own))
         if source is None:
             raise SettingError(

@@ -189,6 +189,11 @@ def resolve(model: "ModelLike | ModelSource") -> ModelSource:
     return ModelSource(describe(model), instance=model)
 
 
+def stand_in_source(name: str) -> ModelSource:
+    """What takes a model's place in a run that a stand-in answers. Like a script, it is free."""
+    return ModelSource(Identity(model=f"stand-in:{name}", script=name, stand_in=name))
+
+
 def identify(model: ModelLike) -> Identity:
     """JSON of all that can change this model's replies; `model` in it is the label to show."""
     return resolve(model).identity.copy()

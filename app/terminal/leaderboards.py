@@ -5,7 +5,7 @@ import operator
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from .summaries import store_flag
 if TYPE_CHECKING:
     from ...evals.store.suite_rows import BreakdownKind
     from ...evals.suites import Evaluation, RowEstimate, SuiteProgress
+    from ...evals.suites.text_tables import Section
 
 _LOG_SECONDS = 10.0
 _WIDEST_PROSE = 100
@@ -34,7 +35,17 @@ def render(evaluation: "Evaluation", by: Sequence["BreakdownKind"] = ()) -> None
 
     record = evaluation.record
     show(f"Suite {record.name} ({record.suite_id})", *map(_wrapped, heading(evaluation)))
-    for section in sections(evaluation, by):
+    render_sections(sections(evaluation, by))
+    if any(row.masking or row.model for row in evaluation.rows):
+        calls, cost = record.model_calls, dollars(record.cost_usd)
+        show("", f"Model calls made now: {calls:,}. The suite in all: {cost}.")
+    if evaluation.store:
+        show("", *_next_steps(evaluation, store_flag(evaluation.store)))
+
+
+def render_sections(sections: Iterable["Section"]) -> None:
+    """Print some of a suite's tables and lists."""
+    for section in sections:
         show("", section.title)
         if headers := section.headers:
             grid = table(headers, section.rows, right=range(section.text_columns, len(headers)))
@@ -44,11 +55,6 @@ def render(evaluation: "Evaluation", by: Sequence["BreakdownKind"] = ()) -> None
             show(grid)
         show(*(_wrapped(line, "- ") for line in section.lines))
         show(*map(_wrapped, filter(None, [section.caption])))
-    if any(row.masking or row.model for row in evaluation.rows):
-        calls, cost = record.model_calls, dollars(record.cost_usd)
-        show("", f"Model calls made now: {calls:,}. The suite in all: {cost}.")
-    if evaluation.store:
-        show("", *_next_steps(evaluation, store_flag(evaluation.store)))
 
 
 def _next_steps(evaluation: "Evaluation", where: str) -> list[str]:

@@ -105,9 +105,11 @@ class ShownRun(Run):
             settings = Settings.of(**json.loads(record.settings) | own)
         except SettingError:
             return {}  # Its costs were functions, which the store does not keep.
+        # A rule that decided more often than the model would be no fair control.
+        pace = {"sma_cross": Settings.of(every=record.every).every}
         return {
             name: prepare(build_agent(agent), rulebook=None if book == "none" else book).run(
-                Simulation(self.market, settings)
+                Simulation(self.market, settings.model_copy(update={"every": pace.get(agent)}))
             )
             for name, (agent, book) in wanted.items()
             if agent != record.agent

@@ -92,7 +92,7 @@ class BacktestExecution:
             run_id=self.run_id,
             name=name,
             status="running",
-            agent=agent["label"],
+            agent=f"{plan.stand_in} (stand-in)" if plan.stand_in else agent["label"],
             agent_settings=None if agent["settings"] is None else json.dumps(agent["settings"]),
             model=saved.model if saved else self.models and self.models.label,
             symbols=",".join(market.symbols),

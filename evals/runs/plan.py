@@ -79,6 +79,11 @@ class Plan:
         """The default model, with its label and all that decides its replies."""
         return None if self.model is None else resolve(self.model)
 
+    @property
+    def stand_in(self) -> str | None:
+        """The name of the fixed rule that answers in the model's place, in a suite's control."""
+        return self.model.identity.get("stand_in") if isinstance(self.model, ModelSource) else None
+
     def stages(self) -> list["Plan"]:
         """The plan as it stands at the start, and after each fork point."""
         stages: list[Plan] = [replace(self, parent=None, fork_points=())]

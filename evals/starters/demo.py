@@ -1,17 +1,30 @@
-"""The demo: a model behind the gate against two rules, on the same prices with the same cash."""
+"""The demo: a model behind the gate, judged against its controls as a suite would judge it."""
 
+from collections.abc import Iterable
 from typing import Unpack
 
 from ...agents import Memory
 from ...graphs import hybrid
-from ...graphs.agent_kinds import AgentLike
 from ...sim.data import sample
 from ..runs.keywords import MaxCost, PlanKeywords, StoreLike
+from ..runs.plan import plan
 from ..runs.progress import OnProgress
 from ..runs.result import Run
-from ..runs.run import run
+from ..runs.run import execute
+from ..suites.compare import compare
+from ..suites.controls import buy_and_hold, stand_ins
+from ..suites.result import Evaluation
 
 SYMBOL, YEAR = "AAPL", "2012"
+
+
+class Demo(list[Run]):
+    """The stored runs of `hybrid`, its stand-in `sma_cross` and `buy_and_hold`, in that order."""
+
+    def __init__(self, runs: Iterable[Run], evaluation: Evaluation) -> None:
+        super().__init__(runs)
+        self.evaluation = evaluation
+        """The verdict on `hybrid`, and the leaderboard with all its controls."""
 
 
 def demo(
@@ -20,18 +33,17 @@ def demo(
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
     **options: Unpack[PlanKeywords],
-) -> list[Run]:
-    """Run `hybrid`, `sma_cross` and `buy_and_hold` on a year of sample prices, in that order.
+) -> Demo:
+    """Run `hybrid` and its controls on a year of sample prices, and give a verdict.
 
-    The arguments are those of `run`, and go to all three. The default `model` is `local`.
+    The arguments are those of `run`. The default `model` is `local`.
     """
-    prices = sample(SYMBOL)
-    shared: PlanKeywords = {"model": "local", "start": YEAR, "end": YEAR, **options}
-
-    def run_one(agent: AgentLike, own: PlanKeywords) -> Run:
-        return run(agent, prices, max_cost=max_cost, store=store, progress=progress, **own)
-
     # Two cores read about 120 tokens a second, so the model is asked seldom, and briefly.
     agent = hybrid(memory=Memory(reflect_every=6, recall=1, lessons=2))
-    first = run_one(agent, {"every": 15, **shared})
-    return [first, run_one("sma_cross", shared), run_one("buy_and_hold", shared)]
+    keys: PlanKeywords = {"model": "local", "start": YEAR, "end": YEAR, "every": 15, **options}
+    asked = plan(agent, sample(SYMBOL), **keys)
+    runs = [
+        execute(each, max_cost=max_cost, store=store, progress=progress)
+        for each in (asked, stand_ins(asked)[0].plan, buy_and_hold(asked))
+    ]
+    return Demo(runs, compare(runs[0]))

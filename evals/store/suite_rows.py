@@ -114,7 +114,7 @@ class LeaderboardRow:
     vetoes: int = 0
     tunes: int = 0
     repeat_agreement: float | None = None
-    """The share of decisions after which two repeats were on the same side: long, flat or short."""
+    """How often two repeats were on the same side, in the symbols that either of them held."""
     reword_agreement: float | None = None
     twin: str | None = None
     twin_agreement: float | None = None
@@ -131,6 +131,11 @@ class LeaderboardRow:
     cost_usd: float | None = 0.0
     latency: float | None = None
     """The mean time of a reply, in seconds."""
+    hold_rate: float | None = None
+    """The share of decisions that asked for no change. An error is never a hold."""
+    stand_in: str | None = None
+    """The row of the stand-in for its model that it agrees with most."""
+    stand_in_agreement: float | None = None
 
 
 @dataclass(frozen=True)

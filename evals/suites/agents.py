@@ -2,16 +2,15 @@
 
 import dataclasses
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Required, TypedDict, cast
 
 from ...agents.risk.rulebook import Rulebook, RulebookLike, load_rulebook
 from ...agents.user_code import is_reference
-from ...graphs.agent_kinds import AgentLike, BuiltAgent, is_graph, uses_model
-from ...graphs.designs.commander import commander
-from ...graphs.designs.tuner import tuner
+from ...graphs.agent_kinds import AgentLike, BuiltAgent, is_graph, rules_in_force, uses_model
 from ...graphs.overrides import Overrides, is_mapping, rules_apart
-from ...graphs.registry import AGENTS, build_agent, describe
+from ...graphs.registry import AGENTS, build_agent
 from ...sim.agent import as_agent
 from ...sim.errors import SettingError
 from ..runs.keywords import StoreLike
@@ -29,8 +28,8 @@ class AgentSpec:
     source: AgentLike
     settings: Overrides = field(default_factory=dict[str, object])
     rulebook: RulebookLike | None = None
-    strategy: str | None = None
-    """The name of one of the agent's own strategies, to build in its place."""
+    derive: Callable[[BuiltAgent], BuiltAgent] | None = None
+    """Makes a control out of the agent. It is built in the agent's place, behind its rules."""
 
     def agent(self, store: StoreLike) -> BuiltAgent:
         """The agent alone. `store` has any run that its memory starts from."""
@@ -38,23 +37,17 @@ class AgentSpec:
         if settings and not (isinstance(source, str) or dataclasses.is_dataclass(source)):
             name = agent_name(source)
             raise SettingError(f"{name} is no dataclass, so the suite cannot change it.")
-        agent = build_agent(self.source, settings, lambda run: open_run(run, store=store))
-        return own_strategies(agent)[self.strategy] if self.strategy else agent
+        return build_agent(self.source, settings, lambda run: open_run(run, store=store))
 
     def build(self, store: StoreLike) -> tuple[BuiltAgent, Rulebook | None]:
-        """The agent, and the rulebook that replaces its own."""
+        """The agent or its control, and the rulebook that replaces its own."""
         agent = self.agent(store)
         given = rules_apart(self.settings, self.rulebook)[1]
         rulebook = None if given is None else load_rulebook(given)
+        if self.derive:
+            agent, rulebook = self.derive(agent), rules_in_force(agent, rulebook)
         # To a rule strategy no rules and no rulebook are the same, and must be the same run.
         return agent, rulebook if uses_model(agent) or (rulebook and rulebook.rules) else None
-
-
-def own_strategies(agent: object) -> dict[str, BuiltAgent]:
-    """The rule strategies that a tuner adjusts or a commander picks from, by name."""
-    if type(agent) is tuner:
-        return {describe(agent.strategy)[0]: agent.strategy}
-    return dict(agent.strategies) if type(agent) is commander else {}
 
 
 def setting_names(agent: object) -> list[str]:

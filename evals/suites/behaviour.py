@@ -1,4 +1,4 @@
-"""How an agent decided, apart from what it earned: agreement and calibration."""
+"""How an agent decided, apart from what it earned: agreement, holds and calibration."""
 
 import json
 from collections.abc import Iterable
@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ...agents.stand_ins import WITHOUT_GRAPH
 from ...sim.bar_data import BarData
 from ...sim.market import Floats
 from .positions import Positions
 
-_ERROR = 3
+_FLAT, _ERROR = 1, 3
 _DIRECTIONS = {"buy": 1, "cover": 1, "sell": -1, "short": -1}
 
 
@@ -39,20 +40,46 @@ def sides(held: Positions, decisions: pd.DataFrame, lag: int) -> Sides:
 
 
 def agreement(pairs: Iterable[tuple[Sides, Sides]]) -> tuple[float | None, float | None]:
-    """The share of decisions that left two runs on the same side, and Cohen's kappa.
+    """How often two runs were on the same side after a decision, and Cohen's kappa.
 
-    The decisions are those of each pair's first run. An error agrees with nothing.
+    A decision scores the share that agree of the symbols that either run held, and 1 if both held
+    nothing. The decisions are those of each pair's first run. An error agrees with nothing.
     """
-    counts = np.zeros(16)
+    counts, total, decisions = np.zeros(16), 0.0, 0
     for one, other in pairs:
         at = np.flatnonzero(one.decided[: len(other.decided)])
-        counts += np.bincount((4 * one.codes[:, at] + other.codes[:, at]).ravel(), minlength=16)
-    if not counts.any():
+        first, second = one.codes[:, at], other.codes[:, at]
+        counts += np.bincount((4 * first + second).ravel(), minlength=16)
+        held = ((first != _FLAT) | (second != _FLAT)).sum(axis=0)
+        apart = ((first != second) | (first == _ERROR)).sum(axis=0)
+        total += float(np.sum(1 - apart / np.maximum(held, 1)))
+        decisions += len(at)
+    if not decisions:
         return None, None
+    # Kappa takes every symbol: its term for chance allows for those that both runs left alone.
     shares = counts.reshape(4, 4) / counts.sum()
     same = float(counts.reshape(4, 4).diagonal()[:_ERROR].sum() / counts.sum())
     chance = float(shares.sum(axis=0)[:_ERROR] @ shares.sum(axis=1)[:_ERROR])
-    return same, (same - chance) / (1 - chance) if chance < 1 else None
+    return total / decisions, (same - chance) / (1 - chance) if chance < 1 else None
+
+
+def decision_counts(decisions: pd.DataFrame) -> dict[str, int]:
+    """How many decisions were holds, and in how many a stand-in skipped the agent's graph.
+
+    A tuner or a commander holds when it keeps the strategy and the parameters that are trading.
+    """
+    answered = decisions[decisions["status"] != "error"]
+    holds, strategy, parameters = len(answered), None, dict[str, object]()
+    for written, approved in answered[["proposal", "approved"]].dropna().to_numpy().tolist():
+        asked = json.loads(written)
+        changes = any(order.get("action") != "hold" for order in asked["orders"])
+        if "strategy" in asked:
+            changes |= strategy not in (None, asked["strategy"])
+            changes |= not asked["parameters"].items() <= parameters.items()
+            trading = json.loads(approved)
+            strategy, parameters = trading.get("strategy"), trading.get("parameters", parameters)
+        holds -= changes
+    return {"holds": holds, "without_graph": int((decisions["reasoning"] == WITHOUT_GRAPH).sum())}
 
 
 def forecasts(decisions: pd.DataFrame, bar_data: BarData, bars: int) -> Floats:

@@ -3,23 +3,19 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from ...agents.fingerprint import fingerprint
 from ...agents.models.registry import ModelsJson
-from ...agents.risk.rulebook import Rulebook
-from ...graphs.agent_kinds import uses_model
 from ...graphs.overrides import is_mapping
-from ...graphs.runtime.prepare import prepare
-from ...sim import Market, Result, Settings, Simulation
+from ...sim import Market, Result, Settings
 from ...sim.errors import DataError, SettingError
 from ...sim.settings import When
 from ..runs.keywords import StoreLike
 from ..runs.lookup import open_run
+from ..runs.plan import Plan
 from ..runs.result import Run
-from .agents import AgentSpec
-from .controls import DEFAULT_RULE, control_name, rule_controls
+from .controls import buy_and_hold, control_name
 from .key_reader import read_keys
 from .leaderboard import score, total_cost
 from .markets import MarketPeriod
@@ -28,12 +24,12 @@ from .outcomes import outcome_of
 from .random_timing import shifts_for
 from .result import Evaluation
 from .rows import RowRun, RowSpec
+from .run_setup import SPAN, identity, run_in_memory, setup_of
 from .suite_plan import new_record
 from .tasks import timing_seed
 from .values import listed
 
 _Given = Run | Result | str
-_SPAN = ("start", "end", "limit")
 
 
 def compare(
@@ -130,20 +126,7 @@ def _traits(run: Run | Result) -> dict[str, object]:
         traits.update(models["default"]["identity"])
     traits |= {"agent": record.agent, "rulebook": record.rulebook, "masking": record.masking}
     traits["roles"] = models and {role: one["identity"] for role, one in models["roles"].items()}
-    return {key: value for key, value in traits.items() if key not in _SPAN}
-
-
-@dataclass(frozen=True)
-class _RunSetup:
-    """What is known of how a run was made."""
-
-    market: Market
-    settings: Settings
-    repeat: int = 0
-    identity: str | None = None
-    """By this a run is seen to be one of the controls. None if its agent cannot be built."""
-    rules: Mapping[str, AgentSpec] = field(default_factory=dict[str, AgentSpec])
-    """Its controls other than `buy_and_hold`."""
+    return {key: value for key, value in traits.items() if key not in SPAN}
 
 
 class _RunCollector:
@@ -155,61 +138,42 @@ class _RunCollector:
         self._taken = taken
         self._market_periods: dict[object, MarketPeriod] = {}
         self._by_identity: dict[str, RowSpec] = {}
-        self._wanted: list[tuple[RowSpec, MarketPeriod, str, AgentSpec, Settings]] = []
+        self._wanted: list[tuple[RowSpec, MarketPeriod, str, Plan, bool]] = []
 
     def add(self, row: RowSpec, runs: list[Run | Result]) -> None:
-        setups = [self._setup(row, run) for run in runs]
+        setups = [setup_of(run) for run in runs]
         periods = [
-            self._market_period(run, setup.market) for run, setup in zip(runs, setups, strict=True)
+            self._market_period(run, setup.plan.market)
+            for run, setup in zip(runs, setups, strict=True)
         ]
         shifts = shifts_for(max(Counter(each.first for each in periods).values()))
         for run, setup, period in zip(runs, setups, periods, strict=True):
-            seed = timing_seed(setup.market.symbols, setup.repeat)
-            outcome = outcome_of(run, setup.market, setup.settings, shifts, seed)
-            self.runs.append(RowRun(row, period, "agent", setup.repeat, outcome.run_id, outcome))
+            plan = setup.plan
+            seed = timing_seed(plan.market.symbols, plan.repeat)
+            outcome = outcome_of(run, plan.market, plan.settings, shifts, seed)
+            self.runs.append(RowRun(row, period, "agent", plan.repeat, outcome.run_id, outcome))
             if setup.identity:
                 self._by_identity.setdefault(setup.identity, row)
-            span = {"end": period.end, "limit": None, "every": None}
-            settings = setup.settings.model_copy(update=span)
-            for name, spec in {"buy_and_hold": AgentSpec("buy_and_hold"), **setup.rules}.items():
-                self._wanted.append((row, period, name, spec, settings))
+            self.notes += [f"{row.name} {setup.note}"] if setup.note else []
+            self._wanted.append((row, period, "buy_and_hold", buy_and_hold(plan), False))
+            self._wanted += [(row, period, name, own, True) for name, own in setup.stand_ins]
 
     def run_controls(self) -> None:
         """Run the controls, except those that are among the results."""
         have = {(each.row, each.market_period) for each in self.runs}
-        for row, period, name, spec, settings in self._wanted:
-            agent, rulebook = spec.build("")
-            identity = _identity(agent, rulebook, settings)
-            control = self._by_identity.get(identity)
+        for row, period, name, plan, stands_in in self._wanted:
+            settings = plan.settings.model_copy(update={"end": period.end, "limit": None})
+            control = self._by_identity.get(key := identity(plan))
             if control is None or (control.role == "agent" and (control, period) not in have):
-                title = unique(control_name(name, rulebook), self._taken)
-                control = self._by_identity[identity] = RowSpec(title, "control", name)
+                title = unique(control_name(name, plan.rulebook), self._taken, row.agent)
+                control = self._by_identity[key] = RowSpec(title, "control", name)
             if control is not row and control not in row.controls:
                 row.controls.append(control)
+                row.stand_ins += [control] * stands_in
             if (control, period) not in have:
                 have.add((control, period))
-                result = prepare(agent, rulebook=rulebook).run(Simulation(period.market, settings))
-                outcome = outcome_of(result, period.market, settings)
-                outcome = replace(outcome, rulebook=str(rulebook or Rulebook()))
+                outcome = run_in_memory(replace(plan, market=period.market, settings=settings))
                 self.runs.append(RowRun(control, period, "control", outcome=outcome))
-
-    def _setup(self, row: RowSpec, run: Run | Result) -> _RunSetup:
-        if isinstance(run, Result):
-            return _RunSetup(run.market, run.settings)
-        rules: dict[str, AgentSpec] = {}
-        with suppress(SettingError):
-            plan = run.plan()
-            if uses_model(agent := plan.agent):
-                rules = rule_controls(agent, AgentSpec(agent, rulebook=plan.rulebook))
-            identity = _identity(agent, plan.rulebook, plan.settings)
-            return _RunSetup(plan.market, plan.settings, plan.repeat, identity, rules)
-        # The store keeps no code, so the agent, and perhaps its rulebook, cannot be built again.
-        record, plan = run.record, run.plan(agent=DEFAULT_RULE, rulebook="none")
-        if record.model and record.rulebook in ("default", "none"):
-            rules = {DEFAULT_RULE: AgentSpec(DEFAULT_RULE, rulebook=record.rulebook)}
-        elif record.model:
-            self.notes.append(f"{row.name} has no rule as a control: its rulebook is not stored.")
-        return _RunSetup(plan.market, plan.settings, plan.repeat, rules=rules)
 
     def _market_period(self, run: Run | Result, market: Market) -> MarketPeriod:
         if isinstance(run, Run):
@@ -223,8 +187,3 @@ class _RunCollector:
         within = (market.times >= found.first) & (market.times <= found.last)
         key = market.symbols, found.first, found.last, fingerprint(market.bars[:, :, within])
         return self._market_periods.setdefault(key, found)
-
-
-def _identity(agent: object, rulebook: Rulebook | None, settings: Settings) -> str:
-    terms = {key: value for key, value in settings if key not in _SPAN}
-    return fingerprint([agent, rulebook if rulebook and rulebook.rules else None, terms])

@@ -14,6 +14,7 @@ from .. import stats
 from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord
 from .behaviour import agreement
 from .breakdowns import with_breakdowns
+from .closest_stand_in import stand_in_notes, with_closest_stand_in
 from .markets import MarketPeriod, describe_data
 from .names import BENCHMARK
 from .outcomes import Performance
@@ -119,7 +120,7 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
             figures = replace(figures, verdict="failed", sentence=sentence)
         leaderboard.append(figures)
         checks += check_thresholds(row.thresholds, figures)
-    notes = [*notes, *_cautions(leaderboard, whole)]
+    notes = [*notes, *stand_in_notes(leaderboard, runs), *_cautions(leaderboard, whole)]
     if (benchmark := returns.benchmark(returns.benchmarks)) is not None:
         data = describe_data([*returns.benchmarks])
         figures = LeaderboardRow(None, BENCHMARK, "control", "benchmark", data=data)
@@ -224,6 +225,7 @@ def _figures(row: RowSpec, returns: _Returns, alpha: float) -> LeaderboardRow:
         decisions=counts["decisions"],
         errors=counts["errors"],
         error_rate=counts["errors"] / counts["decisions"] if counts["decisions"] else None,
+        hold_rate=counts["holds"] / counts["decisions"] if counts["decisions"] else None,
         vetoes=counts["vetoes"],
         tunes=counts["tunes"],
         twin=row.twin and row.twin.name,
@@ -280,7 +282,7 @@ def _with_behaviour(figures: LeaderboardRow, row: RowSpec, returns: _Returns) ->
     confidence, hit_rate, brier = (each / count if count else None for each in sums)
     twin_agreement, twin_kappa = against(twins)
     return replace(
-        figures,
+        with_closest_stand_in(figures, row, returns.ok),
         repeat_agreement=agreement(itertools.chain.from_iterable(repeats))[0],
         reword_agreement=against(returns.reworded.get(row, {}))[0],
         twin_agreement=twin_agreement,

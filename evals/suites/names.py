@@ -49,8 +49,9 @@ def _short(value: object) -> str:
     return text if len(text) <= 24 else f"{text[:21]}..."
 
 
-def unique(name: str, taken: set[str]) -> str:
-    """`name`, or `name #2` and so on. The name that is returned is added to `taken`."""
+def unique(name: str, taken: set[str], owner: str = "") -> str:
+    """`name`, else `name for OWNER`, else `name #2` and so on. It is added to `taken`."""
+    name = f"{name} for {owner}" if owner and name in taken else name
     found, count = name, 1
     while found in taken:
         count += 1

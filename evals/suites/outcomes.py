@@ -11,7 +11,7 @@ from ...sim import Market, Result, Settings, Simulation
 from ...sim.market import Floats
 from ..runs.result import Run
 from ..store.suite_rows import SuiteRunStatus
-from .behaviour import Sides, forecasts, sides
+from .behaviour import Sides, decision_counts, forecasts, sides
 from .positions import positions
 from .random_timing import RandomTiming, random_timing, returns_from_cash
 from .return_parts import ReturnParts, return_parts
@@ -50,7 +50,7 @@ class Outcome:
     rulebook: str | None = None
     masking: str | None = None
     counts: dict[str, float] = field(default_factory=dict[str, float])
-    """Decisions, errors, vetoes, tunes, replies, their seconds and their tokens."""
+    """Decisions, holds, errors, vetoes, tunes, replies, their seconds and their tokens."""
     calls_now: int = 0
     """The replies that this command asked for."""
     cost_usd: float | None = 0.0
@@ -76,7 +76,7 @@ def outcome_of(
     statuses = decisions["status"].value_counts()
     names = {"errors": "error", "vetoes": "vetoed", "tunes": "tuned"}
     outcome.counts.update({key: int(statuses.get(name, 0)) for key, name in names.items()})
-    outcome.counts["decisions"] = len(decisions)
+    outcome.counts.update(decision_counts(decisions), decisions=len(decisions))
     if outcome.status != "ok":
         return outcome
     simulation, curve = Simulation(market, settings), run.equity

@@ -9,14 +9,14 @@ from ...agents.models import ModelLike
 from ...agents.models.roles import read_roles
 from ...agents.prompts.templates import variables
 from ...agents.risk.rulebook import RulebookLike
-from ...graphs.agent_kinds import BuiltAgent, uses_model
+from ...graphs.agent_kinds import BuiltAgent, rules_in_force, uses_model
 from ...graphs.design import Design
 from ...sim.errors import SettingError
 from ..runs.keywords import PlanKeywords, StoreLike
 from ..runs.plan import Plan, plan
 from . import values
 from .agents import AgentSpec, ListedAgent, read_agent
-from .controls import control_name, rule_controls
+from .controls import at_pace_of, cadence, control_name, stand_ins
 from .key_reader import RUN, SAMPLING, SIMULATION, picked
 from .keywords import CheckedKeys
 from .markets import MarketPeriod
@@ -120,21 +120,21 @@ class _RowPlanner:
 
     def add_controls(self, row: RowSpec, own: ListedAgent, keys: dict[str, object]) -> None:
         """Give an agent's row its controls and its twin."""
-        agent, spec = self.plans[row].plan.agent, self.plans[row].spec
-        rules = rule_controls(agent, spec)
-        # Controls pay what the agent pays, and decide as often as the suite's other rules do.
-        own_pace = {key: value for key, value in keys.items() if key != "every"}
-        usual = own_pace | picked(self._keys, ("every",))
-        controls = [self._control("buy_and_hold", AgentSpec("buy_and_hold"), usual)]
-        for name, rule in rules.items():
-            # Under a tuner or a commander, a strategy keeps its own pace.
-            controls.append(self._control(name, rule, own_pace if rule.strategy else usual))
+        planned = self.plans[row]
+        # Controls pay what the agent pays. Agents of any pace share one `buy_and_hold`.
+        usual = {key: value for key, value in keys.items() if key != "every"}
+        held = self._plan(AgentSpec("buy_and_hold"), usual | picked(self._keys, ("every",)))
+        controls = [self._control(row, "buy_and_hold", held, keys)]
+        row.stand_ins = [
+            self._control(row, each.name, RowPlan(each.plan, each.spec), keys)
+            for each in stand_ins(planned.plan, planned.spec, self._store)
+        ]
+        controls += row.stand_ins
         for each in map(read_agent, values.listed(self._keys.get("controls"))):
-            controls.append(self._listed_control(each, each.get("rulebook"), usual))
+            controls.append(self._listed_control(row, each, each.get("rulebook"), keys))
         if "twin" in own:
-            rulebook = next(iter(rules.values()), spec).rulebook
-            pace = {"every": keys.get("every") or getattr(agent, "every", "week")}
-            row.twin = self._listed_control(read_agent(own["twin"]), rulebook, keys | pace)
+            rules = rules_in_force(planned.plan.agent, planned.plan.rulebook)
+            row.twin = self._listed_control(row, read_agent(own["twin"]), rules, keys, twin=True)
             controls.append(row.twin)
         row.controls = [each for each in dict.fromkeys(controls) if each is not row]
 
@@ -158,21 +158,44 @@ class _RowPlanner:
         self.plans[row] = replace(planned, reworded=reworded)
 
     def _listed_control(
-        self, own: ListedAgent, rulebook: RulebookLike | None, keys: dict[str, object]
+        self,
+        row: RowSpec,
+        own: ListedAgent,
+        rulebook: RulebookLike | None,
+        keys: dict[str, object],
+        *,
+        twin: bool = False,
     ) -> RowSpec:
+        """It decides when `row` does. A `twin` also sees no more than the model: only that bar."""
         spec = AgentSpec(own["agent"], agent_settings(own), rulebook)
         settings = describe_keys(picked(own, ["set"]))
         name = own.get("name") or f"{agent_name(own['agent'])} {settings}".strip()
-        return self._control(name, spec, keys | picked(own, SIMULATION))
-
-    def _control(self, name: str, spec: AgentSpec, keys: Mapping[str, object]) -> RowSpec:
-        planned = self._plan(spec, keys)
-        if uses_model(planned.plan.agent):
+        if uses_model(rule := spec.agent(self._store)):
             raise SettingError(f"{name} asks a model, so it cannot be a control or a twin.")
+        terms, agent_plan = picked(own, SIMULATION), self.plans[row].plan
+        pace: dict[str, object] = {}
+        if "every" not in terms:
+            spec, every = at_pace_of(agent_plan, spec, rule, remembers=not twin)
+            pace = {"every": cadence(agent_plan) if twin else every}
+        planned = self._plan(spec, keys | terms | pace)
+        return self._control(row, name, planned, keys | terms, show_pace="every" in terms)
+
+    def _control(
+        self,
+        row: RowSpec,
+        name: str,
+        planned: RowPlan,
+        keys: Mapping[str, object],
+        *,
+        show_pace: bool = False,
+    ) -> RowSpec:
+        """The row of a control of `row`. Its name has the `keys` that are not the suite's."""
         usual = picked(self._keys, SIMULATION)
         apart = {key: v for key, v in picked(keys, SIMULATION).items() if v != usual.get(key)}
-        title = " / ".join(filter(None, (control_name(name, spec.rulebook), describe_keys(apart))))
-        return self._add(RowSpec(title, "control", name), planned)
+        apart = {key: v for key, v in apart.items() if show_pace or key != "every"}
+        parts = control_name(name, planned.plan.rulebook), describe_keys(apart)
+        control = RowSpec(" / ".join(filter(None, parts)), "control", name)
+        return self._add(control, planned, " / ".join(filter(None, (row.agent, row.variant))))
 
     def _plan(
         self, spec: AgentSpec, keys: Mapping[str, object], model: "ModelLike | None" = None
@@ -185,11 +208,14 @@ class _RowPlanner:
             options.update(picked(keys, ("mask", "aliases")), model=model, roles=roles)
         return RowPlan(plan(agent, self._first.market, **cast(PlanKeywords, options)), spec)
 
-    def _add(self, row: RowSpec, planned: RowPlan) -> RowSpec:
-        """Returns `row`, or the earlier one that would make the very same runs."""
+    def _add(self, row: RowSpec, planned: RowPlan, owner: str = "") -> RowSpec:
+        """Returns `row`, or the earlier one that would make the very same runs.
+
+        `owner` names the agent that a control is for.
+        """
         found = self._by_run_id.setdefault(planned.plan.run_id(), row)
         if found is row:
-            row.name, self.plans[row] = unique(row.name, self._names), planned
+            row.name, self.plans[row] = unique(row.name, self._names, owner), planned
         if len(self.plans) > MOST_ROWS:
             raise SettingError(
                 f"The suite has over {MOST_ROWS} agents, models, variants and controls. To try "

@@ -22,6 +22,8 @@ class RowSpec:
     variant: str | None = None
     cutoff: str | None = None
     controls: list["RowSpec"] = field(default_factory=list["RowSpec"])
+    stand_ins: list["RowSpec"] = field(default_factory=list["RowSpec"])
+    """Those of its controls that are this agent with a fixed rule in the model's place."""
     twin: "RowSpec | None" = None
     """The coded strategy that the model is told to follow."""
     thresholds: Thresholds = field(default_factory=Thresholds)

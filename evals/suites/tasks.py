@@ -66,7 +66,7 @@ def plan_tasks(
 ) -> dict[RowRun, Task]:
     """Each row in each market and period. Only a row with a model is repeated."""
     first, limit, repeats = keys.get("repeat", 0), keys.get("limit"), keys.get("repeats", 1)
-    with_model = {row for row, planned in rows.items() if uses_model(planned.plan.agent)}
+    with_model = {row for row in rows if row.role == "agent" and uses_model(rows[row].plan.agent)}
     reworded = sum(planned.reworded is not None for planned in rows.values())
     count = (len(rows) + reworded + len(with_model) * (repeats - 1)) * len(market_periods)
     if count > MOST_RUNS:

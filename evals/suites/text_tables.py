@@ -53,7 +53,7 @@ def sections(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> Iterator[S
     if rows:
         yield _leaderboard(rows, suite.record.alpha)
         yield _conditions(rows, suite.record.data)
-    if asking := [row for row in suite.rows if row.masking or row.model]:
+    if asking := [row for row in suite.rows if row.role == "agent" and (row.masking or row.model)]:
         yield _columns("Models", asking, _SPENDING)
         behaviour = _columns("Behaviour", [row for row in asking if row.ok_runs], _BEHAVIOUR)
         yield from [behaviour] if len(behaviour.headers) > 1 else []
@@ -127,6 +127,8 @@ _SPENDING: dict[str, Column] = {
     "Latency": lambda row: "-" if row.latency is None else f"{row.latency:.1f}s",
 }
 _BEHAVIOUR: dict[str, Column] = {
+    "Holds": lambda row: figure(row.hold_rate, ".0%"),
+    "Stand-in": lambda row: figure(row.stand_in_agreement, ".0%"),
     "Repeats": lambda row: figure(row.repeat_agreement, ".0%"),
     "Reword": lambda row: figure(row.reword_agreement, ".0%"),
     "Twin": lambda row: figure(row.twin_agreement, ".0%"),
@@ -136,6 +138,8 @@ _BEHAVIOUR: dict[str, Column] = {
     "Brier": lambda row: figure(row.brier, ".2f"),
 }
 _MEANINGS = {
+    "Holds": "how often it asked for no change",
+    "Stand-in": "how often it took the side of the closest fixed rule in its model's place",
     "Repeats": "how often two repeats took the same side",
     "Reword": "how often it took the same side under a reworded prompt",
     "Twin": "how often it took its coded twin's side",

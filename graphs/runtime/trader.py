@@ -109,7 +109,9 @@ class GraphTrader(GatedAgent):
         try:
             if design and self._models:
                 self._models.check(design.roles)
-            if design and design.independent and account.broker.settings.every != "signal":
+            # A stand-in has no reply to wait for, and must see what it holds.
+            waits = not (self._models and self._models.stand_in)
+            if waits and design and design.independent and account.every != "signal":
                 idle = _IdleView(account.broker, self._mask)
                 bars: list[int] = np.flatnonzero(account.due).tolist()
                 self._asked = {bar: pool.submit(self._ask_ahead, idle, bar) for bar in bars}
@@ -139,7 +141,13 @@ class GraphTrader(GatedAgent):
         return self._invoke(self._context(idle.view, bar, ahead=True), {"notes": []})
 
     def _invoke(self, context: Context, start: TradingState) -> TradingState:
-        return invoke(self._graph, context, start, self._callbacks, self._in_turn)
+        state: TradingState = {}
+        try:
+            state = invoke(self._graph, context, start, self._callbacks, self._in_turn)
+        except AgentError:
+            if context.without_graph is None:
+                raise
+        return {"proposal": context.without_graph} if context.without_graph else state
 
     def _between_decisions(self, view: View) -> Proposal | None:
         if self.session.memory_store:

@@ -1,13 +1,13 @@
 """`tradetrial demo`"""
 
-import textwrap
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from ...progress import progress_line
-from ...terminal.backtest import as_json, comparison
+from ...terminal.backtest import as_json
 from ...terminal.decisions import render
+from ...terminal.leaderboards import render_sections
 from ...terminal.output import JsonFlag, note, print_json, show
 from ...terminal.summaries import exit_unless_ok, spending, store_flag
 from ..flags import DEFAULT_STORE, ModelFlags, StoreFlag, flag, grouped
@@ -21,6 +21,8 @@ SMALL_MODEL = (
 )
 ONE_SAMPLE = "One symbol, one year and one sample cannot tell skill from luck."
 
+_SECTIONS = ("Leaderboard", "Conditions", "Behaviour", "Notes", "Verdicts")
+
 
 @grouped
 def demo(
@@ -31,13 +33,14 @@ def demo(
     store: StoreFlag = DEFAULT_STORE,
     json: JsonFlag = False,
 ) -> None:
-    """An LLM against a rule and buy-and-hold. It needs no key."""
+    """An LLM against fair controls, with a verdict. It needs no key."""
     from .... import evals
+    from ....evals.suites.text_tables import sections
     from ... import viewer
 
     model = models.model or "local"
     asked = replace(models, model=model).arguments()
-    note(f"A year of real prices, 100,000 each: {model} against two rules.")
+    note(f"A year of real prices, 100,000 each: {model} against its controls.")
     try:
         with progress_line() as progress:
             runs = evals.demo(
@@ -54,15 +57,18 @@ def demo(
     report = viewer.report(hybrid, out or store / "demo.html", against=runs[1:], overwrite=not out)
     decision = _example_decision(hybrid)
     caveat = SMALL_MODEL if model == "local" else ONE_SAMPLE
+    judged = runs.evaluation
     if json:
-        results = [as_json(run) for run in runs]
-        print_json({"runs": results, "decision": decision, "report": report, "note": caveat})
+        told = {"decision": decision, "report": report, "note": caveat}
+        [row] = [each for each in judged.rows if each.role == "agent"]
+        verdict = {"verdict": row.verdict, "sentence": row.sentence, "evaluation": judged.to_dict()}
+        print_json({"runs": [as_json(run) for run in runs], **told, **verdict})
     else:
-        figures, conditions = comparison(runs)
-        show(*(render(decision) if decision else ()), "", figures, "", conditions, "")
-        show(spending(hybrid), "", textwrap.fill(caveat, 80), "", f"Open the report: {report}")
-        show(f"Browse every run: tradetrial view{store_flag(store)}")
+        show(*(render(decision) if decision else ()), "", spending(hybrid), "")
+        show(f"Open the report: {report}", f"Browse every run: tradetrial view{store_flag(store)}")
         show(f"Any decision: tradetrial trace {hybrid.run_id} --at 2012-06-01{store_flag(store)}")
+        shown = replace(judged, notes=(*judged.notes, caveat))
+        render_sections(each for each in sections(shown) if each.title in _SECTIONS)
     exit_unless_ok(hybrid)
 
 

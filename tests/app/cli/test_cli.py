@@ -245,14 +245,18 @@ def test_a_wide_answer_fits_the_terminal_and_a_long_one_says_that_it_is_cut(shel
     assert shell("sql", "SELECT repeat('z', 900) AS a").out.count("z") == 900
 
 
-def test_the_demo_compares_three_agents_and_draws_them(shell, server, tmp_path):
+def test_the_demo_ends_with_a_verdict_against_fair_controls(shell, server, tmp_path):
     ended = shell("demo", *server.flags())
     assert ended.status == 0
     for expected in ("sma_cross", "buy_and_hold", "What analyst saw", "Gate", "skill"):
         assert expected in ended.out
     assert "buy_and_hold" in (tmp_path / "runs" / "demo.html").read_text("utf-8")
-    runs = shell("demo --json", *server.flags()).json["runs"]
-    assert [(run["cash"], run["model_calls"]) for run in runs] == [(100_000, 0)] * 3
+    found = shell("demo --json", *server.flags()).json
+    assert [(run["cash"], run["model_calls"]) for run in found["runs"]] == [(100_000, 0)] * 3
+    assert " ".join(ended.out.split()).endswith(found["sentence"])
+    rows = {row["name"]: row for row in found["evaluation"]["leaderboard"]}
+    assert rows["sma_cross (gated)"]["every"] == rows["always_buy (gated)"]["every"] == "15"
+    assert found["verdict"] in ("same", "cannot_tell")
 
 
 def test_a_demo_that_cannot_fetch_its_model_names_the_alternatives(shell, tmp_path):

@@ -51,7 +51,7 @@ def test_the_tables_fit_80_columns_and_show_the_conditions(server, capsys):
     for word in ("week", "default", "masked", "Exposure", "(AAPL.csv)", "Can't tell"):
         assert word in shown
         assert word in Path("out.md").read_text("utf-8")
-    assert len(Path("out.csv").read_text("utf-8-sig").splitlines()) == 1 + 4
+    assert len(Path("out.csv").read_text("utf-8-sig").splitlines()) == 1 + 5
     assert invoke([*arguments, "--csv", "out.csv", "--markdown", "out.md"]) == 0
 
 
@@ -71,7 +71,7 @@ def test_thresholds_set_the_exit_status(server, limit, status):
 def test_a_dry_run_needs_no_key_and_asks_nothing(server, capsys):
     assert invoke(["eval", "suite.yaml", "--dry-run", "--limit", "2", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
-    assert (found["runs"], found["model_calls"], server.seen) == (9, 6 * 3, [])
+    assert (found["runs"], found["model_calls"], server.seen) == (10, 6 * 3, [])
     assert found["rows"][0]["cost_usd"] > 0
 
 

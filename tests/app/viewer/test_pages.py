@@ -163,7 +163,7 @@ def test_a_suites_tables_have_the_usual_names_of_their_figures(client):
     text = words(client.get("/suites/latest"))
     assert "Masking Exposure Control's Sharpe" in text
     assert "Tokens Cost Latency" in text
-    assert "Behaviour CSV LaTeX Agent Repeats Confidence Hit rate Brier" in text
+    assert "Behaviour CSV LaTeX Agent Holds Stand-in Repeats Confidence Hit rate Brier" in text
 
 
 def test_a_suites_band_runs_from_its_lowest_repeat_to_its_highest(client_of, tmp_path):

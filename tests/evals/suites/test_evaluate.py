@@ -45,7 +45,8 @@ def test_a_row_has_the_figures_of_its_run():
     assert (row.every, row.rulebook, row.masking) == ("week", "default", "masked")
     assert row.data == "AAPL, 2012-04-02 to 2012-07-31 (sample prices)"
     controls = {each.second for each in found.comparisons}
-    assert controls == {"buy_and_hold", "sma_cross (gated)", "the benchmark", "random timing"}
+    stand_ins = {"sma_cross (gated)", "always_buy (gated)"}
+    assert controls == {"buy_and_hold", *stand_ins, "the benchmark", "random timing"}
     gain = closes["2012-07-31"] / closes["2012-04-02"] - 1
     assert found["the benchmark"].total_return == pytest.approx(gain)
     assert found.leaderboard["sharpe"].is_monotonic_decreasing
@@ -237,7 +238,7 @@ def test_a_stored_suite_opens_as_it_was_and_duckdb_reads_it():
         query = """SELECT l.sharpe, r.sharpe FROM leaderboard l
             JOIN suite_runs s USING (suite_id, name) JOIN runs r USING (run_id)"""
         pairs = np.array(database.sql(query).fetchall())
-    assert len(pairs) == 4
+    assert len(pairs) == 5
     assert pairs[:, 0] == pytest.approx(pairs[:, 1])
 
 

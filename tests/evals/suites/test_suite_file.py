@@ -143,6 +143,9 @@ def test_a_variant_reaches_only_the_agents_that_it_can_change():
         "sma_cross / fast=5",
         "buy_and_hold",
         "sma_cross (gated)",
+        "always_buy (gated)",
+        "sma_cross for hybrid / rulebook=none",
+        "always_buy",
     ]
 
 
@@ -166,7 +169,7 @@ def test_a_tuner_and_a_commander_are_held_against_their_own_strategies():
     found = names(agents=["tuner", "commander"], model=scripted())
     assert found[2:] == [
         "buy_and_hold",
-        *(f"{n} (gated)" for n in ("dip", "breakout", "grid", "cash")),
+        *(f"{n} (gated)" for n in ("dip", "breakout", "grid", "cash", "trend_switch")),
     ]
 
 
@@ -211,7 +214,7 @@ def test_the_duel_gives_the_known_result():
     assert found["sma_cross"].total_return == pytest.approx(0.0697678, abs=1e-7)
     duellist = found["llm / scripted:cross"]
     assert (duellist.every, duellist.masking, duellist.decisions) == ("day", "unmasked", 250)
-    assert len(found.rows) == 3
+    assert len(found.rows) == 5
 
 
 def test_the_stored_spec_does_not_say_where_the_store_was(tmp_path):
