@@ -75,7 +75,7 @@ def suite_methodology(
         ]
     lost = Counter(each.name for each in evaluation.failures)
     facts["Exclusions"] = [
-        f"{name}: {count:,} of its runs did not end well, and count towards no figure."
+        f"{name}: {count:,} of its runs did not end well. They count as far as they traded."
         for name, count in lost.items()
     ] or [
         "None so far." if record.status == "running" else f"None of the {record.runs_due:,} runs."

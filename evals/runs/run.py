@@ -1,5 +1,6 @@
 """Running an agent and storing the result, or only estimating what that would cost."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, Unpack
 
@@ -47,8 +48,12 @@ def execute(
     max_cost: MaxCost = None,
     store: StoreLike = "runs",
     progress: OnProgress | None = None,
+    started: Callable[[BacktestExecution], object] | None = None,
 ) -> Run:
-    """Carry a plan out and store it. Threads may share a market, a `Budget` and a `Store`."""
+    """Carry a plan out and store it. Threads may share a market, a `Budget` and a `Store`.
+
+    `started` is given the execution, which after an exception tells what happened until then.
+    """
     name, budget = checked_name(name), as_budget(max_cost)
     run_id = plan.run_id()
     opened = store if isinstance(store, Store) else Store(store, create=True)
@@ -58,6 +63,8 @@ def execute(
             if not (earlier and earlier.forward_from):
                 journal = FileJournal(opened, run_id, plan.parent and plan.parent.run_id)
                 execution = BacktestExecution(plan, run_id, journal=journal, budget=budget)
+                if started:
+                    started(execution)
                 return Attempt(execution, opened, name).run(progress)
         # `forward` has taken this id past the plan's end, and that record cannot be made again.
         run_id = as_run_id([run_id])

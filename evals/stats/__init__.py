@@ -16,9 +16,10 @@ from .sharpe import (
     probabilistic_sharpe,
 )
 from .tracks import Runs, Track, excess_returns_of, returns_of, track
-from .verdict import RANDOM_TIMING, Contestant, Verdict, verdicts
+from .verdict import BUY_AND_HOLD, RANDOM_TIMING, Contestant, Verdict, verdicts
 
 __all__ = [
+    "BUY_AND_HOLD",
     "RANDOM_TIMING",
     "Contestant",
     "Difference",

@@ -3,7 +3,7 @@
 import functools
 import importlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,7 +99,7 @@ def sharpe_difference(
     other = track(second) if second is not None else None
     if other is None:
         flat = np.zeros(len(one))
-        other = Track(one.days, flat, flat, flat, flat[None])
+        other = replace(one, mean=flat, square=flat, growth=flat, paths=flat[None])
     one, other = one.shared_with(other), other.shared_with(one)
     if (days := len(one)) < 2:
         return Difference(0.0, days, 252.0)

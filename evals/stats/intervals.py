@@ -6,7 +6,7 @@ import numpy as np
 
 from ...sim.market import Floats
 from .bootstrap import FEWEST_DAYS, Blocks, blocks, sharpe_difference
-from .tracks import Runs, track
+from .tracks import Runs, Track, track
 
 _DRAWDOWN_RESAMPLES, _AT_ONCE = 1000, 50
 
@@ -34,19 +34,23 @@ class Intervals:
     days: int
 
 
-def _drawdowns(growth: Floats) -> Floats:
-    levels = growth.cumsum(axis=1)
-    peaks = np.maximum(np.maximum.accumulate(levels, axis=1), 0)
-    return -np.expm1((levels - peaks).min(axis=1, initial=0)) + 0.0
+def _drawdowns(growth: Floats, own: Track) -> Floats:
+    """Each path's deepest fall. No fall goes on across a gap between the periods of `own`."""
+    deepest = np.zeros(len(growth))
+    for part in np.split(growth, np.flatnonzero(np.diff(own.stretch)) + 1, axis=1):
+        levels = part.cumsum(axis=1)
+        peaks = np.maximum(np.maximum.accumulate(levels, axis=1), 0)
+        deepest = np.minimum(deepest, (levels - peaks).min(axis=1))
+    return -np.expm1(deepest) + 0.0
 
 
-def _resampled_drawdowns(paths: Floats, drawn: Blocks) -> Floats:
-    days, found = paths.shape[1], np.empty(_DRAWDOWN_RESAMPLES)
+def _resampled_drawdowns(own: Track, drawn: Blocks) -> Floats:
+    paths, days, found = own.paths, len(own), np.empty(_DRAWDOWN_RESAMPLES)
     wrapped = np.concatenate([paths, paths[:, : drawn.size - 1]], axis=1)
     windows = np.lib.stride_tricks.sliding_window_view(wrapped, drawn.size, axis=1)
     for rows in np.arange(_DRAWDOWN_RESAMPLES).reshape(-1, _AT_ONCE):
         growth = windows[rows[:, None] % len(paths), drawn.starts[rows]]
-        found[rows] = _drawdowns(growth.reshape(len(rows), -1)[:, :days])
+        found[rows] = _drawdowns(growth.reshape(len(rows), -1)[:, :days], own)
     return found
 
 
@@ -57,11 +61,11 @@ def intervals(runs: Runs, *, confidence: float = 0.95, seed: int = 0) -> Interva
     sharpe = own.sharpe
     if not (days := len(own)):
         return Intervals(Interval(0.0), Interval(None), Interval(None), Interval(0.0), 0)
-    growth, drawdown = [own.growth.mean()], [_drawdowns(own.paths).mean()]
+    growth, drawdown = [own.growth.mean()], [_drawdowns(own.paths, own).mean()]
     if days >= FEWEST_DAYS:
         drawn, ends = blocks(days, seed), [(1 - confidence) / 2, (1 + confidence) / 2]
         growth.extend(np.quantile(drawn.means(drawn.sums(own.growth[None])), ends))
-        drawdown.extend(np.quantile(_resampled_drawdowns(own.paths, drawn), ends))
+        drawdown.extend(np.quantile(_resampled_drawdowns(own, drawn), ends))
     return Intervals(
         Interval(*np.expm1(np.multiply(growth, days)).tolist()),
         Interval(*np.expm1(np.multiply(growth, own.days_a_year)).tolist()),

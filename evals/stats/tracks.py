@@ -26,11 +26,12 @@ class HasEquity(Protocol):
 
 
 _MOST_PATHS = 32
+_DAY, _WEEK = np.timedelta64(1, "D"), np.timedelta64(7, "D")
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """Each day's average over the runs that had that day.
+    """Each day's average over the runs that were under way. One whose market was closed made 0.
 
     Squared returns are averaged too. The variance of the averaged returns would be that of a fund
     of all the runs, and would make an agent look better for having been repeated.
@@ -43,14 +44,30 @@ class Track:
     """The mean of the logarithms of one plus the returns."""
     paths: Floats
     """`[path, day]`: such logarithms of single runs, joined end to end to cover all the days."""
+    opens: NDArray[np.bool_]
+    """Whether a run has its first return on that day."""
+    stretch: NDArray[np.intp]
+    """Each day's stretch of time. The number rises after a gap between periods."""
 
     def __len__(self) -> int:
         return len(self.days)
 
     @property
     def days_a_year(self) -> float:
-        """How many of these days make a year, such as 252 for stocks."""
-        return calendar.bars_a_year(self.days)
+        """How many of these days make a year: 252 for stocks, and 365 while crypto trades too."""
+        usual, days = calendar.bars_a_year(self.days), self.days
+        saturdays = days[:-1][
+            (pd.DatetimeIndex(days[:-1]).day_of_week == 5) & (np.diff(days) == _DAY)
+        ]
+        near = saturdays.searchsorted(days + _WEEK) > saturdays.searchsorted(days - _WEEK, "right")
+        if near.all() or not near.any():
+            return usual
+        return float(1 / np.where(near, 1 / 365, 1 / 252).mean())
+
+    @property
+    def curve(self) -> "pd.Series[float]":
+        """What 1 has become by each day's close. It ends at 1 plus the total return."""
+        return pd.Series(np.exp(self.growth.cumsum()), pd.DatetimeIndex(self.days, name="time"))
 
     @property
     def traded(self) -> bool:
@@ -74,7 +91,7 @@ class Track:
             return self
         kept = np.isin(self.days, other.days, assume_unique=True)
         columns = self.mean[kept], self.square[kept], self.growth[kept], self.paths[:, kept]
-        return Track(self.days[kept], *columns)
+        return Track(self.days[kept], *columns, self.opens[kept], self.stretch[kept])
 
 
 Runs: TypeAlias = Union[
@@ -154,8 +171,14 @@ def track(runs: Runs) -> Track:
     days = np.unique(np.concatenate([own for own, _ in daily]))
     counts, totals = np.zeros(len(days), int), np.zeros((3, len(days)))
     paths = np.zeros((min(len(daily), _MOST_PATHS), len(days)))
-    for own, returns in daily:
-        at = days.searchsorted(own)
+    opens, continued = np.zeros((2, len(days)), bool)
+    for own, traded in daily:
+        if not len(own):
+            continue
+        places = days.searchsorted(own)
+        at = np.arange(places[0], places[-1] + 1)
+        returns = np.bincount(places - at[0], traded)
+        opens[at[0]], continued[at[1:]] = True, True
         growth = np.log1p(np.maximum(returns, -1 + 1e-15))
         totals[:, at] += returns, returns**2, growth
         free = counts[at] < len(paths)
@@ -164,4 +187,11 @@ def track(runs: Runs) -> Track:
     rows = np.arange(min(len(paths), counts.max(initial=1)))[:, None] % counts
     mean, square, growth = totals / counts
     joined = np.take_along_axis(paths, rows, axis=0)
-    return Track(days.astype("datetime64[us]"), mean, square, growth, joined)
+    stretch = np.cumsum(_gaps(days) & ~continued)
+    return Track(days.astype("datetime64[us]"), mean, square, growth, joined, opens, stretch)
+
+
+def _gaps(days: NDArray[np.datetime64]) -> NDArray[np.bool_]:
+    """The days that come after a pause. A period's first bar has no return, and is no pause."""
+    steps = np.diff(days, prepend=days[:1]) / _DAY
+    return steps > max(7, 2.5 * np.median(steps[1:]) if len(days) > 2 else 0)

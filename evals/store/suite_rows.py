@@ -6,6 +6,7 @@ from typing import Literal
 
 SuiteStatus = Literal["running", "ok", "incomplete", "interrupted"]
 Role = Literal["agent", "control", "reworded"]
+RowVerdict = Literal["better", "worse", "same", "cannot_tell", "never_traded", "failed"]
 SuiteRunStatus = Literal["pending", "running", "ok", "failed", "interrupted", "error"]
 BreakdownKind = Literal["period", "year", "market", "regime", "symbol"]
 GateBasis = Literal["idle", "exact", "fixed", "unknown"]
@@ -52,7 +53,7 @@ class SuiteRun:
     period: str
     repeat: int = 0
     status: SuiteRunStatus = "pending"
-    """`failed` is a result, such as too many unusable replies. `error` left no result."""
+    """`failed` is a result, such as too many unusable replies. `error` raised an exception."""
     message: str | None = None
     before_cutoff: bool = False
     """The model may remember these prices: the run was not fully masked, and starts by the
@@ -63,11 +64,11 @@ class SuiteRun:
 class LeaderboardRow:
     """A row of `leaderboard`: an agent with one model and one variant, or a control.
 
-    Performance is of the `ok` runs alone. Counts, tokens and dollars are of all its runs.
+    Runs that failed or stopped early count as they traded. `ok_runs` is the number of the others.
     """
 
     rank: int | None
-    """By Sharpe ratio. None without one, or without an `ok` run in every market and period."""
+    """By Sharpe ratio. None without one, or if it did not finish every market and period."""
     name: str
     role: Role
     agent: str
@@ -75,11 +76,14 @@ class LeaderboardRow:
     scripted: bool = False
     """The model is a test double, and no LLM."""
     variant: str | None = None
-    verdict: Literal["better", "worse", "cannot_tell", "never_traded", "failed"] | None = None
+    verdict: RowVerdict | None = None
     sentence: str | None = None
     p_better: float | None = None
     p_worse: float | None = None
     more_days: int | None = None
+    """Only suites that version 0.1.0 stored have it."""
+    detectable_gap: float | None = None
+    """The smallest true lead in Sharpe ratio that its days would show four times in five."""
     tied_for_best: bool = False
     runs: int = 0
     ok_runs: int = 0

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -17,7 +17,7 @@ from .breakdowns import with_breakdowns
 from .closest_stand_in import stand_in_notes, with_closest_stand_in
 from .markets import MarketPeriod, describe_data
 from .names import BENCHMARK
-from .outcomes import Performance
+from .outcomes import Outcome, Performance
 from .result import Evaluation
 from .rows import RowRun, RowSpec
 from .thresholds import check_thresholds
@@ -26,11 +26,15 @@ _MOST_REPEATS_PAIRED = 30
 
 
 class _Returns:
-    """The runs by row, those that are `ok` by market and period too, and their daily returns."""
+    """The runs by row, those with a performance by market and period, and their daily returns."""
 
     def __init__(self, runs: Sequence[RowRun]) -> None:
         self.runs: dict[RowSpec, list[RowRun]] = {}
         self.ok: dict[RowSpec, dict[MarketPeriod, list[Performance]]] = {}
+        self.scored: dict[RowSpec, dict[MarketPeriod, list[Outcome]]] = {}
+        """The runs that count towards a row's returns, the failed ones among them."""
+        self.finished: dict[RowSpec, set[MarketPeriod]] = {}
+        """Where a run of the row reached the last bar."""
         self.reworded: dict[RowSpec, dict[MarketPeriod, Performance]] = {}
         self.benchmarks: dict[MarketPeriod, Performance] = {}
         self._tracks: dict[tuple[RowSpec, frozenset[MarketPeriod]], stats.Track] = {}
@@ -38,11 +42,19 @@ class _Returns:
         for run in runs:
             row, where, seen = run.row, run.market_period, run.outcome.performance
             self.runs.setdefault(row, []).append(run)
-            ok = self.ok.setdefault(row, {})
-            if seen is None:
-                continue
+            ok, scored = self.ok.setdefault(row, {}), self.scored.setdefault(row, {})
+            finished = self.finished.setdefault(row, set())
             if run.role == "reworded":
-                self.reworded.setdefault(row, {})[where] = seen
+                if seen:
+                    self.reworded.setdefault(row, {})[where] = seen
+                continue
+            if run.outcome.status in ("ok", "failed"):
+                finished.add(where)
+            elif run.role == "control" or seen is None:
+                # A control that stopped early would be too easy to beat.
+                continue
+            scored.setdefault(where, []).append(run.outcome)
+            if seen is None:
                 continue
             ok.setdefault(where, []).append(seen)
             longest = self.benchmarks.get(where)
@@ -57,12 +69,12 @@ class _Returns:
 
     def track(self, row: RowSpec, within: Iterable[MarketPeriod]) -> stats.Track:
         """A row's returns in some markets and periods. It has no days if the row has no result."""
-        have = [where for where in within if where in self.ok[row]]
-        if not have:
+        have = [where for where in within if where in self.scored[row]]
+        if not (have and self.ok[row]):
             return stats.track(pd.Series(np.empty(0), pd.DatetimeIndex([])))
         if (key := (row, frozenset(have))) not in self._tracks:
-            seen = (each for where in have for each in self.ok[row][where])
-            self._tracks[key] = stats.track(each.series(each.returns) for each in seen)
+            scored = (each for where in have for each in self.scored[row][where])
+            self._tracks[key] = stats.track(each.series() for each in scored)
         return self._tracks[key]
 
     def benchmark(self, within: Iterable[MarketPeriod]) -> stats.Track | None:
@@ -77,14 +89,24 @@ class _Returns:
     def contestant(self, row: RowSpec) -> tuple[stats.Contestant, stats.Track]:
         """An agent's returns beside its controls', and those of its random timing."""
         # Controls count only where the agent has a result: else a lost market would be its edge.
-        within = self.ok[row]
+        within = self.scored[row]
         # One with no result shares no days with the agent, which therefore cannot be above it.
         controls = {each.name: self.track(each, within) for each in row.controls}
         if benchmark := self.benchmark(within):
             controls[BENCHMARK] = benchmark
-        timed = ((each, each.timing.returns) for each in self.performances(row) if each.timing)
-        timing = stats.track(each.series(shift) for each, shifts in timed for shift in shifts)
-        return stats.Contestant(self.track(row, within), controls, timing), timing
+        own, timing = self.track(row, within), stats.track(self._draws(row))
+        holders = (each.name for each in (*row.controls, row) if each.agent == stats.BUY_AND_HOLD)
+        passive = next(holders, stats.BUY_AND_HOLD)
+        if passive == row.name:
+            controls = {passive: own} | controls
+        return stats.Contestant(own, controls, timing, passive), timing
+
+    def _draws(self, row: RowSpec) -> "Iterator[pd.Series[float]]":
+        """The returns of random timing. They are in cash wherever the run that they follow is."""
+        count = max(len(each.timing.returns) for each in self.performances(row) if each.timing)
+        for outcome in itertools.chain.from_iterable(self.scored[row].values()):
+            timing = outcome.performance and outcome.performance.timing
+            yield from map(outcome.series, timing.returns) if timing else [outcome.series()] * count
 
 
 def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()) -> Evaluation:
@@ -93,7 +115,7 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
     judged = [row for row, ok in returns.ok.items() if ok and row.role == "agent"]
     contests = {row.name: returns.contestant(row) for row in judged}
     verdicts = stats.verdicts({name: each[0] for name, each in contests.items()}, alpha=alpha)
-    whole = {row.name for row, ok in returns.ok.items() if ok.keys() == returns.market_periods}
+    whole = {row.name for row, ends in returns.finished.items() if ends >= returns.market_periods}
     rivals = {
         name: contestant.runs
         for name, (contestant, _) in contests.items()
@@ -108,19 +130,20 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
             figures = replace(
                 figures,
                 verdict=verdict.outcome,
-                sentence=verdict.sentence,
+                sentence=verdict.sentence + _failures(figures),
                 p_better=verdict.p_better,
                 p_worse=verdict.p_worse,
-                more_days=verdict.more_days,
+                detectable_gap=verdict.detectable_gap,
                 timing_sharpe=contests[row.name][1].sharpe,
                 tied_for_best=row.name in ranking.tied_for_best,
             )
         elif row.role == "agent":
-            sentence = f"{row.name} has no run that ended well, so there is nothing to judge."
-            figures = replace(figures, verdict="failed", sentence=sentence)
+            sentence = f"{row.name} has no run that can be scored, so there is nothing to judge."
+            figures = replace(figures, verdict="failed", sentence=sentence + _failures(figures))
         leaderboard.append(figures)
         checks += check_thresholds(row.thresholds, figures)
     notes = [*notes, *stand_in_notes(leaderboard, runs), *_cautions(leaderboard, whole)]
+    notes += _failed_runs(returns)
     if (benchmark := returns.benchmark(returns.benchmarks)) is not None:
         data = describe_data([*returns.benchmarks])
         figures = LeaderboardRow(None, BENCHMARK, "control", "benchmark", data=data)
@@ -131,7 +154,7 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
         _comparison("control", name, control, gap, gap.p_value)
         for name, verdict in verdicts.items()
         for control, gap in verdict.differences.items()
-        if gap.days
+        if gap.days and control != name
     ] + [
         _comparison("pair", each.first, each.second, each.difference, each.p_value, each.winner)
         for each in ranking.pairs
@@ -147,6 +170,12 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
         tuple(dict.fromkeys(notes)),
     )
     return with_breakdowns(evaluation, runs)
+
+
+def _failures(row: LeaderboardRow) -> str:
+    if not (failed := row.runs - row.ok_runs):
+        return ""
+    return f" {failed:,} of its {row.runs:,} runs failed." if row.runs > 1 else " Its run failed."
 
 
 def total_cost(runs: Iterable[RowRun]) -> float | None:
@@ -167,7 +196,7 @@ def _comparison(
 
 
 def _ranked(rows: list[LeaderboardRow], whole: set[str]) -> tuple[LeaderboardRow, ...]:
-    """`whole` names the rows that have a result in every market and period."""
+    """`whole` names the rows that reached the end of every market and period."""
     ranked = [row for row in rows if row.sharpe is not None and row.name in whole]
     rest = [row for row in rows if row.sharpe is None or row.name not in whole]
     ranked.sort(key=lambda row: -(row.sharpe or 0))
@@ -216,6 +245,7 @@ def _figures(row: RowSpec, returns: _Returns, alpha: float) -> LeaderboardRow:
         scripted=row.scripted,
         variant=row.variant,
         runs=len(own),
+        ok_runs=sum(run.outcome.status == "ok" for run in own),
         every=condition("every"),
         rulebook=condition("rulebook"),
         masking=condition("masking"),
@@ -236,11 +266,10 @@ def _figures(row: RowSpec, returns: _Returns, alpha: float) -> LeaderboardRow:
     )
     if not (ok := returns.performances(row)):
         return figures
-    figures = _with_returns(figures, returns.track(row, returns.ok[row]), alpha, own)
+    figures = _with_returns(figures, returns.track(row, returns.scored[row]), alpha, own)
     timings = [each.timing for each in ok if each.timing]
     return replace(
         _with_behaviour(figures, row, returns),
-        ok_runs=len(ok),
         exposure=_mean(each.exposure for each in ok),
         turnover=_mean(each.turnover for each in ok),
         timing_exposure=_mean(each.exposure for each in timings),
@@ -258,6 +287,7 @@ def _net(total_return: float, days: int, runs: Sequence[RowRun]) -> float | None
     lost, days_run = 0.0, 0
     for run in runs:
         price, seen = run.outcome.price, run.outcome.performance
+        days_run += len(np.unique(run.outcome.series().index.to_numpy("datetime64[D]")))
         if seen is None:
             continue
         if price is None:
@@ -265,7 +295,6 @@ def _net(total_return: float, days: int, runs: Sequence[RowRun]) -> float | None
         if price >= seen.final_equity > 0:
             return -1.0
         lost += math.log1p(-price / seen.final_equity) if seen.final_equity > 0 else 0
-        days_run += len(np.unique(seen.times.astype("datetime64[D]")))
     return total_return + (1 + total_return) * math.expm1(lost * days / max(days_run, 1))
 
 
@@ -303,10 +332,23 @@ def _cautions(rows: list[LeaderboardRow], whole: set[str]) -> Iterable[str]:
                 f"{row.name} was {row.masking} on prices from before the model's cut-off "
                 f"({row.cutoff}), so the model may remember them."
             )
-        if 0 < row.ok_runs < row.runs:
-            unranked = "" if row.name in whole else " It lacks a market or period, so has no rank."
-            yield f"{row.name} is measured on only {row.ok_runs} of its {row.runs} runs.{unranked}"
-        elif row.ok_runs and row.name not in whole:
-            yield f"{row.name} did not run in every market and period, so it has no rank."
-        elif not row.ok_runs and row.role == "control":
+        if row.days and row.name not in whole:
+            yield f"{row.name} did not finish every market and period, so it has no rank."
+        elif not row.days and row.role == "control":
             yield f"The control {row.name} has no result, so no agent can be shown to beat it."
+
+
+def _failed_runs(returns: _Returns) -> Iterable[str]:
+    """How each row's failed runs are counted."""
+    for row, runs in returns.runs.items():
+        scored = [each for own in returns.scored[row].values() for each in own]
+        failed = [each for each in scored if each.status != "ok"]
+        traded = sum(each.performance is not None for each in failed)
+        counts = {
+            "scored as traded, and as cash after any early stop": traded,
+            "scored as cash, for lack of a usable answer or a trade": len(failed) - traded,
+            "left out, for lack of a result": sum(r.role != "reworded" for r in runs) - len(scored),
+        }
+        parts = [f"{count:,} {how}" for how, count in counts.items() if count]
+        if parts and returns.ok[row]:
+            yield f"Failed runs of {row.name}: {'; '.join(parts)}."

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ...agents.models import models_from_json, pricing
 from ...sim import Market, Result, Settings, Simulation
 from ...sim.market import Floats
+from ...sim.times import Times
 from ..runs.result import Run
 from ..store.suite_rows import SuiteRunStatus
 from .behaviour import Sides, decision_counts, forecasts, sides
@@ -19,7 +20,7 @@ from .return_parts import ReturnParts, return_parts
 
 @dataclass(frozen=True)
 class Performance:
-    """What the leaderboard needs of a run that is `ok`."""
+    """What the leaderboard needs of a run, for the bars that it lived through."""
 
     times: NDArray[np.datetime64]
     """Of the returns, so from the second bar on."""
@@ -57,6 +58,18 @@ class Outcome:
     price: float | None = 0.0
     """Of all its replies, those copied from other runs included."""
     performance: Performance | None = None
+    """None if the agent decided nothing that could be scored."""
+    in_cash: Times = field(default_factory=lambda: np.empty(0, "datetime64[us]"))
+    """The bars that count as no gain or loss: those after an early stop, and all those of a failed
+    run that has no `performance`."""
+
+    def series(self, returns: Floats | None = None) -> "pd.Series[float]":
+        """The returns of the whole period by time: its own, or `returns` for its own bars."""
+        times, values = self.in_cash, np.zeros(len(self.in_cash))
+        if seen := self.performance:
+            times = np.append(seen.times, times)
+            values = np.append(seen.returns if returns is None else returns, values)
+        return pd.Series(values, pd.DatetimeIndex(times))
 
 
 def outcome_of(
@@ -66,7 +79,7 @@ def outcome_of(
     shifts: int = 0,
     seed: tuple[int, ...] = (0,),
 ) -> Outcome:
-    """Sum a run up. `shifts` is how many times to time the run's positions at random."""
+    """Sum a run up. `shifts` is the number of its draws of random timing."""
     if isinstance(run, Run):
         outcome = _stored(run)
     else:
@@ -77,27 +90,45 @@ def outcome_of(
     names = {"errors": "error", "vetoes": "vetoed", "tunes": "tuned"}
     outcome.counts.update({key: int(statuses.get(name, 0)) for key, name in names.items()})
     outcome.counts.update(decision_counts(decisions), decisions=len(decisions))
-    if outcome.status != "ok":
+    answered, stopped = len(decisions) > outcome.counts["errors"], outcome.status not in _ENDED
+    if stopped and not answered:
         return outcome
     simulation, curve = Simulation(market, settings), run.equity
     bar_data, levels = simulation.bar_data, curve["equity"].to_numpy(float)
+    start = market.times.searchsorted(bar_data.times[bar_data.first])
+    times = market.times[start:][
+        1 : len(bar_data.times) - bar_data.first if stopped else len(levels)
+    ]
+    if outcome.status == "failed" and (not answered or run.fills.empty):
+        # What a strategy earned under a model that never answered is not the model's.
+        return replace(outcome, in_cash=times)
+    if stopped and len(levels) < 2:
+        return outcome
     index = curve["benchmark"].to_numpy(float, na_value=np.nan)
     held = positions(run, bar_data)
     performance = Performance(
-        times=market.times[market.times.searchsorted(bar_data.times[bar_data.first]) :][
-            1 : len(levels)
-        ],
+        times=times[: len(levels) - 1],
         returns=returns_from_cash(levels, settings.cash),
         benchmark=None if np.isnan(index).all() else index[1:] / index[:-1] - 1,
         timing=random_timing(held, simulation.broker, shifts, seed) if shifts else None,
         sides=sides(held, decisions, int(settings.fill == "open")),
         forecasts=forecasts(decisions, bar_data, len(levels)),
         final_equity=float(levels[-1]),
-        exposure=run.metrics.exposure,
-        turnover=run.metrics.turnover,
         parts=return_parts(run, held, bar_data, market, settings) if len(levels) > 1 else None,
+        exposure=float(abs(held.weights).sum(axis=0).mean()),
+        turnover=_turnover(run.fills, levels, bar_data.bars_a_year),
     )
-    return replace(outcome, performance=performance)
+    return replace(outcome, performance=performance, in_cash=times[len(levels) - 1 :])
+
+
+_ENDED = ("ok", "failed")
+
+
+def _turnover(fills: pd.DataFrame, levels: Floats, bars_a_year: float) -> float | None:
+    """A run's metrics have it too, but only if the run is `ok`."""
+    capital = float(levels.mean()) * (len(levels) - 1) / bars_a_year
+    traded = fills["shares"].to_numpy(float) @ fills["price"].to_numpy(float)
+    return float(traded) / capital if capital > 0 else None
 
 
 def _stored(run: Run) -> Outcome:
@@ -119,7 +150,7 @@ def _stored(run: Run) -> Outcome:
     outcome.counts["replies"] = len(asked)
     outcome.counts["seconds"] = float(asked["seconds"].sum())
     outcome.counts.update({name: int(asked[name].sum()) for name in _TOKENS})
-    if record.status != "ok":
+    if asked.empty:
         return outcome
     return replace(outcome, price=_price(run, asked))
 

@@ -1,44 +1,60 @@
-"""Random timing: an agent's own positions, moved to other days and traded by the same broker."""
+"""Random timing: an agent's own positions, on later days and random symbols, in the same broker.
 
+A draw knows only what the agent has held so far, so it cannot see the future.
+"""
+
+import math
+import random
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...sim.broker import Broker
 from ...sim.kernel.metrics import MEASURES
 from ...sim.kernel.records import EQUITY
 from ...sim.market import Floats
 from ...sim.proposals import ProposedOrder
+from ...sim.times import Times
 from ..stats.tracks import bar_returns
 from .positions import Positions
 
-Targets = dict[int, list[dict[int, float]]]
-"""By the bar of the decision: symbols' signed weights, and any that they took later in that bar."""
+Turns = list[dict[int, float]]
+"""The signed weights that symbols took in one bar, then any that they took later in that bar."""
+
+_FIRST_TURN, _BACKWARDS = 3, 1 / 6
+_LAST_TURN = np.timedelta64(548, "D")
+"""After a year and a half, a draw is six to twelve months behind, and stays so."""
 
 
 @dataclass(frozen=True)
 class RandomTiming:
-    """The returns of a run's shifted positions, and their mean exposure and turnover."""
+    """The returns of a run's draws, and their mean exposure and turnover."""
 
     returns: Floats
-    """`[shift, bar]`."""
+    """`[draw, bar]`."""
     exposure: float
     turnover: float
 
 
 def shifts_for(runs_a_day: int) -> int:
-    """How many shifts each run needs, so that a day's average is over a dozen or more."""
+    """How many draws each run needs, so that a day's average is over a dozen or more."""
     return max(2, -(-12 // runs_a_day))
 
 
-def offsets(bars: int, count: int, seed: tuple[int, ...]) -> list[int]:
-    """One from each equal part of the middle half of the span.
+def followed_bars(times: Times, phase: float) -> NDArray[np.intp]:
+    """For each bar, the bar whose positions a draw takes. It is never a later one.
 
-    A small shift would keep the agent's timing. A nearly whole one would put each position just
-    before the prices that it was a reaction to, which is look-ahead.
+    The draw starts level with the agent. Each time that its age doubles, it walks backwards through
+    the agent's positions for a while, and so falls behind by a third to a half of its age. It never
+    jumps or waits, so it trades as much as the agent. `phase`, from 0 to 1, places the turns.
     """
-    places = (np.arange(count) + np.random.default_rng(seed).random(count)) / count
-    return (bars * (0.25 + places / 2)).astype(int).tolist()
+    steps = np.ones(len(times), np.intp)
+    turn = _FIRST_TURN * 2**phase
+    while (bar := int(turn)) < len(times) and times[bar] - times[0] <= _LAST_TURN:
+        steps[bar + 1 : bar + 1 + round(turn * _BACKWARDS)] = -1
+        turn *= 2
+    return steps.cumsum() - 1
 
 
 def returns_from_cash(levels: Floats, cash: float) -> Floats:
@@ -49,19 +65,23 @@ def returns_from_cash(levels: Floats, cash: float) -> Floats:
 def random_timing(
     held: Positions, broker: Broker, count: int, seed: tuple[int, ...]
 ) -> RandomTiming:
-    """Rotate the positions round the span by `count` offsets, and trade each on `broker`."""
-    bars, lag = held.weights.shape[1], int(broker.settings.fill == "open")
-    slots, first = max(1, bars - lag), broker.bar_data.first
-    targets = _targets(held, lag)
+    """Trade `count` draws of the positions on `broker`."""
+    bars, first = held.weights.shape[1], broker.bar_data.first
+    times = broker.bar_data.times[first : first + bars]
+    lag = int(broker.settings.fill == "open")
+    forwards, backwards = _turns(held)
+    traded = np.zeros(bars, bool)
+    traded[list(forwards)] = True
     returns, measures = np.empty((count, bars - 1)), np.empty((count, len(MEASURES)))
-    for row, offset in enumerate(offsets(slots, count, seed)):
-        shifted = {(slot + offset) % slots: each for slot, each in targets.items()}
-        opening: list[float] = held.weights[:, min(-offset % slots + lag, bars - 1)].tolist()
-        at_once, *later = shifted.get(0, [{}])
-        shifted[0] = [dict(enumerate(opening)) | at_once, *later]
-        broker.reset()
-        for slot in sorted(shifted):
-            _trade(broker, first + slot, shifted[slot], lag)
+    for row in range(count):
+        dice = random.Random(f"{seed} {times[0]} {row}")
+        followed = followed_bars(times, (row + dice.random()) / count)[: bars - lag]
+        # Going back from a bar undoes that bar's fills.
+        crossed = np.maximum(followed, np.append(0, followed[:-1]))
+        draw = _Draw(broker, dice, lag)
+        for bar in np.flatnonzero(traded[crossed]).tolist():
+            turns = forwards if crossed[bar] == followed[bar] else backwards
+            draw.trade(first + bar, turns[crossed.item(bar)])
         broker.advance(first + bars - 1)
         broker.finish(measures[row])
         returns[row] = returns_from_cash(broker.ledger.curve[EQUITY, :bars], broker.settings.cash)
@@ -69,49 +89,78 @@ def random_timing(
     return RandomTiming(returns, float(exposure.mean()), float(turnover.mean()))
 
 
-def _targets(held: Positions, lag: int) -> Targets:
-    targets: Targets = {0: [{}]}
-    sides: dict[int, float] = {}
+def _turns(held: Positions) -> tuple[dict[int, Turns], dict[int, Turns]]:
+    """By bar: the weights that repeat its fills, and those that undo them."""
+    paths: dict[tuple[int, int], list[float]] = {}
     for bar, symbol, weight in held.moves:
-        turns = targets.setdefault(max(0, bar - lag), [])
-        turn = sum(symbol in each for each in turns)
+        before = held.weights.item(symbol, bar - 1) if bar else 0.0
+        path = paths.setdefault((bar, symbol), [before])
         # A change of sides is two fills and one order.
-        if turn and not turns[turn - 1][symbol] and weight * sides.get(symbol, 0) < 0:
-            turn -= 1
-        if turn == len(turns):
-            turns.append({})
-        turns[turn][symbol], sides[symbol] = weight, weight or sides.get(symbol, 0)
-    # The agent began with nothing, so where its end meets its start every weight is set anew.
-    targets[0][0] = dict.fromkeys(range(len(held.weights)), 0.0) | targets[0][0]
-    return targets
+        if len(path) > 1 and not path[-1] and weight * path[-2] < 0:
+            path.pop()
+        path.append(weight)
+    forwards: dict[int, Turns] = {}
+    backwards: dict[int, Turns] = {}
+    for (bar, symbol), path in paths.items():
+        for by_bar, weights in (forwards, path[1:]), (backwards, path[-2::-1]):
+            turns = by_bar.setdefault(bar, [])
+            turns.extend({} for _ in weights[len(turns) :])
+            for turn, weight in zip(turns, weights, strict=False):
+                turn[symbol] = weight
+    return forwards, backwards
 
 
-def _trade(broker: Broker, bar: int, turns: list[dict[int, float]], lag: int) -> None:
-    broker.advance(bar)
-    broker.place(_orders(broker, turns[0]))
-    # A position that was stopped out on its first bar was still paid for. It goes at the close.
-    for weights in turns[1:]:
-        broker.advance(bar + lag)
-        broker.place(_orders(broker, weights))
-        broker.entry_point("settle")(broker.ledger)
+class _Draw:
+    """One account that opens each of the agent's positions in a random symbol."""
 
+    def __init__(self, broker: Broker, dice: random.Random, lag: int) -> None:
+        self._broker, self._dice, self._lag = broker, dice, lag
+        self._held, self._prices = broker.slots["held"], broker.slots["price"]
+        self._delisted, self._equity = broker.slots["delisted"], broker.reader("equity")
+        self._picks: dict[int, int] = {}
+        """For each symbol that the agent holds, the one that the draw holds in its place."""
+        broker.reset()
 
-def _orders(broker: Broker, targets: dict[int, float]) -> list[ProposedOrder]:
-    equity = float(broker.account["equity"][0])
-    if equity <= 0:
-        return []
-    held, prices = broker.slots["held"], broker.slots["price"]
-    orders: list[ProposedOrder] = []
-    for index, weight in targets.items():
-        # A symbol that is not listed yet has no price.
-        symbol, shares = broker.bar_data.market.symbols[index], held.item(index)
-        have: float = shares and shares * prices.item(index) / equity
+    def trade(self, bar: int, turns: Turns) -> None:
+        broker = self._broker
+        broker.advance(bar)
+        broker.place(self._orders(turns[0]))
+        # A position that was stopped out on its first bar was still paid for. It goes at the close.
+        for weights in turns[1:]:
+            broker.advance(bar + self._lag)
+            broker.place(self._orders(weights))
+            broker.entry_point("settle")(broker.ledger)
+
+    def _orders(self, weights: dict[int, float]) -> list[ProposedOrder]:
+        if self._equity[0] <= 0:
+            return []
+        picks = self._picks
+        self._pick([each for each, weight in weights.items() if weight and self._lacks(each)])
+        return [
+            self._order(picks[each] if weight else picks.pop(each), weight)
+            for each, weight in weights.items()
+            if each in picks
+        ]
+
+    def _lacks(self, symbol: int) -> bool:
+        return symbol not in self._picks or bool(self._delisted.item(self._picks[symbol]))
+
+    def _pick(self, symbols: list[int]) -> None:
+        """Choose among the symbols that are listed by now and not held."""
+        if symbols:
+            taken = set(self._picks.values())
+            slots = enumerate(zip(self._prices.tolist(), self._delisted.tolist(), strict=True))
+            free = [at for at, (price, gone) in slots if not (math.isnan(price) or gone)]
+            free = [at for at in free if at not in taken]
+            chosen = self._dice.sample(free, min(len(free), len(symbols)))
+            self._picks.update(zip(symbols, chosen, strict=False))
+
+    def _order(self, index: int, weight: float) -> ProposedOrder:
+        symbol = self._broker.bar_data.market.symbols[index]
+        have: float = self._held.item(index) * self._prices.item(index) / self._equity[0]
         if not weight:
             # With nothing held, an entry may still be waiting for the symbol to trade.
-            action = "sell" if have > 0 else "cover" if have else "cancel"
-            orders.append(ProposedOrder(symbol, action))
-        elif weight > 0:
-            orders.append(ProposedOrder(symbol, "buy" if weight > have else "sell", weight))
-        else:
-            orders.append(ProposedOrder(symbol, "short" if weight < have else "cover", -weight))
-    return orders
+            return ProposedOrder(symbol, "sell" if have > 0 else "cover" if have else "cancel")
+        if weight > 0:
+            return ProposedOrder(symbol, "buy" if weight > have else "sell", weight)
+        return ProposedOrder(symbol, "short" if weight < have else "cover", -weight)

@@ -4,6 +4,7 @@ import importlib
 import threading
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ...sim.agent import as_agent
 from ...sim.times import has_time_of_day
 from ...sim.tracebacks import explain
 from ..runs.attempt import RunStopped
+from ..runs.backtest import BacktestExecution
 from ..runs.plan import Plan
 from ..runs.progress import OnProgress
 from ..runs.result import Run
@@ -48,7 +50,7 @@ class Task:
     run_id: str
     uses_model: bool
     shifts: int
-    """How many times its positions are timed at random."""
+    """How many draws of random timing it gets."""
     seed: tuple[int, ...]
 
     def for_worker(self) -> "Task":
@@ -124,6 +126,7 @@ def run_task(
 ) -> Outcome:
     """Execute the run unless the store has its result. An error becomes the outcome."""
     plan, calls = task.plan, 0
+    started: list[BacktestExecution] = []
     try:
         record = store.record(task.run_id)
         finished = record and record.status in ("ok", "failed") and not record.forward_from
@@ -131,14 +134,24 @@ def run_task(
             run = Run(record, store, executed=plan)
         else:
             try:
-                run = execute(plan, max_cost=budget, store=store, progress=progress)
+                run = execute(
+                    plan, max_cost=budget, store=store, progress=progress, started=started.append
+                )
             except RunStopped as stop:
                 run = stop.run
             calls = run.usage.calls
         outcome = outcome_of(run, plan.market, plan.settings, task.shifts, task.seed)
         return replace(outcome, calls_now=calls)
     except Exception as error:
-        return error_outcome(error, task, store)
+        outcome = error_outcome(error, task, store)
+    # To leave out a run that raises once it is losing would flatter its agent.
+    for execution in started:
+        with suppress(Exception):
+            run = execution.as_run(execution.closing_record(None, outcome.message), store)
+            traded = outcome_of(run, plan.market, plan.settings, task.shifts, task.seed)
+            if traded.performance:
+                return replace(traded, status="error", calls_now=run.usage.calls)
+    return outcome
 
 
 def error_outcome(error: Exception, task: Task, store: Store) -> Outcome:

@@ -49,13 +49,13 @@ def heading(suite: SuiteTables) -> list[str]:
 
 def sections(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> Iterator[Section]:
     """The leaderboard and all that follows, with the breakdowns in `by`. None is empty."""
-    rows = [row for row in suite.rows if row.ok_runs or row.days]
+    rows = [row for row in suite.rows if row.days]
     if rows:
         yield _leaderboard(rows, suite.record.alpha)
         yield _conditions(rows, suite.record.data)
     if asking := [row for row in suite.rows if row.role == "agent" and (row.masking or row.model)]:
         yield _columns("Models", asking, _SPENDING)
-        behaviour = _columns("Behaviour", [row for row in asking if row.ok_runs], _BEHAVIOUR)
+        behaviour = _columns("Behaviour", [row for row in asking if row.days], _BEHAVIOUR)
         yield from [behaviour] if len(behaviour.headers) > 1 else []
     yield from _attribution(suite)
     for kind in dict.fromkeys(by):
@@ -108,7 +108,7 @@ def _conditions(rows: list[LeaderboardRow], data: str) -> Section:
         for row in rows
         if row.runs
     ]
-    notes = ["The control here is random timing: the agent's own positions on other days."]
+    notes = ["The control here is random timing: the agent's positions, later, in random symbols."]
     notes += [f"Rulebook {name}: {book}." for book, name in short.items()]
     notes += [f"{row.name} ran on {row.data}." for row in rows if row.runs and row.data != data]
     headers = ["Agent", "Every", "Rulebook", "Masking", "Exposure", "Control's Sharpe"]
@@ -246,7 +246,7 @@ def _failures(suite: SuiteTables) -> Iterator[Section]:
         lines.append(f"{run.name}: {which} ({where}): {run.message}")
     if len(counts) > MOST_LINES:
         lines.append(f"And {len(counts) - MOST_LINES:,} more.")
-    yield from [Section("Failed runs, which are not ranked", lines=lines)] if lines else []
+    yield from [Section("Failed runs", lines=lines)] if lines else []
 
 
 def _escaped(text: str) -> str:

@@ -1,18 +1,19 @@
 """Limits on the leaderboard's figures, which decide whether a suite passes."""
 
 import math
+from typing import get_args
 
 from ...graphs.overrides import is_mapping
 from ...sim.errors import SettingError, unknown
 from ...sim.values import read_ratio
 from ..store.schema import SUITE_TABLES
-from ..store.suite_rows import Check, LeaderboardRow
+from ..store.suite_rows import Check, LeaderboardRow, RowVerdict
 from .values import listed
 
 FIGURES = [
     name for name, kind in SUITE_TABLES["leaderboard"].items() if kind in ("DOUBLE", "BIGINT")
 ]
-VERDICTS = ("better", "cannot_tell", "worse", "never_traded")
+VERDICTS: tuple[str, ...] = get_args(RowVerdict)
 
 Thresholds = dict[str, dict[str, float] | list[str]]
 """A figure's `min` and `max` by its name, and under `verdict` the verdicts that pass."""
@@ -51,6 +52,6 @@ def check_thresholds(thresholds: Thresholds, row: LeaderboardRow) -> list[Check]
         wanted = " and ".join(f"{words[end]} {limit:g}" for end, limit in limits.items())
         low, high = limits.get("min", -math.inf), limits.get("max", math.inf)
         found = "undefined" if value is None else f"{value:.4g}"
-        met = value is not None and bool(row.ok_runs) and low <= value <= high
+        met = value is not None and bool(row.days) and low <= value <= high
         checks.append(Check(row.name, name, wanted, found, met))
     return checks

@@ -46,6 +46,31 @@ def test_repeats_give_a_typical_run_and_not_a_diversified_fund():
     assert pooled.max_drawdown.value == pytest.approx(typical["max_drawdown"])
 
 
+def test_a_fall_goes_on_into_the_next_period_but_not_across_a_gap():
+    first = daily([0.1, -0.2, 0, 0, 0])
+    for start, deepest in ("2020-01-14", 1 - 0.8 * 0.7), ("2020-06-01", 0.3):
+        found = intervals([first, daily([-0.3, 0.1], start)])
+        assert found.max_drawdown.value == pytest.approx(deepest)
+    one_run = pd.concat([first, daily([-0.3, 0.1], "2020-06-01")])
+    assert intervals(one_run).max_drawdown.value == pytest.approx(1 - 0.8 * 0.7)
+
+
+def test_a_closed_market_counts_as_no_gain_beside_one_that_is_open():
+    stock, coin = daily([0.01] * 11), pd.Series(0.02, pd.date_range("2020-01-06", periods=15))
+    pooled = track([stock, coin])
+    assert pooled.mean[4:8] == pytest.approx([0.015, 0.01, 0.01, 0.015])
+    assert pooled.curve.iloc[-1] == pytest.approx(np.sqrt(1.01**11 * 1.02**15))
+    assert pooled.days_a_year == 365
+
+
+def test_the_days_make_up_the_years_where_crypto_joins_late():
+    stock = pd.Series(0.001, pd.bdate_range("2015", "2018-12-31"))
+    coin = pd.Series(0.001, pd.date_range("2018", "2018-12-31"))
+    pooled = track([stock, coin])
+    # These weekdays have no holidays, so a year of them is 261 days.
+    assert len(pooled) / pooled.days_a_year == pytest.approx(3 * 261 / 252 + 1, abs=0.01)
+
+
 def test_intraday_returns_are_compounded_into_days():
     times = pd.to_datetime(["2020-01-06 10:00", "2020-01-06 15:00", "2020-01-07 10:00"])
     assert track(pd.Series([0.1, 0.1, -0.5], times)).mean == pytest.approx([0.21, -0.5])

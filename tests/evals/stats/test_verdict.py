@@ -84,12 +84,32 @@ def test_a_strong_lead_survives_the_correction_for_a_thousand_agents():
     assert sharpe_difference(with_sharpe(4, 1), with_sharpe(0, 2)).p_above < 0.05 / 1000
 
 
-def test_worse_means_below_random_timing_and_no_other_control():
-    agent, high, level = with_sharpe(-1, 1), with_sharpe(2, 2), with_sharpe(-1.1, 3)
+def test_worse_means_below_random_timing_or_below_both_buy_and_hold_and_cash():
+    agent, high, level = with_sharpe(-1.2, 1), with_sharpe(2, 2), with_sharpe(-1.3, 3)
     assert judge(agent, high).sentence.startswith("A is worse than random timing: its Sharpe")
+    assert judge(agent, level, buy_and_hold=high).sentence.startswith(
+        "A is worse than buy_and_hold and than cash: its Sharpe ratio is -1.20, which is 3.20 below"
+    )
     behind = judge(agent, level, high=high)
-    assert (behind.outcome, behind.more_days) == ("cannot_tell", None)
-    assert "3.00 below that of high, too far behind" in behind.sentence
+    assert behind.outcome == "cannot_tell"
+    assert "3.20 below that of high. That is more than luck" in behind.sentence
+    assert judge(with_sharpe(0.1, 1), level, buy_and_hold=high).outcome == "cannot_tell"
+    assert judge(agent, level, buy_and_hold=with_sharpe(-1, 2)).outcome == "cannot_tell"
+
+
+def test_the_two_ways_to_be_worse_share_the_level():
+    found = judge(with_sharpe(0, 1), with_sharpe(1.2, 2), buy_and_hold=with_sharpe(0, 3))
+    assert found.p_worse == pytest.approx(2 * found.differences["random timing"].p_below)
+
+
+def test_ruin_in_one_day_is_worse_although_no_sharpe_ratio_shows_it():
+    held, ruined = with_sharpe(1, 1), with_sharpe(0.5, 2)
+    ruined.iloc[600] = -0.99
+    verdict = judge(ruined, buy_and_hold=held)
+    assert (verdict.outcome, verdict.p_worse > 0.05) == ("worse", True)
+    assert f"it lost {1 - (1 + ruined).prod():.0%} over 1,260 days" in verdict.sentence
+    held.iloc[600] = -0.99
+    assert judge(ruined, buy_and_hold=held).outcome == "cannot_tell"
 
 
 def test_repeats_and_overlapping_periods_do_not_make_a_lead_significant():
@@ -100,25 +120,36 @@ def test_repeats_and_overlapping_periods_do_not_make_a_lead_significant():
     assert padded.p_better == pytest.approx(once.p_better)
 
 
-def test_the_data_still_needed_follows_from_the_standard_error():
-    verdict = judge(with_sharpe(0.6, 1), control=with_sharpe(0, 2))
-    years = 2 * ((1.645 + 0.842) / 0.6) ** 2 - 5
-    assert verdict.more_days / 252 == pytest.approx(years, rel=0.25)
-    assert verdict.sentence.endswith(f"about {verdict.more_days / 252:.0f} more years of data.")
+@pytest.mark.parametrize("lead", [-0.3, 0.01, 0.6])
+def test_the_smallest_gap_follows_from_the_days_and_not_from_the_lead(lead):
+    verdict = judge(with_sharpe(lead, 1), control=with_sharpe(0, 2))
+    assert verdict.detectable_gap == pytest.approx((1.645 + 0.842) * np.sqrt(2 / 5), rel=0.12)
+    assert verdict.sentence.endswith(f"days could reliably show is {verdict.detectable_gap:.2f}.")
 
 
-@pytest.mark.parametrize("size", [1, 0.5])
-def test_a_copy_of_a_control_at_any_size_is_not_better(size):
+@pytest.mark.parametrize(("size", "end"), [(1, "days."), (0.5, "at 0.5 times the size.")])
+def test_a_copy_of_a_control_at_any_size_is_the_same(size, end):
     control = with_sharpe(2, 1)
     verdict = judge(control * size, control=control)
-    assert (verdict.outcome, verdict.p_better, verdict.more_days) == ("cannot_tell", 1, None)
-    assert "equals that of control" in verdict.sentence
+    assert (verdict.outcome, verdict.p_better, verdict.detectable_gap) == ("same", 1, None)
+    assert verdict.sentence.startswith("A did the same as control over 1,260 days")
+    assert verdict.sentence.endswith(end)
+
+
+def test_what_only_looks_like_a_control_is_not_the_same():
+    control, dice = with_sharpe(1, 1), np.random.default_rng(0)
+    coins = [control * dice.integers(2, size=1260) for _ in range(1000)]
+    assert judge(coins, control=control).outcome == "cannot_tell"
+    assert judge(control + 0.0003, control=control).outcome == "better"
+    assert judge(-control, control=control).outcome != "same"
+    assert judge(control, control=control.iloc[:600]).outcome != "same"
 
 
 @pytest.mark.parametrize("days", [2, 19])
 def test_a_few_days_are_not_tested(days):
     verdict = judge(with_sharpe(30, 1, days), control=with_sharpe(0, 2))
-    assert (verdict.outcome, verdict.more_days) == ("cannot_tell", 20 - days)
+    assert (verdict.outcome, verdict.detectable_gap) == ("cannot_tell", None)
+    assert f"a test needs 20 days shared with control, not {days}" in verdict.sentence
 
 
 def test_an_agent_needs_a_control():

@@ -1,4 +1,4 @@
-"""Random timing is a fair null: it has all that the agent has, except its timing."""
+"""Random timing is a fair null: it has all that the agent has, except its timing and picks."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ import pytest
 from tradetrial.agents import buy_and_hold, dip, random, sma_cross
 from tradetrial.evals.suites.outcomes import outcome_of
 from tradetrial.evals.suites.positions import positions
-from tradetrial.evals.suites.random_timing import offsets
+from tradetrial.evals.suites.random_timing import followed_bars
 from tradetrial.sim import ProposedOrder, Simulation, backtest
 from tradetrial.sim.data import sample
 
@@ -49,15 +49,20 @@ def test_it_has_the_agents_exposure_and_turnover(agent, symbols, settings, fill)
 
 def test_it_pays_the_agents_costs():
     flat = walk(0).assign(open=50.0, high=50.0, low=50.0, close=50.0)
-    result, seen = timed(random(entry_chance=0.3, exit_chance=0.3), flat, commission=0.002)
-    lost = np.prod(1 + seen.timing.returns, axis=1) - 1
-    assert result.metrics.total_return < -0.05
-    assert lost == pytest.approx(result.metrics.total_return, rel=0.04)
+    own, drawn = [], []
+    for seed in range(20):
+        agent = random(seed=seed, entry_chance=0.3, exit_chance=0.3)
+        result, seen = timed(agent, flat, commission=0.002)
+        own.append(result.metrics.total_return)
+        drawn.append(np.prod(1 + seen.timing.returns, axis=1).mean() - 1)
+    assert max(own) < -0.05
+    assert np.mean(drawn) == pytest.approx(np.mean(own), rel=0.03)
 
 
 def test_buy_and_hold_has_no_timing_to_take_away():
     _, seen = timed(buy_and_hold(), sample(), start=2012, end=2012, fractional=True)
-    assert seen.timing.returns == pytest.approx(np.tile(seen.returns, (12, 1)), abs=1e-5)
+    # A draw learns of the first fill at that bar's close, and buys at the next open.
+    assert seen.timing.returns[:, 2:] == pytest.approx(np.tile(seen.returns[2:], (12, 1)), abs=1e-4)
 
 
 def test_a_trend_rule_is_neither_ahead_nor_behind_on_random_walks():
@@ -68,11 +73,64 @@ def test_a_trend_rule_is_neither_ahead_nor_behind_on_random_walks():
     assert abs(np.mean(gaps)) < 2.5 * np.std(gaps) / np.sqrt(len(gaps))
 
 
-def test_offsets_keep_away_from_both_ends_and_depend_on_the_seed_alone():
-    drawn = offsets(400, 12, (0, 7))
-    assert 100 <= min(drawn) < 120
-    assert 280 < max(drawn) < 300
-    assert drawn == offsets(400, 12, (0, 7)) != offsets(400, 12, (1, 7))
+@pytest.mark.parametrize("phase", [0, 0.4, 0.99])
+def test_a_draw_follows_only_the_past_and_falls_behind_without_a_jump(phase):
+    times = pd.bdate_range("2020", periods=2000).to_numpy()
+    followed, bars = followed_bars(times, phase), np.arange(2000)
+    assert followed[1:].min() == 1
+    assert set(np.diff(followed)) == {-1, 1}
+    assert (followed <= bars).all()
+    assert ((bars - followed) >= np.minimum(bars / 4, 125))[24:].all()
+    assert (bars - followed).max() < 270
+
+
+def rotating(view):
+    """Each week it holds the three symbols that rose most on the day."""
+    ranked = sorted(view.assets, key=lambda each: each.closes(2)[0] / each.price)
+    return [
+        ProposedOrder(each.symbol, "buy", 0.3) if at < 3 else ProposedOrder(each.symbol, "sell")
+        for at, each in enumerate(ranked)
+    ]
+
+
+@pytest.mark.parametrize("fill", ["open", "close"])
+@pytest.mark.parametrize("agent", [rotating, dip(stop_loss=0.01), sma_cross()])
+def test_later_prices_change_no_earlier_day_of_a_draw(agent, fill):
+    early = {f"S{seed}": walk(seed, 150) for seed in range(6)}
+    _, known = timed(agent, early, fill=fill, every=2)
+    for bars in 40, 41, 42, 43, 97:
+        other = {
+            name: pd.concat([prices[:bars], walk(99, 400)[bars:]]) for name, prices in early.items()
+        }
+        _, changed = timed(agent, other, fill=fill, every=2)
+        assert (changed.timing.returns[:, : bars - 1] == known.timing.returns[:, : bars - 1]).all()
+        assert (changed.timing.returns[:, bars:149] != known.timing.returns[:, bars:]).any()
+
+
+def test_a_draw_picks_among_the_symbols_that_are_listed_at_the_time():
+    def agent(view):
+        return ProposedOrder("A", "sell") if view.bar % 2 else ProposedOrder("A", "buy", 0.9)
+
+    def growing(rate):
+        return pd.Series(100 * (1 + rate) ** np.arange(200), walk(0, 200).index)
+
+    data = {"A": growing(0), "LATE": growing(0.01)[100:], "GONE": growing(-0.01)[:50]}
+    _, seen = timed(agent, data, fill="close", commission=0, slippage=0)
+    draws = seen.timing.returns
+    assert draws[:, :49].min() < -0.008 < 0.008 < draws[:, 101:].max()
+    assert not draws[:, 50:100].any()
+    # Orders for a symbol that has stopped trading wait until it is known to be delisted.
+    assert seen.timing.exposure == pytest.approx(seen.exposure, abs=0.02)
+
+
+@pytest.mark.parametrize("bars", [21, 63])
+def test_it_has_the_agents_exposure_and_turnover_over_short_periods(bars):
+    found = []
+    for seed in range(20):
+        data = {f"S{each}": walk(8 * seed + each, bars + 1) for each in range(8)}
+        _, seen = timed(rotating, data, start="2020-01-02", every="week")
+        found.append([seen.timing.exposure / seen.exposure, seen.timing.turnover / seen.turnover])
+    assert np.mean(found, axis=0) == pytest.approx(1, abs=0.15)
 
 
 def test_positions_follow_a_split_and_its_odd_share():
