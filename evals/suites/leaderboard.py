@@ -15,6 +15,7 @@ from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord
 from .behaviour import agreement
 from .breakdowns import with_breakdowns
 from .closest_stand_in import stand_in_notes, with_closest_stand_in
+from .curves import Curves
 from .markets import MarketPeriod, describe_data
 from .names import BENCHMARK
 from .outcomes import Outcome, Performance
@@ -144,7 +145,9 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
         checks += check_thresholds(row.thresholds, figures)
     notes = [*notes, *stand_in_notes(leaderboard, runs), *_cautions(leaderboard, whole)]
     notes += _failed_runs(returns)
+    tracks = {row.name: returns.track(row, within) for row, within in returns.scored.items()}
     if (benchmark := returns.benchmark(returns.benchmarks)) is not None:
+        tracks[BENCHMARK] = benchmark
         data = describe_data([*returns.benchmarks])
         figures = LeaderboardRow(None, BENCHMARK, "control", "benchmark", data=data)
         leaderboard.append(_with_returns(figures, benchmark, alpha))
@@ -168,6 +171,7 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
         tuple(comparisons),
         tuple(checks),
         tuple(dict.fromkeys(notes)),
+        growth=Curves.of(tracks, min(run.market_period.first for run in runs)),
     )
     return with_breakdowns(evaluation, runs)
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..store.schema import SUITE_TABLES, frame
 from ..store.suite_rows import BreakdownKind
+from .curves import Curves
 from .tables import SuiteTables, read_breakdown
 from .text_tables import markdown
 
@@ -21,6 +22,16 @@ class Evaluation(SuiteTables):
 
     store: Path | None = field(default=None, compare=False)
     """The folder that keeps the suite. None from `compare`, which stores nothing."""
+    growth: Curves = field(default_factory=Curves)
+    """The numbers behind `curves`."""
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """What 1 became, by day: a column for each row, with its runs averaged as they are ranked.
+
+        A curve ends at 1 plus the row's total return. A suite that version 0.1.0 stored has none.
+        """
+        return self.growth.frame()
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:

@@ -69,22 +69,23 @@ def colours(leaderboard: Sequence[LeaderboardRow]) -> dict[str, str]:
 
 
 def spread_figure(
-    repeats: Mapping[str, Sequence[pd.DataFrame]], controls: set[str], colour: Mapping[str, str]
+    means: "Mapping[str, pd.Series[float]]",
+    repeats: Mapping[str, pd.DataFrame],
+    controls: set[str],
+    colour: Mapping[str, str],
 ) -> PlotlyFigure:
-    """Each row's median equity, in a band from its lowest repeat to its highest."""
+    """Each row's mean equity. One with `repeats`, a column each, gets a band that holds them."""
     traces: list[PlotlyTrace] = []
-    for index, (name, curves) in enumerate(repeats.items()):
-        table = pd.concat([each.set_index("time")["equity"] for each in curves], axis=1, sort=True)
-        middle, group = table.median(axis=1), {"legendgroup": str(index)}
-        own = colour.get(name, SERIES[index % len(SERIES)])
-        if len(curves) > 1:
-            part = table.take(outline(middle, MOST_POINTS))
+    for index, (name, middle) in enumerate(means.items()):
+        group, own = {"legendgroup": str(index)}, colour.get(name, SERIES[index % len(SERIES)])
+        if (table := repeats.get(name)) is not None and table.shape[1] > 1:
+            part = table.take(outline(table.mean(axis=1), MOST_POINTS))
             x, low, high = times(part.index), part.min(axis=1), part.max(axis=1)
             band: PlotlyTrace = {"x": x + x[::-1], "y": numbers(np.concatenate([high, low[::-1]]))}
             band |= {"mode": "none", "fill": "toself", "fillcolor": own, "opacity": 0.16}
             traces.append(band | group | {"hoverinfo": "skip", "showlegend": False})
         style = {"dash": _DASHES[index % 4]} if name in controls else {"width": 2.2}
-        traces.append(line(table.index, middle, name, own, **style) | group)
+        traces.append(line(middle.index, middle, name, own, **style) | group)
     layout = {"xaxis": time_axis(), "yaxis": axis("Equity") | _MONEY, "hovermode": "x unified"}
     return figure(traces, 360, showlegend=True, **layout)
 

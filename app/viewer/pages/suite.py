@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from ....evals.store import Store
 from ....evals.suites import Evaluation, LeaderboardRow, SuiteRun
 from ....evals.suites.text_tables import sections
@@ -41,13 +43,19 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
     ranks = {row.name: place for place, row in enumerate(evaluation.rows)}
     repeats: dict[str, list[str]] = {}
     for each in sorted(here, key=lambda each: ranks.get(each.name, 0)):
-        if each.status == "ok" and each.role != "reworded":
+        if each.role != "reworded" and _has_curve(store, each):
             repeats.setdefault(each.name, []).append(each.run_id or "")
-    curves = {
-        name: [store.table(run_id, "equity") for run_id in ids[:_MOST_REPEATS]]
-        for name, ids in list(repeats.items())[:_MOST_CURVES]
-    }
-    controls = {each.name for each in here if each.role == "control"}
+    curves = {name: _equities(store, ids) for name, ids in list(repeats.items())[:_MOST_CURVES]}
+    means = {name: _mean(table) for name, table in curves.items()}
+    names = [row.name for row in evaluation.rows if row.name in evaluation.curves][:_MOST_CURVES]
+    cash = next((float(each.iloc[0]) for each in means.values()), 1.0)
+    ranked = {name: evaluation.curves[name].dropna() * cash for name in names}
+    if len(places) == 1:
+        # Only the suite's own curve has every repeat, and those that stopped early.
+        means |= {
+            name: ranked[name] for name in means.keys() & ranked.keys() if len(repeats[name]) > 1
+        }
+    controls = {each.name for each in evaluation.runs if each.role == "control"}
     colour = colours(evaluation.rows)
     listed = sorted(evaluation.runs, key=lambda each: each.status == "ok")[:MOST_LISTED]
     ids = {each.run_id for each in stored}
@@ -59,7 +67,8 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
         "scale": _scale(evaluation.rows),
         "cells": places,
         "cell": cell,
-        "spread": spread_figure(curves, controls, colour) if curves else None,
+        "spread": spread_figure(means, curves, controls, colour) if curves else None,
+        "ranked": spread_figure(ranked, {}, controls, colour) if ranked and places[1:] else None,
         "undrawn": len(repeats) - len(curves),
         "cost": cost_figure(evaluation.rows, addresses),
         "sections": [each for each in sections(evaluation) if each.title not in _DRAWN_ELSEWHERE],
@@ -67,6 +76,25 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
         "methodology": suite_methodology(store, evaluation, stored),
     }
     return Page("suite", evaluation.record.name, values, stamp)
+
+
+def _has_curve(store: Store, run: SuiteRun) -> bool:
+    """A failed run is drawn as it traded, unless it has no usable decision."""
+    if run.status == "failed" and (record := store.record(run.run_id or "")):
+        return record.metrics.get("errors") != record.metrics.get("decisions")
+    return run.status == "ok"
+
+
+def _equities(store: Store, run_ids: list[str]) -> pd.DataFrame:
+    tables = (store.table(run_id, "equity") for run_id in run_ids[:_MOST_REPEATS])
+    return pd.concat([each.set_index("time")["equity"] for each in tables], axis=1, sort=True)
+
+
+def _mean(equities: pd.DataFrame) -> "pd.Series[float]":
+    """The geometric mean of the repeats, as the leaderboard's return is."""
+    if equities.shape[1] == 1:
+        return equities.iloc[:, 0]
+    return equities.clip(lower=0).pow(1 / equities.shape[1]).prod(axis=1)
 
 
 def _scale(leaderboard: Sequence[LeaderboardRow]) -> tuple[float, float]:

@@ -166,6 +166,13 @@ def test_a_suites_tables_have_the_usual_names_of_their_figures(client):
     assert "Behaviour CSV LaTeX Agent Holds Stand-in Repeats Confidence Hit rate Brier" in text
 
 
+def test_a_suite_draws_the_curve_that_its_table_ranks(client_of, tmp_path):
+    suite = {"sample": "AAPL", "periods": [2010, 2012], "agents": ["sma_cross"]}
+    found = evals.evaluate(suite, store=tmp_path)
+    drawn = figure(client_of(tmp_path).get("/suites/latest"), "ranked")["sma_cross"]["y"]
+    assert drawn[-1] == pytest.approx(100_000 * (1 + found["sma_cross"].total_return), rel=1e-5)
+
+
 def test_a_suites_band_runs_from_its_lowest_repeat_to_its_highest(client_of, tmp_path):
     weights = iter([0.2, 0.4])
 
@@ -181,7 +188,9 @@ def test_a_suites_band_runs_from_its_lowest_repeat_to_its_highest(client_of, tmp
     found = evals.evaluate(suite, models=[model], repeats=2, store=tmp_path)
     own = [evals.open_run(r.run_id, store=tmp_path) for r in found.runs if r.role == "agent"]
     low, high = sorted(run.metrics.final_equity for run in own)
-    band = figure(client_of(tmp_path).get("/suites/latest"), "equity")[None]["y"]
+    drawn = figure(client_of(tmp_path).get("/suites/latest"), "equity")
+    band, row = drawn[None]["y"], found[found.runs[0].name]
+    assert drawn[row.name]["y"][-1] == pytest.approx(100_000 * (1 + row.total_return), rel=1e-5)
     assert low < high
     assert band[len(band) // 2 - 1 : len(band) // 2 + 1] == pytest.approx([high, low])
 

@@ -83,8 +83,8 @@ def test_half_in_cash_in_a_rising_market_is_behind_but_not_worse():
 
 
 def test_a_coin_that_quits_when_it_is_losing_is_scored_as_it_traded():
-    market = known.factor_market(2, bars=252, symbols=1, sharpe=0)
-    results = [backtest(known.Coin(seed, quits_at=0.02), market) for seed in range(12)]
+    market = known.factor_market(2, bars=60, symbols=1, sharpe=0)
+    results = [backtest(known.Coin(seed, quits_at=0.03), market) for seed in range(12)]
     failed = sum(bool(each.failure) for each in results)
     row = compare({"coin": results})["coin"]
     assert 0 < failed < 12
