@@ -6,19 +6,19 @@ tables has a list of its files with their CRC-32, and a lost or altered file is 
 
 import json
 import zlib
-from contextlib import suppress
+from collections.abc import Collection, Generator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from ...sim.data.symbol_history import warn
-from .files import StoreError
+from .files import StoreError, write_text
 from .schema import FORMAT_1_TABLES, FORWARD
 
 CHECKSUMS = "checksums.json"
 _ROW = "runs.parquet"
-"""It has no checksum, since it alone is replaced when a run is renamed."""
 
 _BY_FILE = TypeAdapter(dict[str, int])
 
@@ -32,7 +32,8 @@ class Damaged(StoreError):
 
     def __str__(self) -> str:
         state = "damaged" if self.file.exists() else "missing"
-        if self.file.suffix == ".parquet" and f"{FORWARD}.parquet" in checksums(self.file.parent):
+        is_table = self.file.suffix == ".parquet" and self.file.name != _ROW
+        if is_table and f"{FORWARD}.parquet" in checksums(self.file.parent):
             return f"{self.file} is {state}. Restore it: a forward test cannot be made again."
         return (
             f"{self.file} is {state}. Run the command that made it again: "
@@ -47,8 +48,24 @@ def warn_left_out(error: Damaged, what: str) -> None:
 
 def write_checksums(folder: Path) -> None:
     """Record the checksum of each table in a folder."""
-    sums = {file.name: _sum(file) for file in sorted(folder.glob("*.parquet")) if file.name != _ROW}
+    sums = {file.name: _sum(file) for file in sorted(folder.glob("*.parquet"))}
     (folder / CHECKSUMS).write_text(json.dumps(sums), encoding="utf-8")
+
+
+@contextmanager
+def replacing(folder: Path, names: Collection[str], *, add: bool = False) -> Generator[None]:
+    """Keep the checksums true while the folder's only writer replaces some of its files.
+
+    Meanwhile those files have none, so neither a reader nor a kill meets a wrong one. A file that
+    had none gets one only with `add`: an older release may replace it, and not know to renew it.
+    """
+    sums = checksums(folder)
+    others = {name: each for name, each in sums.items() if name not in names}
+    if others != sums:
+        write_text(folder / CHECKSUMS, json.dumps(others))
+    yield
+    if renewed := {name: _sum(folder / name) for name in names if add or name in sums}:
+        write_text(folder / CHECKSUMS, json.dumps(others | renewed, sort_keys=True))
 
 
 def checksums(folder: Path) -> dict[str, int]:
@@ -59,10 +76,10 @@ def checksums(folder: Path) -> dict[str, int]:
 
 
 def has_file(file: Path) -> bool:
-    """Whether a table has a file. Raises if it had one that is now lost or altered."""
+    """Whether a file is there. Raises if it was written and is now lost or altered."""
     sums = checksums(file.parent)
     with suppress(FileNotFoundError, NotADirectoryError):
-        if _sum(file) == sums[file.name] if file.name in sums else _ends_as_parquet(file):
+        if _sum(file) == sums[file.name] if file.name in sums else _looks_whole(file):
             return True
     # A suite has a file for every table of its time, and writes its JSON last, as a run its row's.
     witness = file.with_name("run.json" if file.name == _ROW else "suite.json")
@@ -82,8 +99,9 @@ def is_sound(folder: Path) -> bool:
     return False
 
 
-def _ends_as_parquet(file: Path) -> bool:
-    return file.read_bytes().endswith(b"PAR1")
+def _looks_whole(file: Path) -> bool:
+    """For a file with no checksum. JSON is checked when it is parsed."""
+    return file.read_bytes().endswith(b"PAR1") or file.suffix == ".json"
 
 
 def _sum(file: Path) -> int:

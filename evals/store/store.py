@@ -255,7 +255,8 @@ class Store:
         if not folder.exists():
             self.save(record, {})
             return
-        with files.staged(folder / "runs.parquet") as draft:
+        row = folder / "runs.parquet"
+        with checksums.replacing(folder, [row.name]), files.staged(row) as draft:
             parquet.write_rows(draft, [record.row()], VIEWS["runs"])
         files.write_text(folder / "run.json", record.to_json())
 

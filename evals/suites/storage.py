@@ -1,7 +1,8 @@
 """Suites in the store. Each has a folder of its own, and every file in it comes by rename.
 
-_store/suites/SUITE_ID/suite.json     the whole evaluation
-_store/suites/SUITE_ID/TABLE.parquet  the same rows, for DuckDB
+_store/suites/SUITE_ID/suite.json      the whole evaluation
+_store/suites/SUITE_ID/TABLE.parquet   the same rows, for DuckDB
+_store/suites/SUITE_ID/checksums.json  of both
 """
 
 import json
@@ -19,7 +20,7 @@ from ...graphs.overrides import is_mapping
 from ...sim.errors import unknown
 from ..runs.keywords import StoreLike
 from ..store import Store, StoreError, files, parquet
-from ..store.checksums import Damaged, warn_left_out
+from ..store.checksums import Damaged, has_file, replacing, warn_left_out
 from ..store.schema import SUITE_TABLES
 from ..store.suite_rows import SuiteRecord
 from ..store.views import SHARED_FOLDER
@@ -53,12 +54,14 @@ def save(store: Store, evaluation: Evaluation, *, only: tuple[str, ...] = ()) ->
     """Write a suite, or `only` some of its tables. The caller holds it."""
     suite_id = evaluation.record.suite_id
     folder = _folder(store) / suite_id
-    for name in only or SUITE_TABLES:
-        with files.staged(folder / f"{name}.parquet") as draft:
-            parquet.write(draft, evaluation.table(name), SUITE_TABLES[name], suite_id=suite_id)
+    tables = {name: folder / f"{name}.parquet" for name in only or SUITE_TABLES}
     fields = asdict(evaluation).items()
     stored = {_ROWS_KEY if key == "rows" else key: each for key, each in fields if key != "store"}
-    files.write_text(folder / _FILE, json.dumps(stored, default=datetime.isoformat))
+    with replacing(folder, [*(file.name for file in tables.values()), _FILE], add=not only):
+        for name, file in tables.items():
+            with files.staged(file) as draft:
+                parquet.write(draft, evaluation.table(name), SUITE_TABLES[name], suite_id=suite_id)
+        files.write_text(folder / _FILE, json.dumps(stored, default=datetime.isoformat))
 
 
 def list_suites(*, store: StoreLike = "runs") -> list[SuiteRecord]:
@@ -102,6 +105,8 @@ def _reader() -> TypeAdapter[Evaluation]:
 
 
 def _parse(file: Path) -> Evaluation:
+    if not has_file(file):
+        raise Damaged(file)
     try:
         stored: object = json.loads(file.read_bytes())
         if is_mapping(stored):

@@ -2,6 +2,9 @@
 
 import errno
 import shutil
+import struct
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -11,9 +14,11 @@ from support.pundits import bull
 from tradetrial import evals
 from tradetrial.evals import StoreError
 from tradetrial.evals.store import Store, files, views
+from tradetrial.evals.suites import storage
 from tradetrial.sim import sample
 
 SPAN = {"start": "2012-01-01", "end": "2012-01-20"}
+SUITE = {"sample": "AAPL", "agents": ["buy_and_hold"], "controls": [], "start": "2012-12-01"}
 HARMS = {
     "cut": lambda file: file.write_bytes(file.read_bytes()[:40]),
     "altered": lambda file: file.write_bytes(b"\xff" * 9 + file.read_bytes()[9:]),
@@ -28,8 +33,7 @@ def paid_run(store):
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sound")
-    suite = {"sample": "AAPL", "agents": ["buy_and_hold"], "controls": [], "start": "2012-12-01"}
-    evals.evaluate(suite, store=folder, workers=1)
+    evals.evaluate(SUITE, store=folder, workers=1)
     return paid_run(folder)
 
 
@@ -85,6 +89,56 @@ def test_a_damaged_suite_is_passed_over(store, caplog):
     HARMS["cut"](next(store.glob("_store/suites/*/suite.json")))
     assert evals.list_suites(store=store) == []
     assert "suite.json is damaged" in caplog.text
+
+
+def change_figure(file, figure):
+    """Alter one number, and leave a file that can still be read."""
+    as_bytes = (lambda n: repr(n).encode()) if file.suffix == ".json" else struct.Struct("d").pack
+    assert as_bytes(figure) in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(as_bytes(figure), as_bytes(figure + 1)))
+
+
+@pytest.mark.parametrize("name", ["leaderboard.parquet", "suite.json"])
+def test_a_wrong_figure_in_a_suite_is_never_read_and_the_same_suite_mends_it(store, caplog, name):
+    def figures():
+        if name == "suite.json":
+            return [
+                evals.open_suite(store=store).rows[0].sharpe for _ in evals.list_suites(store=store)
+            ]
+        return list(evals.sql("SELECT DISTINCT sharpe FROM leaderboard", store=store)["sharpe"])
+
+    [sharpe], [file] = figures(), store.glob(f"_store/suites/[!_]*/{name}")
+    change_figure(file, sharpe)
+    assert figures() == []
+    [line] = caplog.messages
+    assert f"{file} is damaged. Run the command that made it again" in line
+    evals.evaluate(SUITE, store=store, workers=1)
+    assert figures() == [sharpe]
+
+
+def test_a_wrong_figure_in_the_row_of_a_renamed_run_is_never_read(sound, store, caplog):
+    query = f"SELECT final_equity FROM runs WHERE run_id = '{sound.run_id}'"
+    opened, equity = Store(store), sound.metrics.final_equity
+    with opened.writing(sound.run_id):
+        opened.update(sound.record.model_copy(update={"name": "renamed"}))
+    assert list(evals.sql(query, store=store)["final_equity"]) == [equity]
+    change_figure(store / sound.run_id / "tables" / "runs.parquet", equity)
+    assert evals.sql(query, store=store).empty
+    assert "runs.parquet is damaged" in caplog.text
+    assert paid_run(store).usage.calls == 0
+    assert list(evals.sql(query, store=store)["final_equity"]) == [equity]
+
+
+def test_a_suite_that_is_killed_between_two_of_its_files_is_not_damaged(store, monkeypatch, caplog):
+    suite = evals.open_suite(store=store)
+    renamed = replace(suite, record=replace(suite.record, name="renamed"))
+    opened = Store(store)
+    monkeypatch.setattr(files, "write_text", lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        storage.save(opened, renamed)
+    assert list(evals.sql("FROM suites", store=store)["name"]) == ["renamed"]
+    assert evals.open_suite(store=store) == suite
+    assert not caplog.messages
 
 
 @pytest.mark.parametrize("harm", ["cut", "lost"])
