@@ -16,13 +16,16 @@ class Allowance:
 
     dollars: float
     spent: float = 0.0
+    unanswered: bool = False
+    """Whether no reply came, so that `spent` is the most that may have been billed."""
 
 
 class Budget:
     """At most `max_cost` US dollars, for one run or for all the runs that share this object.
 
     Each call first sets aside the most that it could cost, so calls in flight cannot together
-    pass the cap. What a resumed run paid earlier counts too.
+    pass the cap. What a resumed run paid earlier counts too, and so does the worst case of each
+    call that got no reply.
     """
 
     def __init__(self, max_cost: float) -> None:
@@ -30,16 +33,19 @@ class Budget:
             raise SettingError(f"Bad value {max_cost} for max_cost: give dollars, 0 or more.")
         self.max_cost = max_cost
         self.spent = 0.0
+        self.unanswered = 0.0
+        """The part of `spent` that stands for calls which got no reply."""
         self._held: list[float] = []
         self._carried: set[str] = set()
         self._changed = threading.Condition()
 
-    def carry(self, run: str, dollars: float) -> None:
+    def carry(self, run: str, dollars: float, unanswered: float = 0.0) -> None:
         """Count what `run` paid before this budget existed, once however often it is told."""
         with self._changed:
             if run not in self._carried:
                 self._carried.add(run)
-                self.spent += dollars
+                self.spent += dollars + unanswered
+                self.unanswered += unanswered
 
     @contextmanager
     def allow(self, least: float, most: float) -> Generator[Allowance]:
@@ -56,13 +62,18 @@ class Budget:
             with self._changed:
                 self._held.remove(allowance.dollars)
                 self.spent += allowance.spent
+                self.unanswered += allowance.spent if allowance.unanswered else 0.0
                 self._changed.notify_all()
 
     def exhausted(self) -> Interrupted:
         """The error for a call that the budget cannot cover."""
+        counted = f"${self.spent - self.unanswered:.4f} is spent"
+        if self.unanswered:
+            counted += f", and up to ${self.unanswered:.4f} more on calls that got no reply"
         return Interrupted(
-            f"The budget of ${self.max_cost:g} cannot cover another call (${self.spent:.4f} is "
-            "spent). Raise --max-cost and run the same command to resume."
+            f"The budget of ${self.max_cost:g} cannot cover another call ({counted}). It covers "
+            "all model calls, those before a resume too. Raise --max-cost and run the same "
+            "command to resume."
         )
 
     def _left(self) -> float:

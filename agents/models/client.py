@@ -7,26 +7,33 @@ import uuid
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 
+from ...sim.errors import TradetrialError
 from . import pricing
-from .adaptation import split_reasoning
 from .backends import open_backend
-from .backends.protocol import Backend
+from .backends.protocol import Backend, ListsWeights
 from .budget import Allowance, Budget
 from .capabilities import Capabilities
-from .chat_body import ChatBody, most_tokens_in
+from .chat_body import ChatBody, LimitField, most_tokens_in
 from .errors import Fault, Interrupted, ModelError, redact
 from .journal import SavedReply, clipped
+from .reply_keys import digest
 from .retries import with_retries
 from .sources import ModelSource
 from .throttle import throttle_for
+from .unfinished import MOST_GROWTH, cut_short, is_empty, rambles
 from .usage import ReplyLog
+from .versions import ServedVersion
 
 CHARS_PER_TOKEN = 3.2
 """Typical of prompts that are full of numbers. It is used only where no count is to be had."""
 
 _SHORTEST_USEFUL_REPLY = 256
-_LONG_ANSWER = 4000
+_OFTEN = 3
+"""Once this many calls have needed more room, later ones start with it."""
+
+_GREETING = "This is a connection test. Answer with one word."
 
 
 class ModelClient:
@@ -38,7 +45,9 @@ class ModelClient:
         replies: ReplyLog,
         budget: Budget | None,
         stopped: threading.Event,
+        version: ServedVersion,
     ) -> None:
+        self._version = version
         self._stopped = stopped
         self._source = source
         self._replies = replies
@@ -53,33 +62,107 @@ class ModelClient:
         self._slowest = 0.0
         self._most_read = self._most_written = 0
         self._dearest = 0.0
+        self._rooms: list[int] = []
+        self._answers_nothing_at_times = False
 
-    def call(
-        self, body: ChatBody, capabilities: Capabilities, key: str, *, probe: bool = False
+    def answer(
+        self, body: ChatBody, capabilities: Capabilities, key: str, *, underway: bool
     ) -> SavedReply:
-        """Send `body` and save the reply under `key`, or raise the last Fault."""
+        """Get a whole reply to `body`, and save it under `key`.
+
+        It raises the last Fault if there is none. `underway`: the run has used replies.
+        """
+        blank = SavedReply(key)
+        try:
+            return self._with_room(body, self._limit_field(capabilities), blank)
+        except Fault as fault:
+            if fault.kind != "empty" or not (underway and self._chooses_silence(key)):
+                raise
+        return self._silence(blank)
+
+    def probe(self, body: ChatBody, capabilities: Capabilities, key: str) -> SavedReply:
+        """Send a probe and save its reply under `key`, or raise the last Fault."""
+        blank = SavedReply(key, abilities=asdict(capabilities))
+        try:
+            return self._send(body, self._limit_field(capabilities), blank)
+        except Fault as fault:
+            if fault.kind != "empty":
+                raise
+        self._greet()  # Some models have nothing to say to the probe, and answer all else.
+        return self._silence(blank)
+
+    def list_weights(self) -> str | None:
+        """A digest of the weights that the server has loaded, if it can be reached and says."""
+        if self._source.provider not in ("openai", "ollama"):
+            return None
+        try:
+            backend = self._open()
+        except TradetrialError:  # Saved replies need no key.
+            return None
+        return backend.weights() if isinstance(backend, ListsWeights) else None
+
+    def _open(self) -> Backend:
         with self._opening:
-            backend = self._backend = self._backend or open_backend(self._source)
-        lowerable = capabilities.limit_field if self._source.spec else None
-        limit = self._source.max_tokens
-        limit = body.get(lowerable, limit) if lowerable else limit
-        with self._allowed(body, limit, bool(lowerable)) as (allowance, affordable):
-            if lowerable and affordable < limit:
-                body = body.copy()
-                body[lowerable] = affordable
-            entry = self._send(backend, body)
-            allowance.spent = entry.charged_usd
-            self._dearest = max(self._dearest, entry.charged_usd)
-            entry.key, entry.abilities = key, asdict(capabilities) if probe else None
-            cut = entry.finish_reason == "length" and not probe
-            # Cut short of its limit, by the budget or by the server's context, a reply is paid for
-            # but answers nothing. Once that is put right, the same request must be asked again.
-            early = cut and min(affordable, entry.output_tokens or limit) < limit
-            unusable = early and (affordable < limit or not rambles(self._source, entry))
-            self._replies.add(replace(entry, key=uuid.uuid4().hex) if unusable else entry)
-        if cut and self._budget and affordable < limit:
-            raise self._budget.exhausted()
+            self._backend = self._backend or open_backend(self._source)
+            return self._backend
+
+    def _limit_field(self, capabilities: Capabilities) -> LimitField | None:
+        return capabilities.limit_field if self._source.spec else None
+
+    def _with_room(self, body: ChatBody, field: LimitField | None, blank: SavedReply) -> SavedReply:
+        """Ask with twice the room each time that the reply is cut, up to a bound."""
+        source, written = self._source, -1
+        most = source.max_tokens * (MOST_GROWTH if field else 1)
+        limit = self._rooms[-1] if len(self._rooms) >= _OFTEN else source.max_tokens
+        while True:
+            if not self._is_known_too_small(blank.key, limit):
+                try:
+                    entry = self._send(_limited(body, field, limit), field, blank)
+                except Fault as fault:
+                    if limit > source.max_tokens and fault.kind in ("rejected", "context"):
+                        raise cut_short(source, limit // 2) from None
+                    raise
+                if not entry.discarded:
+                    self._rooms += [limit] if limit > source.max_tokens else []
+                    return entry
+                if self._budget and (entry.max_tokens or limit) < limit:
+                    raise self._budget.exhausted()
+                # With more room it wrote no more, so the server's context is what cuts it.
+                if (entry.output_tokens or limit) <= written:
+                    raise cut_short(source, limit)
+                written = entry.output_tokens or limit
+            if limit >= most:
+                raise cut_short(source, limit)
+            limit *= 2
+
+    def _is_known_too_small(self, key: str, limit: int) -> bool:
+        journal, cut = self._replies.journal, digest(key, str(limit))
+        return bool(journal and (journal.recall(cut) or journal.borrow(cut, self._version.wrote)))
+
+    def _chooses_silence(self, key: str) -> bool:
+        """Whether the empty replies to a request are the model's own, and no outage.
+
+        They are if an earlier command got the same, and the server now answers something else.
+        """
+        journal, mark = self._replies.journal, digest(key, "empty")
+        if not (self._answers_nothing_at_times or (journal and journal.recall(mark))):
+            self._silence(SavedReply(mark, discarded=True))
+            return False
+        self._greet()
+        self._answers_nothing_at_times = True
+        return True
+
+    def _silence(self, blank: SavedReply) -> SavedReply:
+        """Save an empty answer. The attempts that showed it have been counted."""
+        self._replies.add(entry := replace(blank, cost_usd=0.0), asked=False)
         return entry
+
+    def _greet(self) -> None:
+        """Raise a Fault unless the server answers the plainest of requests."""
+        body: ChatBody = {"messages": [{"role": "user", "content": _GREETING}]}
+        field = self._limit_field(self._source.best_capabilities)
+        blank = SavedReply(uuid.uuid4().hex, discarded=True)
+        self._attempt(_limited(body, field, _SHORTEST_USEFUL_REPLY), field, blank, 0)
 
     @contextmanager
     def _allowed(
@@ -89,10 +172,10 @@ class ModelClient:
 
         The budget's last dollars buy a call with a lower limit, which most replies still fit.
         """
-        if self._budget is None:
-            yield Allowance(0), limit
-            return
         reading = max(self._most_read, most_tokens_in(body))
+        if self._budget is None:
+            yield Allowance(pricing.cost(self._source, reading, limit) or 0.0), limit
+            return
         useful = max(self._most_written, min(limit, _SHORTEST_USEFUL_REPLY))
         base, least, most = (
             pricing.cost(self._source, reading, writing) or 0.0
@@ -102,27 +185,73 @@ class ModelClient:
             share = 1 if allowance.dollars >= most else (allowance.dollars - base) / (most - base)
             yield allowance, max(1, int(limit * share))
 
-    def _send(self, backend: Backend, body: ChatBody) -> SavedReply:
-        def attempt(timeouts: int) -> SavedReply:
-            with self._throttle.slot(self._stopped):
-                started = time.perf_counter()
-                try:
-                    entry = backend.send(body, self._timeout(timeouts))
-                except Fault as fault:
-                    self._reached |= fault.kind != "unreachable"
-                    if fault.kind not in ("filtered", "oversize"):
-                        self._replies.usage.fault = fault.detail
-                        raise
-                    entry = SavedReply(refusal=fault.detail, finish_reason=fault.kind)
-                entry.seconds = round(time.perf_counter() - started, 4)
-                return entry
+    def _send(self, body: ChatBody, field: LimitField | None, blank: SavedReply) -> SavedReply:
+        attempt = partial(self._attempt, body, field, blank)
+        return with_retries(attempt, self._retries, self._stopped, reached=self._reached)
 
-        entry = with_retries(attempt, self._retries, self._stopped, reached=self._reached)
-        self._reached, self._replies.usage.fault = True, None
+    def _attempt(
+        self, body: ChatBody, field: LimitField | None, blank: SavedReply, timeouts: int
+    ) -> SavedReply:
+        """One request. Whatever comes back is paid for, and so is saved.
+
+        `blank` has the key for an answer and, for a probe, the abilities that are tried.
+        """
+        backend, usage = self._open(), self._replies.usage
+        limit = body.get(field, self._source.max_tokens) if field else self._source.max_tokens
+        with (
+            self._allowed(body, limit, bool(field)) as (allowance, affordable),
+            self._throttle.slot(self._stopped),
+            self._replies.sending(allowance),
+        ):
+            try:
+                entry = self._exchange(backend, _limited(body, field, affordable), timeouts)
+            except Fault as fault:
+                allowance.unanswered, usage.fault = fault.lost, fault.detail
+                raise
+            allowance.unanswered, allowance.spent = False, entry.charged_usd
+            self._version.stamp(entry)
+            entry.max_tokens = field and (limit if blank.abilities else affordable)
+            self._replies.add(entry := self._filed(entry, blank, limit))
+        if is_empty(entry):
+            usage.fault = "the reply is empty"
+            raise Fault("empty", usage.fault)
+        usage.fault = None
+        return entry
+
+    def _exchange(self, backend: Backend, body: ChatBody, timeouts: int) -> SavedReply:
+        started = time.perf_counter()
+        try:
+            entry = backend.send(body, self._timeout(timeouts))
+        except Fault as fault:
+            self._reached |= fault.kind != "unreachable"
+            if fault.kind not in ("filtered", "oversize"):
+                raise
+            entry = SavedReply(refusal=fault.detail, finish_reason=fault.kind)
+        self._reached, entry.seconds = True, round(time.perf_counter() - started, 4)
+        entry = clipped(self._priced(_redacted(entry, backend.secrets), body))
         self._slowest = max(self._slowest, entry.seconds)
         self._most_read = max(self._most_read, entry.input_tokens or 0)
         self._most_written = max(self._most_written, entry.output_tokens or 0)
-        return clipped(self._priced(_redacted(entry, backend.secrets), body))
+        self._dearest = max(self._dearest, entry.charged_usd)
+        return entry
+
+    def _filed(self, entry: SavedReply, blank: SavedReply, limit: int) -> SavedReply:
+        """`entry` as the answer that `blank` stands for, or under another key if it is none."""
+        if is_empty(entry):
+            return replace(entry, key=uuid.uuid4().hex, discarded=True)
+        had_room = (entry.max_tokens or limit) == limit
+        if (
+            entry.finish_reason != "length"
+            or blank.abilities
+            or (had_room and rambles(self._source, entry))
+        ):
+            return replace(
+                entry, key=blank.key, abilities=blank.abilities, discarded=blank.discarded
+            )
+        # What the budget or the server's context cut must be asked again once that is put right.
+        filled = had_room and (entry.output_tokens or limit) >= limit
+        key = digest(blank.key, str(limit)) if filled else uuid.uuid4().hex
+        return replace(entry, key=key, discarded=True)
 
     def _timeout(self, timeouts: int) -> float:
         """A server on this machine may be slow or stuck. Asking it again costs nothing."""
@@ -147,15 +276,11 @@ class ModelClient:
         return entry
 
 
-def rambles(source: ModelSource, entry: SavedReply) -> bool:
-    """Whether a reply was cut because its answer alone filled the default limit on tokens.
-
-    No real answer is that long, so a higher limit would not help.
-    """
-    written = len(split_reasoning(entry.text)[0]) + sum(
-        len(c["arguments"]) for c in entry.tool_calls
-    )
-    return "max_tokens" not in source.identity and written >= min(source.max_tokens, _LONG_ANSWER)
+def _limited(body: ChatBody, field: LimitField | None, limit: int) -> ChatBody:
+    if field:
+        body = body.copy()
+        body[field] = limit
+    return body
 
 
 def tokens_in(characters: int) -> int:
@@ -195,6 +320,8 @@ def explain_fault(fault: Fault, source: ModelSource, *, underway: bool) -> Model
             return ModelError(f"{who} rejected the request ({fault.detail}).")
         case "unreachable" if not underway:
             return ModelError(f"Cannot reach {who} ({fault.detail}). Check the server and the URL.")
+        case "empty" if not underway:
+            return ModelError(f"{who} sends only empty replies. Check the server and the model.")
         case "quota":
             return Interrupted(f"The account for {who} is out of credit ({fault.detail}). {resume}")
         case "throttled":

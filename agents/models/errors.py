@@ -20,6 +20,7 @@ Kind = Literal[
     "unreachable",
     "timeout",
     "outage",
+    "empty",
     "throttled",
     "quota",
     "key",
@@ -50,7 +51,11 @@ _UNSUPPORTED = re.compile(
 class Fault(Exception):
     """One failed attempt. It never leaves this package, and its text holds no key."""
 
-    def __init__(self, kind: Kind, detail: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: Kind, detail: str, retry_after: float | None = None, *, lost: bool = False
+    ) -> None:
+        self.lost = lost or kind == "timeout"
+        """Whether the model may have written a reply, and billed it, that did not arrive."""
         self.detail = " ".join(printable(detail[:2000]).split())[:300].rstrip(".")
         self.kind: Kind = kind
         self.retry_after = retry_after
@@ -76,6 +81,11 @@ def classify(status: int, text: str) -> Kind:
     if status in (404, 405) or 300 <= status < 400:
         return "model"
     return "outage" if status >= 500 or status in (408, 409) else "rejected"
+
+
+def gateway_gave_up(status: object) -> bool:
+    """Whether an HTTP status comes from a proxy that lost the model's reply, or did not wait."""
+    return status in (504, 524)
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 from typing import Required, TypedDict
 
 from .messages import Format
+from .providers import plain_url
 
 
 class Identity(TypedDict, total=False):
@@ -27,5 +28,16 @@ class Identity(TypedDict, total=False):
     """Whether a script is a list of replies, which is read in order."""
     settings: str
     """A digest of a LangChain model's settings and, if its class is not LangChain's, its code."""
+    client: str
+    """A digest of a client that the user gave to one of LangChain's own models."""
     binds_tools: bool
     """Whether a LangChain model can be given tools."""
+
+
+def plain_identity(identity: Identity) -> Identity:
+    """The same for all models that write the same replies, however much room each is given."""
+    plain = identity.copy()
+    plain.pop("max_tokens", None)
+    if "endpoint" in plain:
+        plain["endpoint"] = plain_url(plain["endpoint"])
+    return plain

@@ -1,6 +1,7 @@
 """Where a run's replies are kept before they are used. `evals/` supplies the one on disk."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NotRequired, Protocol, TypedDict
 
@@ -49,6 +50,19 @@ class SavedReply:
     """Where in the run it was asked for: see `recorded.position`. Release 0.1.0 saved none."""
     saved_at: str | None = None
     """When this run saved it, in UTC and in ISO form. Release 0.1.0 saved none."""
+    max_tokens: int | None = None
+    """The limit that the request carried."""
+    discarded: bool = False
+    """Whether it was paid for but answered nothing, being cut short or empty."""
+
+
+Accepts = Callable[[SavedReply], bool]
+"""Says whether a saved reply will do."""
+
+
+def any_reply(entry: SavedReply) -> bool:
+    """Accepts every reply."""
+    return True
 
 
 class Journal(Protocol):
@@ -67,8 +81,31 @@ class Journal(Protocol):
         """The reply that this run saved under `key`."""
         ...
 
-    def borrow(self, key: str) -> SavedReply | None:
-        """A reply that another run saved under `key`."""
+    def borrow(self, key: str, fits: Accepts = any_reply) -> SavedReply | None:
+        """A reply that the run's parent saved under `key`, or one of another run's that `fits`."""
+        ...
+
+    def claim(self, key: str, check: Callable[[], object]) -> AbstractContextManager[bool]:
+        """Be the only one in the store who asks for `key`, or wait for that one and give False.
+
+        `check` is called during a wait, and may raise to end it.
+        """
+        ...
+
+    def unanswered(self) -> Sequence[float]:
+        """The most that each call of this run may have cost, of those that got no reply."""
+        ...
+
+    def sending(self, dollars: float) -> Callable[[], None]:
+        """Count a call as unanswered, even after a kill, until the returned function is called."""
+        ...
+
+    def latest_version(self, model: str) -> str | None:
+        """The version that last answered any run in the store, by the model's key."""
+        ...
+
+    def set_latest_version(self, model: str, version: str) -> None:
+        """Tell the store's runs which version has just answered."""
         ...
 
     def save(self, entry: SavedReply) -> None:

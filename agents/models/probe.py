@@ -123,6 +123,6 @@ def _ease(source: ModelSource, way: Capabilities, fault: Fault) -> Capabilities 
             return replace(way, limit_field=other)
     elif fault.kind != "context":
         return None
-    if way.limit_field and "max_tokens" not in identity:
+    if way.limit_field and source.max_tokens == source.default_max_tokens:
         return replace(way, limit_field=None)
     return None

@@ -3,6 +3,7 @@
 import base64
 import ipaddress
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
@@ -71,6 +72,14 @@ def public_url(url: str) -> str:
     return parts._replace(
         netloc=host, path=parts.path.rstrip("/"), query=query, fragment=""
     ).geturl()
+
+
+def plain_url(url: str) -> str:
+    """A public URL in one spelling: a host in lower case, no usual port, and no `localhost`."""
+    parts = urlsplit(url)
+    host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    host = re.sub(r"^(localhost|\[::1\]|0\.0\.0\.0)(?=:|$)", "127.0.0.1", host)
+    return parts._replace(netloc=host).geturl()
 
 
 def is_loopback(url: str) -> bool:

@@ -129,6 +129,14 @@ class Models:
                 f"The agent's {name} needs a model. Pass one with --model, such as local or "
                 "openai:gpt-5-mini."
             )
+        return self._open(source)
+
+    def loaded_weights(self, label: str) -> set[str]:
+        """Digests of the weights that servers now have for the models of this label."""
+        found = (self._open(s).version.weights() for s in self._sources() if s.label == label)
+        return set(filter(None, found))
+
+    def _open(self, source: ModelSource) -> RunModel:
         with self._lock:
             if source.key not in self._opened:
                 self._check_priced(source)

@@ -25,6 +25,7 @@ def with_retries(
     allowed = {
         "outage": retries,
         "throttled": retries and retries + 2,  # Rate limits are mostly counted by the minute.
+        "empty": retries and retries + 2,  # By default, for over a minute.
         "timeout": min(retries, 2),
         "unreachable": retries if reached else min(retries, 1),
     }

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..trace import ModelCall, Trace
@@ -19,15 +20,18 @@ from .adaptation import adapt_request, read_reply
 from .budget import Budget
 from .capabilities import Capabilities
 from .chat_body import ChatBody, ChatSettings
-from .client import ModelClient, explain_fault, rambles, tokens_in
+from .client import ModelClient, explain_fault, tokens_in
 from .errors import Fault, ModelError
-from .journal import SavedReply, clipped
+from .journal import Accepts, SavedReply, clipped
 from .messages import Caller, Format, Reply, Request
 from .probe import PROBE, SendProbe, discover
 from .recorded import RecordedReplies, position, probe_position
+from .reply_keys import ReplyKeys
 from .scripted import ScriptedModel
 from .sources import ModelSource
+from .unfinished import is_empty, probe_stands, stands, was_used
 from .usage import ReplyLog
+from .versions import ServedVersion
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -68,7 +72,12 @@ class RunModel:
         """The model as tables show it."""
         self._source = source
         self._shared = shared
-        self._client = ModelClient(source, shared.replies, shared.budget, shared.stopped)
+        self._keys = ReplyKeys(source)
+        self.version = ServedVersion(self._keys.model, shared.replies.journal, self._list_weights)
+        """The version that now answers to the model's name."""
+        self._client = ModelClient(
+            source, shared.replies, shared.budget, shared.stopped, self.version
+        )
         self._capabilities = source.known_capabilities
         self._probing = threading.Lock()
         self._turns = itertools.count()
@@ -104,17 +113,18 @@ class RunModel:
         who = f"{self._shared.repeat}|{place}" + "|again" * self._shared.retried.count(caller.time)
         outgoing = self._compose(request, capabilities, who)
         turn = next(self._turns) if self._source.in_turn else 0
-        key = self._key(who, str(turn), outgoing.prompt, outgoing.settings)
-        entry = self._saved(key, place)
+        field = capabilities.limit_field
+        keys = self._keys.of_call(who, turn, outgoing.prompt, outgoing.settings, field)
+        is_good = partial(stands, self._source)
+        entry = self._recorded(keys, place) or self._saved(keys, is_good)
         if entry is None:
             past = self._shared.recorded.is_past(caller.time)
             self._check_online(f"{caller.node} on {caller.time:%Y-%m-%d}", past=past)
-            entry = self._fetch(key, request, outgoing, turn)
+            fetch = partial(self._fetch, keys[0], request, outgoing, turn)
+            entry = self._once(keys[0], is_good, fetch)
         self._has_replied = True
         reply = read_reply(entry, request, capabilities)
         self._record(entry, reply, outgoing, caller, caller.attempt)
-        if entry.finish_reason == "length" and not rambles(self._source, entry):
-            raise self._cut_short()
         return reply
 
     def chat(self, next_caller: Callable[[], Caller]) -> "BaseChatModel":
@@ -125,19 +135,35 @@ class RunModel:
             ask=lambda request: self.ask(request, next_caller()), label=self.label
         )
 
-    def _saved(self, key: str, place: str) -> SavedReply | None:
-        """The reply that the run has at this position, or else any run's to the same request."""
+    def _recorded(self, keys: Sequence[str], place: str) -> SavedReply | None:
+        """The reply that the run has at this position, whatever the request now says."""
         replies, recorded = self._shared.replies, self._shared.recorded
-        own = recorded.keys.get(place, key)
-        replies.positions[key] = replies.positions[own] = place
-        if own != key and (entry := replies.find(own)):
+        replies.positions.update(dict.fromkeys(keys, place))
+        if (own := recorded.keys.get(place)) is None:
+            return None
+        replies.positions[own] = place
+        entry = replies.find([own], partial(was_used, self._source))
+        if entry and own not in keys:
             recorded.reworded.add(own)
-            return entry
-        return replies.find(key)
+        return entry
 
-    def _key(self, *parts: str) -> str:
-        text = "\0".join((self._source.key, *parts))
-        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+    def _saved(self, keys: Sequence[str], is_good: Accepts) -> SavedReply | None:
+        """Any run's reply to the same request."""
+        return self._shared.replies.find(keys, is_good, self._may_borrow)
+
+    def _once(self, key: str, is_good: Accepts, ask: Callable[[], SavedReply]) -> SavedReply:
+        if self._source.scripted:  # It costs nothing, so it is not worth a lock.
+            return ask()
+        find = partial(self._saved, [key], is_good)
+        return self._shared.replies.once(key, find, ask, self._shared.stopped)
+
+    def _may_borrow(self, entry: SavedReply) -> bool:
+        # Release 0.1.0 saved the empty replies of an outage as answers.
+        is_glitch = is_empty(entry) and not entry.abilities and not self._source.scripted
+        return not is_glitch and self.version.wrote(entry)
+
+    def _list_weights(self) -> str | None:
+        return None if self._shared.offline or self._shared.dry_run else self._client.list_weights()
 
     def _compose(
         self, request: Request, capabilities: Capabilities, who: str, limit: int = 0
@@ -180,7 +206,9 @@ class RunModel:
             entry = replace(clipped(script.answer(request, turn)), key=key, cost_usd=0.0)
         else:
             try:
-                return self._client.call(outgoing.body, self.capabilities, key)
+                return self._client.answer(
+                    outgoing.body, self.capabilities, key, underway=self._has_replied
+                )
             except Fault as fault:
                 raise explain_fault(fault, self._source, underway=self._has_replied) from None
         self._shared.replies.add(entry)
@@ -189,7 +217,8 @@ class RunModel:
     def _probe(
         self, stage: int, search: Callable[[SendProbe], SavedReply]
     ) -> tuple[Capabilities, SavedReply]:
-        key, replies = self._key("probe", str(stage)), self._shared.replies
+        keys, replies = self._keys.of_probe(stage), self._shared.replies
+        key = keys[0]
         # The first probe carries the real limit, for the server to object to. Later ones need
         # not, and with no grammar to stop it a small model could write up to that limit.
         limit = _LATER_PROBE_TOKENS if stage else 0
@@ -200,19 +229,25 @@ class RunModel:
                 entry = replace(self._estimate(key, outgoing, "", 20), abilities=asdict(tried))
                 replies.add(entry)
                 return entry
-            return self._client.call(outgoing.body, tried, key, probe=True)
+            return self._client.probe(outgoing.body, tried, key)
 
-        entry = replies.find(key)
+        def ask() -> SavedReply:
+            try:
+                return search(send)
+            except Fault as fault:
+                raise explain_fault(fault, self._source, underway=False) from None
+
+        def is_good(entry: SavedReply) -> bool:
+            return stage > 0 or probe_stands(self._source, entry)
+
+        entry = self._saved(keys, is_good)
         if entry is None and self._source.spec is None:
             # A Python object is known by a digest of its code, which an upgrade can change.
             own = self._shared.recorded.keys.get(probe_position(self.label, stage))
-            entry = replies.find(own) if own else None
+            entry = replies.find([own]) if own else None
         if entry is None:
             self._check_online("the probe")
-            try:
-                entry = search(send)
-            except Fault as fault:
-                raise explain_fault(fault, self._source, underway=False) from None
+            entry = self._once(key, is_good, ask)
         found = replace(Capabilities(), **(entry.abilities or {}))
         outgoing = self._compose(PROBE, found, "", limit)
         self._record(entry, read_reply(entry, PROBE, found), outgoing, None, stage)
@@ -235,15 +270,6 @@ class RunModel:
             input_tokens=reading,
             output_tokens=writing,
             cost_usd=cost,
-        )
-
-    def _cut_short(self) -> ModelError:
-        source = self._source
-        remedy = "Raise --max-tokens" if source.spec else "Raise the model's own max_tokens"
-        limit = f" of {source.max_tokens:,} tokens" if source.spec else ""
-        return ModelError(
-            f"A reply of {self.label} was cut short by the limit{limit}, or by the end of the "
-            f"server's context. {remedy}, lower --reasoning-effort, or lengthen the context."
         )
 
     def _record(

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 from ...sim.errors import SettingError
 from .capabilities import Capabilities
 from .errors import ModelError
-from .identity import Identity
+from .identity import Identity, plain_identity
 from .providers import PROVIDERS, is_loopback, is_official, locate, public_url
 from .scripted import ScriptedModel
 from .spec import DEFAULT_LOCAL, DEFAULT_TEMPERATURE, ModelSpec
@@ -96,9 +96,12 @@ class ModelSource:
 
     @property
     def max_tokens(self) -> int:
-        """The limit on a reply, reasoning included. The defaults are many times an answer."""
-        if limit := self.identity.get("max_tokens"):
-            return limit
+        """The limit that a reply is first given, reasoning included."""
+        return self.identity.get("max_tokens") or self.default_max_tokens
+
+    @property
+    def default_max_tokens(self) -> int:
+        """The limit where the user gives none. It is many times an answer."""
         if self.identity.get("reasoning_effort") in _HARD_THINKING:
             return 32_768
         return PROVIDERS[self.provider or "openai"].max_tokens
@@ -150,7 +153,7 @@ class ModelSource:
         Release 0.1.0 stored a shorter digest of a model's code, which cannot be checked. A model
         that agrees in all else is taken for it, and answers under the stored identity.
         """
-        if stored.identity == self.identity:
+        if plain_identity(stored.identity) == plain_identity(self.identity):
             return self
         old, new = dict(stored.identity), dict(self.identity)
         digest = "script" if self.scripted else "settings"
@@ -211,6 +214,8 @@ def _from_spec(spec: ModelSpec) -> ModelSource:
     identity["temperature"] = DEFAULT_TEMPERATURE
     sampling = {"temperature", "max_tokens", "reasoning_effort", "seed", "format"}
     identity.update(**spec.model_dump(include=sampling, exclude_none=True))
+    if spec.max_tokens == ModelSource(identity, spec).default_max_tokens:
+        identity.pop("max_tokens")
     return ModelSource(identity, spec)
 
 

@@ -1,12 +1,18 @@
 """One run's account of its replies: what is saved, and what it has used and paid."""
 
 import threading
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from .budget import Budget
+from .budget import Allowance, Budget
 from .errors import Interrupted
-from .journal import Journal, SavedReply
+from .journal import Accepts, Journal, SavedReply, any_reply
+
+_MOST_WAITS = 2
+"""After this many others have failed to get a reply, a run asks for it without waiting its turn.
+In an outage, many runs would otherwise go through all their retries one after another."""
 
 
 @dataclass(slots=True)
@@ -23,6 +29,18 @@ class Usage:
     """What the run has paid, before any resume too, as with tokens. None if any part is unknown."""
     fault: str | None = None
     """Why the latest attempt at a call failed, until another succeeds."""
+    unanswered_calls: int = 0
+    """The run's calls that timed out, were cut off or were killed, and so may have been billed."""
+    unanswered_usd: float = 0.0
+    """The most that those cost. It counts against a budget, and is no part of `cost_usd`."""
+
+
+def describe_unanswered(calls: int, dollars: float) -> str:
+    """What to tell the user of calls that got no reply."""
+    return (
+        f"{calls:,} {'call' if calls == 1 else 'calls'} got no reply and may have been billed, "
+        f"for up to ${dollars:.4f} more. --max-cost counts that too."
+    )
 
 
 class ReplyLog:
@@ -30,7 +48,7 @@ class ReplyLog:
 
     def __init__(self, journal: Journal | None, budget: Budget | None, *, dry_run: bool) -> None:
         self.usage = Usage()
-        self._journal = journal
+        self.journal = journal
         self._dry_run = dry_run
         self._lock = threading.Lock()
         self.positions: dict[str, str] = {}
@@ -39,16 +57,26 @@ class ReplyLog:
             paid = [entry for entry in journal.entries() if not entry.copied]
             for entry in paid:
                 self._pay(entry)
+            unanswered = journal.unanswered()
+            self.usage.unanswered_calls = len(unanswered)
+            self.usage.unanswered_usd = sum(unanswered, 0.0)
             if budget is not None:
-                budget.carry(journal.name, sum(entry.charged_usd for entry in paid))
+                charged = sum(entry.charged_usd for entry in paid)
+                budget.carry(journal.name, charged, self.usage.unanswered_usd)
 
-    def find(self, key: str) -> SavedReply | None:
-        """A saved reply. One of another run's is copied, so that this run can stand alone."""
-        if self._journal is None:
+    def find(
+        self, keys: Sequence[str], stands: Accepts = any_reply, fits: Accepts = any_reply
+    ) -> SavedReply | None:
+        """A reply under one of `keys` that `stands`. One of another run's must also fit.
+
+        That one is copied, so that this run can stand alone.
+        """
+        if (journal := self.journal) is None:
             return None
-        entry = self._journal.recall(key)
+        entry = next((each for each in map(journal.recall, keys) if each and stands(each)), None)
         if entry is None:
-            if (entry := self._journal.borrow(key)) is None:
+            lent = (journal.borrow(key, lambda each: stands(each) and fits(each)) for key in keys)
+            if (entry := next((each for each in lent if each and stands(each)), None)) is None:
                 return None
             entry = replace(entry, copied=True, cost_usd=0.0, charged_usd=0.0)
             self._save(entry)
@@ -56,10 +84,50 @@ class ReplyLog:
             self.usage.cached_calls += 1
         return entry
 
-    def add(self, entry: SavedReply) -> None:
-        """Count a reply that was just paid for, and save it."""
+    def once(
+        self,
+        key: str,
+        find: Callable[[], SavedReply | None],
+        ask: Callable[[], SavedReply],
+        stopped: threading.Event,
+    ) -> SavedReply:
+        """Ask for a reply, unless another run in the store is asking for it and then gets it."""
+
+        def check() -> None:
+            if stopped.is_set():
+                raise Interrupted("The run has stopped.")
+
+        if self.journal is None or self._dry_run:
+            return ask()
+        for _ in range(_MOST_WAITS):
+            with self.journal.claim(key, check) as mine:
+                if entry := find():
+                    return entry
+                if mine:
+                    return ask()
+        return ask()
+
+    @contextmanager
+    def sending(self, allowance: Allowance) -> Generator[None]:
+        """Count the whole allowance as billed, unless the caller clears its `unanswered`."""
+        priced = allowance.dollars > 0
+        settle = self.journal.sending(allowance.dollars) if self.journal and priced else None
+        allowance.unanswered = True
+        try:
+            yield
+        finally:
+            if allowance.unanswered and priced:
+                allowance.spent = allowance.dollars
+                with self._lock:
+                    self.usage.unanswered_calls += 1
+                    self.usage.unanswered_usd += allowance.dollars
+            elif settle:
+                settle()
+
+    def add(self, entry: SavedReply, *, asked: bool = True) -> None:
+        """Count a reply that was just paid for, and save it. One not `asked` for is no call."""
         with self._lock:
-            self.usage.calls += 1
+            self.usage.calls += asked
             self._pay(entry)
         self._save(entry)
 
@@ -71,13 +139,13 @@ class ReplyLog:
             usage.cost_usd = None if entry.cost_usd is None else usage.cost_usd + entry.cost_usd
 
     def _save(self, entry: SavedReply) -> None:
-        if self._journal is None or self._dry_run:
+        if self.journal is None or self._dry_run:
             return
         now = datetime.now(UTC).replace(tzinfo=None).isoformat()
         try:
-            self._journal.save(replace(entry, position=self.positions.get(entry.key), saved_at=now))
+            self.journal.save(replace(entry, position=self.positions.get(entry.key), saved_at=now))
         except OSError as error:
             raise Interrupted(
-                f"Cannot save a reply to {self._journal.name}: {error.strerror or error}. "
+                f"Cannot save a reply to {self.journal.name}: {error.strerror or error}. "
                 "Put that right and run the same command to resume."
             ) from None

@@ -1,6 +1,7 @@
 """Backtests in the terminal and as JSON, always beside the conditions under which they ran."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from json import loads
 from typing import TYPE_CHECKING
 
@@ -68,6 +69,7 @@ def comparison(runs: Sequence["Run"], labels: Sequence[str] = ()) -> list["Table
         "Data": lambda record: f"{symbols(record)}, {span(record)} ({record.data})",
         "Rulebook": lambda record: record.rulebook,
         "Model": lambda record: record.model,
+        "Version": lambda record: ", ".join(chain(*record.versions().values())),
     }
     notes: list[tuple[str, str]] = []
     for title, read in conditions.items():
@@ -86,6 +88,9 @@ def as_json(run: "Run") -> dict[str, object]:
     row = run.record.row()
     del row["result"]
     row |= {key: loads(str(row[key] or "null")) for key in ("agent_settings", "settings", "mask")}
+    row["model_versions"] = run.record.versions()
+    row["unanswered_calls"] = run.usage.unanswered_calls
+    row["unanswered_usd"] = run.usage.unanswered_usd
     row["symbols"] = run.record.symbols.split(",")
     return row | {"model_calls": run.usage.calls, "cached_calls": run.usage.cached_calls}
 

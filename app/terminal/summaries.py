@@ -27,13 +27,20 @@ def symbols(record: "Record") -> str:
 
 
 def spending(run: "Run") -> str:
-    """Two lines on the run's model calls, tokens and dollars."""
+    """Lines on the run's model calls, tokens and dollars."""
+    from ...agents.models.usage import describe_unanswered
+
     usage = run.usage
-    return (
-        f"Model calls: {usage.calls:,} made now, {usage.cached_calls:,} saved replies reused.\n"
+    lines = [
+        f"Model calls: {usage.calls:,} made now, {usage.cached_calls:,} saved replies reused.",
         f"The run in all: {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, "
-        f"{dollars(usage.cost_usd)}."
-    )
+        f"{dollars(usage.cost_usd)}.",
+    ]
+    if usage.unanswered_calls:
+        lines.append(describe_unanswered(usage.unanswered_calls, usage.unanswered_usd))
+    if run.record.mixed_versions:
+        lines.append(f"The run mixes versions of a model. {run.record.mixed_versions}")
+    return "\n".join(lines)
 
 
 def store_flag(store: Path) -> str:

@@ -1,11 +1,13 @@
 """What it takes to carry a plan out once, be it a backtest or a market of agents."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeVar
 
 import pandas as pd
 
 from ...agents.models import Models, Usage
+from ...agents.models.versions import describe_mix, versions_in
 from ...agents.trace import ModelCall
 from ..store import Record, Store
 from .progress import OnProgress
@@ -79,12 +81,15 @@ def closed(
     result: str,
 ) -> Record:
     """The row of a run that has ended: its status, its figures, and what its models cost."""
+    versions = versions_in(calls)
     changes = {
         "status": "interrupted" if interruption else "failed" if failure else "ok",
         "message": interruption or failure,
         "metrics": dict(metrics),
         "result": result,
         "model": ", ".join(sorted({call.model for call in calls})) or opening.model,
+        "model_versions": json.dumps(versions, ensure_ascii=False) if versions else None,
+        "mixed_versions": describe_mix(versions),
         "model_calls": sum(not call.cached for call in calls),
         "cached_calls": sum(call.cached for call in calls),
         "input_tokens": usage.input_tokens,

@@ -3,20 +3,26 @@
 import json
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import suppress
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from dataclasses import fields
 from pathlib import Path
 
-from ...agents.models.journal import SavedReply
+from ...agents.models.journal import Accepts, SavedReply, any_reply
+from .claims import claim
 
 JOURNAL = "journal.jsonl"
 INDEX = ".replies"
 """Says which run holds a key, in 256 files that are only appended to, so no run waits for a lock.
 
 It is a hint: each hit is checked against the journal that it names, and losing the index loses
-only the reuse of replies between runs.
+only the reuse of replies between runs. Beside it lie a lock for each request that is being asked,
+and the version of each model that answered last.
 """
+
+_UNANSWERED = "unanswered"
+"""Starts the name of an empty file beside the journal, one for each call that has no reply."""
 
 _FIELDS = tuple(each.name for each in fields(SavedReply))
 _sync = getattr(os, "fdatasync", os.fsync)
@@ -36,18 +42,19 @@ class FileJournal:
         self.path = self._store / run_id / JOURNAL
         self.name = str(self.path)
         self._lock = threading.Lock()
-        self._own = {entry.key: entry for entry in _read(self.path)}
+        self._saved = list(_read(self.path))
+        self._own = {entry.key: entry for entry in self._saved}
         inherited = _read(self._store / parent / JOURNAL) if parent else ()
         self._inherited = {entry.key: entry for entry in inherited}
 
     def entries(self) -> list[SavedReply]:
         with self._lock:
-            return list(self._own.values())
+            return list(self._saved)
 
     def recall(self, key: str) -> SavedReply | None:
         return self._own.get(key)
 
-    def borrow(self, key: str) -> SavedReply | None:
+    def borrow(self, key: str, fits: Accepts = any_reply) -> SavedReply | None:
         if key in self._inherited:
             return self._inherited[key]
         try:
@@ -62,7 +69,7 @@ class FileJournal:
                     entry = _parse(journal.readline())
             except (OSError, ValueError, OverflowError):
                 continue  # That run was deleted, or was killed while it wrote this line.
-            if entry and entry.key == key:
+            if entry and entry.key == key and fits(entry):
                 return entry
         return None
 
@@ -78,9 +85,42 @@ class FileJournal:
                 offset = journal.tell() - len(line)
             self._ends_clean = True
             self._own[entry.key] = entry
+            self._saved.append(entry)
         # The reply is safe, so a full disk here costs other runs a hint and nothing more.
         with suppress(OSError):
             self._announce(entry.key, offset)
+
+    def claim(self, key: str, check: Callable[[], object]) -> AbstractContextManager[bool]:
+        return claim(self._index / f"{key}.lock", check)
+
+    def unanswered(self) -> list[float]:
+        return unanswered_calls(self.path.parent)
+
+    def sending(self, dollars: float) -> Callable[[], None]:
+        file = self.path.with_name(f"{_UNANSWERED}_{uuid.uuid4().hex}_{dollars!r}")
+        # On a full disk the reply cannot be saved either, and that is the error to report.
+        with suppress(OSError):
+            if not self._ends_clean:
+                file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
+
+        def settle() -> None:
+            with suppress(OSError):
+                file.unlink()
+
+        return settle
+
+    def latest_version(self, model: str) -> str | None:
+        with suppress(OSError, ValueError):
+            return (self._index / f"{model}.version").read_text("utf-8")
+        return None
+
+    def set_latest_version(self, model: str, version: str) -> None:
+        draft = self._index / f"{uuid.uuid4().hex}.draft"
+        with suppress(OSError):
+            self._index.mkdir(parents=True, exist_ok=True)
+            draft.write_text(version, "utf-8")
+            draft.replace(self._index / f"{model}.version")
 
     def _prepare(self) -> bytes:
         """What must be written first: a torn last line would swallow the next."""
@@ -97,6 +137,15 @@ class FileJournal:
 
     def _shard(self, key: str) -> Path:
         return self._index / key[:2]
+
+
+def unanswered_calls(folder: Path) -> list[float]:
+    """The most that each call may have cost, of those of the run in `folder` that got no reply."""
+    amounts: list[float] = []
+    for file in folder.glob(f"{_UNANSWERED}_*"):
+        with suppress(ValueError):
+            amounts.append(float(file.name.rpartition("_")[2]))
+    return amounts
 
 
 def _read(path: Path) -> Iterator[SavedReply]:

@@ -168,7 +168,10 @@ def summed(used: list[Usage]) -> Usage:
     counts = "calls", "cached_calls", "input_tokens", "output_tokens"
     calls, cached, read, written = (sum(getattr(each, key) for each in used) for key in counts)
     costs = [each.cost_usd for each in used if each.cost_usd is not None]
-    return Usage(calls, cached, read, written, sum(costs) if len(costs) == len(used) else None)
+    total = Usage(calls, cached, read, written, sum(costs) if len(costs) == len(used) else None)
+    total.unanswered_calls = sum(each.unanswered_calls for each in used)
+    total.unanswered_usd = sum((each.unanswered_usd for each in used), 0.0)
+    return total
 
 
 def summary_table(records: Iterable[Record]) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from .plan import Plan, plan
 from .progress import OnProgress
 from .result import Run
 from .run_id import as_run_id
+from .swapped_weights import id_for_loaded_weights
 
 
 def run(
@@ -57,6 +58,7 @@ def execute(
     name, budget = checked_name(name), as_budget(max_cost)
     run_id = plan.run_id()
     opened = store if isinstance(store, Store) else Store(store, create=True)
+    run_id = id_for_loaded_weights(plan, run_id, opened)
     while True:
         with writing(opened, run_id, progress):
             earlier = opened.record(run_id)

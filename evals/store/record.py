@@ -37,6 +37,10 @@ class Record(BaseModel, frozen=True):
     agent_settings: str | None = None
     """As JSON, for a built-in agent."""
     model: str | None = None
+    model_versions: str | None = None
+    """As JSON, the versions in which each model answered."""
+    mixed_versions: str | None = None
+    """Names each model that answered in more than one version. Null if none did."""
     symbols: str
     data: str
     """Where the prices came from."""
@@ -83,6 +87,10 @@ class Record(BaseModel, frozen=True):
             )
         return self.market
 
+    def versions(self) -> dict[str, list[str]]:
+        """For each model, the versions in which it answered, in order."""
+        return json.loads(self.model_versions or "{}")
+
     def row(self) -> dict[str, object]:
         """The record as a row of the `runs` table, with its metrics spread out."""
         row: dict[str, object] = {}
@@ -123,7 +131,7 @@ class Record(BaseModel, frozen=True):
         changes = {
             "status": "interrupted",
             "message": f"It was stopped before it could store its tables. {RESUME}",
-            "model_calls": len(paid),
+            "model_calls": sum(not reply.discarded for reply in paid),
             "cached_calls": len(replies) - len(paid),
             "input_tokens": sum(reply.input_tokens or 0 for reply in paid),
             "output_tokens": sum(reply.output_tokens or 0 for reply in paid),

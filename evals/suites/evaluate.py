@@ -13,6 +13,7 @@ from ..store.suite_rows import SuiteRecord
 from . import storage
 from .keywords import SuiteKeywords
 from .leaderboard import score, total_cost
+from .model_notes import model_notes
 from .result import Evaluation
 from .scheduler import Scheduler
 from .suite_file import SuiteLike
@@ -71,7 +72,8 @@ def evaluate(
         storage.save(store, reporter.so_far())
         try:
             scheduler.run(reporter.tick)
-            evaluation = score(reporter.so_far().record, [*planned.tasks], planned.notes)
+            notes = [*planned.notes, *model_notes(planned.tasks, store)]
+            evaluation = score(reporter.so_far().record, [*planned.tasks], notes)
         except KeyboardInterrupt:
             part = reporter.so_far()
             stopped = replace(part.record, status="interrupted", passed=False)

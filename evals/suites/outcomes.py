@@ -62,6 +62,8 @@ class Outcome:
     in_cash: Times = field(default_factory=lambda: np.empty(0, "datetime64[us]"))
     """The bars that count as no gain or loss: those after an early stop, and all those of a failed
     run that has no `performance`."""
+    versions: dict[str, list[str]] = field(default_factory=dict[str, list[str]])
+    """For each model, the versions in which it answered."""
 
     def series(self, returns: Floats | None = None) -> "pd.Series[float]":
         """The returns of the whole period by time: its own, or `returns` for its own bars."""
@@ -142,6 +144,7 @@ def _stored(run: Run) -> Outcome:
         record.masking,
         cost_usd=record.cost_usd,
         price=record.cost_usd,
+        versions=record.versions(),
     )
     if not record.model:
         return outcome

@@ -209,8 +209,9 @@ class Scheduler:
     def _paid(self) -> Iterator[tuple[RowRun, float]]:
         for run, task in self._tasks.items():
             if task.uses_model:
-                entries = FileJournal(self._store, task.run_id).entries()
-                yield run, sum(entry.charged_usd for entry in entries)
+                journal = FileJournal(self._store, task.run_id)
+                charged = sum(entry.charged_usd for entry in journal.entries())
+                yield run, charged + sum(journal.unanswered())
 
     def _finished(self, run: RowRun) -> bool:
         record = self._store.record(self._tasks[run].run_id)

@@ -23,6 +23,7 @@ from ..runs.plan import Plan
 from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..runs.run import execute
+from ..runs.swapped_weights import id_for_loaded_weights
 from ..store import Store
 from ..store.suite_rows import Role
 from .agents import AgentSpec
@@ -128,7 +129,8 @@ def run_task(
     plan, calls = task.plan, 0
     started: list[BacktestExecution] = []
     try:
-        record = store.record(task.run_id)
+        run_id = id_for_loaded_weights(plan, task.run_id, store) if task.uses_model else task.run_id
+        record = store.record(run_id)
         finished = record and record.status in ("ok", "failed") and not record.forward_from
         if record and finished and store.is_sound(record):
             run = Run(record, store, executed=plan)

@@ -53,6 +53,8 @@ def stand_in(monkeypatch):
     asked = []
 
     def respond(transport, request):
+        if request.method == "GET":
+            return httpx2.Response(404)
         assert str(request.url) == f"{MODEL['base_url']}/chat/completions"
         asked.append(body := json.loads(request.read()))
         message = _message(body)

@@ -66,6 +66,10 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        page = self.server.pages.get(self.path)
+        self.send(error(404) if page is None else Raw(page))
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -74,8 +78,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b'HTTP/1.1 200 OK\r\nContent-Length: 500\r\n\r\n{"choices": [')
             self.close_connection = True
             return
-        if not isinstance(reply, Raw):
-            reply = completion(reply)
+        self.send(reply if isinstance(reply, Raw) else completion(reply))
+
+    def send(self, reply):
         content = reply.body
         if isinstance(content, dict | list):
             content = json.dumps(content).encode()
@@ -106,6 +111,8 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.seen = []
         """Every request, the probe included, with its path and headers."""
+        self.pages = {}
+        """By path, the JSON that a GET finds."""
         self.most_at_once = 0
         self.closing = threading.Event()
         """Wait on this to stall until the test ends."""

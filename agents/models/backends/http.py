@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from ..errors import Fault, classify, redact
+from ..errors import Fault, classify, gateway_gave_up, redact
 from ..json_values import JsonObject, as_object, json_object
 from ..providers import Endpoint, is_loopback
 
@@ -67,20 +67,24 @@ class Client(httpx2.Client):
     def send(self, request: httpx2.Request, **_: object) -> httpx2.Response:
         """For an SDK's request. It goes as a copy, so that the SDK never holds the credentials."""
         kept = [pair for pair in request.headers.items() if pair[0] in self._allowed]
-        body = self._post(request.url, kept, request.read())
+        body = self._request("POST", request.url, kept, request.read())
         return httpx2.Response(200, headers=_JSON, content=json.dumps(body), request=request)
 
     def post_json(self, url: httpx2.URL, body: Mapping[str, object]) -> JsonObject:
         """The same without an SDK, whose layers take more CPU time than the exchange itself."""
-        return self._post(url, self._plain, json.dumps(body, default=dict).encode())
+        return self._request("POST", url, self._plain, json.dumps(body, default=dict).encode())
 
-    def _post(
-        self, url: httpx2.URL, headers: Sequence[tuple[str, str]], content: bytes
+    def get_json(self, url: httpx2.URL) -> JsonObject:
+        """What the server says at one of its addresses."""
+        return self._request("GET", url, self._plain, b"")
+
+    def _request(
+        self, method: str, url: httpx2.URL, headers: Sequence[tuple[str, str]], content: bytes
     ) -> JsonObject:
         seconds, endpoint = _seconds.get(), self._endpoint
         limits = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
         outgoing = httpx2.Request(
-            "POST",
+            method,
             url.copy_merge_params(endpoint.query) if endpoint.query else url,
             headers=[*headers, *endpoint.headers],
             content=content,
@@ -93,7 +97,7 @@ class Client(httpx2.Client):
         except httpx2.TimeoutException:
             raise Fault("timeout", f"no reply in {seconds:g} s; --timeout sets that") from None
         except httpx2.HTTPError as error:
-            raise Fault("outage", redact(str(error), endpoint.secrets)) from None
+            raise Fault("outage", redact(str(error), endpoint.secrets), lost=True) from None
         return self._checked(response, content)
 
     def _exchange(self, request: httpx2.Request, deadline: float) -> tuple[httpx2.Response, bytes]:
@@ -135,7 +139,7 @@ class Client(httpx2.Client):
         # A refusal of a key tends to quote part of it, which no exact match would find.
         said = "" if kind == "key" and status != 403 else redact(said, self._endpoint.secrets)
         detail = f"HTTP {status}: {said}" if said.strip() else f"HTTP {status}"
-        raise Fault(kind, detail, retry_after(response.headers))
+        raise Fault(kind, detail, retry_after(response.headers), lost=gateway_gave_up(status))
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

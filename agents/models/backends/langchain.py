@@ -14,7 +14,7 @@ from pydantic import SecretStr
 
 from ....sim.errors import TradetrialError
 from ..chat_body import ChatBody
-from ..errors import Fault, Kind, ModelError, classify, redact
+from ..errors import Fault, Kind, ModelError, classify, gateway_gave_up, redact
 from ..journal import SavedReply, SavedToolCall
 from ..langchain_guard import unguarded
 from ..messages import Message, ToolCall
@@ -148,7 +148,8 @@ def attempt(call: Callable[[], SavedReply], secrets: Sequence[str]) -> SavedRepl
         if kind is None:  # It may have been billed, and would fail again.
             raise ModelError(f"The model raised {Fault('outage', said).detail}.") from None
         wait = retry_after(getattr(response, "headers", {}))
-        raise Fault(kind, type(error).__name__ if kind == "key" else said, wait) from None
+        detail = type(error).__name__ if kind == "key" else said
+        raise Fault(kind, detail, wait, lost=gateway_gave_up(status)) from None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

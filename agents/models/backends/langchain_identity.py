@@ -1,5 +1,6 @@
 """The identity of a LangChain chat model that a user brings."""
 
+import dis
 import functools
 import hashlib
 import json
@@ -15,13 +16,15 @@ from pydantic import SecretStr
 
 from ...fingerprint import counters, fingerprint, is_library
 from ..identity import Identity
-from ..providers import public_url
+from ..providers import plain_url, public_url
 
 _URL_FIELDS = ("openai_api_base", "anthropic_api_url", "azure_endpoint", "base_url", "api_base")
 _NOT_IDENTITY = re.compile(
     r"key|secret|password|credential|(^|_)token$|header|query|client|proxy|timeout|retries|url"
     r"|endpoint|_base$|callback|verbose|cache$|metadata|tags|profile"
 )
+_WHERE = re.compile(r"client|url|endpoint|_base$")
+"""Among those, what a class that is not LangChain's may choose its model by."""
 _SECRET_VARIABLE = re.compile(r"(api_?key|secret|password|(api|access|auth)_token)$", re.IGNORECASE)
 _FIRST_SEEN = "_tradetrial_first_seen"
 
@@ -37,6 +40,8 @@ def describe(model: BaseChatModel) -> Identity:
     }
     if url := server_url(model):
         identity["endpoint"] = public_url(url)
+    if _is_langchains(kind) and (clients := _given_clients(model)):
+        identity["client"] = _digest_of(clients, model)
     return identity
 
 
@@ -63,13 +68,75 @@ def _settings_digest(model: BaseChatModel) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def _given_clients(model: BaseChatModel) -> dict[str, object]:
+    """The clients of one of LangChain's models that it did not build from its own settings."""
+    declared = public_url(server_url(model) or "https://api.")
+
+    def is_given(client: object) -> bool:
+        if not is_library(type(client).__module__):
+            return True
+        return not (_address(client) or declared).startswith(declared.rstrip("/"))
+
+    return {
+        name: _described(each)
+        for name, each in vars(model).items()
+        if name.endswith("client") and "http" not in name and each is not None and is_given(each)
+    }
+
+
+def _own_settings(model: BaseChatModel) -> dict[str, object]:
+    """A class that is not LangChain's may keep its model in a client or a private attribute."""
+    state = _set_by_calls(type(model)) | {_FIRST_SEEN}
+    return _settings(model) | {
+        name: _described(each)
+        for name, each in {**vars(model), **(model.__pydantic_private__ or {})}.items()
+        if name not in state
+        if _WHERE.search(name) or (name[0] == "_" and not _NOT_IDENTITY.search(name))
+    }
+
+
+@functools.lru_cache(maxsize=256)
+def _set_by_calls(kind: type) -> frozenset[str]:
+    """The attributes that a call may set, such as a client that is built on first use."""
+    members = {name: each for base in kind.__mro__[::-1] for name, each in vars(base).items()}
+    found = {name for name, each in members.items() if isinstance(each, functools.cached_property)}
+    waiting = ["_generate", "_call"]
+    while waiting:
+        member = members.pop(waiting.pop(), None)
+        function = member.fget if isinstance(member, property) else member
+        if isinstance(function, FunctionType):
+            waiting += function.__code__.co_names
+            steps = dis.get_instructions(function)
+            found |= {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    return frozenset(found)
+
+
+def _described(value: object) -> object:
+    """A library's client counts by its address, since the rest is keys and connections."""
+    if isinstance(value, str):
+        return plain_url(public_url(value)) if "://" in value else value
+    address = is_library(type(value).__module__) and _address(value)
+    return (type(value), plain_url(address)) if address else value
+
+
+def _address(client: object) -> str:
+    """A part of an SDK's client, such as `chat.completions`, holds the whole as `_client`."""
+    holders = client, getattr(client, "_client", None), getattr(client, "meta", None)
+    urls = (getattr(each, name, None) for each in holders for name in ("base_url", "endpoint_url"))
+    return public_url(str(next(filter(None, urls), "")))
+
+
 def _code_digest(model: BaseChatModel) -> str:
     """Of the settings and of all the code of a class that is not LangChain's."""
     known = _model_class(type(model))
+    code = known.digest(known.code, known.first_seen)
+    return fingerprint((code, _digest_of(_own_settings(model), model)))[:32]
+
+
+def _digest_of(settings: Mapping[str, object], model: BaseChatModel) -> str:
     # Kept on the model, so that a copy of it is the same model.
     first_seen: dict[str, str] = vars(model).setdefault(_FIRST_SEEN, {})
-    digests = known.digest(known.code, known.first_seen), known.digest(_settings(model), first_seen)
-    return fingerprint(digests)[:32]
+    return _model_class(type(model)).digest(settings, first_seen)[:32]
 
 
 @dataclass
@@ -85,7 +152,10 @@ class _ModelClass:
 
     def digest(self, value: object, first_seen: dict[str, str]) -> str:
         """A fingerprint in which the model's counters are as they were before its first call."""
-        rest = fingerprint(value, lambda each: self._stand_in(each, self._counters))
+        # A client of the user's has code of its own, which may count too.
+        own = set[str]() if value is self.code else counters(value, self._stand_in)
+        changing = self._counters | own
+        rest = fingerprint(value, lambda each: self._stand_in(each, changing))
         if rest not in first_seen:
             first_seen[rest] = fingerprint(value, self._stand_in)
         return first_seen[rest]
@@ -96,7 +166,7 @@ class _ModelClass:
         if isinstance(value, SecretStr) or id(value) in self._fields:
             return None
         if isinstance(value, BaseChatModel):
-            return describe(value) if _is_langchains(kind) else (kind, _settings(value))
+            return describe(value) if _is_langchains(kind) else (kind, _own_settings(value))
         if issubclass(kind, dict):
             return {
                 name: each

@@ -17,6 +17,7 @@ from ..providers import Endpoint
 from .completions import as_count, as_string, expect_object, finished, read_calls
 from .http import Client, within
 from .langchain import attempt, to_entry, to_langchain, to_result
+from .listing import ollama_weights
 
 _CONTEXT_STEP = 8192
 _THINK = {"none": False, "minimal": "low", "xhigh": "high", "max": "high"}
@@ -48,7 +49,7 @@ class Ollama:
 
     def __init__(self, name: str, endpoint: Endpoint) -> None:
         self.secrets = endpoint.secrets
-        self._name = name
+        self._name, self._base = name, endpoint.url
         self._chat = _OllamaChat(
             client=Client(endpoint), url=f"{endpoint.url}/api/chat", cache=False
         )
@@ -58,6 +59,9 @@ class Ollama:
         messages, native = to_langchain(body["messages"]), self._native(body)
         with within(timeout):
             return attempt(lambda: to_entry(self._chat.invoke(messages, body=native)), self.secrets)
+
+    def weights(self) -> str | None:
+        return ollama_weights(self._chat.client, self._base, self._name)
 
     def _native(self, body: ChatBody) -> dict[str, object]:
         needed = most_tokens_in(body) + body.get("max_tokens", _CONTEXT_STEP)

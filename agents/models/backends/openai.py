@@ -13,6 +13,7 @@ from ..providers import Endpoint, is_official
 from .completions import read_completion
 from .http import Client, within
 from .langchain import attempt, observed, to_entry, to_langchain
+from .listing import compatible_weights
 
 if TYPE_CHECKING:
     from .openai_chat import OpenAIChat
@@ -37,6 +38,11 @@ class OpenAI:
             sent["thinking"] = {"type": "disabled"}
         with within(timeout):
             return attempt(lambda: self._answer(body["messages"], sent), self.secrets)
+
+    def weights(self) -> str | None:
+        if self._provider != "openai" or self._official:
+            return None
+        return compatible_weights(self._client, self._base, self._name)
 
     def _answer(self, messages: Sequence[Message], body: dict[str, object]) -> SavedReply:
         # Some of OpenAI's models need its Responses API, which compatible servers lack.

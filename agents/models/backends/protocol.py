@@ -1,6 +1,6 @@
 """What every backend can do."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from ..chat_body import ChatBody
 from ..journal import SavedReply
@@ -16,4 +16,13 @@ class Backend(Protocol):
 
     def send(self, body: ChatBody, timeout: float) -> SavedReply:
         """One attempt, of at most `timeout` seconds. It raises Fault if it fails."""
+        ...
+
+
+@runtime_checkable
+class ListsWeights(Protocol):
+    """A backend whose server may load other weights under the same name."""
+
+    def weights(self) -> str | None:
+        """A digest of the weights that it has loaded, or None if it does not say."""
         ...

@@ -280,7 +280,7 @@ class ModelFlags(FlagGroup):
         flag("WAY", "schema, tool, json or text. [default: probed]", None, "--reply-format"),
     ] = None
     price: Annotated[Text, flag("IN,OUT", "Dollars for a million tokens, such as 0.25,2.")] = None
-    max_cost: Annotated[Text, flag("DOLLARS", "The most to pay. Raise it later to resume.")] = None
+    max_cost: Annotated[Text, flag("DOLLARS", "The most to pay in all. Raise it to resume.")] = None
     concurrency: Annotated[Text, flag("N", "The most calls at once.")] = None
     timeout: Annotated[Text, flag("SECONDS", "For one attempt at a call.")] = None
     retries: Annotated[Text, flag("N", "Of a call that fails. [default: 6]")] = None

@@ -64,11 +64,11 @@ def replies_page(run: ShownRun) -> Page:
     """The model's latest replies, which are all there is until a run has stored its tables."""
     stamp = change_stamp(run.store) if run.status == "running" else None
     entries = [each for each in FileJournal(run.store, run.run_id).entries() if not each.abilities]
-    numbered = list(enumerate(entries, 1))
+    numbered = list(enumerate((each for each in entries if not each.discarded), 1))
     values = _heading(run, *_membership(run)) | {
         "spent": run.record.killed(entries),
         "replies": numbered[: -_MOST_REPLIES - 1 : -1],
-        "count": len(entries),
+        "count": len(numbered),
     }
     return Page("replies", run.title, values, stamp)
 

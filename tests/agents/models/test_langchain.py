@@ -130,6 +130,61 @@ def test_all_the_code_of_a_users_model_class_counts(edit):
     assert own_identity() == own_identity() != own_identity(*edit)
 
 
+WITH_CLIENT = """
+    import typing, openai
+    from langchain_core.language_models import SimpleChatModel
+    class Client:
+        def __init__(self, name, api_key="marker"):
+            self.name, self.api_key, self.n = name, api_key, 0
+        def complete(self):
+            self.n += 1
+            return self.name
+    class Mine(SimpleChatModel):
+        _llm_type = "mine"
+        client: typing.Any = None
+        model_url: str = "http://localhost:1/a"
+        _hidden: typing.Any = None
+        _session: typing.Any = None
+        def _call(self, messages, stop=None, run_manager=None, **options):
+            self._connect()
+            return (self.client or self._hidden).complete()
+        def _connect(self): self._session = object()
+"""
+
+
+@pytest.mark.parametrize("attribute", ["client", "_hidden"])
+def test_another_client_never_gets_the_old_ones_replies(tmp_path, attribute):
+    cell = run_cell(WITH_CLIENT)
+
+    def said(name, **key):
+        model = cell.Mine()
+        setattr(model, attribute, client := cell.Client(name, **key))
+        before = identify(model)
+        text = ask(Models(model, journal=FileJournal(tmp_path, "run"))).text
+        assert identify(model) == before
+        return text, client.n
+
+    assert [said("old"), said("new"), said("old", api_key="b")] == [
+        ("old", 1),
+        ("new", 1),
+        ("old", 0),
+    ]
+
+
+def test_the_address_of_a_client_counts_and_its_key_does_not():
+    cell = run_cell(WITH_CLIENT)
+
+    def sdk(port, key="a"):
+        return cell.openai.OpenAI(base_url=f"http://127.0.0.1:{port}", api_key=key).chat.completions
+
+    for build in (cell.Mine, lambda client: ChatOpenAI(client=client, api_key="a")):
+        one, renewed, other = (identify(build(client=c)) for c in (sdk(1), sdk(1, "b"), sdk(2)))
+        assert one == renewed != other
+    assert identify(cell.Mine()) != identify(cell.Mine(model_url="http://localhost:1/b"))
+    for url in (None, "http://localhost:1/v1", "http://me:secret@localhost:1/v1/"):
+        assert "client" not in identify(ChatOpenAI(api_key="a", base_url=url))
+
+
 def test_the_keys_of_a_users_model_class_neither_count_nor_show():
     assert own_identity("marker", "renewed") == own_identity()
     assert "marker" not in str(own_identity())

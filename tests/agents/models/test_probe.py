@@ -27,7 +27,7 @@ def rejecting(objects, message="That is not supported", status=400, answer=HOLD)
 
 @pytest.mark.parametrize(
     "answer",
-    [HOLD, "banana", "", completion(refusal="No."), completion("{", finish_reason="length")],
+    [HOLD, "banana", completion(refusal="No."), completion("{", finish_reason="length")],
 )
 def test_any_answered_probe_keeps_the_schema_and_native_tools(answer):
     with Server(answer, answer_probe=False) as server:
@@ -176,7 +176,7 @@ def test_a_bad_key_or_name_fails_at_the_probe_and_is_not_saved(tmp_path, reply, 
     with Server(reply, answer_probe=False) as server, pytest.raises(ModelError, match=said):
         ask(Models(server.model(), journal=FileJournal(tmp_path, "run")))
     assert server.requests == []
-    assert list(tmp_path.iterdir()) == []
+    assert not any(each.is_file() for each in tmp_path.rglob("*"))
 
 
 def test_an_unreachable_server_is_not_waited_for(monkeypatch):

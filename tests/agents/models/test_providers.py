@@ -52,7 +52,8 @@ def test_anthropic_gets_its_signed_thinking_back_and_is_priced_with_its_cache():
 
 
 def test_anthropics_refusals_and_cuts_are_known():
-    replies = in_turn(claude(), claude(stop_reason="refusal"), claude(stop_reason="max_tokens"))
+    hello = claude({"type": "text", "text": "Hello."})
+    replies = in_turn(hello, claude(stop_reason="refusal"), claude(stop_reason="max_tokens"))
     with Server(replies, answer_probe=False) as server:
         models = Models(server.model("anthropic:claude-haiku-4-5"))
         assert ask(models).refusal

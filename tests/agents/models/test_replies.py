@@ -87,8 +87,8 @@ def test_a_refusal_is_a_reply(answer):
     assert row.reply == reply.refusal
 
 
-def test_an_empty_reply_is_a_reply_and_can_be_repeated():
-    reply, _ = reply_to(completion(None))
+def test_a_reply_of_reasoning_alone_is_a_reply_and_can_be_repeated():
+    reply, _ = reply_to(completion(None, reasoning_content="Hmm."))
     assert (reply.text, reply.refusal) == ("", None)
     assert reply.message()["content"]
 
@@ -114,34 +114,14 @@ def test_an_endless_reply_is_dropped_within_bounded_memory():
     assert peak < 12_000_000
 
 
-@pytest.mark.parametrize(
-    ("answer", "settings"),
-    [
-        (completion('{"action": "bu', finish_reason="length"), {}),
-        (completion("", reasoning_content="so " * 9000, finish_reason="length"), {}),
-        (completion("<think>" + "so " * 9000, finish_reason="length"), {}),
-        (completion("so " * 9000, finish_reason="length"), {"max_tokens": 9000}),
-    ],
-)
-def test_a_reply_cut_by_our_limit_stops_the_run_and_is_paid_for_once(tmp_path, answer, settings):
-    answer.body["usage"] = {
-        "prompt_tokens": 9,
-        "completion_tokens": settings.get("max_tokens", 8192),
-    }
-    with Server(answer) as server:
-        for _ in range(2):
-            with pytest.raises(ModelError, match="Raise --max-tokens"):
-                ask(Models(server.model(**settings), journal=FileJournal(tmp_path, "run")))
-    assert len(server.requests) == 1
-
-
 def test_a_reply_cut_by_the_servers_context_is_asked_again_once_that_is_longer(tmp_path):
-    with Server(in_turn(completion('{"action": "bu', finish_reason="length"), HOLD)) as server:
+    cut = completion('{"action": "bu', finish_reason="length")
+    with Server(in_turn(cut, cut, HOLD)) as server:
         with pytest.raises(ModelError, match="lengthen the context"):
             ask(Models(server.model(), journal=FileJournal(tmp_path, "run")))
         resumed = Models(server.model(), journal=FileJournal(tmp_path, "run"))
         assert ask(resumed).text == HOLD
-    assert resumed.usage.output_tokens == 300
+    assert resumed.usage.output_tokens == 400
 
 
 def test_rambling_up_to_the_default_limit_is_the_models_doing():

@@ -69,6 +69,7 @@ def sound_fills(tmp_path_factory):
         pytest.param(error(429, headers={"Retry-After": "0"}), 3, id="429"),
         pytest.param(error(500), 3, id="500"),
         pytest.param(CUT, 3, id="cut connection"),
+        pytest.param("", 8, id="empty"),
         pytest.param(f"Here you are:\n```json\n{json.dumps(BUY)}\n```", 1, id="fenced"),
         pytest.param(json.dumps(BUY)[:-20], 1, id="truncated, then repaired"),
         pytest.param(tool_call("crystal_ball"), 1, id="unknown tool"),
@@ -92,7 +93,6 @@ def test_a_stalled_call_is_given_up_and_made_again(tmp_path, sound_fills):
     [
         pytest.param(json.dumps(BUY)[:-20], id="truncated"),
         pytest.param(completion(refusal="I cannot give financial advice."), id="refusal"),
-        pytest.param("", id="empty"),
         pytest.param("so " * 500_000, id="huge"),
         pytest.param(lambda body: Raw(itertools.repeat(b"x" * 65_536)), id="endless"),
     ],
@@ -114,7 +114,9 @@ def test_endless_tool_calls_are_cut_off_and_fail_the_run(tmp_path):
     assert len(server.requests) <= 6 * DECISIONS
 
 
-@pytest.mark.parametrize("fault", [error(429), error(500), CUT], ids=["429", "500", "cut"])
+@pytest.mark.parametrize(
+    "fault", [error(429), error(500), CUT, ""], ids=["429", "500", "cut", "empty"]
+)
 def test_an_outage_interrupts_without_blame_and_the_same_call_resumes(tmp_path, sound_fills, fault):
     with Server(lambda body: fault if len(server.requests) > 5 else sound(body)) as server:
         stopped = trial(server, tmp_path)
@@ -147,7 +149,7 @@ def test_a_spent_budget_interrupts_and_a_higher_one_resumes(tmp_path, sound_fill
 def test_our_own_limits_stop_the_run_with_the_remedy(tmp_path, fault, remedy):
     with Server(fault) as server, pytest.raises(ModelError, match=remedy):
         trial(server, tmp_path)
-    assert len(server.requests) == 1
+    assert len(server.requests) <= 2
 
 
 def test_a_marker_key_is_nowhere_in_the_store_or_the_output(tmp_path, monkeypatch):
