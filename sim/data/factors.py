@@ -86,7 +86,7 @@ def returns_scale(table: DatedTable) -> float:
         values = column.values[np.isfinite(column.values)]
         if column.scale is None and values.any():
             sizes[column.name] = float(np.sqrt(np.mean(values**2) * table.rows_a_year))
-            if len(values) > 20 and values.min() > 0:
+            if len(values) > 20 and values.min() >= 0:
                 raise DataError(
                     f"{table.origin.name}: {column.name} is never negative, so it holds no factor"
                     " returns. Give returns and not levels, and name a risk-free rate RF."
