@@ -15,7 +15,7 @@ from .sharpe import (
     minimum_track_record,
     probabilistic_sharpe,
 )
-from .tracks import Runs, Track, excess_returns_of, returns_of, track
+from .tracks import OverCash, Runs, Track, excess_returns_of, returns_of, track
 from .verdict import BUY_AND_HOLD, RANDOM_TIMING, Contestant, Verdict, verdicts
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Interval",
     "Intervals",
     "Moments",
+    "OverCash",
     "Pair",
     "Ranking",
     "Runs",

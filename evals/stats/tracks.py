@@ -39,6 +39,7 @@ class Track:
 
     days: NDArray[np.datetime64]
     mean: Floats
+    """Of the returns over the risk-free rate, as `square` is. The rest are of whole returns."""
     square: Floats
     growth: Floats
     """The mean of the logarithms of one plus the returns."""
@@ -71,7 +72,7 @@ class Track:
 
     @property
     def traded(self) -> bool:
-        """Whether the equity of any run ever moved."""
+        """Whether any run ever made more or less than cash does."""
         return bool(self.square.any())
 
     @property
@@ -94,9 +95,16 @@ class Track:
         return Track(self.days[kept], *columns, self.opens[kept], self.stretch[kept])
 
 
-Runs: TypeAlias = Union[
-    Track, "pd.Series[float]", HasEquity, Iterable["pd.Series[float] | HasEquity"]
-]
+@dataclass(frozen=True, eq=False)
+class OverCash:
+    """A run's returns by time, and what cash earned into the same bars, if there is a rate."""
+
+    returns: "pd.Series[float]"
+    risk_free: "pd.Series[float] | None"
+
+
+_Run: TypeAlias = Union["pd.Series[float]", HasEquity, OverCash]
+Runs: TypeAlias = Track | _Run | Iterable[_Run]
 """A result, a stored run or a Series of returns by time; several of those; or their `Track`."""
 
 
@@ -119,12 +127,13 @@ def returns_of(run: HasEquity, column: str = "equity") -> "pd.Series[float]":
 def excess_returns_of(run: HasEquity) -> "pd.Series[float]":
     """A run's returns from bar to bar, less the risk-free rate if it has one."""
     returns, rates = returns_of(run), _rates_of(run)
-    return pd.Series(excess_returns(returns.to_numpy(float), rates), returns.index, name="return")
+    excess = excess_returns(returns.to_numpy(float), None if rates is None else rates.to_numpy())
+    return pd.Series(excess, returns.index, name="return")
 
 
-def _rates_of(run: HasEquity) -> Floats | None:
+def _rates_of(run: HasEquity) -> "pd.Series[float] | None":
     has_rate = "risk_free" in run.equity and run.equity["risk_free"].notna().any()
-    return bar_returns(run.equity["risk_free"].to_numpy(float)) if has_rate else None
+    return returns_of(run, "risk_free") if has_rate else None
 
 
 def _is_run(value: object) -> TypeGuard[HasEquity]:
@@ -136,8 +145,18 @@ def _is_series(value: object) -> "TypeGuard[pd.Series[float]]":
     return isinstance(value, pd.Series)
 
 
-def _daily(run: object) -> tuple[NDArray[np.datetime64], Floats]:
-    returns = returns_of(run) if _is_run(run) else run
+def _daily_over_cash(run: object) -> tuple[NDArray[np.datetime64], Floats, Floats]:
+    """A run's days, its returns, and its returns over the risk-free rate."""
+    if _is_run(run):
+        run = OverCash(returns_of(run), _rates_of(run))
+    days, returns = _daily(run.returns if isinstance(run, OverCash) else run)
+    if not isinstance(run, OverCash) or run.risk_free is None:
+        return days, returns, returns
+    rates = _daily(run.risk_free.reindex(run.returns.dropna().index))[1]
+    return days, returns, excess_returns(returns, rates)
+
+
+def _daily(returns: object) -> tuple[NDArray[np.datetime64], Floats]:
     if (
         not _is_series(returns)
         or not isinstance(returns.index, pd.DatetimeIndex)
@@ -165,22 +184,22 @@ def track(runs: Runs) -> Track:
     listed: Iterable[object] = (
         runs if isinstance(runs, Iterable) and not _is_series(runs) else [runs]
     )
-    daily = [_daily(each) for each in listed]
+    daily = [_daily_over_cash(each) for each in listed]
     if not daily:
         raise DataError("There are no runs to take returns from.")
-    days = np.unique(np.concatenate([own for own, _ in daily]))
+    days = np.unique(np.concatenate([own for own, _, _ in daily]))
     counts, totals = np.zeros(len(days), int), np.zeros((3, len(days)))
     paths = np.zeros((min(len(daily), _MOST_PATHS), len(days)))
     opens, continued = np.zeros((2, len(days)), bool)
-    for own, traded in daily:
+    for own, whole, over_cash in daily:
         if not len(own):
             continue
         places = days.searchsorted(own)
         at = np.arange(places[0], places[-1] + 1)
-        returns = np.bincount(places - at[0], traded)
+        returns, excess = (np.bincount(places - at[0], each) for each in (whole, over_cash))
         opens[at[0]], continued[at[1:]] = True, True
         growth = np.log1p(np.maximum(returns, -1 + 1e-15))
-        totals[:, at] += returns, returns**2, growth
+        totals[:, at] += excess, excess**2, growth
         free = counts[at] < len(paths)
         paths[counts[at][free], at[free]] = growth[free]
         counts[at] += 1

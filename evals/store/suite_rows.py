@@ -135,6 +135,15 @@ class LeaderboardRow:
     cost_usd: float | None = 0.0
     latency: float | None = None
     """The mean time of a reply, in seconds."""
+    factor_alpha: float | None = None
+    """The yearly return over `RF` that the suite's factors do not explain."""
+    factor_alpha_low: float | None = None
+    factor_alpha_high: float | None = None
+    factor_alpha_p: float | None = None
+    """Two-sided, and not corrected for the number of rows."""
+    factor_r_squared: float | None = None
+    factor_days: int | None = None
+    """How many of `days` the factors cover."""
     hold_rate: float | None = None
     """The share of decisions that asked for no change. An error is never a hold."""
     stand_in: str | None = None
@@ -253,6 +262,20 @@ class Breakdown:
     """The mean of longs less shorts, over equity."""
 
 
+@dataclass(frozen=True)
+class FactorTerm:
+    """A row of `factors`: one row's loading on one factor or, under `alpha`, its yearly alpha."""
+
+    name: str
+    factor: str
+    value: float
+    error: float
+    """Newey and West's standard error."""
+    low: float
+    high: float
+    p_value: float
+
+
 SUITE_ROWS: dict[str, type] = {
     "suites": SuiteRecord,
     "suite_runs": SuiteRun,
@@ -261,4 +284,5 @@ SUITE_ROWS: dict[str, type] = {
     "thresholds": Check,
     "attribution": AttributionRow,
     "breakdowns": Breakdown,
+    "factors": FactorTerm,
 }

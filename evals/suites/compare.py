@@ -9,6 +9,7 @@ from ...agents.fingerprint import fingerprint
 from ...agents.models.registry import ModelsJson
 from ...graphs.overrides import is_mapping
 from ...sim import Market, Result, Settings
+from ...sim.data.factors import FactorSources, read_factors
 from ...sim.errors import DataError, SettingError
 from ...sim.settings import When
 from ..runs.keywords import StoreLike
@@ -37,14 +38,17 @@ def compare(
     *,
     cutoffs: Mapping[str, When] | None = None,
     alpha: float | str = 0.05,
+    factors: "FactorSources | None" = None,
     store: StoreLike = "runs",
 ) -> Evaluation:
     """Judge runs, or results of `backtest`, as a suite would. Nothing is asked or stored.
 
     Runs of one agent, model and settings make one row, as its repeats, periods and markets. A
     mapping names the rows itself, with a result or a list for each. Text is a run in `store`.
-    `cutoffs` has a model's cut-off date by its name.
+    `cutoffs` has a model's cut-off date by its name. `factors` are files or DataFrames of factor
+    returns, to measure each row's alpha against.
     """
+    factor_returns = None if factors is None else read_factors(factors)
     if is_mapping(results):
         named = {str(name): _opened(listed(given), store) for name, given in results.items()}
     else:
@@ -66,7 +70,8 @@ def compare(
     runs = collector.runs
     done = sum(each.outcome.status in ("ok", "failed") for each in runs)
     record = new_record("comparison", "{}", alpha, runs)
-    return score(replace(record, runs_done=done, cost_usd=total_cost(runs)), runs, collector.notes)
+    record = replace(record, runs_done=done, cost_usd=total_cost(runs))
+    return score(record, runs, collector.notes, factor_returns)
 
 
 def _opened(given: Iterable[object], store: StoreLike) -> list[Run | Result]:
@@ -185,5 +190,11 @@ class _RunCollector:
             raise DataError("A run of one bar has no return to compare.")
         # Runs with more or less warm-up traded the same bars all the same.
         within = (market.times >= found.first) & (market.times <= found.last)
-        key = market.symbols, found.first, found.last, fingerprint(market.bars[:, :, within])
+        rates = None if found.risk_free is None else found.risk_free.to_numpy()
+        key = (
+            market.symbols,
+            found.first,
+            found.last,
+            fingerprint([market.bars[:, :, within], rates]),
+        )
         return self._market_periods.setdefault(key, found)

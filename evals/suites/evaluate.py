@@ -73,7 +73,7 @@ def evaluate(
         try:
             scheduler.run(reporter.tick)
             notes = [*planned.notes, *model_notes(planned.tasks, store)]
-            evaluation = score(reporter.so_far().record, [*planned.tasks], notes)
+            evaluation = score(reporter.so_far().record, [*planned.tasks], notes, planned.factors)
         except KeyboardInterrupt:
             part = reporter.so_far()
             stopped = replace(part.record, status="interrupted", passed=False)

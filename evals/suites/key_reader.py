@@ -28,7 +28,7 @@ AGENT = ("agent", "name", *RUN, "twin", "reword", "thresholds")
 MODEL = ("model", "name", "cutoff", *SAMPLING)
 SUITE = (
     *("name", "description", "agents", "models", "markets", "each_symbol", "periods", "repeats"),
-    *("vary", "controls", "reword", "thresholds", "cutoff", "alpha"),
+    *("vary", "controls", "reword", "thresholds", "cutoff", "alpha", "factors"),
     *("start", "end", "limit", "repeat", "max_cost", "store", *MARKET, *RUN),
 )
 

@@ -9,6 +9,7 @@ from ...agents.risk.rulebook import RulebookLike
 from ...graphs.agent_kinds import AgentLike
 from ...graphs.overrides import Overrides
 from ...sim.data import DataSource, RiskFreeSource
+from ...sim.data.factors import FactorSources
 from ...sim.data.feeds import FeedSources
 from ...sim.data.options import ReadKeywords
 from ...sim.settings import SettingsKeywords, When
@@ -67,6 +68,8 @@ class SuiteKeywords(SettingsKeywords, ModelKeywords, ReadKeywords, total=False):
     """Such as `{"sharpe": {"min": 0.5}, "verdict": "better"}`."""
     alpha: float | str
     """The level of the tests."""
+    factors: FactorSources
+    """Files or DataFrames of factor returns, to measure each row's alpha against."""
     max_cost: float | str
     """Dollars for the whole suite, with what earlier commands paid for its runs."""
     store: StoreLike | None
@@ -91,5 +94,6 @@ class CheckedKeys(TypedDict, total=False):
     cutoff: str
     thresholds: Thresholds
     alpha: float
+    factors: FactorSources
     max_cost: float
     store: StoreLike

@@ -10,12 +10,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from ...sim.data.factors import Factors
 from .. import stats
 from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord
 from .behaviour import agreement
 from .breakdowns import with_breakdowns
 from .closest_stand_in import stand_in_notes, with_closest_stand_in
 from .curves import Curves
+from .factors import FactorFits
 from .markets import MarketPeriod, describe_data
 from .names import BENCHMARK
 from .outcomes import Outcome, Performance
@@ -74,16 +76,22 @@ class _Returns:
         if not (have and self.ok[row]):
             return stats.track(pd.Series(np.empty(0), pd.DatetimeIndex([])))
         if (key := (row, frozenset(have))) not in self._tracks:
-            scored = (each for where in have for each in self.scored[row][where])
-            self._tracks[key] = stats.track(each.series() for each in scored)
+            scored = ((where, each) for where in have for each in self.scored[row][where])
+            self._tracks[key] = stats.track(
+                where.over_cash(each.series()) for where, each in scored
+            )
         return self._tracks[key]
 
     def benchmark(self, within: Iterable[MarketPeriod]) -> stats.Track | None:
         """The benchmark's returns in some markets and periods, if they have one."""
         have = [where for where in within if where in self.benchmarks]
         if (key := frozenset(have)) and key not in self._benchmark_tracks:
-            seen = (self.benchmarks[where] for where in have)
-            series = (each.series(each.benchmark) for each in seen if each.benchmark is not None)
+            seen = ((where, self.benchmarks[where]) for where in have)
+            series = (
+                where.over_cash(each.series(each.benchmark))
+                for where, each in seen
+                if each.benchmark is not None
+            )
             self._benchmark_tracks[key] = stats.track(series)
         return self._benchmark_tracks.get(key)
 
@@ -102,17 +110,25 @@ class _Returns:
             controls = {passive: own} | controls
         return stats.Contestant(own, controls, timing, passive), timing
 
-    def _draws(self, row: RowSpec) -> "Iterator[pd.Series[float]]":
+    def _draws(self, row: RowSpec) -> Iterator[stats.OverCash]:
         """The returns of random timing. They are in cash wherever the run that they follow is."""
         count = max(len(each.timing.returns) for each in self.performances(row) if each.timing)
-        for outcome in itertools.chain.from_iterable(self.scored[row].values()):
-            timing = outcome.performance and outcome.performance.timing
-            yield from map(outcome.series, timing.returns) if timing else [outcome.series()] * count
+        for where, outcomes in self.scored[row].items():
+            for each in outcomes:
+                timing = each.performance and each.performance.timing
+                draws = map(each.series, timing.returns) if timing else [each.series()] * count
+                yield from map(where.over_cash, draws)
 
 
-def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()) -> Evaluation:
+def score(
+    record: SuiteRecord,
+    runs: Sequence[RowRun],
+    notes: Iterable[str] = (),
+    factors: Factors | None = None,
+) -> Evaluation:
     """Work out each row's figures, judge the agents, and check the thresholds."""
     returns, alpha = _Returns(runs), record.alpha
+    fits = FactorFits(runs, factors, alpha)
     judged = [row for row, ok in returns.ok.items() if ok and row.role == "agent"]
     contests = {row.name: returns.contestant(row) for row in judged}
     verdicts = stats.verdicts({name: each[0] for name, each in contests.items()}, alpha=alpha)
@@ -141,16 +157,17 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
         elif row.role == "agent":
             sentence = f"{row.name} has no run that can be scored, so there is nothing to judge."
             figures = replace(figures, verdict="failed", sentence=sentence + _failures(figures))
+        figures = fits.added_to(figures)
         leaderboard.append(figures)
         checks += check_thresholds(row.thresholds, figures)
     notes = [*notes, *stand_in_notes(leaderboard, runs), *_cautions(leaderboard, whole)]
-    notes += _failed_runs(returns)
+    notes += [*_failed_runs(returns), *fits.notes]
     tracks = {row.name: returns.track(row, within) for row, within in returns.scored.items()}
     if (benchmark := returns.benchmark(returns.benchmarks)) is not None:
         tracks[BENCHMARK] = benchmark
         data = describe_data([*returns.benchmarks])
         figures = LeaderboardRow(None, BENCHMARK, "control", "benchmark", data=data)
-        leaderboard.append(_with_returns(figures, benchmark, alpha))
+        leaderboard.append(fits.added_to(_with_returns(figures, benchmark, alpha)))
         if returns.benchmarks.keys() == returns.market_periods:
             whole.add(BENCHMARK)
     comparisons = [
@@ -171,6 +188,7 @@ def score(record: SuiteRecord, runs: Sequence[RowRun], notes: Iterable[str] = ()
         tuple(comparisons),
         tuple(checks),
         tuple(dict.fromkeys(notes)),
+        factor_terms=fits.terms,
         growth=Curves.of(tracks, min(run.market_period.first for run in runs)),
     )
     return with_breakdowns(evaluation, runs)

@@ -16,6 +16,7 @@ from ...sim.data.feeds import FeedSources
 from ...sim.data.files import SUFFIXES
 from ...sim.data.options import ReadKeywords
 from ...sim.errors import DataError, SettingError
+from ..stats import OverCash
 from . import values
 from .key_reader import MARKET, READING, SOURCES, picked, read_keys
 from .keywords import CheckedKeys
@@ -35,6 +36,8 @@ class MarketPeriod:
     """Of the market."""
     first: pd.Timestamp
     last: pd.Timestamp
+    risk_free: "pd.Series[float] | None" = None
+    """What cash earns into each bar, if the market has a rate."""
 
     @classmethod
     def of(cls, market: Market, span: Span, name: str) -> "MarketPeriod | None":
@@ -42,7 +45,15 @@ class MarketPeriod:
         first, last = Settings.of(start=span[0], end=span[1]).span()
         times = pd.DatetimeIndex(market.times)
         times = times[times.slice_indexer(first, last)]
-        return cls(market, *span, name, times[0], times[-1]) if len(times) > 1 else None
+        if len(times) < 2:
+            return None
+        rate = market.risk_free
+        rates = None if rate is None else pd.Series(rate.returns(times.to_numpy()), times)
+        return cls(market, *span, name, times[0], times[-1], rates)
+
+    def over_cash(self, returns: "pd.Series[float]") -> OverCash:
+        """Returns in this market and period, beside those of cash."""
+        return OverCash(returns, self.risk_free)
 
     @property
     def period(self) -> str:

@@ -60,14 +60,16 @@ class Outcome:
     performance: Performance | None = None
     """None if the agent decided nothing that could be scored."""
     in_cash: Times = field(default_factory=lambda: np.empty(0, "datetime64[us]"))
-    """The bars that count as no gain or loss: those after an early stop, and all those of a failed
+    """The bars that count as held in cash: those after an early stop, and all those of a failed
     run that has no `performance`."""
+    interest: Floats = field(default_factory=lambda: np.empty(0))
+    """What cash earns into each of those bars."""
     versions: dict[str, list[str]] = field(default_factory=dict[str, list[str]])
     """For each model, the versions in which it answered."""
 
     def series(self, returns: Floats | None = None) -> "pd.Series[float]":
         """The returns of the whole period by time: its own, or `returns` for its own bars."""
-        times, values = self.in_cash, np.zeros(len(self.in_cash))
+        times, values = self.in_cash, self.interest
         if seen := self.performance:
             times = np.append(seen.times, times)
             values = np.append(seen.returns if returns is None else returns, values)
@@ -101,9 +103,11 @@ def outcome_of(
     times = market.times[start:][
         1 : len(bar_data.times) - bar_data.first if stopped else len(levels)
     ]
+    rates = bar_data.risk_free
+    rates = np.zeros(len(times)) if rates is None else rates[1 : len(times) + 1]
     if outcome.status == "failed" and (not answered or run.fills.empty):
         # What a strategy earned under a model that never answered is not the model's.
-        return replace(outcome, in_cash=times)
+        return replace(outcome, in_cash=times, interest=rates)
     if stopped and len(levels) < 2:
         return outcome
     index = curve["benchmark"].to_numpy(float, na_value=np.nan)
@@ -120,7 +124,8 @@ def outcome_of(
         exposure=float(abs(held.weights).sum(axis=0).mean()),
         turnover=_turnover(run.fills, levels, bar_data.bars_a_year),
     )
-    return replace(outcome, performance=performance, in_cash=times[len(levels) - 1 :])
+    rest = slice(len(levels) - 1, None)
+    return replace(outcome, performance=performance, in_cash=times[rest], interest=rates[rest])
 
 
 _ENDED = ("ok", "failed")

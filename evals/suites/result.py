@@ -49,6 +49,11 @@ class Evaluation(SuiteTables):
         """Each row's yearly return, split into market, timing, selection and other parts."""
         return self.table("attribution")
 
+    @cached_property
+    def factors(self) -> pd.DataFrame:
+        """Each row's alpha and its loading on each factor. Empty unless factors were given."""
+        return self.table("factors")
+
     def by(self, kind: BreakdownKind) -> pd.DataFrame:
         """Each agent's results by `period`, `year`, `market`, `regime` or `symbol`."""
         rows, kind = self.table("breakdowns"), read_breakdown(kind)
@@ -65,6 +70,7 @@ class Evaluation(SuiteTables):
             "thresholds": self.checks,
             "attribution": self.attributions,
             "breakdowns": self.breakdowns,
+            "factors": self.factor_terms,
         }[name]
         return frame([vars(row) for row in rows], SUITE_TABLES[name])
 
@@ -81,6 +87,7 @@ class Evaluation(SuiteTables):
             "thresholds": [asdict(each) for each in self.checks],
             "attribution": [asdict(each) for each in self.attributions],
             "breakdowns": [asdict(each) for each in self.breakdowns],
+            "factors": [asdict(each) for each in self.factor_terms],
             "failures": [asdict(each) for each in self.failures],
             "notes": list(self.notes),
             "runs": [asdict(each) for each in self.runs],

@@ -7,10 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from ...sim.data import ReadOptions
+from ...sim.data.factors import Factors, read_factors
 from ...sim.errors import SettingError
 from ...sim.values import read_ratio
 from ..runs.keywords import StoreLike
 from ..store.suite_rows import SuiteRecord
+from .key_reader import READING, picked
 from .markets import describe_data, load_markets
 from .row_plans import plan_rows
 from .rows import RowRun
@@ -27,17 +30,20 @@ class SuitePlan:
     notes: list[str]
     store: StoreLike
     max_cost: float | None
+    factors: Factors | None
 
 
 def plan_suite(suite: SuiteLike | None, overrides: Mapping[str, object]) -> SuitePlan:
     """Read a suite, load its data and plan its runs. Nothing is asked or stored."""
     read = read_suite({} if suite is None else suite, overrides)
     keys, store = read.keys, read.keys.get("store", "runs")
+    reading = ReadOptions.of(**picked(keys, READING))
+    factors = read_factors(keys["factors"], reading) if "factors" in keys else None
     market_periods, notes = load_markets(keys)
     tasks = plan_tasks(keys, plan_rows(keys, market_periods[0], store), market_periods)
     record = new_record(read.name, read.spec, keys.get("alpha", 0.05), [*tasks])
     record = replace(record, description=keys.get("description"))
-    return SuitePlan(record, tasks, notes, store, keys.get("max_cost"))
+    return SuitePlan(record, tasks, notes, store, keys.get("max_cost"), factors)
 
 
 def new_record(name: str, spec: str, alpha: float | str, runs: Sequence[RowRun]) -> SuiteRecord:

@@ -10,6 +10,7 @@ from ..store.suite_rows import (
     BreakdownKind,
     Check,
     Comparison,
+    FactorTerm,
     LeaderboardRow,
     SuiteRecord,
     SuiteRun,
@@ -30,6 +31,7 @@ class SuiteTables:
     """What a reader must know before trusting the figures."""
     attributions: tuple[AttributionRow, ...] = ()
     breakdowns: tuple[Breakdown, ...] = ()
+    factor_terms: tuple[FactorTerm, ...] = ()
 
     def __getitem__(self, name: str) -> LeaderboardRow:
         return {each.name: each for each in self.rows}[name]

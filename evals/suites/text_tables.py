@@ -58,6 +58,7 @@ def sections(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> Iterator[S
         behaviour = _columns("Behaviour", [row for row in asking if row.days], _BEHAVIOUR)
         yield from [behaviour] if len(behaviour.headers) > 1 else []
     yield from _attribution(suite)
+    yield from _factors(suite)
     for kind in dict.fromkeys(by):
         yield from _breakdown(suite, kind)
     yield from _pairs(suite)
@@ -210,6 +211,31 @@ def _breakdown(suite: SuiteTables, kind: BreakdownKind) -> Iterator[Section]:
     headers += ["Return", "Buy and hold", "Excess"]
     caption = f"{_margins(suite)} {_BREAKDOWN_NOTES.get(kind, '')}".strip()
     yield from [Section(f"By {kind}", headers, cells, 2, caption=caption)] if cells else []
+
+
+def _factors(suite: SuiteTables) -> Iterator[Section]:
+    rows = [row for row in suite.rows if row.factor_alpha is not None]
+    if not rows:
+        return
+    cells = [
+        [
+            row.name,
+            _ranged(row, "factor_alpha", "+.1%", "+.1%"),
+            figure(row.factor_alpha_p, ".3f").replace("0.000", "<0.001"),
+            figure(row.factor_r_squared, ".2f"),
+            f"{row.factor_days:,}" + f" of {row.days:,}" * (row.factor_days != row.days),
+        ]
+        for row in rows
+    ]
+    caption = "Alpha is the yearly return that the factors do not explain, and R² the share of "
+    caption += "the variance that they do. p is not corrected for the number of rows."
+    yield Section("Factor alpha", ["Agent", "Alpha", "p", "R²", "Days"], cells, caption=caption)
+    loadings: dict[str, dict[str, str]] = {row.name: {} for row in rows}
+    for term in suite.factor_terms:
+        loadings[term.name][term.factor] = f"{term.value:.2f}\n±{term.high - term.value:.2f}"
+    names = [*loadings[rows[0].name]][1:]
+    cells = [[row, *(own[name] for name in names)] for row, own in loadings.items()]
+    yield Section("Factor loadings", ["Agent", *names], cells)
 
 
 def _pairs(suite: SuiteTables) -> Iterator[Section]:

@@ -66,3 +66,48 @@ def test_a_sweep_ranks_by_the_sharpe_ratio_over_the_rate():
     assert found.folds["test_sharpe"][0] == pytest.approx(
         sharpe_over(0.2, found.out_of_sample.equity)
     )
+
+
+def test_a_suite_subtracts_the_rate_from_sharpe_ratios_and_not_from_returns(tmp_path):
+    found = evals.evaluate(
+        agents=["sma_cross", "cash"], data=PRICES, benchmark=PRICES, risk_free="20%", store=tmp_path
+    )
+    curve, row = backtest(sma_cross(), PRICES, risk_free=0.2).equity, found["sma_cross"]
+    assert row.sharpe == pytest.approx(sharpe_over(0.2, curve))
+    assert row.total_return == pytest.approx(curve["equity"].iloc[-1] / 100_000 - 1)
+    assert row.max_drawdown == pytest.approx(curve["drawdown"].max())
+    index = curve.assign(equity=PRICES["Close"].to_numpy())
+    assert found["the benchmark"].sharpe == pytest.approx(sharpe_over(0.2, index))
+    idle, years = found["cash"], (PRICES.index[-1] - PRICES.index[0]) / YEAR
+    assert (idle.verdict, idle.sharpe) == ("never_traded", None)
+    assert idle.total_return == pytest.approx(1.2**years - 1)
+
+
+def test_interest_gives_no_edge_to_an_agent_or_to_its_chance_control():
+    def timid(view):
+        return view.asset.buy(weight=0.01) if view.bar == 0 else None
+
+    result = backtest(timid, PRICES, risk_free="20%", fractional=True)
+    found = evals.compare({"timid": result})
+    assert found["timid"].verdict != "better"
+    # Without the subtraction both would be over 20.
+    assert found["timid"].timing_sharpe == pytest.approx(found["buy_and_hold"].sharpe, abs=0.5)
+    assert evals.stats.track(result).sharpe == pytest.approx(sharpe_over(0.2, result.equity))
+
+
+def test_a_failed_run_that_counts_as_cash_earns_the_rate():
+    def too_small(view):
+        return view.asset.buy(weight=1e-6)
+
+    failed = backtest(too_small, PRICES, risk_free=0.2)
+    traded = backtest(sma_cross(), PRICES, risk_free=0.2)
+    growth = traded.metrics.final_equity * traded.equity["risk_free"].iloc[-1] / 100_000**2
+    row = evals.compare({"both": [failed, traded]})["both"]
+    assert row.total_return == pytest.approx(growth**0.5 - 1)
+
+
+def test_a_suite_refuses_a_short_series_before_it_runs(tmp_path):
+    rates = write_rates(tmp_path / "bills.csv", 5.0, "2020-03-20")
+    with pytest.raises(DataError, match="no value between"):
+        evals.evaluate(agents="sma_cross", data=PRICES, risk_free=rates, store=tmp_path / "s")
+    assert not (tmp_path / "s").exists()

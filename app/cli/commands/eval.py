@@ -43,6 +43,9 @@ def eval(
     by: Annotated[
         Texts, flag("KIND", "Show results by period, year, market, regime or symbol. Repeatable.")
     ] = None,
+    factors: Annotated[
+        Texts, flag("FILE", "Factor returns to measure alpha against. Repeatable.")
+    ] = None,
     dry_run: DryRunFlag = False,
     csv: Annotated[Path | None, flag("FILE", "Write the leaderboard here as CSV.")] = None,
     markdown: Annotated[Path | None, flag("FILE", "Write the results here as Markdown.")] = None,
@@ -79,7 +82,8 @@ def eval(
         raise typer.BadParameter(f"{markdown} exists and is no leaderboard. Choose another name.")
     flags = models.given() | agents.given(but=("settings",)) | data.given() | simulation.given()
     flags |= {"set": nested(agents.settings) or None, "repeats": repeats, "cutoff": cutoff}
-    keys = cast(SuiteKeywords, flags | {"store": store})  # The suite checks them with its own.
+    flags |= {"factors": factors or None, "store": store}
+    keys = cast(SuiteKeywords, flags)  # The suite checks them with its own.
     if dry_run:
         render_estimates(dry_run_suite(suite, **keys), json)
         return
