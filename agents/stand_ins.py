@@ -5,6 +5,7 @@ replies are not saved.
 """
 
 import json
+import math
 from collections.abc import Mapping
 
 from ..sim import Asset, Proposal, ProposedOrder, View
@@ -17,7 +18,7 @@ from .strategies import sma_cross
 
 ALWAYS_BUY, SMA_CROSS, TREND_SWITCH = "always_buy", "sma_cross", "trend_switch"
 
-WITHOUT_GRAPH = "The graph asks what a stand-in cannot answer, so this goes straight to the gate."
+WITHOUT_GRAPH = "The graph needs what a stand-in cannot give, so this goes straight to the gate."
 """The reasoning of a decision in which a stand-in skipped the agent's graph."""
 
 _CROSS = sma_cross()
@@ -35,6 +36,8 @@ def reply(stand_in: str, request: Request, view: View, rulebook: Rulebook) -> Re
         answer = _switch([str(each) for each in as_list(fields["strategy"]["enum"]) or ()], view)
     elif title == "proposal" and "orders" in fields:
         answer = proposal(stand_in, view, rulebook).to_dict()
+        if "scores" in fields:
+            answer["scores"] = {each.symbol: _score(stand_in, each) for each in view.assets}
     else:
         answer = _NO_OPINION.get(title)
     return None if answer is None else Reply(json.dumps(answer))
@@ -67,6 +70,12 @@ def _trend(asset: Asset) -> float:
     return asset.sma(_CROSS.fast) - asset.sma(_CROSS.slow)
 
 
+def _score(stand_in: str, asset: Asset) -> float:
+    """How many percent the fast average is above the slow one. `always_buy` likes all alike."""
+    gap = 100 * _trend(asset) / asset.sma(_CROSS.slow) if stand_in == SMA_CROSS else 0.0
+    return gap if math.isfinite(gap) else 0.0
+
+
 def _switch(strategies: list[str], view: View) -> dict[str, object]:
     """The first strategy while most symbols trend up, and otherwise `cash`, or else the last."""
     trends = [_trend(asset) for asset in view.assets if asset.bars]
@@ -82,7 +91,7 @@ def _switch(strategies: list[str], view: View) -> dict[str, object]:
 
 def _most_exposure(view: View, rulebook: Rulebook) -> float:
     """The gate's cap on all positions together. The broker's own cap cuts all orders alike."""
-    caps = [float("inf")]
+    caps = [math.inf]
     for rule in rulebook.rules:
         if isinstance(rule, MaxGross):
             caps.append(rule.limit)

@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -64,8 +64,8 @@ class Context:
         """For a tuner or commander, what the bounds made of the model's answer."""
         self.stand_in = session.models and session.models.stand_in
         """The name of the fixed rule that answers in the model's place, if one does."""
-        self.without_graph: Proposal | None = None
-        """The stand-in's own proposal, once the graph has asked what it cannot answer."""
+        self.unanswered = False
+        """Whether the graph has asked a stand-in what it cannot answer."""
         self.steps = session.trace.steps
         self._session, self._time, self._bar = session, time, view.bar
         self._ruled: tuple[Proposal, Decision] | None = None
@@ -78,7 +78,7 @@ class Context:
         """A LangChain chat model that is masked, saved, budgeted and traced. Its role is the
         node's name."""
         if self.stand_in:
-            raise self._beyond(self.stand_in)
+            raise self._unanswerable()
         return self.role().chat(self._caller)
 
     def role(self, name: str | None = None, own: "ModelLike | None" = None) -> RunModel:
@@ -95,13 +95,12 @@ class Context:
             return self.role(role, own).ask(request, self._caller())
         reply = stand_ins.reply(self.stand_in, request, self.view, self._session.gate.rulebook)
         if reply is None:
-            raise self._beyond(self.stand_in)
+            raise self._unanswerable()
         return reply
 
-    def _beyond(self, stand_in: str) -> AgentError:
+    def _unanswerable(self) -> AgentError:
         """A node might misread a guess at its question, and make the control easy to beat."""
-        own = stand_ins.proposal(stand_in, self.view, self._session.gate.rulebook)
-        self.without_graph = replace(own, reasoning=stand_ins.WITHOUT_GRAPH)
+        self.unanswered = True
         return AgentError("A stand-in cannot answer this node.")
 
     def count(self, key: Hashable) -> int:

@@ -53,7 +53,7 @@ def stand_in_notes(rows: Iterable[LeaderboardRow], runs: Iterable[RowRun]) -> It
     for row in dict.fromkeys(run.row for run in runs):
         if skipped.intersection(row.stand_ins):
             yield (
-                f"{row.agent} asks its model questions of its own, which a stand-in cannot answer. "
+                f"{row.agent} needs answers from its model that a stand-in cannot give. "
                 "There its stand-ins skip the graph, and share only its gate and its cadence."
             )
     for each in rows:

@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...agents import Rulebook
+from ...agents import Rulebook, stand_ins
 from ...agents.models import Models
 from ...agents.risk.gate import Gate, Review
 from ...agents.trace import ModelCall, Step, ToolUse, Trace
@@ -141,13 +142,16 @@ class GraphTrader(GatedAgent):
         return self._invoke(self._context(idle.view, bar, ahead=True), {"notes": []})
 
     def _invoke(self, context: Context, start: TradingState) -> TradingState:
-        state: TradingState = {}
-        try:
-            state = invoke(self._graph, context, start, self._callbacks, self._in_turn)
-        except AgentError:
-            if context.without_graph is None:
-                raise
-        return {"proposal": context.without_graph} if context.without_graph else state
+        ask = partial(invoke, self._graph, context, start, self._callbacks, self._in_turn)
+        if not context.stand_in:
+            return ask()
+        # A node of the user's may fail on a stand-in's answer, or swallow its refusal to give one.
+        with suppress(AgentError):
+            state = ask()
+            if not context.unanswered:
+                return state
+        own = stand_ins.proposal(context.stand_in, context.view, self.rulebook)
+        return {"proposal": replace(own, reasoning=stand_ins.WITHOUT_GRAPH)}
 
     def _between_decisions(self, view: View) -> Proposal | None:
         if self.session.memory_store:

@@ -10,10 +10,12 @@ from langgraph.graph import StateGraph
 
 from support.server import Server
 from support.traders import scripted, served
-from tradetrial.agents import Analyst, Rulebook, rules, sma_cross
-from tradetrial.agents.models import ScriptedModel
-from tradetrial.evals import compare, demo, evaluate, open_run, replay, run
-from tradetrial.graphs import TradingState, hybrid, nodes
+from tradetrial.agents import Analyst, Rulebook, part, rules, sma_cross
+from tradetrial.agents.models import Request, ScriptedModel
+from tradetrial.agents.stand_ins import reply
+from tradetrial.evals import compare, demo, evaluate, execute, open_run, plan, replay, run
+from tradetrial.evals.suites.controls import stand_ins
+from tradetrial.graphs import TradingState, debate, hybrid, nodes
 from tradetrial.sim import Proposal, Signals, backtest
 from tradetrial.sim.data import load, sample
 from tradetrial.tools import briefing
@@ -181,6 +183,53 @@ def test_a_graph_with_its_own_questions_gets_stand_ins_behind_its_gate_and_a_not
     reopened = compare(found.runs[0].run_id)
     assert reopened["always_buy (gated)"] == found["always_buy (gated)"]
     assert "not stored" in reopened.notes[0]
+
+
+def test_a_node_that_fails_on_a_stand_ins_answer_does_not_fail_the_suite():
+    def check(state):
+        float(state["proposal"].reasoning)
+        return {}
+
+    graph = nodes.builder().add_node(check).set_entry_point("analyst")
+    nodes.add_analyst(graph, Analyst(), "check")
+    model = answering(reasoning="0.5", orders=[])
+    found = evaluate(BASE, agents=[graph.compile()], model=model, limit=3)
+    assert found.passed
+    assert found["always_buy (gated)"].exposure > 0.4
+    assert any("skip the graph" in each for each in found.notes)
+
+
+def test_a_design_of_your_own_keeps_its_graph_and_its_models_stay_unasked():
+    @part
+    class mine(debate):
+        pass
+
+    with Server(served) as server:
+        analyst = Analyst(model=server.model(), sees_account=False)
+        agent = mine(analyst=analyst, memory=None)
+        controls = stand_ins(plan(agent, sample(), model=scripted(), **SPAN))
+        own, built_in = (
+            execute(each[0].plan)
+            for each in (controls, stand_ins(plan("hybrid", sample(), **SPAN)))
+        )
+        assert server.seen == []
+    assert {"bull", "bear", "trader"} < set(own.steps["node"])
+    assert own.metrics == built_in.metrics
+    assert own.metrics.trades > 0
+
+
+def test_a_stand_in_scores_the_symbols_when_it_is_asked_to():
+    schema = {"title": "proposal", "properties": {"orders": {}, "scores": {}}}
+    said = []
+
+    def agent(view):
+        said.append(json.loads(reply("sma_cross", Request([], schema), view, Rulebook()).text))
+
+    days = pd.bdate_range("2020-01-01", periods=30)
+    closes = {"UP": [10.0] * 20 + [13.0] * 10, "FLAT": [10.0] * 30}
+    backtest(agent, load({name: pd.Series(each, days) for name, each in closes.items()}))
+    assert said[0]["scores"] == {"UP": 0, "FLAT": 0}
+    assert said[-1]["scores"] == pytest.approx({"UP": 100 * (13 / 11 - 1), "FLAT": 0})
 
 
 @pytest.mark.parametrize("design", ["llm", "commander"])
