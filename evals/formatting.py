@@ -10,6 +10,11 @@ def figure(value: float | None, form: str = ",.2f") -> str:
     return NOTHING if value is None or math.isnan(value) else format(value, form)
 
 
+def p_value(value: float | None) -> str:
+    """A p-value to three places, such as `0.031` or `<0.001`."""
+    return figure(value, ".3f").replace("0.000", "<0.001")
+
+
 def moment(value: object) -> str:
     """A date, with its time of day only if it has one."""
     return NOTHING if value is None else str(value).removesuffix(" 00:00:00")

@@ -8,6 +8,7 @@ from .bootstrap import Difference, sharpe_difference
 from .intervals import Interval, Intervals, intervals
 from .overfitting import overfitting_probability
 from .ranking import Pair, Ranking, holm, pairwise
+from .ranks import rank_ic
 from .sharpe import (
     Moments,
     deflated_sharpe,
@@ -41,6 +42,7 @@ __all__ = [
     "overfitting_probability",
     "pairwise",
     "probabilistic_sharpe",
+    "rank_ic",
     "returns_of",
     "sharpe_difference",
     "track",

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from ...sim.bar_data import BarData
 from ...sim.market import CLOSE, Floats
+from .ranks import centred_ranks
 
 STYLES = ("beta", "volatility", "momentum", "reversal")
 _FEWEST_RETURNS = 5
@@ -93,6 +93,5 @@ def normal_scores(values: Floats) -> Floats:
     """
     special: Any = importlib.import_module("scipy.special")
     rows = values.reshape(-1, values.shape[-1])
-    ranks: Floats = pd.DataFrame(rows).rank(axis=1).to_numpy(float)
     counts = np.maximum((~np.isnan(rows)).sum(axis=1, keepdims=True), 1)
-    return np.nan_to_num(special.ndtri((ranks - 0.5) / counts)).reshape(values.shape)
+    return special.ndtri(0.5 + centred_ranks(rows) / counts).reshape(values.shape)

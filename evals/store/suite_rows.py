@@ -149,6 +149,22 @@ class LeaderboardRow:
     stand_in: str | None = None
     """The row of the stand-in for its model that it agrees with most."""
     stand_in_agreement: float | None = None
+    skill: Literal["shown", "not_shown"] | None = None
+    """Whether the agent is shown to know something. None for a control."""
+    skill_sentence: str | None = None
+    selection_ic: float | None = None
+    """How well it ranked the symbols, apart from styles and its standing picks. Like the next
+    five, it is None where there is nothing to measure."""
+    selection_p: float | None = None
+    """One-sided, and corrected over the agents and both tests, as `timing_p` is."""
+    selection_from: str | None = None
+    """`scores` or `holdings`."""
+    timing_ic: float | None = None
+    """How well it foresaw the market as a whole."""
+    timing_p: float | None = None
+    timing_from: str | None = None
+    standing_ic: float | None = None
+    """How well the symbols did that it had always liked. Hindsight gives the same, so no test."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...sim.data.factors import Factors
 from .. import stats
+from ..stats.skill import RunEvidence, skills
 from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord
 from .behaviour import agreement
 from .breakdowns import with_breakdowns
@@ -23,6 +24,7 @@ from .names import BENCHMARK
 from .outcomes import Outcome, Performance
 from .result import Evaluation
 from .rows import RowRun, RowSpec
+from .skill import with_skill
 from .thresholds import check_thresholds
 
 _MOST_REPEATS_PAIRED = 30
@@ -33,6 +35,7 @@ class _Returns:
 
     def __init__(self, runs: Sequence[RowRun]) -> None:
         self.runs: dict[RowSpec, list[RowRun]] = {}
+        self.evidence: dict[RowSpec, list[RunEvidence]] = {}
         self.ok: dict[RowSpec, dict[MarketPeriod, list[Performance]]] = {}
         self.scored: dict[RowSpec, dict[MarketPeriod, list[Outcome]]] = {}
         """The runs that count towards a row's returns, the failed ones among them."""
@@ -45,6 +48,8 @@ class _Returns:
         for run in runs:
             row, where, seen = run.row, run.market_period, run.outcome.performance
             self.runs.setdefault(row, []).append(run)
+            if run.role == "agent":
+                self.evidence.setdefault(row, []).append(run.outcome.skill)
             ok, scored = self.ok.setdefault(row, {}), self.scored.setdefault(row, {})
             finished = self.finished.setdefault(row, set())
             if run.role == "reworded":
@@ -139,10 +144,11 @@ def score(
         if name in whole and verdicts[name].outcome != "never_traded"
     }
     ranking = stats.pairwise(rivals, alpha=alpha)
+    skill = skills(returns.evidence, alpha)
     leaderboard: list[LeaderboardRow] = []
     checks: list[Check] = []
     for row in returns.ok:
-        figures = _figures(row, returns, alpha)
+        figures = with_skill(_figures(row, returns, alpha), skill.get(row), alpha)
         if verdict := verdicts.get(row.name):
             figures = replace(
                 figures,

@@ -11,11 +11,13 @@ from ...sim import Market, Result, Settings, Simulation
 from ...sim.market import Floats
 from ...sim.times import Times
 from ..runs.result import Run
+from ..stats.skill import RunEvidence
 from ..store.suite_rows import SuiteRunStatus
 from .behaviour import Sides, decision_counts, forecasts, sides
 from .positions import positions
 from .random_timing import RandomTiming, random_timing, returns_from_cash
 from .return_parts import ReturnParts, return_parts
+from .skill import evidence_of
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Outcome:
     cost_usd: float | None = 0.0
     price: float | None = 0.0
     """Of all its replies, those copied from other runs included."""
+    skill: RunEvidence = field(default_factory=RunEvidence)
     performance: Performance | None = None
     """None if the agent decided nothing that could be scored."""
     in_cash: Times = field(default_factory=lambda: np.empty(0, "datetime64[us]"))
@@ -105,13 +108,15 @@ def outcome_of(
     ]
     rates = bar_data.risk_free
     rates = np.zeros(len(times)) if rates is None else rates[1 : len(times) + 1]
+    held = positions(run, bar_data)
+    if shifts and answered:
+        outcome = replace(outcome, skill=evidence_of(run, simulation, held.weights, len(times) + 1))
     if outcome.status == "failed" and (not answered or run.fills.empty):
         # What a strategy earned under a model that never answered is not the model's.
         return replace(outcome, in_cash=times, interest=rates)
     if stopped and len(levels) < 2:
         return outcome
     index = curve["benchmark"].to_numpy(float, na_value=np.nan)
-    held = positions(run, bar_data)
     performance = Performance(
         times=times[: len(levels) - 1],
         returns=returns_from_cash(levels, settings.cash),

@@ -111,7 +111,7 @@ class Evaluation(SuiteTables):
     def __repr__(self) -> str:
         record = self.record
         head = f"{record.name} ({record.status}, {record.runs_done} of {record.runs_due} runs)"
-        return "\n".join([f"Evaluation of {head}", *self.verdicts.values(), *self.notes])
+        return "\n".join([f"Evaluation of {head}", *self.sentences, *self.notes])
 
 
 _FORMULA = re.compile(r"^(\s*[-=+@]|[\t\r])")

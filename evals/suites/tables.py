@@ -47,6 +47,11 @@ class SuiteTables:
         return {each.name: each.sentence for each in self.rows if each.sentence}
 
     @property
+    def sentences(self) -> list[str]:
+        """Each agent's verdict, and after it what its skill tests found."""
+        return [text for row in self.rows for text in (row.sentence, row.skill_sentence) if text]
+
+    @property
     def tied_for_best(self) -> list[str]:
         """The agents that no other agent is shown to beat."""
         return [each.name for each in self.rows if each.tied_for_best]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..formatting import cost, figure
+from ..formatting import cost, figure, p_value
 from ..store.suite_rows import AttributionRow, Breakdown, BreakdownKind, LeaderboardRow
 from .tables import SuiteTables
 
@@ -57,6 +57,7 @@ def sections(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> Iterator[S
         yield _columns("Models", asking, _SPENDING)
         behaviour = _columns("Behaviour", [row for row in asking if row.days], _BEHAVIOUR)
         yield from [behaviour] if len(behaviour.headers) > 1 else []
+    yield from _skill(suite.rows)
     yield from _attribution(suite)
     yield from _factors(suite)
     for kind in dict.fromkeys(by):
@@ -66,7 +67,7 @@ def sections(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> Iterator[S
     if suite.notes:
         yield Section("Notes", lines=suite.notes)
     if suite.verdicts:
-        yield Section("Verdicts", lines=list(suite.verdicts.values()))
+        yield Section("Verdicts", lines=suite.sentences)
     if checks := suite.checks:
         missed = [
             f"Missed: {each.figure} of {each.name} is {each.found}, and must be {each.wanted}."
@@ -138,9 +139,18 @@ _BEHAVIOUR: dict[str, Column] = {
     "Hit rate": lambda row: figure(row.hit_rate, ".0%"),
     "Brier": lambda row: figure(row.brier, ".2f"),
 }
+_SKILL: dict[str, Column] = {
+    "Skill": lambda row: (row.skill or "-").replace("_", " "),
+    "Selection": lambda row: _tested(row.selection_ic, row.selection_p),
+    "Timing": lambda row: _tested(row.timing_ic, row.timing_p),
+    "Standing picks": lambda row: figure(row.standing_ic, "+.3f"),
+}
 _MEANINGS = {
     "Holds": "how often it asked for no change",
     "Stand-in": "how often it took the side of the closest fixed rule in its model's place",
+    "Selection": "the correlation (IC) of its picks with returns, apart from styles and habits",
+    "Timing": "the IC of its view of the whole market",
+    "Standing picks": "the IC of what it always liked, which is not tested: it may be hindsight",
     "Repeats": "how often two repeats took the same side",
     "Reword": "how often it took the same side under a reworded prompt",
     "Twin": "how often it took its coded twin's side",
@@ -149,6 +159,10 @@ _MEANINGS = {
     "Hit rate": "how often the price then went that way",
     "Brier": "the squared error of that confidence, where saying 50% scores 0.25",
 }
+
+
+def _tested(ic: float | None, p: float | None) -> str:
+    return "-" if ic is None else f"{ic:+.3f}\np {p_value(p)}"
 
 
 def _columns(title: str, rows: list[LeaderboardRow], columns: dict[str, Column]) -> Section:
@@ -221,7 +235,7 @@ def _factors(suite: SuiteTables) -> Iterator[Section]:
         [
             row.name,
             _ranged(row, "factor_alpha", "+.1%", "+.1%"),
-            figure(row.factor_alpha_p, ".3f").replace("0.000", "<0.001"),
+            p_value(row.factor_alpha_p),
             figure(row.factor_r_squared, ".2f"),
             f"{row.factor_days:,}" + f" of {row.days:,}" * (row.factor_days != row.days),
         ]
@@ -238,6 +252,12 @@ def _factors(suite: SuiteTables) -> Iterator[Section]:
     yield Section("Factor loadings", ["Agent", *names], cells)
 
 
+def _skill(rows: Sequence[LeaderboardRow]) -> Iterator[Section]:
+    tested = [row for row in rows if row.selection_from or row.timing_from or row.standing_ic]
+    if tested:
+        yield _columns("Skill", tested, _SKILL)
+
+
 def _pairs(suite: SuiteTables) -> Iterator[Section]:
     pairs = [each for each in suite.comparisons if each.kind == "pair"]
     if not pairs:
@@ -248,7 +268,7 @@ def _pairs(suite: SuiteTables) -> Iterator[Section]:
             each.first,
             each.second,
             f"{each.difference:+.2f}{_range(each.low, each.high, '+.1f')}",
-            "-" if each.low is None else f"{each.p_value:.3f}".replace("0.000", "<0.001"),
+            "-" if each.low is None else p_value(each.p_value),
         ]
         for each in shown[:MOST_LINES]
     ]

@@ -14,9 +14,10 @@ FIGURES = [
     name for name, kind in SUITE_TABLES["leaderboard"].items() if kind in ("DOUBLE", "BIGINT")
 ]
 VERDICTS: tuple[str, ...] = get_args(RowVerdict)
+_OUTCOMES = {"verdict": VERDICTS, "skill": ("shown", "not_shown")}
 
 Thresholds = dict[str, dict[str, float] | list[str]]
-"""A figure's `min` and `max` by its name, and under `verdict` the verdicts that pass."""
+"""A figure's `min` and `max` by its name, and under `verdict` or `skill` the words that pass."""
 
 
 def read_thresholds(given: object) -> Thresholds:
@@ -26,14 +27,14 @@ def read_thresholds(given: object) -> Thresholds:
     found: Thresholds = {}
     for key, limits in given.items():
         name = str(key).replace("-", "_")
-        if name == "verdict":
+        if name in _OUTCOMES:
             for each in listed(limits):
-                if each not in VERDICTS:
-                    raise SettingError(unknown("verdict", each, VERDICTS))
+                if each not in _OUTCOMES[name]:
+                    raise SettingError(unknown(name, each, _OUTCOMES[name]))
             found[name] = [str(each) for each in listed(limits)]
             continue
         if name not in FIGURES:
-            raise SettingError(unknown("threshold", key, ["verdict", *FIGURES]))
+            raise SettingError(unknown("threshold", key, [*_OUTCOMES, *FIGURES]))
         if not is_mapping(limits) or not limits or limits.keys() - {"min", "max"}:
             raise SettingError(f"Write the threshold as {name}: {{min: X}} or {{max: X}}.")
         found[name] = {end: read_ratio(name, value) for end, value in limits.items()}

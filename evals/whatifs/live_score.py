@@ -1,13 +1,19 @@
 """How a forward test has done on its live decisions alone."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ...sim.bar_data import BarData
 from ...sim.returns import equal_weight_returns
 from ...sim.risk_free import excess_returns
 from ..runs.backtest import BacktestExecution
 from ..runs.result import Run
+from ..stats.betting import LiveSkill, live_skill
+from ..suites.decision_windows import DecisionWindows
+from ..suites.positions import positions
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,12 @@ class LiveScore:
     """Of the run's symbols in equal weights, over the same bars."""
     sharpe: float | None = None
     max_drawdown: float | None = None
+    skill: Literal["shown", "not_shown"] = "not_shown"
+    """This and the rest are as in `LiveSkill`: they stay valid however often they are looked at."""
+    selection_ic: float | None = None
+    selection_p: float | None = None
+    timing_ic: float | None = None
+    timing_p: float | None = None
 
 
 def live_score(execution: BacktestExecution, run: Run) -> LiveScore:
@@ -47,4 +59,17 @@ def live_score(execution: BacktestExecution, run: Run) -> LiveScore:
         float(np.prod(1 + market) - 1),
         float(excess.mean() / spread * bar_data.bars_a_year**0.5) if spread else None,
         float((1 - curve / np.maximum.accumulate(curve)).max()),
+        **vars(_skill(run, bar_data, counted)),
     )
+
+
+def _skill(run: Run, bar_data: BarData, live_bars: NDArray[np.bool_]) -> LiveSkill:
+    """`live_bars` says of each bar but the last whether its latest decision was live."""
+    windows = DecisionWindows(run, bar_data, positions(run, bar_data).weights, len(live_bars) + 1)
+    # A window whose outcome could still change is left for a later look.
+    counted = live_bars[windows.starts] & (windows.ends < len(live_bars))
+    # A live decision may be made at any time before the open, so the gap is no forecast.
+    sources, scores = [windows.holdings(from_open=True)], windows.scores(from_open=True)
+    if scores and scores.known[: counted.argmax() + 1].any():
+        sources.insert(0, scores)
+    return live_skill(sources, counted)

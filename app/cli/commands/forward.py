@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ....evals.formatting import figure, moment
+from ....evals.formatting import figure, moment, p_value
 from ...progress import progress_line
 from ...terminal.backtest import as_json
 from ...terminal.decisions import order_terms
@@ -91,4 +91,15 @@ def _lines(done: "Forwarding", orders: list["Row"]) -> list[str]:
             f"{figure(live.market_return, '+.2%')}, Sharpe {figure(live.sharpe)}, drawdown "
             f"{figure(live.max_drawdown, '.2%')}."
         )
+    if live.timing_p is not None:
+        tests = [
+            f"{name} IC {figure(ic, '+.3f')}, p {p_value(p)}"
+            for name, ic, p in (
+                ("selection", live.selection_ic, live.selection_p),
+                ("timing", live.timing_ic, live.timing_p),
+            )
+            if p is not None
+        ]
+        shown = "shown" if live.skill == "shown" else "not shown so far"
+        lines.append(f"Skill is {shown}: {'; '.join(tests)}. You may look as often as you like.")
     return lines + [spending(run)] * bool(run.record.model)
