@@ -61,6 +61,7 @@ def with_new_bars(
                 f"The new data has no prices for {symbol}, which the run has. If it no longer "
                 "trades, give its old prices."
             )
+    new = replace(new, exchanges=_exchanges(old, new))
     new = load(new, feeds=feeds, benchmark=benchmark, risk_free=rate, start=since, **how)
     if old.benchmark and not new.benchmark:
         raise DataError(f"The run has a benchmark, {old.benchmark.symbols[0]}: pass --benchmark.")
@@ -98,6 +99,20 @@ def _from_yahoo(
     if not found:
         raise faults[0]
     return found
+
+
+def _exchanges(old: Market, new: Market) -> dict[str, str]:
+    """The known exchanges. A symbol that lacks bars keeps the one that was assumed for it so far.
+
+    Its gap could otherwise pass for another country's holidays.
+    """
+    known = {**new.exchanges, **old.exchanges}
+    missing = np.isnan(new.bars[:, CLOSE])
+    complete = {symbol for row, symbol in enumerate(new.symbols) if not missing[row].any()}
+    for symbol, time in _last_bars(old).items():
+        if symbol not in known and (symbol not in complete or time < old.times[-1]):
+            known |= old.select(symbol).all_exchanges()
+    return known
 
 
 def _last_bars(market: Market) -> dict[str, np.datetime64]:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from ..market import ACTIONS, CLOSE, VOLUME, Floats, Market
 
-_COMPARED, _VOTERS = 20, 5
-"""How many of the last shared bars must all have moved, and how many vote on the scale."""
+_COMPARED, _RECENT = 20, 5
+"""How many of the last shared bars vote on the scale, and among how many it must show."""
 _SAME, _AGREEMENT = 1e-6, 0.005
 _LEAST_SPLIT = 1.15
 _LEAST_DIVIDEND = 0.006
@@ -77,7 +77,7 @@ def restatement(old: Market, new: Market, row: int) -> Restatement | None:
     # From the new close, since the stored one may be the bar that was corrected.
     dividend = float(now[CLOSE]) * (scale / split - 1)
     # A dividend that is stored already leaves a trace, if the close before it was corrected.
-    trace = 0.1 * action(old, "dividends", row)[at_old[-_VOTERS:][0] :].sum()
+    trace = 0.1 * action(old, "dividends", row)[at_old[0] :].sum()
     if dividend <= _LEAST_DIVIDEND + trace or agreed.min() / split <= 1 + 1e-5:
         dividend = 0.0
     levels = action(old, "adjustments", row)[at_old] / action(new, "adjustments", row)[at_new]
@@ -109,8 +109,7 @@ def _agreed(scales: Floats) -> Floats:
     # One bar in the middle may be an old bad price that the adjustment happens to land on.
     if same[0] or same[-3:].any() or same.sum() > 1:
         return np.ones(1)
-    voters = scales[-_VOTERS:]
-    groups = [voters[abs(voters / each - 1) < _AGREEMENT] for each in voters]
+    groups = [scales[abs(scales / each - 1) < _AGREEMENT] for each in scales[-_RECENT:]]
     best = max(groups, key=lambda group: (len(group), -abs(np.log(_median(group)))))
     return best if len(best) > 1 else np.empty(0)
 

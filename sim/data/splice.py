@@ -126,9 +126,7 @@ def _carry_over(
     first, last = int(given[given >= start][0]), old.times[int(stored[-1])]
     day, notes = pd.Timestamp(last).date(), list[str]()
     if last < after and np.isnan(old.bars[row, CLOSE, -1]):
-        notes.append(
-            f"{symbol} has bars again. Those since {day} that the run went without stay out."
-        )
+        notes.append(f"{symbol} has bars again. The stored gap after {day} is not filled in.")
     if (found := restatement(old, new, row)) is None:
         if last == after:
             raise DataError(

@@ -67,6 +67,15 @@ def test_a_symbol_with_no_bars_for_two_weeks_is_kept_and_trades_on_its_return(st
     assert evals.replay(run.run_id, store=store).metrics.final_equity == 5_000 + 50 * 90
 
 
+def test_a_halt_does_not_pass_for_another_countrys_holidays(store):
+    def over_good_friday(days):
+        rows = pair(days, [100] * 8 + [None] * 5 + [100] * (days - 13))
+        return {name: own.shift(-5, "B") for name, own in rows.items()}
+
+    run = holding(store, over_good_friday(8))
+    assert go_on(run, over_good_friday(15)).new_bars == 7
+
+
 def buyer(view):
     return view["B"].buy(shares=1) if view.bar in (0, 28, 31) else None
 
@@ -185,6 +194,7 @@ REVISIONS = {
     "the only shared bar": ([100, 100, 100, 104], [N, N, N, 100, 101], 100, 0),
     "with a dividend": ([100, 100, 100, 104], [98, 98, 98, 98, 99], 100, 200),
     "upwards, with a dividend": ([100, 100, 100, 96], [98, 98, 98, 98, 99], 100, 200),
+    "three, with a dividend": ([100] * 4 + [130] * 3, [98] * 7 + [99], 100, 200),
     "with a split": ([100, 100, 100, 104], [50, 50, 50, 50, 51], 200, 0),
     "like a split": ([100, 100, 100, 200], [100, 100, 100, 100, 101], 100, 0),
     "like a split, twice": ([100, 100, 200, 200], [100, 100, 100, 100, 101], 100, 0),
