@@ -253,10 +253,10 @@ def test_the_demo_ends_with_a_verdict_against_fair_controls(shell, server, tmp_p
     assert "buy_and_hold" in (tmp_path / "runs" / "demo.html").read_text("utf-8")
     found = shell("demo --json", *server.flags()).json
     assert [(run["cash"], run["model_calls"]) for run in found["runs"]] == [(100_000, 0)] * 3
-    assert " ".join(ended.out.split()).endswith(found["sentence"])
+    assert found["sentence"] in " ".join(ended.out.split("\n\n")[-1].split())
     rows = {row["name"]: row for row in found["evaluation"]["leaderboard"]}
     assert rows["sma_cross (gated)"]["every"] == rows["always_buy (gated)"]["every"] == "15"
-    assert found["verdict"] in ("same", "cannot_tell")
+    assert found["verdict"] == "same"
 
 
 def test_a_demo_that_cannot_fetch_its_model_names_the_alternatives(shell, tmp_path):
