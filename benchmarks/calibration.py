@@ -1,131 +1,108 @@
-"""How often the verdict is wrong, on made-up suites whose true Sharpe ratios are known.
+"""How often the verdict is wrong, through the broker and the real controls.
 
-Each suite has ten long-or-flat agents, five years and no costs. The market has fat tails and
-clustered volatility, and positions last 20 days on average.
+Run it with: python -m benchmarks.calibration [--trials N] [--prices FOLDER]
+Each trial judges one agent alone with `compare`, over three years of a market with no edge: as one
+period or as six. Every other market rises, and the rest have no drift. Real markets are random
+days of the stocks in `--prices`, a CSV file each, and by default of the sample prices.
 """
 
 import argparse
-import math
+import itertools
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 
-from tradetrial.evals.stats import Contestant, intervals, pairwise, track, verdicts
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-AGENTS, YEAR, ALPHA = 10, 252, 0.05
-DAYS = pd.bdate_range("2019-01-01", periods=5 * YEAR)
-VOLATILITY = 0.01
-DRIFT = 0.5 * VOLATILITY / math.sqrt(YEAR)
-HOLDING_DAYS, RANDOM_TIMINGS = 20, 20
+from support import known_agents as known
+from support.markets import FREE
+from tradetrial.evals import compare
+from tradetrial.sim import backtest, load, sample
 
-
-def shocks(random):
-    """GARCH(1, 1) with Student's t of six degrees of freedom, and a variance of VOLATILITY**2."""
-    variance, found = 1.0, []
-    for draw in (random.standard_t(6, len(DAYS) + YEAR) / math.sqrt(6 / 4)).tolist():
-        found.append(math.sqrt(variance) * draw)
-        variance = 0.04 + 0.06 * found[-1] ** 2 + 0.9 * variance
-    return VOLATILITY * np.array(found[YEAR:])
+WARM_UP, BARS, PERIODS, REPEATS = known.YEAR, 3 * known.YEAR, 6, 4
+RANKERS = {
+    "noise": known.noise,
+    "high beta": known.high_beta,
+    "momentum": known.momentum,
+    "low volatility": known.low_volatility,
+}
+AGENTS = [*RANKERS, "favourites", "coin", "quitting coin"]
 
 
-def long_days(random):
-    """True on half of the days, in streaks."""
-    return (random.integers(2) + np.cumsum(random.random(len(DAYS)) < 1 / HOLDING_DAYS)) % 2 == 1
+def repeats_of(name, market, history, seed, periods):
+    """The agent, or for a coin that quits in its only period, several of it."""
+    if name in RANKERS:
+        return [known.Ranker(market, RANKERS[name](market, seed))]
+    if name == "favourites":
+        return [known.Ranker(market, known.favourites(market, seed, history))]
+    if name == "coin":
+        return [known.Coin(seed)]
+    count = REPEATS if periods == 1 else 1
+    return [known.Coin(REPEATS * seed + each, quits_at=0.02) for each in range(count)]
 
 
-def yearly_sharpe(mean, square):
-    return mean / math.sqrt(square - mean**2) * math.sqrt(YEAR)
-
-
-def true_sharpe(edge):
-    """Of an agent that is long on the half of the days whose mean return is higher by `edge`."""
-    return yearly_sharpe((DRIFT + edge) / 2, ((DRIFT + edge) ** 2 + VOLATILITY**2) / 2)
-
-
-def edge_for(lead):
-    """The edge that puts that agent `lead` above buy-and-hold, which is its best control."""
-
-    def gap(edge):
-        return true_sharpe(edge) - yearly_sharpe(DRIFT, DRIFT**2 + edge**2 + VOLATILITY**2) - lead
-
-    return brentq(gap, 0, VOLATILITY)
-
-
-def unskilled(random, market, repeats=1):
-    """The returns of an agent that is long on days chosen at random."""
-    return track([pd.Series(market * long_days(random), DAYS) for _ in range(repeats)])
-
-
-def null_suite(seed, repeats):
-    """All the agents and their one control time the market at random: equal true Sharpe ratios."""
-    random = np.random.default_rng([seed, repeats])
-    market = DRIFT + shocks(random)
-    control = unskilled(random, market)
-    agents = {str(number): unskilled(random, market, repeats) for number in range(AGENTS)}
-    judged = {name: Contestant(runs, random_timing=control) for name, runs in agents.items()}
-    found = verdicts(judged, alpha=ALPHA).values()
-    sharpe = intervals(agents["0"]).sharpe
+def judge(agents, market, periods, costs):
+    spans = np.array_split(market.times[WARM_UP:], periods)
+    results = [
+        backtest(agent, market, start=span[0], end=span[-1], **{} if costs else FREE)
+        for agent in agents
+        for span in spans
+    ]
+    row = compare({"agent": results})["agent"]
     return {
-        "any agent called better": any(each.outcome == "better" for each in found),
-        "the same without Holm's correction": any(
-            gap.p_above <= ALPHA for each in found for gap in each.differences.values()
-        ),
-        "any agent called worse": any(each.outcome == "worse" for each in found),
-        "any pair given a winner": len(pairwise(agents, alpha=ALPHA).tied_for_best) < AGENTS,
-        "Sharpe interval holds the true value": sharpe.low <= true_sharpe(0) <= sharpe.high,
+        "better": row.verdict == "better",
+        "worse": np.nan if costs else row.verdict == "worse",
+        "exposure": row.timing_exposure / row.exposure,
+        "turnover": row.timing_turnover / row.turnover,
     }
 
 
-def skilled_suite(seed, lead):
-    """One agent has an edge and nine have none. The controls are buy-and-hold and random timing."""
-    random, edge = np.random.default_rng([seed, 0]), edge_for(lead)
-    good_days = long_days(random)
-    market = DRIFT + np.where(good_days, edge, -edge) + shocks(random)
-    controls = {"buy_and_hold": track(pd.Series(market, DAYS))}
-    chance = unskilled(random, market, RANDOM_TIMINGS)
-    agents = {str(number): unskilled(random, market) for number in range(1, AGENTS)}
-    agents["skilled"] = pd.Series(market * good_days, DAYS)
-    judged = {name: Contestant(runs, controls, chance) for name, runs in agents.items()}
-    return {"found": verdicts(judged, alpha=ALPHA)["skilled"].outcome == "better"}
+def trials(real, rounds):
+    """Each round judges every agent on each kind of market. One round in five has costs."""
+    seeds = itertools.count()
+    for number, prices, periods, name in itertools.product(
+        range(rounds), ("real", "synthetic"), (1, PERIODS), AGENTS
+    ):
+        seed, rising, costs = next(seeds), number % 2, number % 5 == 4
+        if prices == "real":
+            market, history = known.without_edge(real, seed, WARM_UP + BARS, rising), real
+        else:
+            market = known.factor_market(seed, WARM_UP + BARS, sharpe=0.7 * rising)
+            history = known.factor_market(seed + 10**6)
+        found = judge(repeats_of(name, market, history, seed, periods), market, periods, costs)
+        yield {"agent": name, "prices": prices, "periods": periods, "rising": rising, **found}
 
 
-def report(title, outcomes):
-    """Print how often each outcome was true, with its 95% margin."""
-    print(title)
-    for name, rate in pd.DataFrame(outcomes).mean().items():
-        margin = 1.96 * math.sqrt(rate * (1 - rate) / len(outcomes))
-        print(f"  {name:40}{rate:7.1%} ± {margin:.1%}", flush=True)
+def report(table):
+    """Print the share of wrong verdicts, and random timing's figures over the agent's."""
+    columns = {
+        "trials": ("better", "size"),
+        "better": ("better", "mean"),
+        "without costs": ("worse", "count"),
+        "worse": ("worse", "mean"),
+        "exposure": ("exposure", "median"),
+        "turnover": ("turnover", "median"),
+    }
+    table = table.astype({"worse": float}).assign(all="all")
+    for keys in ["agent", "prices", "periods"], "agent", ["prices", "periods"], "rising", "all":
+        print(table.groupby(keys, sort=False).agg(**columns).round(3).to_string(), end="\n\n")
 
 
-def measure_cpu():
-    """The CPU time for all that a suite asks: verdicts, intervals and pairs."""
-    random = np.random.default_rng(0)
-    market = DRIFT + shocks(random)
-    start = time.process_time()
-    agents = {str(number): unskilled(random, market, 3) for number in range(AGENTS)}
-    *rules, chance = (unskilled(random, market) for _ in range(4))
-    controls = dict(zip("abc", rules, strict=True))
-    verdicts({name: Contestant(runs, controls, chance) for name, runs in agents.items()})
-    pairwise(agents)
-    for runs in agents.values():
-        intervals(runs)
-    print(f"One suite: {time.process_time() - start:.2f} s of CPU")
-
-
-def main(suites=500):
-    measure_cpu()
-    seeds = range(suites)
-    for repeats in (1, 3):
-        outcomes = [null_suite(seed, repeats) for seed in seeds]
-        report(f"No skill, repeats={repeats}, {suites} suites", outcomes)
-    for lead in (0.5, 1.0, 1.5, 2.0):
-        outcomes = [skilled_suite(seed, lead) for seed in seeds]
-        report(f"A true Sharpe ratio {lead} above the best control, {suites} suites", outcomes)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=70, help="for each agent and kind of market")
+    parser.add_argument("--prices", type=Path)
+    options = parser.parse_args()
+    if options.prices:
+        real = load([each for each in sorted(options.prices.glob("*.csv")) if each.stem != "SPY"])
+    else:
+        real = sample("AAPL", "IBM", "MSFT")
+    report(pd.DataFrame(trials(real, options.trials)))
+    print(f"{time.process_time():.0f} s of CPU")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--suites", type=int, default=500)
-    main(parser.parse_args().suites)
+    main()
