@@ -60,7 +60,7 @@ class Track:
         saturdays = days[:-1][
             (pd.DatetimeIndex(days[:-1]).day_of_week == 5) & (np.diff(days) == _DAY)
         ]
-        near = saturdays.searchsorted(days + _WEEK) > saturdays.searchsorted(days - _WEEK, "right")
+        near = saturdays.searchsorted(days + _WEEK) > saturdays.searchsorted(days - _WEEK)
         if near.all() or not near.any():
             return usual
         return float(1 / np.where(near, 1 / 365, 1 / 252).mean())
@@ -152,7 +152,7 @@ def _daily_over_cash(run: object) -> tuple[NDArray[np.datetime64], Floats, Float
     days, returns = _daily(run.returns if isinstance(run, OverCash) else run)
     if not isinstance(run, OverCash) or run.risk_free is None:
         return days, returns, returns
-    rates = _daily(run.risk_free.reindex(run.returns.dropna().index))[1]
+    rates = _daily(run.risk_free.reindex(run.returns.dropna().index, fill_value=0.0))[1]
     return days, returns, excess_returns(returns, rates)
 
 
@@ -195,9 +195,10 @@ def track(runs: Runs) -> Track:
         if not len(own):
             continue
         places = days.searchsorted(own)
-        at = np.arange(places[0], places[-1] + 1)
-        returns, excess = (np.bincount(places - at[0], each) for each in (whole, over_cash))
-        opens[at[0]], continued[at[1:]] = True, True
+        first, last = int(places[0]), int(places[-1])
+        at = np.arange(first, last + 1)
+        returns, excess = (np.bincount(places - first, each) for each in (whole, over_cash))
+        opens[first], continued[at[1:]] = True, True
         growth = np.log1p(np.maximum(returns, -1 + 1e-15))
         totals[:, at] += excess, excess**2, growth
         free = counts[at] < len(paths)
@@ -206,7 +207,7 @@ def track(runs: Runs) -> Track:
     rows = np.arange(min(len(paths), counts.max(initial=1)))[:, None] % counts
     mean, square, growth = totals / counts
     joined = np.take_along_axis(paths, rows, axis=0)
-    stretch = np.cumsum(_gaps(days) & ~continued)
+    stretch = (_gaps(days) & ~continued).astype(np.intp).cumsum()
     return Track(days.astype("datetime64[us]"), mean, square, growth, joined, opens, stretch)
 
 

@@ -16,6 +16,7 @@ from ..stats.skill import RunEvidence, skills
 from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord
 from .behaviour import agreement
 from .breakdowns import with_breakdowns
+from .closed_days import with_closed_days
 from .closest_stand_in import stand_in_notes, with_closest_stand_in
 from .curves import Curves
 from .factors import FactorFits
@@ -132,7 +133,7 @@ def score(
     factors: Factors | None = None,
 ) -> Evaluation:
     """Work out each row's figures, judge the agents, and check the thresholds."""
-    returns, alpha = _Returns(runs), record.alpha
+    returns, alpha = _Returns(with_closed_days(runs)), record.alpha
     fits = FactorFits(runs, factors, alpha)
     judged = [row for row, ok in returns.ok.items() if ok and row.role == "agent"]
     contests = {row.name: returns.contestant(row) for row in judged}

@@ -102,7 +102,7 @@ def outcome_of(
         return outcome
     simulation, curve = Simulation(market, settings), run.equity
     bar_data, levels = simulation.bar_data, curve["equity"].to_numpy(float)
-    start = market.times.searchsorted(bar_data.times[bar_data.first])
+    start = int(market.times.searchsorted(np.datetime64(bar_data.times[bar_data.first], "us")))
     times = market.times[start:][
         1 : len(bar_data.times) - bar_data.first if stopped else len(levels)
     ]

@@ -142,6 +142,20 @@ def test_drawdown_is_the_deepest_of_periods_that_are_years_apart():
     assert compare({"held": results})["held"].max_drawdown == pytest.approx(deepest)
 
 
+@pytest.mark.parametrize("rate", [None, 0.03])
+def test_stocks_beside_crypto_count_on_every_day_of_the_period(rate):
+    days = pd.date_range("2011", "2011-12-31")
+    coin = pd.Series(100 * 1.01 ** np.arange(365), days)
+    results = [
+        backtest(buy_and_hold(), data, start=2011, end=2011, risk_free=rate)
+        for data in (sample(), {"BTC": coin})
+    ]
+    row = compare({"held": results})["held"]
+    whole = np.sqrt(np.prod([1 + each.metrics.total_return for each in results])) - 1
+    assert (row.total_return, row.days) == (pytest.approx(whole), 364)
+    assert row.annual_return == pytest.approx((1 + whole) ** (365 / 364) - 1)
+
+
 def test_a_rows_curve_is_the_one_that_the_table_ranks():
     keys = {"sample": ["AAPL", "IBM"], "each_symbol": True, "periods": [2010, 2012]}
     found = evaluate(keys, agents=["sma_cross"])
