@@ -30,6 +30,7 @@ from .whatifs.fork import fork
 from .whatifs.forward import Forwarding, forward
 from .whatifs.regate import Regating, regate
 from .whatifs.replay import ReplayError, replay
+from .whatifs.resume import dry_run_resume, resume
 
 __all__ = [
     "Audit",
@@ -61,6 +62,7 @@ __all__ = [
     "diff",
     "dry_run",
     "dry_run_market",
+    "dry_run_resume",
     "dry_run_suite",
     "evaluate",
     "execute",
@@ -78,6 +80,7 @@ __all__ = [
     "regate",
     "replay",
     "replay_suite",
+    "resume",
     "run",
     "runs",
     "sql",

@@ -15,6 +15,11 @@ def p_value(value: float | None) -> str:
     return figure(value, ".3f").replace("0.000", "<0.001")
 
 
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, such as `1 call` or `1,200 calls`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def moment(value: object) -> str:
     """A date, with its time of day only if it has one."""
     return NOTHING if value is None else str(value).removesuffix(" 00:00:00")

@@ -27,11 +27,16 @@ class Simulation:
     """One run of one agent. If `run` raises, `result` still gives what happened until then.
 
     With `until`, the run stops at the close of that bar. Unlike the setting `end`, this leaves the
-    later data in place, so that an audit can see whether the agent reaches for it.
+    later data in place, so that an audit can see whether the agent reaches for it. `decided` says
+    of each of the run's first bars whether it had a decision, for a run that goes on from them.
     """
 
     def __init__(
-        self, market: Market, settings: Settings, until: np.datetime64 | None = None
+        self,
+        market: Market,
+        settings: Settings,
+        until: np.datetime64 | None = None,
+        decided: Schedule | None = None,
     ) -> None:
         self.settings = settings
         self.bar_data = BarData(market, settings)
@@ -39,11 +44,12 @@ class Simulation:
         """The market without the bars that the run may not use."""
         self._until = None if until is None else int(self.bar_data.times.searchsorted(until))
         self._every: Every = "bar"
+        self._decided = decided
         self._open_account()
 
     def _open_account(self) -> None:
         self.broker = Broker(self.bar_data, self.settings)
-        self._history = History(self.broker, np.zeros(len(self.bar_data.times), bool))
+        self.history = History(self.broker, np.zeros(len(self.bar_data.times), bool))
 
     def cadence(self, every: Every | None) -> Every:
         """How often an agent decides in this run, if `every` is its own choice."""
@@ -53,6 +59,8 @@ class Simulation:
         """The bars on which an agent with this `every` may decide, and the run's last bar."""
         every = self.cadence(every)
         due = calendar.schedule(self.bar_data.times, self.bar_data.first, every)
+        if self._decided is not None:
+            due[self.bar_data.first :][: len(self._decided)] = self._decided
         last, limit = len(due) - 1, self.settings.limit
         if limit and every != "signal" and len(bars := np.flatnonzero(due)) > limit:
             last = int(bars[limit])
@@ -74,19 +82,19 @@ class Simulation:
         on_signal = self._every == "signal"
         if on_signal and agent.triggered is None:
             raise SettingError("every='signal' needs an agent with a triggered(view) method.")
-        if self._history.span.stop > self.bar_data.first:
+        if self.history.span.stop > self.bar_data.first:
             # An earlier run's result still reads its own broker.
             self._open_account()
-        self._history.decided = due
+        self.history.decided = due
         if isinstance(agent, CodeAgent) and agent.arrays is not None and not on_signal:
-            self._history.signals = signals.compute(agent.arrays, self.bar_data)
-            signals.trade(self.broker, self._history.signals, due, last)
+            self.history.signals = signals.compute(agent.arrays, self.bar_data)
+            signals.trade(self.broker, self.history.signals, due, last)
         else:
             self._loop(agent, last, progress)
         return self.result()
 
     def _loop(self, agent: Agent, last: int, progress: OnDecision | None) -> None:
-        broker, history, first = self.broker, self._history, self.bar_data.first
+        broker, history, first = self.broker, self.history, self.bar_data.first
         cursor = Cursor(first)
         view, advance = View(broker, cursor), broker.entry_point("advance")
         decide, on_bar, due = agent.decide, agent.on_bar, history.decided.data
@@ -115,7 +123,7 @@ class Simulation:
 
     def _waiting(self, triggered: Callable[[View], object], on_bar: Decide | None) -> Decide:
         """Wrap `on_bar` so that it also strikes the bars with no trigger from the schedule."""
-        decided, first, made = self._history.decided, self.bar_data.first, 0
+        decided, first, made = self.history.decided, self.bar_data.first, 0
 
         def step(view: View) -> Answer:
             nonlocal made
@@ -130,7 +138,7 @@ class Simulation:
     def result(self) -> Result:
         """What has happened so far."""
         every = "day" if self._every == "bar" and self.bar_data.bars_a_year in (252, 365) else None
-        return Result(self._history, every or self._every)
+        return Result(self.history, every or self._every)
 
 
 class _LimitReached(Exception):

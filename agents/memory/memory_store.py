@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from datetime import time, timedelta
 from typing import Self, cast
@@ -68,7 +68,7 @@ class MemoryStore:
         self._states = np.empty((0, 5))
         self._pending: deque[_Pending] = deque()
         self._unreviewed = self._decisions = 0
-        self._period = self._current_period()
+        self._period, self._first_bar = self._current_period(), view.bar
         self._now: tuple[int, tuple[float, ...]] = -1, ()
         if memory.start_from is not None:
             self._inherit(memory.start_from)
@@ -77,6 +77,35 @@ class MemoryStore:
         """These memories and lessons, for a later stage of the run that has these settings."""
         self.memory = memory
         return self
+
+    def restore(self, equity: Sequence[float]) -> None:
+        """Hold the episodes and lessons that the trace shows, once that has a run's stored rows.
+
+        `equity` is the stored account's on each bar.
+        """
+        episodes: list[Episode] = []
+        self.lessons, revised = [], -1
+        for row in self._rows:
+            if row.decision_id < self._first_bar or row.event in ("recalled", "failed"):
+                continue
+            source = row.source_decision_id, row.known_at
+            if row.kind == "episode":
+                detail = json.loads(row.detail or "")
+                state = tuple(detail["features"])
+                episodes.append(Episode(row.text, state, detail["importance"], *source))
+                continue
+            # A reflection writes a row for each lesson that there is.
+            if row.decision_id != revised:
+                self.lessons, revised = [], row.decision_id
+            if row.event != "dropped":
+                self.lessons.append(Lesson(row.text, *source))
+        self._episodes = episodes[-_MOST_EPISODES:]
+        states = [[*each.features, each.importance] for each in self._episodes]
+        self._states = np.array(states).reshape(-1, self._states.shape[1])
+        self._unreviewed = min(self._unreviewed, len(self._episodes))
+        formed = {each.decision_id for each in episodes}
+        waiting = (each for each in self._pending if each.bar not in formed)
+        self._pending = deque(replace(each, equity=equity[each.bar]) for each in waiting)
 
     def _inherit(self, past: Past) -> None:
         now, mask = self._view.time, self._mask

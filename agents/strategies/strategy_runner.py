@@ -2,8 +2,9 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from ...sim import Proposal, ProposedOrder, View
 from ...sim.agent import AgentCode, as_agent, as_proposal, fresh
@@ -84,6 +85,22 @@ class StrategyRunner:
         moved = [asset.protect(**stops) for asset in view.assets if stops and asset.shares]
         trading = self.trade(view)
         return Proposal([*moved, *trading.orders], trading.reasoning)
+
+    def restore(self, name: str | None, parameters: Mapping[str, object]) -> None:
+        """Trade what a stored decision left trading, whatever the bounds would make of it now."""
+        if name != self.name and (name is None or name in self._strategies):
+            self.name, self._started = name, False
+            self.strategy = None if name is None else fresh(self._strategies[name])
+        now = self.parameters
+        numbers = {
+            key: value
+            for key, value in parameters.items()
+            if isinstance(value, int | float) and now.get(key, value) != value
+        }
+        # A strategy whose code has changed may no longer take these values.
+        with suppress(Exception):
+            if numbers and name == self.name:
+                self.strategy = dataclasses.replace(cast(Any, self.strategy), **numbers)
 
     def trade(self, view: View) -> Proposal:
         """The strategy's orders on this bar."""

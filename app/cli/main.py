@@ -30,6 +30,7 @@ from .commands.optimize import optimize
 from .commands.regate import regate
 from .commands.replay import replay
 from .commands.report import report
+from .commands.resume import resume
 from .commands.run import run
 from .commands.runs import runs
 from .commands.sql import sql
@@ -46,6 +47,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     demo,
     init,
     run,
+    resume,
     eval,
     sweep,
     optimize,

@@ -83,10 +83,26 @@ def comparison(runs: Sequence["Run"], labels: Sequence[str] = ()) -> list["Table
     return [table(["", *labels], rows, right=range(1, len(runs) + 1)), table(["", ""], notes)]
 
 
+def changes(run: "Run") -> list[str]:
+    """A line for each upgrade or edit within the run. Of many, the last five."""
+    from ...evals.runs.native_rows import native_rows
+    from ...evals.runs.provenance import describe_change
+
+    lines = [describe_change(row) for row in native_rows(run.changes)]
+    return [f"The table changes has {len(lines) - 5:,} earlier rows."] * (len(lines) > 5) + lines[
+        -5:
+    ]
+
+
 def as_json(run: "Run") -> dict[str, object]:
     """The run's row of the `runs` table, except that it counts only this command's calls."""
+    from ...evals.runs.native_rows import native_rows
+    from ...evals.runs.provenance import version_of
+
     row = run.record.row()
-    del row["result"]
+    del row["result"], row["agent_code"], row["model_settings"]
+    row |= {"version": version_of(run.record), "changes": native_rows(run.changes)}
+    row |= {"unchecked": run.unchecked} if run.unchecked else {}
     row |= {key: loads(str(row[key] or "null")) for key in ("agent_settings", "settings", "mask")}
     row["model_versions"] = run.record.versions()
     row["unanswered_calls"] = run.usage.unanswered_calls
@@ -101,7 +117,7 @@ def report(run: "Run", json: bool, *, stopped: bool = False) -> None:
         print_json(as_json(run))
     else:
         figures, conditions = comparison([run])
-        show(figures, "", conditions, "")
+        show(figures, "", conditions, "", *changes(run))
         if run.record.model:
             show(spending(run))
         if run.metrics.decisions:

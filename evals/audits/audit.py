@@ -15,13 +15,15 @@ from ...sim.data.derived import derived_names
 from ...sim.errors import DataError, SettingError
 from ...sim.result import TABLES
 from ...sim.values import read_count
+from ..formatting import counted
 from ..runs.journal import FileJournal
 from ..runs.keywords import MaxCost, OwnCode, StoreLike
 from ..runs.lookup import open_run
+from ..runs.past import recorded_replies
 from ..runs.plan import Plan
 from ..runs.progress import OnProgress
 from ..runs.result import Run
-from ..whatifs.replay import ReplayError, finished_plan, require_same
+from ..whatifs.replay import ReplayError, finished_plan, is_current, made_by, require_same
 from .leaks import Leak
 from .lookahead import AgentBuilder, LookAheadAudit
 from .memorisation import QUESTIONS, Memorisation, examine
@@ -43,6 +45,8 @@ class Audit:
     static: list[str]
     """Those that were not, and so could only be tested statistically."""
     memorisation: Memorisation | None = None
+    unchecked: tuple[str, ...] = ()
+    """What could not be checked, because other code made the run."""
 
     @property
     def passed(self) -> bool:
@@ -74,6 +78,7 @@ def audit(
     cuts = read_count("cuts", cuts)
     if model is not None and not memorisation:
         raise SettingError("The look-ahead audit asks no model. Add --memorisation to examine one.")
+    unchecked: tuple[str, ...] = ()
     if isinstance(run, Plan):
         plan, run_id = run, run.run_id()
         look_ahead = LookAheadAudit(plan, FileJournal(Path(store), run_id), build, progress)
@@ -81,8 +86,9 @@ def audit(
         stored = open_run(run, store=store)
         run_id, store = stored.run_id, stored.store
         plan = _plan(stored, data, build, given)
-        look_ahead = LookAheadAudit(plan, FileJournal(store, run_id), build, progress)
-        _require_reproduced(stored, look_ahead)
+        recorded = None if is_current(stored) else recorded_replies(stored)
+        look_ahead = LookAheadAudit(plan, FileJournal(store, run_id), build, progress, recorded)
+        unchecked = _unchecked(stored, look_ahead)
     dates = look_ahead.choose_cuts(cuts)
     if not dates:
         raise DataError("The run has no decision with a bar after it, so no future to change.")
@@ -101,6 +107,7 @@ def audit(
         derived,
         [name for name in (*plan.market.features, *plan.market.feeds) if name not in derived],
         examined,
+        unchecked,
     )
 
 
@@ -120,6 +127,25 @@ def _plan(run: Run, data: "DataSource | None", build: AgentBuilder | None, given
     if cut(market, plan.settings)[0].digest() != run.record.market:
         raise DataError(f"That is not the data that run {run.run_id} was made from.")
     return replace(plan, market=market)
+
+
+def _unchecked(run: Run, look_ahead: LookAheadAudit) -> tuple[str, ...]:
+    """It is today's code that is audited, so say where that is not the code that made the run."""
+    try:
+        _require_reproduced(run, look_ahead)
+    except ReplayError:
+        if look_ahead.recorded is None:
+            raise
+        return (
+            "Not checked: the stored decisions. Today's code makes others, and it is today's "
+            f"code that was audited. {made_by(run)}",
+        )
+    if count := look_ahead.reworded:
+        return (
+            f"Not checked: the stored words of {counted(count, 'request')}. Today's differ, and it "
+            f"is those that were audited. {made_by(run)}",
+        )
+    return ()
 
 
 def _require_reproduced(run: Run, look_ahead: LookAheadAudit) -> None:

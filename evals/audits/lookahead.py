@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.models.journal import Journal
+from ...agents.models.recorded import RecordedReplies
 from ...graphs.agent_kinds import BuiltAgent
 from ...sim import Market
 from ...sim.data.derived import derived_names, rederive
@@ -37,9 +38,13 @@ class LookAheadAudit:
     journal: Journal | None
     build: AgentBuilder | None
     progress: OnProgress | None = None
+    recorded: RecordedReplies | None = None
+    """For a run that other code made, its replies by position."""
 
     def __post_init__(self) -> None:
         self.full_run = self.execute(self.plan.market)
+        self.reworded = len(self.recorded.reworded) if self.recorded else 0
+        """How many of the run's own requests are in other words today."""
         self._bar_data = self.full_run.simulation.bar_data
         self._times = self._bar_data.times[self._bar_data.first :]
 
@@ -48,7 +53,7 @@ class LookAheadAudit:
         agent = self.plan.agent if self.build is None else self.build(market)
         plan = replace(self.plan, market=market, agent=agent, callbacks=())
         execution = BacktestExecution(
-            plan, "audit", until=until, journal=self.journal, dry_run=True
+            plan, "audit", until=until, journal=self.journal, dry_run=True, recorded=self.recorded
         )
         execution.run()
         return execution

@@ -4,12 +4,16 @@ from contextlib import AbstractContextManager
 from typing import Generic, TypeVar
 
 from ...agents.models import Interrupted
+from ...sim.data.symbol_history import warn
 from ...sim.errors import TradetrialError
 from ..store import Record, Store, StoreError
 from ..store.record import RESUME
 from .execution import Execution
+from .journal import FileJournal
 from .progress import OnProgress, Progress
+from .provenance import MADE_BY
 from .result import Run
+from .run_id import as_run_id
 
 R = TypeVar("R", bound=Run)
 
@@ -41,6 +45,9 @@ class Attempt(Generic[R]):
         """Execute the run and store it. An outage or a spent budget gives an interrupted one."""
         execution = self.execution
         opening = execution.opening_record(self.name)
+        if earlier := self.earlier:
+            # If this command is killed, the stored tables are still those of the earlier code.
+            opening = opening.model_copy(update=earlier.model_dump(include={*MADE_BY}))
         # A rule run has no reply to lose and none to follow, so it writes nothing until it ends.
         announced = execution.models is not None and not self._finished_before
         try:
@@ -72,19 +79,44 @@ class Attempt(Generic[R]):
         record = execution.closing_record(self.name, interruption)
         try:
             if not (interruption and self._finished_before):
-                self._save(record)
+                record = self._save(record)
         except (OSError, StoreError) as error:
             cause = str(getattr(error, "strerror", None) or error).rstrip(".")
             failure = f"Cannot write to {self.store.folder}: {cause}. Put that right. {RESUME}"
             record = execution.closing_record(self.name, interruption or failure)
         return execution.as_run(record, self.store)
 
-    def _save(self, record: Record) -> None:
+    def _save(self, record: Record) -> Record:
         earlier = self.earlier
+        kept = earlier and self._finished_before and self.store.is_sound(earlier)
+        if earlier and kept and earlier.result != record.result:
+            return self._save_beside(earlier, record)
         self.execution.save_inputs(self.store, record)
-        same = earlier and self._finished_before and earlier.result == record.result
-        if not (earlier and same and self.store.is_sound(earlier)):
+        if not (earlier and kept):
             self.store.save(record, self.execution.tables())
         elif record.model_copy(update={"stored_at": earlier.stored_at}) != earlier:
             self.store.update(record)
         self.store.set_latest(record.run_id)
+        return record
+
+    def _save_beside(self, earlier: Record, record: Record) -> Record:
+        """The same plan has given another result. That gets an id of its own, and both are kept."""
+        store, execution = self.store, self.execution
+        run_id = as_run_id([record.run_id, record.result])
+        while (taken := store.record(run_id)) and taken.forward_from:
+            run_id = as_run_id([run_id])
+        record = record.model_copy(update={"run_id": run_id})
+        with store.writing(run_id):
+            saved, own = FileJournal(store, earlier.run_id), FileJournal(store, run_id)
+            for call in execution.models.trace.model_calls if execution.models else ():
+                if (entry := saved.recall(call.key)) and not own.recall(call.key):
+                    own.save(entry)
+            execution.save_inputs(store, record)
+            store.save(record, execution.tables())
+        store.set_latest(run_id)
+        warn(
+            f"The same command gave another result than run {earlier.run_id}, which is kept. This "
+            f"one is run {run_id}. The agent depends on something outside the run, or a saved "
+            "reply was lost."
+        )
+        return record

@@ -16,9 +16,9 @@ class Parent(NamedTuple):
     """The run that another one was derived from."""
 
     run_id: str
-    relation: Literal["regate", "fork"]
+    relation: Literal["regate", "fork", "retry"]
     time: str | None = None
-    """Where a fork leaves it, in ISO form."""
+    """Where a fork or a retry leaves it, in ISO form."""
 
 
 class ForkChanges(TypedDict, total=False):

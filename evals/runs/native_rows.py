@@ -18,5 +18,5 @@ def native_rows(table: pd.DataFrame) -> list[Row]:
 
 def _native(column: "pd.Series[Any]") -> list[object]:
     values: Any = column.array
-    cells: list[object] = (values.to_pydatetime() if values.dtype.kind == "M" else values).tolist()
+    cells: list[object] = (values.to_pydatetime() if values.dtype.kind == "M" else column).tolist()
     return [None if gone else cell for cell, gone in zip(cells, values.isna(), strict=True)]

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from ...agents import Rulebook, load_rulebook
 from ...agents.models import Budget, ModelLike, Models, ModelSpec
 from ...agents.models.journal import Journal
+from ...agents.models.recorded import RecordedReplies
 from ...agents.models.roles import read_roles
 from ...agents.models.sources import ModelSource, resolve
 from ...agents.trace import Trace
@@ -51,6 +53,7 @@ class ModelAccess(TypedDict, total=False):
     budget: Budget | None
     offline: bool
     dry_run: bool
+    recorded: RecordedReplies | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,8 @@ class Plan:
     parent: Parent | None = None
     fork_points: tuple[ForkPoint, ...] = ()
     """A fork's changes, oldest first."""
+    retried: tuple[datetime, ...] = ()
+    """The time of each decision that erred and is asked again, once for each retry."""
 
     @property
     def source(self) -> ModelSource | None:
@@ -99,6 +104,7 @@ class Plan:
         if models := self.models():
             parts += [models.identity(), self.mask, self.aliases if self.mask else None]
         parts += self.parent or ()
+        parts += [time.isoformat() for time in self.retried]
         for point, stage in zip(self.fork_points, self.stages()[1:], strict=True):
             parts += [point.time.isoformat(), point.decision, stage.run_id()]
         return as_run_id(parts)
@@ -107,7 +113,14 @@ class Plan:
         """Models for one execution, or None for an agent that asks none, whatever was given."""
         if not any(uses_model(stage.agent) for stage in self.stages()):
             return None
-        return Models(self.model, roles=self.roles, repeat=self.repeat, trace=trace, **access)
+        return Models(
+            self.model,
+            roles=self.roles,
+            repeat=self.repeat,
+            trace=trace,
+            retried=self.retried,
+            **access,
+        )
 
     def prepare(self, models: Models | None, trace: Trace) -> Prepared:
         """A fresh copy of each stage's agent, behind its gate and the run's mask."""

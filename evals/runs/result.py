@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 
-_INTERNAL = ["mask", "settings", "market", "result"]
+_INTERNAL = ["mask", "settings", "market", "result", "agent_code", "model_settings"]
 
 
 def lazy_table(name: str) -> "cached_property[pd.DataFrame]":
@@ -61,6 +61,10 @@ class Run:
     """Each memory and lesson that was formed, recalled or dropped."""
     forward_decisions = lazy_table("forward_decisions")
     """When each decision of a forward test was made, and whether it was live."""
+    changes = lazy_table("changes")
+    """Each bar from which the run went on under another version, agent or model setting."""
+    unchecked: tuple[str, ...] = ()
+    """What `replay` could not check, on the run that it gives."""
 
     def __init__(
         self,

@@ -1,21 +1,27 @@
 """Running an agent and storing the result, or only estimating what that would cost."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self, Unpack
 
 from ...agents.models import Budget, Usage
 from ...graphs.agent_kinds import AgentLike
 from ...sim.data import DataSource
-from ...sim.errors import SettingError
+from ...sim.data.symbol_history import warn
+from ...sim.errors import SettingError, TradetrialError
 from ...sim.values import read_amount
-from ..store import Store
+from ..formatting import counted
+from ..store import Record, Store
 from .attempt import Attempt, writing
 from .backtest import BacktestExecution
+from .earlier import earlier_run, existing, forward_test_named, list_plan
 from .journal import FileJournal
 from .keywords import MaxCost, PlanKeywords, StoreLike
+from .past import past_to_finish, recorded_replies, stored_positions
 from .plan import Plan, plan
 from .progress import OnProgress
+from .provenance import current_version, version_of
 from .result import Run
 from .run_id import as_run_id
 from .swapped_weights import id_for_loaded_weights
@@ -37,9 +43,35 @@ def run(
     After an outage or a spent budget the run comes back as `interrupted`. Any other fault is
     raised, with the `run_id` and `store` of what was done.
     """
-    return execute(
-        plan(agent, data, **options), name=name, max_cost=max_cost, store=store, progress=progress
-    )
+    intended = plan(agent, data, **options)
+    if opened := existing(store):
+        _warn_of_stored_past(intended, store := opened)
+    return execute(intended, name=name, max_cost=max_cost, store=store, progress=progress)
+
+
+def _warn_of_stored_past(plan: Plan, store: Store) -> None:
+    """Say so if an upgrade has changed the requests of a run that the store has paid for."""
+    earlier = earlier_run(plan, store, certain=False)
+    if earlier is None or store.record(run_id := plan.run_id()):
+        return
+    trial = stored_execution(plan, run_id, store, dry_run=True)
+    # The run itself reports any fault, of the agent or of the store.
+    with suppress(TradetrialError):
+        trial.run()
+    with suppress(TradetrialError):
+        paid, bar_data = recorded_replies(earlier), trial.simulation.bar_data
+        asked = [call for call in trial.trace.model_calls if call.model_version == "dry run"]
+        again = (
+            stored_positions(asked, bar_data.times[bar_data.first :].tolist()).keys() & paid.keys
+        )
+        if again:
+            command = f"tradetrial resume {earlier.run_id}"
+            way = "finishes it" if earlier.status == "interrupted" else "shows it, for nothing"
+            warn(
+                f"This is about to pay again for {counted(len(again), 'call')} that run "
+                f"{earlier.run_id} has stored, under tradetrial {version_of(earlier.record)}. The "
+                f"requests have changed since. To keep that run, press Ctrl-C: `{command}` {way}."
+            )
 
 
 def execute(
@@ -59,17 +91,56 @@ def execute(
     run_id = plan.run_id()
     opened = store if isinstance(store, Store) else Store(store, create=True)
     run_id = id_for_loaded_weights(plan, run_id, opened)
+    if name and (test := forward_test_named(opened, name)):
+        warn(f"The name {name} stays with the forward test {test.run_id}. This run gets none.")
+        name = None
     while True:
         with writing(opened, run_id, progress):
             earlier = opened.record(run_id)
             if not (earlier and earlier.forward_from):
-                journal = FileJournal(opened, run_id, plan.parent and plan.parent.run_id)
-                execution = BacktestExecution(plan, run_id, journal=journal, budget=budget)
+                execution = stored_execution(plan, run_id, opened, budget=budget)
+                if not plan.stand_in:
+                    list_plan(opened, execution.spec, run_id, current_version())
                 if started:
                     started(execution)
                 return Attempt(execution, opened, name).run(progress)
         # `forward` has taken this id past the plan's end, and that record cannot be made again.
         run_id = as_run_id([run_id])
+
+
+def finish(
+    plan: Plan, run_id: str, store: Store, budget: Budget | None, progress: OnProgress | None
+) -> Run:
+    """Take a stored run from its record to the end of `plan`, under its own id."""
+    with writing(store, run_id, progress):
+        # Another process may have finished it while this one waited.
+        if (record := store.record(run_id)) and record.status in ("ok", "failed"):
+            return unchanged(record, store)
+        execution = stored_execution(plan, run_id, store, budget=budget)
+        return Attempt(execution, store, None).run(progress)
+
+
+def unchanged(record: Record, store: Store) -> Run:
+    """A finished run, for a command that had nothing to add to it."""
+    usage = Usage(0, 0, record.input_tokens, record.output_tokens, record.cost_usd)
+    return Run(record, store, usage=usage)
+
+
+def stored_execution(
+    plan: Plan,
+    run_id: str,
+    store: StoreLike,
+    *,
+    budget: Budget | None = None,
+    dry_run: bool = False,
+) -> BacktestExecution:
+    """An execution with the run's saved replies, which goes on from any record that it has."""
+    journal, past = FileJournal(store, run_id, plan.parent and plan.parent.run_id), None
+    if opened := existing(store):
+        past = past_to_finish(plan, opened, opened.record(run_id), journal)
+    return BacktestExecution(
+        plan, run_id, past=past, journal=journal, budget=budget, dry_run=dry_run
+    )
 
 
 def checked_name(name: str | None) -> str | None:
@@ -114,9 +185,11 @@ def dry_run(
 ) -> Estimate:
     """Estimate a run's calls, tokens and dollars. It needs no key, and stores nothing."""
     intended = plan(agent, data, **options)
-    run_id = intended.run_id()
-    execution = BacktestExecution(
-        intended, run_id, journal=FileJournal(store, run_id), dry_run=True
-    )
+    return estimate(intended, intended.run_id(), store)
+
+
+def estimate(plan: Plan, run_id: str, store: StoreLike) -> Estimate:
+    """What the run with this id has still to ask, to come to the end of `plan`."""
+    execution = stored_execution(plan, run_id, store, dry_run=True)
     execution.run()
     return Estimate.of(run_id, execution.result.metrics.decisions, execution.usage)

@@ -56,6 +56,7 @@ class Spec(TypedDict):
 
     parent: NotRequired[Parent]
     turns: NotRequired[list[ForkPointJson]]
+    retried: NotRequired[list[str]]
     agent: StoredAgent
     settings: dict[str, object]
     models: ModelsJson | None
@@ -81,6 +82,8 @@ def to_spec(plan: Plan) -> Spec:
         "aliases": plan.aliases,
         "repeat": plan.repeat,
     }
+    if plan.retried:
+        spec["retried"] = [time.isoformat() for time in plan.retried]
     if plan.parent is None:
         return spec
     points: list[ForkPointJson] = [
@@ -128,6 +131,7 @@ def from_spec(spec: Spec, market: Market, given: Mapping[str, object]) -> Plan:
         repeat=spec["repeat"],
         parent=Parent(*spec["parent"]) if "parent" in spec else None,
         fork_points=points,
+        retried=tuple(map(datetime.fromisoformat, spec.get("retried", ()))),
     )
 
 

@@ -53,7 +53,7 @@ class Record(BaseModel, frozen=True):
     parent: str | None = None
     """The run that this one was derived from."""
     relation: str | None = None
-    """How it was derived: `regate` or `fork`."""
+    """How it was derived: `regate`, `fork` or `retry`."""
     forked_at: datetime | None = None
     forward_from: datetime | None = None
     """The last bar that the run had before `forward` first took it further."""
@@ -77,6 +77,12 @@ class Record(BaseModel, frozen=True):
     """A digest of the outcome, by which a run that is executed again is seen to be unchanged."""
     stored_at: datetime = Field(default_factory=_now)
     """In UTC."""
+    version: str | None = None
+    """Of the tradetrial that made the run's latest bars. Release 0.1.0 stored none."""
+    agent_code: str | None = None
+    """A digest of the agent and the rulebook that made them, by which an edit is seen."""
+    model_settings: str | None = None
+    """As JSON, the server and the sampling settings of the model that made them."""
 
     def require_market(self) -> str:
         """The digest of a backtest's prices. Raises `SettingError` for a market of agents."""

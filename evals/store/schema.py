@@ -57,10 +57,19 @@ _FORWARD_COLUMNS = {
     "saved_at": "TIMESTAMP",
     "live": "BOOLEAN",
 }
+CHANGES = "changes"
+_CHANGE_COLUMNS = {
+    "time": "TIMESTAMP",
+    "kind": "VARCHAR",
+    "before": "VARCHAR",
+    "after": "VARCHAR",
+    "saved_at": "TIMESTAMP",
+}
 TABLES: dict[str, Columns] = {
     **RESULT_TABLES,
     **TRACE_TABLES,
     FORWARD: _FORWARD_COLUMNS,
+    CHANGES: _CHANGE_COLUMNS,
     **AUCTION_TABLES,
 }
 """What a run holds, without the `run_id` that each table has in the store."""

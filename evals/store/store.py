@@ -91,6 +91,8 @@ class Store:
         if not records:
             raise StoreError(f"There are no runs in {self.folder} yet.")
         if named := [record for record in records if run in ("latest", record.name)]:
+            # A scheduled `forward NAME` must not move to a later run of that name.
+            named.sort(key=lambda record: run == "latest" or not record.forward_from)
             return self._first_repeat(named[0], named) if named[0].kind == "auction" else named[0]
         # A mistyped name of a letter or two would be the start of some other run's id.
         match [each for each in records if len(run) > 3 and each.run_id.startswith(run.lower())]:

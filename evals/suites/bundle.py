@@ -66,7 +66,7 @@ def replay_suite(
     runs = [Run(each, opened) for each in finished]
     for run in runs:
         try:
-            replay(run, progress=progress)
+            run.unchecked = replay(run, progress=progress).unchecked
         except (ModelError, SettingError) as error:
             raise ReplayError(f"Run {run.run_id} cannot be replayed. {error}") from error
     return runs

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Unpack
 
-from ..runs.backtest import BacktestExecution
 from ..runs.journal import FileJournal
+from ..runs.lookup import open_run
+from ..runs.run import stored_execution
 from .keywords import SuiteKeywords
 from .suite_file import SuiteLike
 from .suite_plan import plan_suite
@@ -48,8 +49,13 @@ def dry_run_suite(
         one, journal = RowEstimate(name, 1), FileJournal(planned.store, task.run_id)
         if alike in unasked and not journal.entries():
             one = unasked[alike]
+        elif task.earlier and (stored := open_run(task.run_id, store=planned.store)).status in (
+            "ok",
+            "failed",
+        ):
+            one = RowEstimate(name, 1, cached_calls=len(stored.model_calls))
         elif task.uses_model:
-            execution = BacktestExecution(task.plan, task.run_id, journal=journal, dry_run=True)
+            execution = stored_execution(task.plan, task.run_id, planned.store, dry_run=True)
             execution.run()
             usage = execution.usage
             tokens = usage.input_tokens, usage.output_tokens

@@ -22,7 +22,7 @@ from ..runs.backtest import BacktestExecution
 from ..runs.plan import Plan
 from ..runs.progress import OnProgress
 from ..runs.result import Run
-from ..runs.run import execute
+from ..runs.run import execute, finish
 from ..runs.swapped_weights import id_for_loaded_weights
 from ..store import Store
 from ..store.suite_rows import Role
@@ -53,6 +53,8 @@ class Task:
     shifts: int
     """How many draws of random timing it gets."""
     seed: tuple[int, ...]
+    earlier: bool = False
+    """Whether `run_id` is that of a run which an earlier version of tradetrial began."""
 
     def for_worker(self) -> "Task":
         """Without the agent and the rulebook, which another process must build from `spec`."""
@@ -136,9 +138,16 @@ def run_task(
             run = Run(record, store, executed=plan)
         else:
             try:
-                run = execute(
-                    plan, max_cost=budget, store=store, progress=progress, started=started.append
-                )
+                if task.earlier and run_id == task.run_id:
+                    run = finish(plan, task.run_id, store, budget, progress)
+                else:
+                    run = execute(
+                        plan,
+                        max_cost=budget,
+                        store=store,
+                        progress=progress,
+                        started=started.append,
+                    )
             except RunStopped as stop:
                 run = stop.run
             calls = run.usage.calls

@@ -29,7 +29,7 @@ from ..runs.plan import Plan, check_roles, with_sampling
 from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..runs.run import execute
-from .replay import finished_plan, offline_backtest, reproduce
+from .replay import finished_plan
 
 _ORDER = re.compile(
     r"(buy|sell|short|cover)(?:\s+(?![\d.]+%?$)(\S+)|\s+(\d{3,}))?(?:\s+(\d*\.?\d+)\s*(%?))?", re.I
@@ -54,7 +54,7 @@ def fork(
     progress: OnProgress | None = None,
     **sampling: Unpack[ModelKeywords],
 ) -> Run:
-    """Store a run that repeats `run` until `at`, and goes on from there with the changes given.
+    """Store a run that has the past of `run` until `at`, and goes on with the changes given.
 
     `set` and `prompt` change the agent, as their flags do. `decision` replaces the first
     decision from `at` on: a proposal, orders, or text such as `buy AAPL 40%`. `original` holds
@@ -83,7 +83,7 @@ def fork(
     if (model is not None or roles) and not uses_model(changes.get("agent", current.agent)):
         raise SettingError(f"{parent.record.agent} asks no model, so there is none to change.")
     if model is not None:
-        changes["model"] = source = _in_place_of(current.model, model)
+        changes["model"] = source = in_place_of(current.model, model)
         plan = with_model(plan, source, time)
     if roles:
         own = read_roles(roles, changes.get("model", current.model))
@@ -92,8 +92,6 @@ def fork(
     if rulebook is not None or book is not current.rulebook:
         changes["rulebook"] = load_rulebook(book)
     forced = None if decision is None else _forced(decision, plan, parent, time)
-    # If the past did not repeat, its replies would be paid for again without a word.
-    reproduce(parent, offline_backtest(parent, plan))
     later = [_without(point, changes) for point in plan.fork_points[len(before) :]]
     points = (*before, ForkPoint(time, changes, forced), *later)
     forked = replace(
@@ -142,7 +140,7 @@ def _first_bar(run: Run, at: When | None) -> datetime:
     return times[times >= moment].iloc[0].to_pydatetime()
 
 
-def _in_place_of(before: "ModelLike | ModelSource | None", model: ModelLike) -> ModelSource:
+def in_place_of(before: "ModelLike | ModelSource | None", model: ModelLike) -> ModelSource:
     """As for a role, another model of the same provider is asked at the same server."""
     own, beside = (read_roles({"new": model}, each)["new"] for each in (None, before))
     # The run may be someone else's, and so may the server that it names.

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Unpack
 
-import numpy as np
 import pandas as pd
 
-from ...agents.models import Interrupted, ModelError, ModelLike
+from ...agents.models import Interrupted, ModelLike
 from ...agents.risk.rulebook import RulebookLike
 from ...graphs.agent_kinds import AgentLike
 from ...graphs.runtime.saved_proposals import SavedProposals
@@ -19,18 +18,21 @@ from ...sim.kernel.records import REASONS, RUN_ENDED
 from ...sim.settings import CommissionLike, SlippageLike
 from ..runs.attempt import writing
 from ..runs.backtest import BacktestExecution
+from ..runs.earlier import list_forward_test
 from ..runs.journal import FileJournal
 from ..runs.keywords import MaxCost, StoreLike
 from ..runs.lookup import open_run
+from ..runs.past import read_past
 from ..runs.plan import Plan
 from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..runs.run import as_budget
 from ..store.schema import FORWARD
+from .decision_times import keep_copy, new_times, stored_times
 from .fork import with_model
 from .live_score import LiveScore, live_score
 from .new_bars import with_new_bars
-from .replay import finished_plan, require_same
+from .replay import finished_plan, readable_tables
 
 
 @dataclass(frozen=True)
@@ -75,27 +77,25 @@ def forward(
         stored = open_run(found.run_id, store=found.store)
         stored.executed = found.executed
         given = {"rulebook": rulebook, "commission": commission, "slippage": slippage}
-        plan = _unbounded(finished_plan(stored, {"agent": agent, **given}), stored, model)
+        planned = finished_plan(stored, {"agent": agent, **given})
+        plan, started = _unbounded(planned, stored, model), _now()
+        journal = FileJournal(stored.store, stored.run_id)
+        past = read_past(
+            stored.record, readable_tables(stored, planned), limited=bool(planned.settings.limit)
+        ).with_journal(journal.entries())
         how = {"feeds": feeds, "benchmark": benchmark, "risk_free": risk_free, **reading}
-        market, notes = with_new_bars(stored.market, data, how, _now())
+        market, notes = with_new_bars(stored.market, data, how, started)
         plan = replace(plan, market=market)
-        journal, budget = FileJournal(stored.store, stored.run_id), as_budget(max_cost)
-        # Offline first, so that nothing is paid until the past is seen to repeat.
-        execution = BacktestExecution(plan, stored.run_id, journal=journal, offline=True)
+        execution = BacktestExecution(
+            plan, stored.run_id, past=past, journal=journal, budget=as_budget(max_cost)
+        )
         try:
-            execution.run()
-        except ModelError:
-            _require_past(stored, execution)
-            execution = BacktestExecution(plan, stored.run_id, journal=journal, budget=budget)
-            try:
-                execution.run(progress)
-            except Interrupted as error:
-                raise Interrupted(f"{error} The run stays as it was.") from None
-        _require_past(stored, execution)
-        known = len(stored.equity)
-        done = _save(stored, execution)
+            execution.run(progress)
+        except Interrupted as error:
+            raise Interrupted(f"{error} The run stays as it was.") from None
+        done = _save(stored, execution, journal, started)
     return Forwarding(
-        done, len(done.equity) - known, _due(done), live_score(execution, done), notes
+        done, len(done.equity) - past.bars, _due(done), live_score(execution, done), notes
     )
 
 
@@ -118,30 +118,25 @@ def _unbounded(plan: Plan, run: Run, model: "ModelLike | None") -> Plan:
     return replace(plan, settings=plan.settings.model_copy(update={"end": None, "limit": None}))
 
 
-def _require_past(stored: Run, execution: BacktestExecution) -> None:
-    for name in ("decisions", "fills", "equity"):
-        old = getattr(stored, name)
-        require_same(stored, name, old, execution.table(name).iloc[: len(old)])
-
-
-def _save(stored: Run, execution: BacktestExecution) -> Run:
-    before, market, now = stored.record, execution.simulation.market, _now()
+def _save(
+    stored: Run, execution: BacktestExecution, journal: FileJournal, started: datetime
+) -> Run:
+    before = stored.record
     began = before.forward_from or before.last_bar
     record = execution.closing_record(stored.name).model_copy(update={"forward_from": began})
-    decisions, marks = execution.table("decisions"), stored.table(FORWARD)
-    new = decisions[(decisions["time"] >= began) & ~decisions["time"].isin(marks["time"])]
-    live = (new["time"] == record.last_bar) & bool(np.datetime64(now) < market.outcome_time())
-    new = new[["decision_id", "time"]].assign(saved_at=now, live=live)
-    # The run's own last decision counts only if it is still ahead of its outcome.
-    new = new[live | (new["time"] > began)].astype(marks.dtypes)
-    marks = pd.concat([marks, new], ignore_index=True)
+    marks = stored_times(stored)
+    new = new_times(execution, journal, marks, began, (started, _now()))
+    marks = pd.concat([marks, new], ignore_index=True).astype({"decision_id": int, "live": bool})
     if len(new) or record.last_bar != before.last_bar or not stored.store.is_sound(before):
+        list_forward_test(stored.store, record)
         execution.save_inputs(stored.store, record)
         stored.store.save(record, execution.tables() | {FORWARD: marks})
         if before.market:
             stored.store.remove_unused_market(before.market)
     else:
         record = before
+    if record.forward_from:
+        keep_copy(stored, marks)
 
     def table(name: str) -> pd.DataFrame:
         return marks if name == FORWARD else execution.table(name)

@@ -1,25 +1,33 @@
 """Executing a stored run again, from the store alone."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Unpack, cast
 
 import pandas as pd
 
+from ...agents.models import ModelError
+from ...agents.models.recorded import RecordedReplies
 from ...agents.risk.rulebook import RulebookLike
 from ...graphs.agent_kinds import AgentLike
 from ...graphs.runtime.saved_proposals import SavedProposals
-from ...sim.errors import TradetrialError
+from ...sim.errors import AgentError, TradetrialError
 from ..auction.execution import AuctionExecution
 from ..auction.plan import AuctionPlan, AuctionSpec
+from ..formatting import counted, moment
 from ..runs.backtest import BacktestExecution
 from ..runs.execution import Execution
 from ..runs.journal import FileJournal
 from ..runs.keywords import OwnCosts, StoreLike
 from ..runs.lookup import open_run
+from ..runs.past import PAST_TABLES, ReadTable, StoredPast, read_past, recorded_replies
 from ..runs.plan import Plan
 from ..runs.progress import OnProgress
+from ..runs.provenance import Provenance, current_version, version_of
 from ..runs.result import Run
+from ..runs.run import unchanged
+from ..store.checksums import Damaged
 from ..store.parquet import encodable
 from .table_comparison import first_difference
 
@@ -45,25 +53,121 @@ def replay(
     """Execute a run from its saved data and replies, and raise unless every table is the same.
 
     It needs no network, key or data file, and it changes nothing. What the store cannot keep is
-    passed again: your own `agent`, `rulebook`, `commission` or `slippage`.
+    passed again: your own `agent`, `rulebook`, `commission` or `slippage`. Of a run that another
+    version made, it checks what it still can, and the result's `unchecked` says what it could not.
     """
     found = open_run(run, store=store)
     stored = open_run(found.run_id, store=found.store)
     require_finished(stored)
+    unchecked: list[str] = []
     if stored.record.kind == "auction":
         execution = _offline_auction(stored, given)
-    else:
+        reproduce(stored, execution, progress)
+    elif is_current(stored):
         execution = offline_backtest(stored, stored.plan_with(given))
-    reproduce(stored, execution, progress)
+        reproduce(stored, execution, progress)
+    else:
+        execution, unchecked = _replay_older(stored, stored.plan_with(given), progress)
+    if unchecked:
+        again = unchanged(stored.record, stored.store)
+        again.unchecked = tuple(unchecked)
+        return again
     record = execution.closing_record(stored.name)
     record = record.model_copy(update={"forward_from": stored.record.forward_from})
     return execution.as_run(record, stored.store)
 
 
-def offline_backtest(stored: Run, plan: Plan) -> BacktestExecution:
+def is_current(run: Run) -> bool:
+    """Whether this version of tradetrial made all of a run, with one agent."""
+    return version_of(run.record) == current_version() and run.changes.empty
+
+
+def made_by(run: Run) -> str:
+    """A sentence that names the versions that made a run."""
+    changes = run.changes[run.changes["kind"] == "tradetrial"]
+    versions = dict.fromkeys([*changes["before"], version_of(run.record)])
+    return (
+        f"It was made by tradetrial {' and then '.join(versions)}, and this is {current_version()}."
+    )
+
+
+def other_requests(run: Run, count: int) -> str:
+    """What cannot be checked of replies that were matched by their position."""
+    return (
+        f"Not checked: whether the model would answer the same to {counted(count, 'request')} "
+        f"that today's code words differently. The saved replies stood in. {made_by(run)}"
+    )
+
+
+def _replay_older(
+    stored: Run, plan: Plan, progress: OnProgress | None
+) -> tuple[BacktestExecution, list[str]]:
+    """Saved replies answer by position. If an upgrade or an edit within the run keeps it from
+    coming out the same, the part since the last of those is checked, on top of the record."""
+    replies, unchecked = recorded_replies(stored), list[str]()
+    try:
+        execution = offline_backtest(stored, plan, replies)
+        reproduce(stored, execution, progress)
+    except (ReplayError, ModelError, AgentError) as error:
+        if stored.changes.empty:
+            raise ReplayError(f"{error} {_stored_orders(stored, plan)} {made_by(stored)}") from None
+        since = stored.changes["time"].iloc[-1].to_pydatetime()
+        past, replies = read_past(stored.record, stored.table, since), recorded_replies(stored)
+        replies = replace(replies, until=past.replies.until)
+        execution = offline_backtest(stored, plan, replies, past)
+        reproduce(stored, execution, progress)
+        unchecked.append(
+            f"Not checked: the decisions before {moment(since)}, which earlier code made, and "
+            f"today's makes otherwise. {_stored_orders(stored, plan)} {made_by(stored)}"
+        )
+    if replies.reworded:
+        unchecked.append(other_requests(stored, len(replies.reworded)))
+    return execution, unchecked
+
+
+def _stored_orders(stored: Run, plan: Plan) -> str:
+    """Whether the broker, at least, does what it did."""
+    past = read_past(stored.record, stored.table)
+    execution = offline_backtest(stored, plan, past.replies, past)
+    execution.run()
+    return f"Its stored orders give {'other' if execution.restated else 'the same'} fills today."
+
+
+def offline_backtest(
+    stored: Run, plan: Plan, replies: RecordedReplies | None = None, past: StoredPast | None = None
+) -> BacktestExecution:
     """An execution of `plan` that has the run's saved replies, and may ask for no others."""
     journal = FileJournal(stored.store, stored.run_id)
-    return BacktestExecution(plan, stored.run_id, journal=journal, offline=True)
+    past = past and replace(past, replies=replies or past.replies)
+    return BacktestExecution(
+        plan, stored.run_id, past=past, journal=journal, offline=True, recorded=replies
+    )
+
+
+def readable_tables(stored: Run, plan: Plan) -> ReadTable:
+    """A run's tables. One that is damaged is made again, if its replies give the same run."""
+    tables: dict[str, pd.DataFrame] = {}
+    damage: Damaged | None = None
+    for name in PAST_TABLES:
+        try:
+            tables[name] = stored.table(name)
+        except Damaged as error:
+            damage = error
+    if damage is None:
+        return tables.__getitem__
+    past = StoredPast(Provenance.of(stored.record), recorded_replies(stored))
+    execution = offline_backtest(stored, plan, past=past)
+    try:
+        execution.run()
+    except TradetrialError:
+        raise damage from None
+    figures = stored.record.metrics.get("final_equity"), execution.result.metrics.final_equity
+    if (figures[0] and not math.isclose(figures[0], figures[1])) or any(
+        first_difference(tables[name], execution.table(name))
+        for name in tables.keys() & {"fills", "equity"}
+    ):
+        raise damage
+    return lambda name: tables[name] if name in tables else execution.table(name)
 
 
 def _offline_auction(stored: Run, given: Mapping[str, object]) -> AuctionExecution:
@@ -84,7 +188,7 @@ def require_finished(run: Run) -> None:
     if run.status not in ("ok", "failed"):
         raise ReplayError(
             f"Run {run.run_id} is {run.status}, so there is no result to work from. "
-            "Finish it with the command that started it."
+            f"Finish it with `tradetrial resume {run.run_id}`, or the command that started it."
         )
 
 
@@ -102,6 +206,12 @@ def finished_plan(run: Run, given: Mapping[str, object]) -> Plan:
     """A finished run's plan, with the `given` Python objects or those that this process used."""
     run.require_backtest()
     require_finished(run)
+    return stored_plan(run, given)
+
+
+def stored_plan(run: Run, given: Mapping[str, object]) -> Plan:
+    """As `finished_plan`, for a run of any status."""
+    run.require_backtest()
     live, given = run.executed, {key: each for key, each in given.items() if each is not None}
     if live is None:
         return run.plan_with(given)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from ...agents import Rulebook
 from ...agents.risk.gate import Gate
@@ -85,6 +85,11 @@ class GatedAgent(ABC):
     @abstractmethod
     def decide(self, view: View) -> Answer:
         """This bar's decision, as the gate leaves it."""
+
+    def relive(self, view: View, stored: Decision) -> None:
+        """Go through a decision that is already made, for the state that it leaves in the agent."""
+        with suppress(Exception):
+            self.decide(view)
 
 
 class GatedCode(GatedAgent):

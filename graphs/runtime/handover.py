@@ -8,11 +8,12 @@ from datetime import datetime
 import numpy as np
 
 from ...agents.risk.gate import Gate
-from ...sim import Proposal, View
+from ...sim import Decision, Proposal, View
 from ...sim.account import Account
 from ...sim.agent import Answer, as_proposal
 from ...sim.settings import Every
 from .gated import GatedAgent
+from .session import Session
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ class ForkedAgent:
     def _agent(self) -> GatedAgent:
         return self._stages[self._begun - 1].agent
 
+    @property
+    def session(self) -> Session:
+        """That of the stage that the run is in."""
+        return self._agent.session
+
     def _begin_next(self) -> None:
         stage = self._stages[self._begun]
         self._open.close()
@@ -94,6 +100,14 @@ class ForkedAgent:
             if gate is not self._agent.session.gate:
                 gate.watch()
         return self._agent.on_bar(view)
+
+    def relive(self, view: View, stored: Decision) -> None:
+        """As `GatedAgent.relive`."""
+        forced, self._forced = self._forced, None
+        if forced is None:
+            self._agent.relive(view, stored)
+        elif self.session.memory_store:
+            self.session.memory_store.remember(stored)
 
     def decide(self, view: View) -> Answer:
         if self._forced is None:

@@ -1,7 +1,7 @@
 """Making any kind of agent ready for one backtest."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,8 @@ from ...agents.models import Models, guard
 from ...agents.risk.rulebook import RulebookLike
 from ...agents.trace import Trace
 from ...sim import Result, Simulation
-from ...sim.agent import CodeAgent
+from ...sim.account import Account
+from ...sim.agent import Agent, CodeAgent
 from ...sim.backtest import OnDecision
 from ...sim.errors import AgentError, SettingError
 from ...sim.tracebacks import locate
@@ -44,18 +45,23 @@ class Prepared:
         """The rules at the start of the run."""
         return self.agent.rulebook
 
-    def run(self, simulation: Simulation, progress: OnDecision | None = None) -> Result:
-        """Run it from the first bar to the last."""
+    def run(
+        self,
+        simulation: Simulation,
+        progress: OnDecision | None = None,
+        wrap: Callable[[GatedAgent | ForkedAgent, Account], Agent] | None = None,
+    ) -> Result:
+        """Run it from the first bar to the last. `wrap` gives the agent to run in its place."""
         first = self.agent
         agent = ForkedAgent(self.stages) if len(self.stages) > 1 else first
         try:
             with guard():
                 every = simulation.cadence(agent.every)
-                if isinstance(agent, GatedCode) and agent.needs_no_gate(every):
+                if not wrap and isinstance(agent, GatedCode) and agent.needs_no_gate(every):
                     return simulation.run(agent.code, progress)
-                agent.set_up(simulation.account(every))
+                agent.set_up(account := simulation.account(every))
                 with agent.running():
-                    return simulation.run(agent, progress)
+                    return simulation.run(wrap(agent, account) if wrap else agent, progress)
         except (AgentError, SettingError) as error:
             locate(error, first.code.source if isinstance(first, GatedCode) else None)
             raise

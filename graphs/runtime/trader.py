@@ -160,15 +160,27 @@ class GraphTrader(GatedAgent):
         return runner.trade(view) if runner and not account.due[account.cursor.bar] else None
 
     def decide(self, view: View) -> Decision:
+        decision = self._run_graph(view)
+        if self.session.memory_store:
+            self.session.memory_store.remember(decision)
+        return decision
+
+    def relive(self, view: View, stored: Decision) -> None:
+        with suppress(Exception):
+            self._run_graph(view)
+        runner, approved = self.session.strategy_runner, stored.approved
+        if runner and approved:
+            runner.restore(approved.strategy, approved.parameters or {})
+        if self.session.memory_store:
+            self.session.memory_store.remember(stored)
+
+    def _run_graph(self, view: View) -> Decision:
         context, bar = self.context(), self._account.cursor.bar
         if bar in self._asked:
             state = self._asked.pop(bar).result()
         else:
             state = self._invoke(context, self._first_state())
-        decision = self._conclude(state, context, view)
-        if self.session.memory_store:
-            self.session.memory_store.remember(decision)
-        return decision
+        return self._conclude(state, context, view)
 
     def _first_state(self) -> TradingState:
         built_in, shown = TRIGGERS.values(), self.session.shown

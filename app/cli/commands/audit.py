@@ -110,6 +110,8 @@ def _look_ahead(found: "Audit") -> None:
         show("", f"Computed again from the changed data: {', '.join(found.recomputed)}.")
     if found.static:
         show("", f"Not given as functions, so only screened: {', '.join(found.static)}.")
+    for line in found.unchecked:
+        show("", line)
     if not found.leaks:
         show("", "It cannot see a false timestamp, or data that your own code holds or fetches.")
 

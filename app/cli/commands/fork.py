@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from ...progress import progress_line
-from ...terminal.backtest import comparison, report
+from ...terminal.backtest import changes, comparison, report
 from ...terminal.output import JsonFlag, show
 from ...terminal.summaries import spending, store_flag
 from ..flags import DEFAULT_STORE, ModelFlags, RunArgument, StoreFlag, flag, grouped
@@ -63,7 +63,7 @@ def fork(
     if json or done.status != "ok":
         return report(done, json)
     figures, conditions = comparison([parent, done], ["before", "fork"])
-    show(figures, "", conditions, "")
+    show(figures, "", conditions, "", *changes(done))
     if done.record.model:
         show(spending(done))
     pair = f"{parent.run_id} {done.run_id}{store_flag(store)}"

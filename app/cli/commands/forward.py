@@ -6,7 +6,7 @@ import typer
 
 from ....evals.formatting import figure, moment, p_value
 from ...progress import progress_line
-from ...terminal.backtest import as_json
+from ...terminal.backtest import as_json, changes
 from ...terminal.decisions import order_terms
 from ...terminal.output import JsonFlag, print_json, show
 from ...terminal.summaries import exit_unless_ok, spending
@@ -102,4 +102,4 @@ def _lines(done: "Forwarding", orders: list["Row"]) -> list[str]:
         ]
         shown = "shown" if live.skill == "shown" else "not shown so far"
         lines.append(f"Skill is {shown}: {'; '.join(tests)}. You may look as often as you like.")
-    return lines + [spending(run)] * bool(run.record.model)
+    return lines + changes(run) + [spending(run)] * bool(run.record.model)

@@ -27,9 +27,22 @@ def replay(
         with progress_line() as progress:
             runs = evals.replay_suite(suite, store=store, progress=progress)
         same = f"All {len(runs):,} runs came out the same: every decision, order and fill."
-        print_json({"runs": [each.run_id for each in runs]}) if json else show(same)
+        unchecked = {each.run_id: each.unchecked for each in runs if each.unchecked}
+        if unchecked:
+            same = f"All {len(runs):,} runs came out the same in all that could be checked."
+            first = next(iter(unchecked))
+            same += (
+                f" {len(unchecked):,} were checked in part, such as {first}. {unchecked[first][0]}"
+            )
+        found = {"runs": [each.run_id for each in runs], "unchecked": unchecked}
+        print_json(found) if json else show(same)
         return
     with progress_line() as progress:
         again = evals.replay(run, agent=agent, rulebook=rulebook, store=store, progress=progress)
-    note(f"Run {again.run_id} came out the same: every decision, order and fill.")
+    extent = (
+        " in all that could be checked" if again.unchecked else ": every decision, order and fill"
+    )
+    note(f"Run {again.run_id} came out the same{extent}.")
+    for line in again.unchecked:
+        note(line)
     printer_for(again.record).report(again, json)

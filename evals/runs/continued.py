@@ -1,0 +1,130 @@
+"""An agent that goes on from a stored past.
+
+Through the past the agent runs only so that its state is built up again. What it decides there,
+and any fault that it raises, gives way to the stored decisions and their orders.
+"""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+
+from ...agents.trace import Trace
+from ...graphs.runtime.gated import GatedAgent
+from ...graphs.runtime.handover import ForkedAgent
+from ...graphs.runtime.saved_proposals import read_proposal
+from ...sim import Decision, Proposal, ProposedOrder, Simulation, View
+from ...sim.account import Account
+from ...sim.agent import Answer, as_decision
+from ...sim.kernel.records import REASONS, SPLIT
+from ...sim.order_validation import BRACKETS
+from ...sim.proposals import Halt
+from ...sim.restatement import restate, working_orders
+from .native_rows import Row, native_rows
+from .past import StoredPast
+
+_SIZES = ("weight", "cash_fraction", "shares")
+
+
+class ContinuedAgent:
+    """An `Agent` that places a past's stored orders, and is `agent` from then on."""
+
+    def __init__(
+        self,
+        past: StoredPast,
+        simulation: Simulation,
+        trace: Trace,
+        agent: GatedAgent | ForkedAgent,
+        account: Account,
+    ) -> None:
+        self.every = agent.every
+        self.working: set[int] | None = None
+        """The orders that were working at the end of the past, once the run has got there."""
+        self.restated = False
+        """Whether today's broker made another account of the stored orders."""
+        self._past, self._history, self._trace = past, simulation.history, trace
+        self._agent, self._account = agent, account
+        tables, bar_data = past.books.tables, simulation.bar_data
+        self._decisions = {row["decision_id"]: row for row in native_rows(tables["decisions"])}
+        orders = tables["orders"]
+        orders = orders[orders["origin"].isin(["agent", "halt"]) & orders["decision_id"].isna()]
+        bars = bar_data.times.searchsorted(orders["time"].to_numpy()) - bar_data.first
+        self._between: dict[int, list[Row]] = defaultdict(list)
+        for bar, row in zip(bars.tolist(), native_rows(orders), strict=True):
+            self._between[bar].append(row)
+        splits = bar_data.events[bar_data.events["kind"] == SPLIT]
+        self._last_split = {
+            bar_data.market.symbols[each["symbol"]]: each["bar"] - bar_data.first for each in splits
+        }
+
+    def triggered(self, view: View) -> bool:
+        if view.bar >= self._past.decided:
+            return self._agent.triggered(view)
+        with suppress(Exception):
+            self._agent.triggered(view)
+        self._account.follow(view)
+        due = self._account.due[self._account.cursor.bar] = view.bar in self._decisions
+        return due
+
+    def on_bar(self, view: View) -> Answer:
+        past, bar = self._past, view.bar
+        if bar >= past.watched:
+            if self.working is None:
+                self._end_past()
+            return self._agent.on_bar(view)
+        own: Proposal | None = None
+        with suppress(Exception):
+            answer = self._agent.on_bar(view)
+            own = None if answer is None else as_decision(answer).approved
+        if bar in self._between:
+            self._place(self._between[bar], own or Proposal(), bar)
+        if bar in self._decisions:
+            decision = _decision(self._decisions[bar])
+            self._agent.relive(view, decision)
+            self._history.act(decision, bar)
+        if bar == past.bars - 1:
+            self._end_past()
+        return None
+
+    def decide(self, view: View) -> Answer:
+        return None if view.bar < self._past.decided else self._agent.decide(view)
+
+    def _place(self, rows: list[Row], own: Proposal, bar: int) -> None:
+        """Orders between decisions are stored only as rows, which lack `expires`, and whose prices
+        a later split has changed. Where the agent still gives the order, that fills the gap."""
+        given = [order for order in own.orders if order.action != "hold"]
+        pairs = [(row, _order(row)) for row in rows]
+        for at, ((row, stored), order) in enumerate(zip(pairs, given, strict=False)):
+            terms = ("symbol", "action", *_SIZES)
+            if all(getattr(order, name) == getattr(stored, name) for name in terms):
+                split = self._last_split.get(stored.symbol, -1) > bar
+                pairs[at] = row, order if split else replace(stored, expires=order.expires)
+        for (origin, note), group in groupby(pairs, lambda p: (p[0]["origin"], p[0]["note"])):
+            placed = Proposal([order for _, order in group], note or "")
+            self._history.act((Halt if origin == "halt" else Decision)("ok", placed, placed), None)
+
+    def _end_past(self) -> None:
+        past = self._past
+        self.restated = restate(self._history, past.books)
+        self.working = working_orders(self._history)
+        # In place, since the agent's parts hold these lists.
+        self._trace.rulings[:], self._trace.memories[:] = past.trace.rulings, past.trace.memories
+        if memory_store := self._agent.session.memory_store:
+            memory_store.restore(past.books.tables["equity"]["equity"].tolist())
+
+
+def _decision(row: Row) -> Decision:
+    proposal, approved = (
+        row[name] and read_proposal(row[name]) for name in ("proposal", "approved")
+    )
+    return Decision(row["status"], proposal, approved, row["error"])
+
+
+def _order(row: Row) -> ProposedOrder:
+    if row["reason"] not in REASONS:
+        # It was refused as making no sense, and the table has none of its terms.
+        return ProposedOrder(row["symbol"], row["action"], shares=-1)
+    terms = {name: row[name] for name in (*_SIZES, *BRACKETS, "trail")}
+    return ProposedOrder(
+        row["symbol"], row["action"], limit=row["limit_price"], stop=row["stop_price"], **terms
+    )

@@ -1,0 +1,131 @@
+"""Finishing a stored run from its record, and asking again where its decisions erred."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Unpack
+
+from ...agents.models import ModelLike
+from ...agents.models.sources import ModelSource
+from ...agents.models.spec import ModelKeywords
+from ...agents.risk.rulebook import RulebookLike
+from ...graphs.agent_kinds import AgentLike
+from ...sim.data.symbol_history import warn
+from ...sim.errors import SettingError, unknown
+from ...sim.settings import CommissionLike, SlippageLike
+from ..formatting import counted, dollars, moment
+from ..runs.keywords import MaxCost, StoreLike
+from ..runs.lineage import Parent
+from ..runs.lookup import open_run
+from ..runs.native_rows import native_rows
+from ..runs.plan import Plan, with_sampling
+from ..runs.progress import OnProgress
+from ..runs.result import Run
+from ..runs.run import Estimate, as_budget, estimate, execute, finish, unchanged
+from .fork import in_place_of, with_model
+from .replay import stored_plan
+
+
+class ResumeKeywords(ModelKeywords, total=False):
+    """What `resume` takes besides the run: its model's settings, and its Python objects again."""
+
+    model: "ModelLike | None"
+    agent: "AgentLike | None"
+    rulebook: RulebookLike | None
+    commission: CommissionLike | None
+    slippage: SlippageLike | None
+
+
+def resume(
+    run: str | Run = "latest",
+    *,
+    retry_errors: bool = False,
+    max_cost: MaxCost = None,
+    store: StoreLike = "runs",
+    progress: OnProgress | None = None,
+    **given: Unpack[ResumeKeywords],
+) -> Run:
+    """Finish an interrupted run under its own id, whatever has changed since it stopped.
+
+    With `retry_errors`, a new run has its record up to the first decision that erred, and asks
+    again for each that did. The earlier run is kept. A finished run is otherwise given as it is.
+    """
+    stored = open_run(run, store=store)
+    errors = _errors(stored) if retry_errors else []
+    if not errors and stored.status in ("ok", "failed"):
+        return unchanged(stored.record, stored.store)
+    plan, budget = _plan(stored, errors, given), as_budget(max_cost)
+    if not errors:
+        return finish(plan, stored.run_id, stored.store, budget, progress)
+    cost = estimate(plan, plan.run_id(), stored.store)
+    warn(
+        f"{counted(len(errors), 'decision')} erred, the first on {moment(errors[0])}. A new answer "
+        f"changes what later decisions see, so this may take {counted(cost.model_calls, 'call')}: "
+        f"{dollars(cost.cost_usd)}. Run {stored.run_id} is kept as it is."
+    )
+    name = None if stored.record.forward_from else stored.name
+    return execute(plan, name=name, max_cost=budget, store=stored.store, progress=progress)
+
+
+def dry_run_resume(
+    run: str | Run = "latest",
+    *,
+    retry_errors: bool = False,
+    store: StoreLike = "runs",
+    **given: Unpack[ResumeKeywords],
+) -> Estimate:
+    """Estimate what `resume` would ask and pay. It needs no key, and stores nothing."""
+    stored = open_run(run, store=store)
+    errors = _errors(stored) if retry_errors else []
+    if not errors and stored.status in ("ok", "failed"):
+        return Estimate(stored.run_id, stored.metrics.decisions, 0, 0, 0, 0, 0.0)
+    plan = _plan(stored, errors, given)
+    return estimate(plan, plan.run_id() if errors else stored.run_id, stored.store)
+
+
+def _errors(run: Run) -> list[datetime]:
+    """The time of each decision that erred. Only a model can answer otherwise."""
+    run.require_backtest()
+    erred = run.decisions.loc[run.decisions["status"] == "error", ["time"]]
+    if len(erred) and not len(run.model_calls):
+        raise SettingError(f"Run {run.run_id} asked no model, so there is nothing to ask again.")
+    return [row["time"] for row in native_rows(erred)]
+
+
+def _plan(run: Run, errors: list[datetime], given: Mapping[str, object]) -> Plan:
+    known = ResumeKeywords.__annotations__
+    for key in given.keys() - known.keys():
+        raise SettingError(unknown("setting", key, known))
+    sampling = {key: each for key, each in given.items() if key in ModelKeywords.__annotations__}
+    model: ModelLike | None = sampling.pop("model", None) or given.get("model")  # pyright: ignore[reportAssignmentType]
+    plan = stored_plan(run, {key: given[key] for key in given.keys() - {"model", *sampling}})
+    if model is not None or sampling:
+        plan = _with_settings(plan, run, model, sampling)
+    if errors:
+        parent = Parent(run.run_id, "retry", errors[0].isoformat())
+        plan = replace(plan, parent=parent, retried=(*plan.retried, *errors))
+    return plan
+
+
+def _with_settings(
+    plan: Plan, run: Run, model: "ModelLike | None", sampling: Mapping[str, object]
+) -> Plan:
+    """The run's own model, with another key, price, server or limit, or as an object again."""
+    old = plan.stages()[-1].source
+    if old is None:
+        raise SettingError(f"Run {run.run_id} has no model to change.")
+    named = with_sampling(model or (old.spec and old.spec.model), sampling)
+    new: ModelSource | None = named and in_place_of(old, named)
+    if new and new.in_place_of(old):
+        return with_model(plan, new)
+    if not (new and new.spec and old.spec and new.label == old.label):
+        raise SettingError(
+            f"The run's model is {old.label}, and resume keeps it. For another, start a new run, "
+            "or finish this one and fork it."
+        )
+    points = list(plan.fork_points)
+    for at, point in reversed(list(enumerate(points))):
+        if "model" in point.changes:
+            points[at] = replace(point, changes={**point.changes, "model": new})
+            return replace(plan, fork_points=tuple(points))
+    return replace(plan, model=new)
