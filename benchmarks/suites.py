@@ -1,6 +1,6 @@
 """What a suite adds to the time that its model takes, and its memory as the runs go by.
 
-Run it with: python -m benchmarks.suites [memory] [time]
+Run it with: python -m benchmarks.suites [memory] [time] [payment]
 The model is a scripted double, behind a loopback server where time is measured.
 """
 
@@ -56,6 +56,19 @@ def measure_time():
     print(f"  CPU {cpu:.1f} s; load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 
+def measure_payment():
+    """Print the calls that a suite of variants pays for, beside its distinct requests."""
+    keys = YEAR | {"end": "2012-03-30", "agents": ["llm"], "repeats": 2}
+    keys |= {"vary": {"commission": [0, 0.001, 0.002]}}
+    with Server(slow_reply) as server, tempfile.TemporaryDirectory() as store:
+        evals.evaluate(keys, model=server.model(seed=1), store=store)
+    sent = [json.dumps(each.body) for each in server.seen]
+    ratio = len(sent) / len(set(sent))
+    print(
+        f"Three commissions: {len(sent)} calls, {len(set(sent))} distinct, {ratio:.2f}x (target 1x)"
+    )
+
+
 def peak_megabytes():
     scale = 2**20 if sys.platform == "darwin" else 2**10
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / scale
@@ -80,7 +93,7 @@ def measure_memory():
 
 
 def main():
-    parts = {"memory": measure_memory, "time": measure_time}
+    parts = {"memory": measure_memory, "time": measure_time, "payment": measure_payment}
     for name in sys.argv[1:] or parts:
         parts[name]()
 
