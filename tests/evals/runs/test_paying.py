@@ -8,7 +8,7 @@ import typer
 from support.server import CUT, Raw, Server, completion
 from tradetrial.agents.models import retries
 from tradetrial.app.terminal.backtest import report
-from tradetrial.evals import evaluate, replay, run
+from tradetrial.evals import evaluate, forward, replay, run
 from tradetrial.sim import sample
 
 SPAN = {"start": "2012-01-01", "end": "2012-02-03"}
@@ -54,6 +54,15 @@ def test_a_run_goes_on_past_a_long_reply_and_a_higher_limit_is_free(server, tria
     assert [body["max_tokens"] for body in server.requests] == [2000] * 4 + [4000, 2000]
     assert trial(max_tokens=16_000).fills.equals(first.fills)
     assert len(server.seen) == 1 + DECISIONS + 1
+
+
+def test_a_forward_test_goes_on_with_a_higher_limit_at_localhost(server, trial, tmp_path):
+    first = trial(sample().until("2012-01-27"), max_tokens=2000, end=None)
+    asked, url = len(server.seen), server.url.replace("127.0.0.1", "localhost")
+    model = server.model(base_url=url, max_tokens=4000)
+    step = forward(first.run_id, sample().until("2012-02-10"), model=model, store=tmp_path)
+    assert len(step.run.decisions) == len(first.decisions) + 2
+    assert [each.body["max_tokens"] for each in server.seen[asked:]] == [4000, 4000]
 
 
 def test_the_same_request_is_free_however_its_model_is_written(server, trial):
