@@ -63,7 +63,8 @@ class RiskFree:
     def returns(self, times: Times) -> NDArray[np.float64]:
         """What cash earns into each of these bars, for the nights since the bar before it."""
         days = times.astype("datetime64[D]")
-        nights = np.arange(days[0], days[-1])
+        first, last = days.view(np.int64)[[0, -1]].tolist()
+        nights: Days = np.array(range(first, last), np.int64).astype("datetime64[D]")
         rows = self.dates.searchsorted(nights, "right") - 1
         # Row -1 stands for the nights before the first rate.
         expiries = np.append(self.expiries, days[0] + (LATE_START_DAYS - 1) * DAY)

@@ -16,6 +16,12 @@ def has_time_of_day(times: Times) -> bool:
     return bool((ticks[:8] % MICROSECONDS_A_DAY).any() or (ticks % MICROSECONDS_A_DAY).any())
 
 
+def month_ends(times: Times) -> NDArray[np.datetime64]:
+    """The last day of each time's month, as `datetime64[D]`."""
+    following = (times.astype("datetime64[M]") + 1).astype("datetime64[D]")
+    return (following - DAY).astype("datetime64[D]")
+
+
 def to_utc(wall: Times, zone: str, *, late: bool) -> Times:
     """Local times in `zone` as UTC. An hour that a clock change repeats is read `late` or early."""
     local = pd.DatetimeIndex(wall).tz_localize(

@@ -67,6 +67,7 @@ def comparison(runs: Sequence["Run"], labels: Sequence[str] = ()) -> list["Table
     rows.append(["Run", *(record.run_id for record in records)])
     conditions: dict[str, Callable[[Record], str | None]] = {
         "Data": lambda record: f"{symbols(record)}, {span(record)} ({record.data})",
+        "Risk-free": lambda record: record.risk_free,
         "Rulebook": lambda record: record.rulebook,
         "Model": lambda record: record.model,
         "Version": lambda record: ", ".join(chain(*record.versions().values())),

@@ -167,6 +167,7 @@ class BacktestExecution:
             relation=plan.parent and plan.parent.relation,
             forked_at=datetime.fromisoformat(left) if left else None,
             cash=self.simulation.settings.cash,
+            risk_free=market.risk_free and market.risk_free.source,
             settings=json.dumps(self.spec["settings"]),
             market=self.digest,
             version=current_version(),

@@ -11,7 +11,7 @@ from ...sim.data.factors import Factors
 from ...sim.errors import DataError
 from ...sim.market import Floats
 from ...sim.risk_free import Days
-from ...sim.times import DAY
+from ...sim.times import DAY, month_ends
 
 SPARE_RETURNS = 20
 """A regression needs this many more returns than it has terms."""
@@ -109,7 +109,7 @@ def _paired(
 
 def _month_closes(dates: Days) -> Days:
     """The last of each month's dates as that month's last day, and the others as NaT."""
-    ends = (dates.astype("datetime64[M]") + 1).astype("datetime64[D]") - DAY
+    ends = month_ends(dates)
     is_last = np.append(ends[1:] != ends[:-1], np.busday_count(dates[-1] + DAY, ends[-1] + DAY) < 1)
     return np.where(is_last, ends, np.datetime64("NaT", "D"))
 

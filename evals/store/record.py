@@ -58,6 +58,8 @@ class Record(BaseModel, frozen=True):
     forward_from: datetime | None = None
     """The last bar that the run had before `forward` first took it further."""
     cash: float
+    risk_free: str | None = None
+    """The rate that cash earned, such as `4%`, or the name of its file."""
     metrics: dict[str, int | float | None] = Field(default_factory=dict[str, int | float | None])
     """Each is a column of its own. Only the counts are given for a run that is not `ok`."""
     model_calls: int = 0

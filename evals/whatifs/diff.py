@@ -229,6 +229,7 @@ def _conditions(run: Run) -> dict[str, object]:
         "masking": record.masking,
         "repeat": record.repeat,
         "symbols": record.symbols,
+        "risk_free": record.risk_free,
         "data": record.market and record.market[:12],
         **dict(_flattened(spec["settings"])),
         "start": moment(record.first_bar),

@@ -111,7 +111,7 @@ def read_dated(source: object, what: str, options: ReadOptions) -> DatedTable:
         for row in rows[(bad | np.isinf(values))[rows]].tolist():
             raise DataError(f"{table.origin.at(row)}: {name} is {cells[row][:40]!r}, not a number.")
         values = np.where(np.isin(values, _NO_VALUE), np.nan, values)
-        given = {row: cells[row] for row in rows.tolist() if abs(values[row]) > 0}
+        given = {int(row): cells[int(row)] for row in rows if abs(values[row]) > 0}
         columns.append(DatedColumn(name, values[rows], _scale(name, given, table.origin)))
     kept = _without_repeats(dates[rows], columns, table.origin.take(rows))
     return DatedTable(

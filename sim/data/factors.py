@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import DataError, SettingError
 from ..market import Floats
 from ..risk_free import Days
-from ..times import DAY
+from ..times import DAY, month_ends
 from .dated_table import DatedColumn, DatedSource, DatedTable, plain_name, read_dated
 from .options import ReadOptions
 
@@ -108,7 +108,7 @@ def _month_ends(table: DatedTable) -> Days:
     months = table.dates.astype("datetime64[M]")
     for row in np.flatnonzero(months[1:] == months[:-1]).tolist():
         raise DataError(f"{table.origin.at(row + 1)} is a second row for {months[row]}.")
-    return (months + 1).astype("datetime64[D]") - DAY
+    return month_ends(table.dates)
 
 
 def _checked_rate(values: Floats, column: DatedColumn, table: DatedTable) -> Floats:

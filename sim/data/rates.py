@@ -54,7 +54,8 @@ def read_risk_free(source: object, options: ReadOptions) -> tuple[RiskFree, list
     if whole_months and _is_from_fred(table, column):
         dates = following  # FRED dates a month's average on its first day, before it is known.
     lasts = int(365 // table.rows_a_year + CARRIED_DAYS) * DAY
-    found = RiskFree(dates[given], rates[given], dates[given] + lasts, table.origin.name)
+    expiries = (dates + lasts).astype("datetime64[D]")
+    found = RiskFree(dates[given], rates[given], expiries[given], table.origin.name)
     notes: list[str] = []
     if periods >= 252 and values[given].any() and _has_decimals(values[given], 4):
         notes.append(
@@ -78,7 +79,7 @@ def names_file(text: str) -> bool:
     return text.lower().endswith(SUFFIXES) or Path(text[:200]).is_file()
 
 
-def _number(given: numbers.Real | str) -> float:
+def _number(given: numbers.Real | bool | str) -> float:
     advice = "give a yearly rate such as 4% or 0.04, or a file of rates"
     try:
         rate = ratio(given) if isinstance(given, str) else float(given)

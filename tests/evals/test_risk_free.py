@@ -1,5 +1,7 @@
 """A risk-free rate in stored runs, forward tests, sweeps and suites."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from support.markets import gappy
 from tradetrial import evals
 from tradetrial.agents import sma_cross
+from tradetrial.evals.whatifs import forward as forwarding
 from tradetrial.sim import DataError, backtest
 
 PRICES = gappy(5, 300)
@@ -34,6 +37,7 @@ def test_a_series_is_stored_with_the_run_and_counts_in_its_id(tmp_path):
     assert run(5.0, "2020-12-31").run_id == first.run_id != run(4.0, "2020-07-31").run_id
     (tmp_path / "bills.csv").unlink()
     again = evals.replay(first.run_id, store=tmp_path / "s")
+    assert again.record.risk_free == "bills.csv"
     assert again.metrics.sharpe == pytest.approx(sharpe_over(0.05, again.equity))
 
 
@@ -50,6 +54,16 @@ def test_forward_reads_newer_rates_and_keeps_what_was_earned(tmp_path):
     done = evals.forward("latest", PRICES[:"2020-08-31"], store=store).run
     assert done.metrics.final_equity == pytest.approx(expected * 1.01 ** (62 / 365))
     evals.replay(done.run_id, store=store)
+
+
+def test_a_live_score_is_over_the_rate(tmp_path, monkeypatch):
+    run = evals.run("buy_and_hold", PRICES[:1], risk_free=0.5, store=tmp_path)
+    for count in range(1, 5):
+        evening = PRICES.index[count - 1].to_pydatetime() + timedelta(hours=22)
+        monkeypatch.setattr(forwarding, "_now", lambda evening=evening: evening)
+        done = evals.forward(run.run_id, PRICES[:count], store=tmp_path)
+    assert done.live.bars == 3
+    assert done.live.sharpe == pytest.approx(sharpe_over(0.5, done.run.equity))
 
 
 def test_a_forward_test_cannot_take_a_rate_on_midway(tmp_path):
