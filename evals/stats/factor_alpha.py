@@ -110,7 +110,8 @@ def _paired(
 def _month_closes(dates: Days) -> Days:
     """The last of each month's dates as that month's last day, and the others as NaT."""
     ends = month_ends(dates)
-    is_last = np.append(ends[1:] != ends[:-1], np.busday_count(dates[-1] + DAY, ends[-1] + DAY) < 1)
+    is_whole = not np.busday_count(dates[-1:] + DAY, ends[-1:] + DAY).any()
+    is_last = np.append(ends[1:] != ends[:-1], is_whole)
     return np.where(is_last, ends, np.datetime64("NaT", "D"))
 
 

@@ -127,7 +127,8 @@ def returns_of(run: HasEquity, column: str = "equity") -> "pd.Series[float]":
 def excess_returns_of(run: HasEquity) -> "pd.Series[float]":
     """A run's returns from bar to bar, less the risk-free rate if it has one."""
     returns, rates = returns_of(run), _rates_of(run)
-    excess = excess_returns(returns.to_numpy(float), None if rates is None else rates.to_numpy())
+    cash = None if rates is None else np.asarray(rates, np.float64)
+    excess = excess_returns(np.asarray(returns, np.float64), cash)
     return pd.Series(excess, returns.index, name="return")
 
 

@@ -98,6 +98,6 @@ def _fit(own: _Returns, factors: Factors, confidence: float) -> FactorFit:
         times = run.market_period.market.times
         first, last = returns.index.to_numpy("datetime64[us]")[[0, -1]]
         # The first return starts at the bar before its own.
-        start = times[int(times.searchsorted(first)) - 1]
+        start = times[int(times.searchsorted(np.datetime64(first, "us"))) - 1]
         spans.append((np.datetime64(start, "D"), np.datetime64(last, "D")))
     return factor_fit(track.days.astype("datetime64[D]"), track.mean, spans, factors, confidence)
