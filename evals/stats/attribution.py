@@ -18,6 +18,7 @@ from .styles import STYLES, styles, symbol_returns
 FEWEST_SYMBOLS = 10
 """With fewer, no style but beta can be told from the symbols' own moves."""
 
+_BARS_AT_ONCE = 256
 _RIDGE = np.diag([1e-9, *[0.1] * len(STYLES)])
 """It keeps the regression solvable where a style is unknown, or two rank the symbols alike."""
 
@@ -84,11 +85,16 @@ def _style_returns(
     usable &= usable.sum(axis=0) >= FEWEST_SYMBOLS
     if not usable.any():
         return {"beta": beta}
-    found = _regressed(returns - beta, known.scores(last_close), usable)
-    return found | {"beta": beta + found["beta"]}
+    found = np.zeros((len(STYLES), *returns.shape))
+    for start in range(0, len(last_close), _BARS_AT_ONCE):
+        bars = slice(start, start + _BARS_AT_ONCE)
+        left = returns[..., bars] - beta[..., bars]
+        found[..., bars] = _regressed(left, known.scores(last_close[bars]), usable[:, bars])
+    found[STYLES.index("beta")] += beta
+    return {name: found[at] for at, name in enumerate(STYLES)}
 
 
-def _regressed(returns: Floats, scores: Floats, usable: NDArray[np.bool_]) -> dict[str, Floats]:
+def _regressed(returns: Floats, scores: Floats, usable: NDArray[np.bool_]) -> list[Floats]:
     """Each symbol's score times what the style paid, by a regression on all the other symbols.
 
     With the symbol itself in the regression, a share of every good pick would count as style.
@@ -102,10 +108,10 @@ def _regressed(returns: Floats, scores: Floats, usable: NDArray[np.bool_]) -> di
     seen = returns.T
     paid = pull.mT @ seen
     left_out = (seen - design @ paid) / (1 - (pull * design).sum(axis=2, keepdims=True))
-    return {
-        name: (design[..., [at]] * (paid[:, [at]] - pull[..., [at]] * left_out)).T
-        for at, name in enumerate(STYLES, 1)
-    }
+    return [
+        (design[..., [at]] * (paid[:, [at]] - pull[..., [at]] * left_out)).T
+        for at in range(1, 1 + len(STYLES))
+    ]
 
 
 @dataclass(frozen=True, eq=False)

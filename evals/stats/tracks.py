@@ -29,6 +29,16 @@ _MOST_PATHS = 32
 _DAY, _WEEK = np.timedelta64(1, "D"), np.timedelta64(7, "D")
 
 
+def days_a_year(days: NDArray[np.datetime64]) -> float:
+    """How many such days make a year, where only some of them may be crypto's."""
+    usual = calendar.bars_a_year(days)
+    saturdays = days[:-1][(pd.DatetimeIndex(days[:-1]).day_of_week == 5) & (np.diff(days) == _DAY)]
+    near = saturdays.searchsorted(days + _WEEK) > saturdays.searchsorted(days - _WEEK)
+    if near.all() or not near.any():
+        return usual
+    return float(1 / np.where(near, 1 / 365, 1 / 252).mean())
+
+
 @dataclass(frozen=True, eq=False)
 class Track:
     """Each day's average over the runs that were under way. One whose market was closed made 0.
@@ -56,14 +66,7 @@ class Track:
     @property
     def days_a_year(self) -> float:
         """How many of these days make a year: 252 for stocks, and 365 while crypto trades too."""
-        usual, days = calendar.bars_a_year(self.days), self.days
-        saturdays = days[:-1][
-            (pd.DatetimeIndex(days[:-1]).day_of_week == 5) & (np.diff(days) == _DAY)
-        ]
-        near = saturdays.searchsorted(days + _WEEK) > saturdays.searchsorted(days - _WEEK)
-        if near.all() or not near.any():
-            return usual
-        return float(1 / np.where(near, 1 / 365, 1 / 252).mean())
+        return days_a_year(self.days)
 
     @property
     def curve(self) -> "pd.Series[float]":

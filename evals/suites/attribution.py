@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...sim import calendar
 from ...sim.market import Floats
 from ..stats import Interval
 from ..stats.means import mean_intervals
 from ..stats.styles import STYLES
+from ..stats.tracks import days_a_year
 from ..store.suite_rows import AttributionRow, GateBasis
 from .markets import MarketPeriod
 from .return_parts import ReturnParts
@@ -28,7 +28,7 @@ class RowParts:
         self.runs = runs
         self.every_run = [each for own in runs.values() for each in own]
         self.days = np.unique(np.concatenate([each.days for each in self.every_run]))
-        self.days_a_year = calendar.bars_a_year(self.days.astype("datetime64[us]"))
+        self.days_a_year = days_a_year(self.days.astype("datetime64[us]"))
         self.under_way = np.zeros(len(self.days))
         for each in self.every_run:
             self.under_way[self.span([each])] += 1
@@ -62,9 +62,8 @@ def parts_by_row(runs: Iterable[RowRun]) -> dict[RowSpec, RowParts]:
     """The parts of each row that has a result."""
     found: dict[RowSpec, dict[MarketPeriod, list[ReturnParts]]] = {}
     for run in runs:
-        seen = run.outcome.performance
-        if seen and seen.parts and run.role != "reworded":
-            found.setdefault(run.row, {}).setdefault(run.market_period, []).append(seen.parts)
+        if (parts := run.outcome.parts) and run.role != "reworded":
+            found.setdefault(run.row, {}).setdefault(run.market_period, []).append(parts)
     return {row: RowParts(own) for row, own in found.items()}
 
 

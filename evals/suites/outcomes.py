@@ -10,6 +10,7 @@ from ...agents.models import models_from_json, pricing
 from ...sim import Market, Result, Settings, Simulation
 from ...sim.market import Floats
 from ...sim.times import Times
+from ..runs.plan import Plan
 from ..runs.result import Run
 from ..stats.skill import RunEvidence
 from ..store.suite_rows import SuiteRunStatus
@@ -35,7 +36,6 @@ class Performance:
     final_equity: float
     exposure: float | None
     turnover: float | None
-    parts: ReturnParts | None = None
 
     def series(self, returns: Floats) -> "pd.Series[float]":
         """`returns` by time, without the missing ones."""
@@ -67,6 +67,8 @@ class Outcome:
     run that has no `performance`."""
     interest: Floats = field(default_factory=lambda: np.empty(0))
     """What cash earns into each of those bars."""
+    parts: ReturnParts | None = None
+    """The returns of the whole period, by their source."""
     versions: dict[str, list[str]] = field(default_factory=dict[str, list[str]])
     """For each model, the versions in which it answered."""
 
@@ -85,8 +87,12 @@ def outcome_of(
     settings: Settings,
     shifts: int = 0,
     seed: tuple[int, ...] = (0,),
+    plan: Plan | None = None,
 ) -> Outcome:
-    """Sum a run up. `shifts` is the number of its draws of random timing."""
+    """Sum a run up. `shifts` is the number of its draws of random timing.
+
+    `plan` is that of a control which is not stored, by which it can run again with no rules.
+    """
     if isinstance(run, Run):
         outcome = _stored(run)
     else:
@@ -113,7 +119,8 @@ def outcome_of(
         outcome = replace(outcome, skill=evidence_of(run, simulation, held.weights, len(times) + 1))
     if outcome.status == "failed" and (not answered or run.fills.empty):
         # What a strategy earned under a model that never answered is not the model's.
-        return replace(outcome, in_cash=times, interest=rates)
+        parts = return_parts(None, bar_data, market, settings, rates)
+        return replace(outcome, in_cash=times, interest=rates, parts=parts)
     if stopped and len(levels) < 2:
         return outcome
     index = curve["benchmark"].to_numpy(float, na_value=np.nan)
@@ -125,11 +132,12 @@ def outcome_of(
         sides=sides(held, decisions, int(settings.fill == "open")),
         forecasts=forecasts(decisions, bar_data, len(levels)),
         final_equity=float(levels[-1]),
-        parts=return_parts(run, held, bar_data, market, settings) if len(levels) > 1 else None,
         exposure=float(abs(held.weights).sum(axis=0).mean()),
         turnover=_turnover(run.fills, levels, bar_data.bars_a_year),
     )
     rest = slice(len(levels) - 1, None)
+    parts = return_parts((run, held), bar_data, market, settings, rates[rest], plan)
+    outcome = replace(outcome, parts=parts)
     return replace(outcome, performance=performance, in_cash=times[rest], interest=rates[rest])
 
 

@@ -1,5 +1,6 @@
 """One run's daily returns, split by their source and by symbol."""
 
+import threading
 import weakref
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from ...sim import Market, Result, Settings, calendar
 from ...sim.bar_data import BarData
 from ...sim.market import CLOSE, OPEN, Floats
+from ..runs.plan import Plan
 from ..runs.result import Run
 from ..stats.attribution import PriceMoves, earnings, price_moves
 from ..store.suite_rows import GateBasis
@@ -54,21 +56,33 @@ class ReturnParts:
 
 
 def return_parts(
-    run: Run | Result, held: Positions, bar_data: BarData, market: Market, settings: Settings
-) -> ReturnParts:
-    """Split the returns of `run`, which held `held`. `bar_data` is `market` cut to its span."""
+    traded: tuple[Run | Result, Positions] | None,
+    bar_data: BarData,
+    market: Market,
+    settings: Settings,
+    in_cash: Floats,
+    control: Plan | None = None,
+) -> ReturnParts | None:
+    """Split the returns of a run and its positions, or give None if it has under two bars.
+
+    `bar_data` is `market` cut to the run's span. `in_cash` has the returns of the bars that count
+    as held in cash: those after `traded`, or all of them. For `control`, see `without_rules`.
+    """
+    bars = len(in_cash) + (len(traded[0].equity) if traded else 1)
+    if bars < 2:
+        return None
     moves = _moves(bar_data, market, settings)
-    own = proposed = _DailyAccount(run, held, bar_data, moves, settings)
-    basis, ungated = without_rules(run)
+    own = proposed = _DailyAccount(traded, bar_data, moves, settings, in_cash)
+    basis, ungated = without_rules(traded[0], control) if traded else ("idle", None)
     gate: dict[str, Floats] = {}
     if ungated is not None:
-        proposed = _DailyAccount(ungated, positions(ungated, bar_data), bar_data, moves, settings)
+        free = ungated, positions(ungated, bar_data)
+        proposed = _DailyAccount(free, bar_data, moves, settings, in_cash)
         gate["gate"] = own.gross - proposed.gross
     timing = proposed.gross - sum(proposed.picks.values())
     parts = {"timing": timing, **proposed.picks, **gate, "costs": own.costs}
     if own.interest.any():
         parts["interest"] = own.interest
-    bars = held.weights.shape[1]
     whole = moves.market[0, 1:bars] + (moves.market_gaps * moves.market[1])[1:bars]
     return ReturnParts(
         days=own.days,
@@ -83,15 +97,18 @@ def return_parts(
 
 
 _latest: dict[object, PriceMoves] = {}
+_working = threading.Lock()
 
 
 def _moves(bar_data: BarData, market: Market, settings: Settings) -> PriceMoves:
     """A suite takes its runs period by period, so the last run's moves mostly serve the next."""
     key = weakref.ref(market), settings.start, settings.end, settings.warmup, settings.fill
-    if (found := _latest.get(key)) is None:
-        _latest.clear()
-        found = _latest[key] = price_moves(bar_data, settings.fill == "open")
-    return found
+    # Runs that end together must not each work them out, since that takes memory.
+    with _working:
+        if key not in _latest:
+            _latest.clear()
+            _latest[key] = price_moves(bar_data, settings.fill == "open")
+        return _latest[key]
 
 
 class _DailyAccount:
@@ -99,13 +116,17 @@ class _DailyAccount:
 
     def __init__(
         self,
-        run: Run | Result,
-        held: Positions,
+        traded: tuple[Run | Result, Positions] | None,
         bar_data: BarData,
         moves: PriceMoves,
         settings: Settings,
+        in_cash: Floats,
     ) -> None:
-        equity: Floats = run.equity["equity"].to_numpy(float)
+        lived, values = np.array([settings.cash]), np.zeros((len(bar_data.bars), 1))
+        if traded:
+            lived = traded[0].equity["equity"].to_numpy(float)
+            values = traded[1].weights * lived
+        equity: Floats = np.append(lived, lived[-1] * np.cumprod(1 + in_cash))
         dates = bar_data.times[bar_data.first :][1 : len(equity)].astype("datetime64[D]")
         self.days, self.starts = np.unique(dates, return_index=True)
         before = np.append(settings.cash, equity[1:-1])
@@ -115,30 +136,35 @@ class _DailyAccount:
         opening = np.where(alive, before, np.inf)
 
         def daily(money: Floats) -> Floats:
-            later = money[..., 1:].copy()
+            later = np.zeros((*money.shape[:-1], len(dates)))
+            later[..., : money.shape[-1] - 1] = money[..., 1:]
             later[..., :1] += money[..., :1]  # The costs of a fill at the first close.
             return np.add.reduceat(later * counted, self.starts, axis=-1) / opening[self.starts]
 
-        values, cash = held.weights * equity, _Cash(run, bar_data, len(equity), settings)
+        cash = _Cash(traded and traded[0], bar_data, len(lived), settings)
         earned = earnings(moves, values, cash.bought)
-        self.costs, self.interest = daily(cash.costs), daily(cash.interest)
-        self.gross = daily(np.diff(equity, prepend=settings.cash) - cash.costs - cash.interest)
+        self.costs = daily(cash.costs)
+        self.interest = daily(np.append(cash.interest, np.diff(equity[len(lived) - 1 :])))
+        self.gross = daily(np.diff(lived, prepend=settings.cash) - cash.costs - cash.interest)
         self.picks = {name: daily(each) for name, each in earned.picks.items()}
         self.by_symbol = daily(np.diff(values, prepend=0) + cash.by_symbol)
-        exposures = np.add.reduceat(earned.invested[1:] / opening, self.starts)
+        invested = np.append(earned.invested[1:], np.zeros(len(in_cash)))
+        exposures = np.add.reduceat(invested / opening, self.starts)
         self.exposure = exposures / np.diff(self.starts, append=len(dates))
 
 
 class _Cash:
     """The money that a run's fills and other cash flows moved, by bar or by `[symbol, bar]`."""
 
-    def __init__(self, run: Run | Result, bar_data: BarData, bars: int, settings: Settings) -> None:
+    def __init__(
+        self, run: Run | Result | None, bar_data: BarData, bars: int, settings: Settings
+    ) -> None:
         self._bar_data, shape = bar_data, (len(bar_data.bars), bars)
         self.costs, self.interest = np.zeros(bars), np.zeros(bars)
         self.by_symbol, self.bought = np.zeros(shape), np.zeros(shape)
-        if len(run.fills):
+        if run and len(run.fills):
             self._add_fills(run.fills, settings)
-        if len(run.cashflows):
+        if run and len(run.cashflows):
             self._add_flows(run.cashflows)
 
     def _places(self, table: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -146,17 +172,15 @@ class _Cash:
         data = self._bar_data
         index = {name: at for at, name in enumerate(data.market.symbols)}
         symbols = np.array([index.get(name, -1) for name in table["symbol"].tolist()])
-        times = table["time"].to_numpy("datetime64[us]")
-        bars: NDArray[np.intp] = np.searchsorted(data.times[data.first :], times)
-        return symbols, bars
+        times = np.asarray(table["time"], "datetime64[us]")
+        return symbols, np.asarray(data.times[data.first :].searchsorted(times), np.intp)
 
     def _add_fills(self, fills: pd.DataFrame, settings: Settings) -> None:
         symbols, bars = self._places(fills)
         shares, price, commission, slippage = (
             fills[name].to_numpy(float) for name in ("shares", "price", "commission", "slippage")
         )
-        bought: NDArray[np.bool_] = fills["side"].to_numpy(object) == "buy"
-        shares = np.where(bought, shares, -shares)
+        shares = shares * np.array([1.0 if s == "buy" else -1.0 for s in fills["side"].tolist()])
         np.subtract.at(self.costs, bars, commission + slippage)
         np.subtract.at(self.by_symbol, (symbols, bars), shares * price + commission)
         quoted = shares * price - slippage

@@ -80,6 +80,6 @@ def run_in_memory(plan: Plan) -> Outcome:
     """Run a control, and store nothing."""
     prepared = plan.prepare(plan.models(), Trace())
     result = prepared.run(Simulation(plan.market, plan.settings))
-    outcome = outcome_of(result, plan.market, plan.settings)
+    outcome = outcome_of(result, plan.market, plan.settings, plan=plan)
     masking = prepared.mask and prepared.mask.label
     return replace(outcome, rulebook=str(prepared.rulebook), masking=masking)

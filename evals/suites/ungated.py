@@ -4,17 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...agents import Rulebook
+from ...agents.trace import Trace
 from ...graphs.runtime.saved_proposals import SavedProposals
-from ...sim import Result, TradetrialError
+from ...sim import Result, Simulation, TradetrialError
+from ..runs.plan import Plan
 from ..runs.result import Run
 from ..store.suite_rows import GateBasis
 from ..whatifs.regate import regated, simulate
 
 
-def without_rules(run: Run | Result) -> tuple[GateBasis, Result | None]:
-    """The run's proposals traded with no rules, if a rule acted. No model is asked."""
+def without_rules(run: Run | Result, control: Plan | None) -> tuple[GateBasis, Result | None]:
+    """The run's proposals traded with no rules, if a rule acted. No model is asked.
+
+    A result can run again only if it is a control's, whose plan is `control`.
+    """
     if isinstance(run, Result):
-        return "unknown" if _was_overruled(run) else "idle", None
+        if not _was_overruled(run):
+            return "idle", None
+        if control is None:
+            return "unknown", None
+        free = replace(control, rulebook=Rulebook()).prepare(control.models(), Trace())
+        return "exact", free.run(Simulation(control.market, control.settings))
     if run.record.rulebook == "none":
         return "idle", None
     acted = run.rulings["verdict"].to_numpy(object) != "pass"

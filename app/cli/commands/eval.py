@@ -69,10 +69,11 @@ def eval(
     """
     from ....evals import SuiteStopped, dry_run_suite, evaluate
     from ....evals.store.files import staged
+    from ....evals.store.suite_rows import BreakdownKind
     from ....evals.suites import SuiteKeywords
     from ....evals.suites.tables import read_breakdown
 
-    kinds = tuple(map(read_breakdown, by or ()))
+    kinds: list[BreakdownKind] = [read_breakdown(each) for each in by or ()]
     for file, endings in (csv, (".csv",)), (markdown, (".md", ".markdown")):
         if file and not (file.suffix.lower() in endings and file.parent.is_dir()):
             raise typer.BadParameter(f"{file} must be a {endings[0]} file in a folder that exists.")

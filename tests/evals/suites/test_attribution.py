@@ -15,9 +15,9 @@ from tradetrial.agents import Rulebook
 from tradetrial.agents.rules import PASS, MaxWeight, veto
 from tradetrial.agents.strategies import buy_and_hold, sma_cross
 from tradetrial.app.cli.main import invoke
-from tradetrial.evals import compare, evaluate, open_suite, stats
+from tradetrial.evals import compare, evaluate, open_suite
 from tradetrial.evals.suites.outcomes import outcome_of
-from tradetrial.sim import Market, backtest
+from tradetrial.sim import Decision, Market, backtest, sample
 from tradetrial.sim.errors import SettingError
 
 approx = pytest.approx
@@ -72,8 +72,7 @@ def row_of(found, name):
 
 
 def mean_return(result):
-    own = stats.track(result)
-    return own.mean.mean() * own.days_a_year
+    return result.equity["equity"].pct_change().mean() * 252
 
 
 def test_two_days_by_hand():
@@ -229,7 +228,7 @@ def test_the_parts_add_up_to_each_days_return_whatever_happens(days, settings):
 
     prices = ragged(days)
     run = backtest(agent, prices, shorts=True, **settings)
-    kept = outcome_of(run, prices, run.settings).performance.parts
+    kept = outcome_of(run, prices, run.settings).parts
     levels = run.equity.groupby(run.equity["time"].dt.date)["equity"].last().to_numpy()
     levels = np.append(run.settings.cash, levels[-len(kept.days) :])
     np.testing.assert_allclose(sum(kept.parts.values()), levels[1:] / levels[:-1] - 1, atol=1e-12)
@@ -239,6 +238,44 @@ def test_the_parts_add_up_to_each_days_return_whatever_happens(days, settings):
     assert row[PARTS].sum() == approx(row.total)
     if "leverage" not in settings:  # Interest on a loan is no symbol's.
         assert found.by("symbol")["mean_return"].sum() == approx(row[PARTS[:-1]].sum())
+
+
+def test_failed_runs_count_as_the_leaderboard_counts_them():
+    def quits(view):
+        return view.assets[0].buy(weight=1) if view.bar < 9 else Decision("error", error="No.")
+
+    prices = world(1, 60)
+    runs = [backtest(each, prices, risk_free=0.05) for each in (quits, refuses)]
+    found = compare({"agent": runs})
+    assert [each.status for each in found.failures] == ["failed", "failed"]
+    row = row_of(found, "agent")
+    assert row.exposure == approx(0.5, abs=0.01)
+    assert row.total == approx(np.mean([mean_return(each) for each in runs]))
+    assert row.interest == approx(0.025, rel=0.1)
+
+
+def refuses(view):
+    return Decision("error", error="No.")
+
+
+def test_a_run_that_stopped_early_is_in_cash_for_the_rest_of_its_period():
+    def breaks(view):
+        return view.assets[0].buy(shares=50) if view.bar == 0 else 1 / (view.bar != 2) and None
+
+    prices = market([100, 100, 110, 220, 220])
+    found = evaluate(agents=[breaks], data=prices, cash=10_000, **FREE)
+    row = row_of(found, "breaks")
+    assert (row.days, row.total) == (4, approx(0.05 * 252 / 4))
+    assert row.market == approx(0.25 * (0.1 + 1) * 252 / 4)
+    assert found.by("symbol")["mean_return"].tolist() == approx([row.total])
+
+
+def test_compare_gives_the_gates_part_of_its_own_controls_too():
+    keys = {"start": "2012-01", "end": "2012-03", "rulebook": Rulebook(MaxWeight(0.1))}
+    found = compare(evals.run("llm", sample("AAPL"), model=scripted("bull"), **keys))
+    gated = [each for each in found.attributions if each.name.endswith("(gated)")]
+    assert {each.gate_basis for each in gated} == {"exact"}
+    assert all(each.gate < 0 for each in gated)  # AAPL rose by half.
 
 
 def test_an_account_that_is_wiped_out_loses_all_once():
@@ -265,7 +302,7 @@ def test_a_closed_market_earns_nothing_beside_one_that_is_open():
 def test_what_is_kept_of_a_run_does_not_grow_with_symbols_times_bars():
     prices = world(100, 1000)
     run = backtest(buy_and_hold(), prices)
-    kept = outcome_of(run, prices, run.settings).performance.parts
+    kept = outcome_of(run, prices, run.settings).parts
     assert len(pickle.dumps(kept)) < 8 * (14 * 1000 + 34 * 100)
 
 
