@@ -35,10 +35,10 @@ PARTS = {
     "wide": (
         "500 symbols in a folder of CSV files, ten years, with ragged listing dates",
         "data prices",
-        "run --agent sma_cross --set fraction=1 --data prices --end 2023-11 --name rule",
-        "run --agent sma_cross --set fraction=1 --data prices --rulebook default --name gated",
+        "run --agent sma_cross --set fraction=0.01 --data prices --end 2023-11 --name rule",
+        "run --agent sma_cross --set fraction=0.01 --data prices --rulebook default --name gated",
         "run --data prices --every month MODEL --name hybrid",
-        "sweep --data prices --set fraction=1 --grid fast=5:14 --grid slow=30:39",
+        "sweep --data prices --set fraction=0.01 --grid fast=5:14 --grid slow=30:39",
         "eval wide.yaml",
         "trace hybrid --at 2020-06-01",
         "report rule",

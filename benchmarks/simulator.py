@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -50,16 +49,6 @@ def prices(bars, seed=0):
 
 def universe(symbols, bars=2_500):
     return {f"S{seed:04}": prices(bars, seed) for seed in range(symbols)}
-
-
-class by_cash(sma_cross):
-    """`sma_cross` with each entry a fraction of the cash, which is how vectorbt can size one."""
-
-    # As a built-in strategy, it is not checked for look-ahead.
-    __module__ = sma_cross.__module__
-
-    def signals(self, prices):
-        return replace(super().signals(prices), weight=None, cash_fraction=self.fraction)
 
 
 def one_symbol(view):
@@ -130,7 +119,7 @@ def against_peers():
         compare(f"Built-in strategy, {bars:,} bars", own, rivals, 2.5, 21)
     frames = universe(100)
     wide = [pd.DataFrame({s: f[name] for s, f in frames.items()}) for name in ("Open", "Close")]
-    own = partial(ours, by_cash(FAST, SLOW, 0.01), frames)
+    own = partial(ours, sma_cross(FAST, SLOW, 0.01), frames)
     rivals = vectorbt(peers.in_vectorbt_shared, *wide, 0.01)
     compare("Built-in strategy, 100 symbols of 2,500 bars", own, rivals, 2, 21)
     own = partial(ours, per_bar(shares=20), frames)
@@ -152,8 +141,8 @@ def at_ten_times():
         "100 to 1,000 symbols": (universe(100), universe(1_000)),
     }
     agents = {
-        "built-in": (by_cash(FAST, SLOW, 0.001), {}),
-        "built-in on margin": (by_cash(FAST, SLOW, 0.001), {"leverage": 2}),
+        "built-in": (sma_cross(FAST, SLOW, 0.001), {}),
+        "built-in on margin": (sma_cross(FAST, SLOW, 0.001), {"leverage": 2}),
         "per-bar": (per_bar(shares=2), {}),
     }
     for step, pair in sizes.items():

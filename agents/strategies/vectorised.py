@@ -13,9 +13,8 @@ from .parameters import Chance, Move, Period, Share
 
 @part
 class sma_cross:
-    """When flat and the fast average is above the slow one, buy with `fraction` of the cash,
-    or with several symbols an equal part of `fraction` of the equity. When long and it is below,
-    sell all."""
+    """When flat and the fast average is above the slow one, buy with `fraction` of the cash.
+    When long and it is below, sell all."""
 
     fast: Period = 10
     slow: Period = 30
@@ -23,13 +22,10 @@ class sma_cross:
 
     def signals(self, prices: Prices) -> Signals:
         fast, slow = prices.sma(self.fast), prices.sma(self.slow)
-        # With several symbols, a fraction of the cash would favour those that come first.
-        alone = prices.symbols == 1
         return Signals(
             fast > slow,
             fast < slow,
-            weight=None if alone else self.fraction / prices.symbols,
-            cash_fraction=self.fraction if alone else None,
+            cash_fraction=self.fraction,
             why_enter="the fast average is above the slow one",
             why_exit="the fast average is below the slow one",
         )

@@ -8,13 +8,14 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ...agents import buy_and_hold, load_rulebook, stand_ins
 from ...evals.runs.journal import JOURNAL
 from ...evals.runs.result import Run
 from ...evals.runs.trace import Row
@@ -22,9 +23,9 @@ from ...evals.store import Store
 from ...evals.store.format_file import MARKER
 from ...evals.store.views import RUNNING, SHARED_FOLDER
 from ...evals.suites import Evaluation, open_suite
+from ...evals.suites.controls import control_name
 from ...evals.suites.names import model_name
 from ...evals.whatifs.diff import non_silent
-from ...graphs.registry import build_agent
 from ...graphs.runtime.prepare import prepare
 from ...sim import Result, Settings, Simulation
 from ...sim.bar_data import BarData
@@ -95,25 +96,22 @@ class ShownRun(Run):
         They are built-in agents alone: showing a run never loads code that its spec names.
         """
         record = self.record
-        wanted = {"buy_and_hold": ("buy_and_hold", "none")}
         is_large = len(self.market.symbols) * len(self.equity) > _MOST_GATED
-        if record.model and record.rulebook in (("none",) if is_large else ("default", "none")):
-            name = "sma_cross" if record.rulebook == "none" else "sma_cross (gated)"
-            wanted[name] = "sma_cross", record.rulebook
         try:
             own = {"end": self.last_bar_reached, "limit": None, "every": None}
             settings = Settings.of(**json.loads(record.settings) | own)
         except SettingError:
             return {}  # Its costs were functions, which the store does not keep.
-        # A rule that decided more often than the model would be no fair control.
-        pace = {"sma_cross": Settings.of(every=record.every).every}
-        return {
-            name: prepare(build_agent(agent), rulebook=None if book == "none" else book).run(
-                Simulation(self.market, settings.model_copy(update={"every": pace.get(agent)}))
-            )
-            for name, (agent, book) in wanted.items()
-            if agent != record.agent
-        }
+        found: dict[str, Result] = {}
+        if record.agent != "buy_and_hold":
+            found["buy_and_hold"] = prepare(buy_and_hold()).run(Simulation(self.market, settings))
+        if record.model and record.rulebook in (("none",) if is_large else ("default", "none")):
+            # As in a suite, it decides when the model does, and spreads its cash evenly.
+            rules, every = load_rulebook(record.rulebook), Settings.of(every=record.every).every
+            stand_in = partial(stand_ins.proposal, stand_ins.SMA_CROSS, rulebook=rules)
+            paced = Simulation(self.market, settings.model_copy(update={"every": every}))
+            found[control_name("sma_cross", rules)] = prepare(stand_in, rulebook=rules).run(paced)
+        return found
 
     def decision_ids_of(self, events: pd.DataFrame) -> list[int]:
         """Each event's `decision_id` or, for one between decisions, that of the last before it."""

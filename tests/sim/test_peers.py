@@ -1,7 +1,6 @@
 """The same orders through other backtesters: every fill and each bar's equity must agree."""
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -170,11 +169,7 @@ def test_shared_cash_agrees_with_backtrader(seed):
                     self.buy(feed, size=size)
                     cash -= size * feed.open[0] * (1 + FEE)
 
-    class ByCash:
-        def signals(self, prices):
-            return replace(sma_cross(5, 20).signals(prices), weight=None, cash_fraction=0.4)
-
-    result = ours(ByCash(), frames)
+    result = ours(sma_cross(5, 20, 0.4), frames)
     assert_same_portfolio(result, *in_backtrader(frames, Crossover))
 
 

@@ -10,7 +10,7 @@ from langgraph.graph import StateGraph
 
 from support.server import Server
 from support.traders import scripted, served
-from tradetrial.agents import Analyst, Rulebook, part, rules, sma_cross
+from tradetrial.agents import Analyst, Rulebook, part, rules
 from tradetrial.agents.models import Request, ScriptedModel
 from tradetrial.agents.stand_ins import reply
 from tradetrial.evals import compare, demo, evaluate, execute, open_run, plan, replay, run
@@ -40,11 +40,6 @@ def answering(**answer):
 def spent(result):
     first = result.fills[result.fills["time"] == result.fills["time"].min()]
     return (first["shares"] * first["price"]).tolist()
-
-
-def test_sma_cross_shares_its_half_out_equally():
-    result = backtest(sma_cross(), load(rising(40)), start="2020-03", fractional=True)
-    assert spent(result) == pytest.approx([50_000 / 40] * 40, rel=0.01)
 
 
 @pytest.mark.parametrize(
