@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .kernel import records as r
-from .market import CLOSE, HIGH, LOW
+from .market import CLOSE, HIGH, LOW, OPEN
 from .order_validation import BRACKETS
 from .tables import History
 
@@ -75,6 +75,8 @@ class _Bookkeeper:
         needed = 2 * sum(len(books.tables[name]) for name in ("orders", "fills", "cashflows"))
         while len(self._broker.ledger.orders) < needed + 16 * len(self._symbols):
             self._broker.grow()
+        self._limit_entries: dict[tuple[int, int], float] = {}
+        """By symbol and bar, the price of an entry that its limit held up until after the open."""
         self._ledger = self._broker.ledger
         self._account = self._ledger.account[0]
 
@@ -227,6 +229,12 @@ class _Bookkeeper:
         if way == "opened":
             slot["last_entry"] = price
             self._arm(number, price)
+            limit, bar = (
+                self._ledger.orders[number]["limit"],
+                self._bar_data.bars[symbol, :, row["bar"]],
+            )
+            if shares * (bar[OPEN] - limit) > 0:
+                self._limit_entries[symbol, row["bar"]] = price
         elif abs(slot["held"]) <= size * 1e-9:
             trade["exit_bar"], trade["exit_order"] = row["bar"], number
             self._flatten(slot)
@@ -252,7 +260,11 @@ class _Bookkeeper:
             slot["trail"], slot["trail_order"] = order["trailing_stop"], number
 
     def _trail(self, bar: int) -> None:
-        slots, bars = self._ledger.slots, self._bar_data.bars[:, :, bar]
+        slots, bars = self._ledger.slots, self._bar_data.bars[:, :, bar].copy()
+        for symbol, prices in enumerate(bars):
+            # As in `matching._within`, the bar's best price may have passed before such an entry.
+            if price := self._limit_entries.get((symbol, bar)):
+                prices[HIGH], prices[LOW] = max(price, prices[CLOSE]), min(price, prices[CLOSE])
         best = np.fmax(slots["best"], bars[:, HIGH]), np.fmin(slots["best"], bars[:, LOW])
         slots["best"] = np.where(slots["trail"] > 0, np.where(slots["held"] > 0, *best), math.nan)
 

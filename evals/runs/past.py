@@ -44,8 +44,8 @@ class StoredPast:
     """The bars whose decision, if one was due, is made."""
     books: Books = field(default_factory=lambda: Books({}, frozenset(), frozenset()))
     trace: Trace = field(default_factory=Trace)
-    unfinished_calls: Mapping[str, ModelCall] = field(default_factory=dict[str, ModelCall])
-    """By key, the stored calls of the decisions that were under way."""
+    unfinished: Trace = field(default_factory=Trace)
+    """The stored steps and model calls of the decisions that were under way."""
 
     def with_journal(self, entries: Iterable[SavedReply]) -> "StoredPast":
         """Also the replies that were saved after the tables were, as by a run that was killed."""
@@ -82,11 +82,18 @@ class StoredPast:
 
     def join_calls(self, trace: Trace) -> None:
         """Put the stored steps and calls in place of those by which the agent was rebuilt."""
-        for name in ("steps", "tool_calls"):
-            later = [row for row in getattr(trace, name) if row.decision_id >= self.decided]
-            setattr(trace, name, [*getattr(self.trace, name), *later])
-        stored = {call.key for call in self.trace.model_calls}
-        trace.model_calls = self.trace.model_calls + [
+        begun = {(row.decision_id, row.step, row.node): row for row in self.unfinished.steps}
+        trace.steps = self.trace.steps + [
+            begun.get((row.decision_id, row.step, row.node), row)
+            for row in trace.steps
+            if row.decision_id >= self.decided
+        ]
+        trace.tool_calls = self.trace.tool_calls + [
+            row for row in trace.tool_calls if row.decision_id >= self.decided
+        ]
+        calls = self.trace.model_calls + self.unfinished.model_calls
+        stored = {call.key for call in calls}
+        trace.model_calls = calls + [
             self._as_asked(call)
             for call in trace.model_calls
             if call.key not in stored
@@ -95,9 +102,8 @@ class StoredPast:
 
     def _as_asked(self, call: ModelCall) -> ModelCall:
         """The trace must not show today's words as those that an earlier reply answered."""
-        if call.key not in self.replies.reworded:
-            return call
-        return self.unfinished_calls.get(call.key) or replace(call, prompt="[]", settings="{}")
+        reworded = call.key in self.replies.reworded
+        return replace(call, prompt="[]", settings="{}") if reworded else call
 
 
 def read_past(
@@ -116,14 +122,11 @@ def read_past(
         decided -= stopped or limited
         watched -= stopped and not _was_watched(whole, times[-1], bars - 1)
     until = times[decided - 1] if decided else None
-    calls: list[ModelCall] = _rows(whole, "model_calls")
-    unfinished = [
-        each
-        for each in (calls if before is None else ())
-        if each.decision_id is not None and each.decision_id >= decided
-    ]
-    trace = _trace(whole, times[:watched], decided)
-    keys = stored_positions([*trace.model_calls, *unfinished], times)
+    trace, unfinished = _trace(whole, times[:watched], decided), Trace()
+    for name in ("steps", "model_calls") if before is None else ():
+        later = whole[name][whole[name]["decision_id"].fillna(-1) >= decided]
+        setattr(unfinished, name, _rows({name: later}, name))
+    keys = stored_positions([*trace.model_calls, *unfinished.model_calls], times)
     return StoredPast(
         Provenance.of(record, whole[CHANGES], until),
         RecordedReplies(keys, until),
@@ -132,7 +135,7 @@ def read_past(
         decided,
         _books(whole, times[bars - 1] if bars else datetime.min, decided, ended=bars == len(times)),
         trace,
-        {each.key: each for each in unfinished},
+        unfinished,
     )
 
 

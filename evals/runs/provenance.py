@@ -45,7 +45,7 @@ def version_of(record: Record) -> str:
 
 
 def agent_code(plan: Plan) -> str | None:
-    """A digest of each stage's agent and rulebook, with commas between."""
+    """A digest of each stage's agent, rulebook and trading costs, with commas between."""
     if isinstance(plan.agent, SavedProposals):
         return None
     return ",".join(map(_stage_code, plan.stages()))
@@ -57,13 +57,12 @@ def holds_code(digest: str) -> bool:
 
 
 def _stage_code(stage: Plan) -> str:
-    agent, rules = (
-        agent_to_json(stage.agent),
-        () if stage.rulebook is None else stage.rulebook.to_json(),
-    )
-    text = json.dumps([agent["name"], agent["settings"], rules], sort_keys=True, default=str)
-    if agent["settings"] is None or rules is None or ".py" in text:
-        return run_id.as_run_id([stage.agent, stage.rulebook])
+    agent, costs = agent_to_json(stage.agent), [stage.settings.commission, stage.settings.slippage]
+    rules = () if stage.rulebook is None else stage.rulebook.to_json()
+    parts = [agent["name"], agent["settings"], rules, costs]
+    text = json.dumps(parts, sort_keys=True, default=str)
+    if agent["settings"] is None or rules is None or ".py" in text or any(map(callable, costs)):
+        return run_id.as_run_id([stage.agent, stage.rulebook, costs])
     return _BUILT_IN + hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
@@ -134,7 +133,7 @@ def describe_change(row: Row) -> str:
     """A row of `changes` as a sentence."""
     when = f"From {moment(row['time'])}"
     if row["kind"] == "agent":
-        return f"{when}, the agent or its rules are edited ({row['before']} to {row['after']})."
+        return f"{when}, the agent's code, settings, rules or trading costs are edited."
     if row["kind"] == "model":
         return f"{when}, the model's settings are: {row['after']}. They were: {row['before']}."
     return f"{when}, tradetrial is {row['after']}. It was {row['before']}."

@@ -57,10 +57,10 @@ def resume(
     plan, budget = _plan(stored, errors, given), as_budget(max_cost)
     if not errors:
         return finish(plan, stored.run_id, stored.store, budget, progress)
-    cost = estimate(plan, plan.run_id(), stored.store)
+    cost = _most_for_retry(plan, stored, errors[0])
     warn(
         f"{counted(len(errors), 'decision')} erred, the first on {moment(errors[0])}. A new answer "
-        f"changes what later decisions see, so this may take {counted(cost.model_calls, 'call')}: "
+        f"can change what later decisions see, so this may take {counted(cost.model_calls, 'call')}: "
         f"{dollars(cost.cost_usd)}. Run {stored.run_id} is kept as it is."
     )
     name = None if stored.record.forward_from else stored.name
@@ -80,7 +80,16 @@ def dry_run_resume(
     if not errors and stored.status in ("ok", "failed"):
         return Estimate(stored.run_id, stored.metrics.decisions, 0, 0, 0, 0, 0.0)
     plan = _plan(stored, errors, given)
-    return estimate(plan, plan.run_id() if errors else stored.run_id, stored.store)
+    if errors:
+        return _most_for_retry(plan, stored, errors[0])
+    return estimate(plan, stored.run_id, stored.store)
+
+
+def _most_for_retry(plan: Plan, run: Run, first: datetime) -> Estimate:
+    """The cost if the first new answer changes what every later decision sees."""
+    times = (row["time"] for row in native_rows(run.decisions[["time"]]))
+    every_one = replace(plan, retried=(*plan.retried, *(time for time in times if time >= first)))
+    return estimate(every_one, plan.run_id(), run.store)
 
 
 def _errors(run: Run) -> list[datetime]:

@@ -17,6 +17,7 @@ import pytest
 
 from support import kept_store
 from support.pundits import bull
+from support.upgrades import assert_keeps, past_of, upgrade
 from tradetrial import evals
 from tradetrial.app import viewer
 from tradetrial.evals.store.schema import FORMAT_1_TABLES
@@ -175,6 +176,55 @@ def test_its_interrupted_run_opens_and_resumes(store, asked):
     assert (done.status, len(done.decisions)) == ("ok", 6)
     assert_begins_with(done, before)
     assert_only_new_requests(asked, saved, prompts(store))
+
+
+def test_after_an_upgrade_its_runs_go_on_and_nothing_is_asked_twice(store, asked, monkeypatch):
+    upgrade(monkeypatch)
+    model = kept_store.scripted()
+    steps = {
+        "forward": lambda run: evals.forward(run, sample("AAPL").until("2012-06-18")),
+        "forward-scripted": lambda run: evals.forward(
+            run, sample("MSFT").until("2012-08-06"), model=model
+        ),
+        "interrupted": evals.resume,
+    }
+    for name, go_on in steps.items():
+        stored, paid = evals.open_run(name, store=store), len(asked) + len(model.requests)
+        before = past_of(stored)
+        go_on(stored)
+        after = evals.open_run(name, store=store)
+        assert (after.run_id, after.status) == (stored.run_id, "ok")
+        assert_keeps(after, before)
+        new = after.model_calls[len(before["model_calls"]) :]
+        assert len(asked) + len(model.requests) - paid == len(new) > 0
+        assert new["decision_id"].min() > before["decisions"]["decision_id"].max()
+        assert after.changes[["kind", "before"]].to_numpy().tolist() == [["tradetrial", "0.1.0"]]
+        assert "tradetrial 0.1.0" in evals.replay(after).unchecked[0]
+
+
+def test_after_an_upgrade_its_suite_pays_only_for_what_is_missing(store, asked, monkeypatch):
+    upgrade(monkeypatch)
+    kept = {each: evals.open_run(each, store=store).record for each in [*FINISHED][-4:-2]}
+    assert not any(each.model_calls for each in evals.dry_run_suite(kept_store.SUITE, store=store))
+    again = evals.evaluate(kept_store.SUITE | {"repeats": 3}, store=store, workers=1)
+    *old, new = (each.run_id for each in again.runs if each.role == "agent")
+    assert {each: evals.open_run(each, store=store).record for each in old} == kept
+    assert len(asked) == evals.open_run(new, store=store).record.model_calls > 0
+    assert "2 stored runs from before an upgrade (tradetrial 0.1.0)" in " ".join(again.notes)
+
+
+def test_after_an_upgrade_a_suite_finishes_its_interrupted_run(store, asked, monkeypatch, caplog):
+    upgrade(monkeypatch)
+    stopped, span = evals.open_run("interrupted", store=store), dict(kept_store.INTERRUPTED)
+    before = past_of(stopped)
+    assert evals.run("hybrid", sample("GOOG"), **span, max_cost=1e-6, store=store).usage.calls == 0
+    assert f"`tradetrial resume {stopped.run_id}` finishes it" in caplog.text
+    evals.delete("latest", store=store)
+    suite = {"sample": "GOOG", "agents": ["hybrid"], "models": [span.pop("model")], **span}
+    evals.evaluate(suite, controls=[], repeats=1, store=store, workers=1)
+    after = evals.open_run("interrupted", store=store)
+    assert (after.status, len(asked)) == ("ok", len(after.model_calls) - len(before["model_calls"]))
+    assert_keeps(after, before)
 
 
 @pytest.mark.parametrize("run_id", MARKETS)

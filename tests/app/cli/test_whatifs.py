@@ -6,6 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from support.server import Server
+from tradetrial import evals
 from tradetrial.app.cli.main import invoke
 from tradetrial.app.viewer.routes import create_app
 from tradetrial.sim import sample
@@ -86,3 +87,22 @@ def test_a_run_whose_agent_file_has_moved_is_forked(shell):
     shell("fork --at 2012-01-09", 1)
     twin = shell("fork --at 2012-01-09 --original-agent new.py:agent --json")
     assert twin["final_equity"] == first["final_equity"]
+
+
+def test_an_edit_of_the_agents_file_is_recorded_and_shown(shell):
+    def write(shares, remark=""):
+        code = f"def agent(view):\n    return view.asset.buy(shares={shares}){remark}\n"
+        Path("edited.py").write_text(code)
+
+    write(1)
+    shell("run --agent edited.py:agent --data AAPL.csv --start 2012-01-19 --name paper")
+    write(1, "  # No change.")
+    BARS[:"2012-01-23"].to_csv("AAPL.csv")
+    assert shell("forward paper --json")["changes"] == []
+    write(20)
+    BARS[:"2012-01-24"].to_csv("AAPL.csv")
+    assert "From 2012-01-24, the agent's code" in shell("forward paper")
+    assert list(evals.open_run("paper").orders["shares"]) == [1, 1, 1, 20]
+    [unchecked] = shell("replay paper --json")["unchecked"]
+    assert "decisions before 2012-01-24" in unchecked
+    assert "the same fills" in unchecked
