@@ -15,8 +15,12 @@ from .tables import History
 
 _Row = dict[Hashable, Any]
 
-_PRICES = {"limit": "limit_price", "stop": "stop_price", "trail": "trail"}
-_PRICES |= {name: name for name in BRACKETS}
+_PRICES = {
+    "limit": "limit_price",
+    "stop": "stop_price",
+    "trail": "trail",
+    **{name: name for name in BRACKETS},
+}
 _SIZES = {"weight": r.WEIGHT, "cash_fraction": r.CASH_FRACTION, "shares": r.SHARES}
 _COMPARED = {
     "orders": ("time", "symbol", "action", "origin"),
@@ -40,7 +44,9 @@ class Books:
 
 def restate(history: History, books: Books) -> bool:
     """Make the account, which was given the same orders, that of `books`. True if it differed."""
-    if working_orders(history) - books.undated == books.working and _agrees(history, books):
+    if frozenset(working_orders(history) - books.undated) == books.working and _agrees(
+        history, books
+    ):
         return False
     _Bookkeeper(history, books).rewrite()
     return True
@@ -97,7 +103,8 @@ class _Bookkeeper:
 
     def _rows(self, name: str) -> list[_Row]:
         table = self._books.tables[name]
-        bars = self._bar_data.times.searchsorted(table["time"].to_numpy())
+        times = self._bar_data.times
+        bars: list[int] = times.searchsorted(np.asarray(table["time"], times.dtype)).tolist()
         return table.assign(bar=bars).to_dict("records")
 
     def _write_orders(self) -> None:

@@ -40,7 +40,7 @@ class StrategyRunner:
         due: IsDue,
     ) -> None:
         self._strategies, self._bounds, self._due = strategies, bounds, due
-        self.name = first
+        self.name: str | None = first
         self.strategy = None if first is None else fresh(strategies[first])
         self._started = False
 

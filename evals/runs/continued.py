@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
+
 from ...agents.trace import Trace
 from ...graphs.runtime.gated import GatedAgent
 from ...graphs.runtime.handover import ForkedAgent
@@ -20,6 +22,7 @@ from ...sim.kernel.records import REASONS, SPLIT
 from ...sim.order_validation import BRACKETS
 from ...sim.proposals import Halt
 from ...sim.restatement import restate, working_orders
+from ...sim.settings import Every
 from .native_rows import Row, native_rows
 from .past import StoredPast
 
@@ -37,7 +40,7 @@ class ContinuedAgent:
         agent: GatedAgent | ForkedAgent,
         account: Account,
     ) -> None:
-        self.every = agent.every
+        self.every: Every | None = agent.every
         self.working: set[int] | None = None
         """The orders that were working at the end of the past, once the run has got there."""
         self.restated = False
@@ -48,9 +51,10 @@ class ContinuedAgent:
         self._decisions = {row["decision_id"]: row for row in native_rows(tables["decisions"])}
         orders = tables["orders"]
         orders = orders[orders["origin"].isin(["agent", "halt"]) & orders["decision_id"].isna()]
-        bars = bar_data.times.searchsorted(orders["time"].to_numpy()) - bar_data.first
+        times = bar_data.times[bar_data.first :]
+        bars: list[int] = times.searchsorted(np.asarray(orders["time"], times.dtype)).tolist()
         self._between: dict[int, list[Row]] = defaultdict(list)
-        for bar, row in zip(bars.tolist(), native_rows(orders), strict=True):
+        for bar, row in zip(bars, native_rows(orders), strict=True):
             self._between[bar].append(row)
         splits = bar_data.events[bar_data.events["kind"] == SPLIT]
         self._last_split = {

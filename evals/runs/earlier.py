@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ...agents.models import ModelLike
 from ...agents.models.sources import ModelSource, resolve
 from ...sim.errors import TradetrialError
 from ..store import Record, Store
@@ -83,17 +84,19 @@ def _has_plan(run: Run, plan: Plan, certain: bool) -> bool:
         (stored.roles.get(role), plan.roles.get(role)) for role in {*stored.roles, *plan.roles}
     ]
     return (
-        all(_is_same(old and resolve(old), new and resolve(new), certain) for old, new in models)
+        all(_is_same(old, new, certain) for old, new in models)
         and replace(stored, model=plan.model, roles=plan.roles).run_id() == plan.run_id()
         and set(run.changes["kind"]) <= {"tradetrial"}
     )
 
 
-def _is_same(old: ModelSource | None, new: ModelSource | None, certain: bool) -> bool:
+def _is_same(
+    old: "ModelLike | ModelSource | None", new: "ModelLike | ModelSource | None", certain: bool
+) -> bool:
     if old is None or new is None:
         return old is new
-    found = new.in_place_of(old)
-    return found is new if certain else found is not None
+    found = (source := resolve(new)).in_place_of(resolve(old))
+    return found is source if certain else found is not None
 
 
 def _outline(spec: Spec) -> list[object]:

@@ -68,7 +68,7 @@ class StoredPast:
         if name == "orders":
             old = old[~old["order_id"].isin(working)]
         elif name == "trades":
-            old = old[old["exit_time"] <= self.books.tables["equity"]["time"].iloc[-1]]
+            old = old[old["exit_time"].le(self.books.tables["equity"]["time"].iloc[-1])]
         elif name == "equity":
             old = old.iloc[: self.decided]
         if old.empty:

@@ -83,7 +83,7 @@ def fork(
     if (model is not None or roles) and not uses_model(changes.get("agent", current.agent)):
         raise SettingError(f"{parent.record.agent} asks no model, so there is none to change.")
     if model is not None:
-        changes["model"] = source = in_place_of(current.model, model)
+        changes["model"] = source = _in_place_of(current.model, model)
         plan = with_model(plan, source, time)
     if roles:
         own = read_roles(roles, changes.get("model", current.model))
@@ -125,6 +125,26 @@ def with_model(
     return replace(plan, model=renewed(plan.model), fork_points=tuple(points))
 
 
+def with_own_model(plan: Plan, model: ModelLike, otherwise: str) -> Plan:
+    """The plan with its latest model given again: as an object, or with another key, price,
+    server or sampling setting. `otherwise` says what to do to have a different model."""
+    old = plan.stages()[-1].source
+    new = _in_place_of(old, model)
+    if old and new.in_place_of(old):
+        return with_model(plan, new)
+    if not (old and old.spec and new.spec and new.label == old.label):
+        raise SettingError(
+            f"The run's model is {old.label if old else 'none'}, and it keeps that. To go on with "
+            f"another, {otherwise}."
+        )
+    points = list(plan.fork_points)
+    for at in reversed(range(len(points))):
+        if "model" in points[at].changes:
+            points[at] = replace(points[at], changes={**points[at].changes, "model": new})
+            return replace(plan, fork_points=tuple(points))
+    return replace(plan, model=new)
+
+
 def _first_bar(run: Run, at: When | None) -> datetime:
     record = run.record
     span = f"{record.first_bar:%Y-%m-%d} to {record.last_bar:%Y-%m-%d}"
@@ -140,7 +160,7 @@ def _first_bar(run: Run, at: When | None) -> datetime:
     return times[times >= moment].iloc[0].to_pydatetime()
 
 
-def in_place_of(before: "ModelLike | ModelSource | None", model: ModelLike) -> ModelSource:
+def _in_place_of(before: "ModelLike | ModelSource | None", model: ModelLike) -> ModelSource:
     """As for a role, another model of the same provider is asked at the same server."""
     own, beside = (read_roles({"new": model}, each)["new"] for each in (None, before))
     # The run may be someone else's, and so may the server that it names.

@@ -29,7 +29,7 @@ from ..runs.result import Run
 from ..runs.run import as_budget
 from ..store.schema import FORWARD
 from .decision_times import keep_copy, new_times, stored_times
-from .fork import with_model
+from .fork import with_own_model
 from .live_score import LiveScore, live_score
 from .new_bars import with_new_bars
 from .replay import finished_plan, readable_tables
@@ -107,14 +107,7 @@ def _unbounded(plan: Plan, run: Run, model: "ModelLike | None") -> Plan:
     if isinstance(plan.agent, SavedProposals):
         raise SettingError(f"Run {run.run_id} has saved proposals, and no agent to make new ones.")
     if model is not None:
-        plan, before = with_model(plan, model), plan
-        if all(
-            old.model is new.model for old, new in zip(before.stages(), plan.stages(), strict=True)
-        ):
-            raise SettingError(
-                f"The run's model is {run.record.model or 'none'}, with its own server and "
-                "sampling settings. To go on with another, fork the run first."
-            )
+        plan = with_own_model(plan, model, "fork the run first")
     return replace(plan, settings=plan.settings.model_copy(update={"end": None, "limit": None}))
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
-from typing import Unpack
+from typing import Unpack, cast
 
 from ...agents.models import ModelLike
-from ...agents.models.sources import ModelSource
 from ...agents.models.spec import ModelKeywords
 from ...agents.risk.rulebook import RulebookLike
 from ...graphs.agent_kinds import AgentLike
@@ -22,7 +21,7 @@ from ..runs.plan import Plan, with_sampling
 from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..runs.run import Estimate, as_budget, estimate, execute, finish, unchanged
-from .fork import in_place_of, with_model
+from .fork import with_own_model
 from .replay import stored_plan
 
 
@@ -60,8 +59,9 @@ def resume(
     cost = _most_for_retry(plan, stored, errors[0])
     warn(
         f"{counted(len(errors), 'decision')} erred, the first on {moment(errors[0])}. A new answer "
-        f"can change what later decisions see, so this may take {counted(cost.model_calls, 'call')}: "
-        f"{dollars(cost.cost_usd)}. Run {stored.run_id} is kept as it is."
+        "can change what later decisions see, so this may take "
+        f"{counted(cost.model_calls, 'call')}: {dollars(cost.cost_usd)}. "
+        f"Run {stored.run_id} is kept as it is."
     )
     name = None if stored.record.forward_from else stored.name
     return execute(plan, name=name, max_cost=budget, store=stored.store, progress=progress)
@@ -106,35 +106,13 @@ def _plan(run: Run, errors: list[datetime], given: Mapping[str, object]) -> Plan
     for key in given.keys() - known.keys():
         raise SettingError(unknown("setting", key, known))
     sampling = {key: each for key, each in given.items() if key in ModelKeywords.__annotations__}
-    model: ModelLike | None = sampling.pop("model", None) or given.get("model")  # pyright: ignore[reportAssignmentType]
     plan = stored_plan(run, {key: given[key] for key in given.keys() - {"model", *sampling}})
-    if model is not None or sampling:
-        plan = _with_settings(plan, run, model, sampling)
+    model, source = cast("ModelLike | None", given.get("model")), plan.stages()[-1].source
+    if model is None and sampling and source and source.spec:
+        model = source.spec.model
+    if (model := with_sampling(model, sampling)) is not None:
+        plan = with_own_model(plan, model, "start a new run, or finish this one and fork it")
     if errors:
         parent = Parent(run.run_id, "retry", errors[0].isoformat())
         plan = replace(plan, parent=parent, retried=(*plan.retried, *errors))
     return plan
-
-
-def _with_settings(
-    plan: Plan, run: Run, model: "ModelLike | None", sampling: Mapping[str, object]
-) -> Plan:
-    """The run's own model, with another key, price, server or limit, or as an object again."""
-    old = plan.stages()[-1].source
-    if old is None:
-        raise SettingError(f"Run {run.run_id} has no model to change.")
-    named = with_sampling(model or (old.spec and old.spec.model), sampling)
-    new: ModelSource | None = named and in_place_of(old, named)
-    if new and new.in_place_of(old):
-        return with_model(plan, new)
-    if not (new and new.spec and old.spec and new.label == old.label):
-        raise SettingError(
-            f"The run's model is {old.label}, and resume keeps it. For another, start a new run, "
-            "or finish this one and fork it."
-        )
-    points = list(plan.fork_points)
-    for at, point in reversed(list(enumerate(points))):
-        if "model" in point.changes:
-            points[at] = replace(point, changes={**point.changes, "model": new})
-            return replace(plan, fork_points=tuple(points))
-    return replace(plan, model=new)

@@ -83,7 +83,7 @@ def test_a_parser_that_now_fails_on_the_past_leaves_decisions_and_memories(monke
     monkeypatch.setattr(nodes, "text_of", stricter)
     with monkeypatch.context() as patch:
         upgrade(patch, "manage")
-        with pytest.raises(evals.ReplayError, match="same fills today.*made by tradetrial"):
+        with pytest.raises(evals.ReplayError, match=r"same fills today.*made by tradetrial"):
             evals.replay(run)
         assert "the stored decisions" in evals.audit(run, cuts=1).unchecked[0]
     faults.append(KeyError)

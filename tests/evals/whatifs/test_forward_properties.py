@@ -44,15 +44,20 @@ def trader(body):
     return {"reasoning": f"Roll {roll}.", "confidence": 0.9, "orders": orders}
 
 
+def cut_short(body):
+    usage = {"prompt_tokens": 1000, "completion_tokens": body["max_tokens"]}
+    return completion("", finish_reason="length", reasoning_content="Let me see", usage=usage)
+
+
 GLITCHES = {
-    "empty": lambda: completion(""),
-    "cut": lambda: completion("", finish_reason="length", reasoning_content="Let me think"),
-    "down": lambda: error(503),
-    "prose": lambda: "Hmm.",
+    "empty": lambda _: completion(""),
+    "cut": cut_short,
+    "down": lambda _: error(503),
+    "prose": lambda _: "Hmm.",
 }
 
 
-@pytest.mark.parametrize("seed", [1])
+@pytest.mark.parametrize("seed", [2])
 def test_no_past_row_ever_changes_and_the_test_can_always_go_on(seed, monkeypatch, tmp_path):
     chance, store = random.Random(seed), tmp_path / "runs"
     true = {"A": gappy(seed, FIRST + DAYS), "B": gappy(seed + 100, FIRST + DAYS)}
@@ -64,7 +69,7 @@ def test_no_past_row_ever_changes_and_the_test_can_always_go_on(seed, monkeypatc
                 bars[:day].to_csv(tmp_path / f"{symbol}.csv")
 
     def answer(body):
-        return GLITCHES[glitches.pop()]() if glitches else trader(body)
+        return GLITCHES[glitches.pop()](body) if glitches else trader(body)
 
     monkeypatch.setattr(retries, "FIRST_WAIT", 0)
     with Server(answer) as server:
@@ -88,7 +93,7 @@ def test_no_past_row_ever_changes_and_the_test_can_always_go_on(seed, monkeypatc
             elif event == "adjusted":
                 true[symbol].iloc[: day - 1, :4] *= 0.99
             elif event == "glitch":
-                glitches += [chance.choice([*GLITCHES])] * chance.randint(1, 2)
+                glitches[:] = [chance.choice([*GLITCHES])] * 2
             elif event == "prompt":
                 upgrade(monkeypatch, f"run{day}")
             publish(day)

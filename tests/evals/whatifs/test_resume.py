@@ -3,11 +3,13 @@ import shutil
 
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
 
 from support.server import Server, error
 from support.upgrades import assert_keeps, past_of, upgrade
 from tradetrial import evals
 from tradetrial.app.cli.main import invoke
+from tradetrial.app.viewer.routes import create_app
 from tradetrial.sim import sample
 from tradetrial.sim.errors import SettingError
 
@@ -78,6 +80,8 @@ def test_a_killed_run_goes_on_from_its_journal_after_an_upgrade(server, monkeypa
     assert list(prompts == "[]") == [True] * 3 + [False] * 5
     assert evals.trace(done, "2012-01-09").status == "ok"
     assert invoke(["trace", done.run_id, "--at", "2012-01-09", "--store", str(tmp_path)]) == 0
+    with TestClient(create_app(done.store), base_url="http://127.0.0.1") as viewer:
+        assert "Up." in viewer.get(f"/runs/{done.run_id}/decisions/0").text
 
 
 def test_ctrl_c_within_the_past_loses_none_of_it(server, tmp_path):
@@ -95,8 +99,16 @@ def test_ctrl_c_within_the_past_loses_none_of_it(server, tmp_path):
     assert after.metrics == run.metrics
 
 
+def test_a_forward_test_takes_a_higher_limit_on_tokens(server, tmp_path):
+    run = start(server, tmp_path)
+    model = {"model": "openai:scripted", "max_tokens": 20_000}
+    step = evals.forward(run.run_id, sample().until("2012-03-05"), model=model, store=tmp_path)
+    assert [each["max_tokens"] for each in server.requests[8:]] == [20_000]
+    assert "max_tokens 20000" in step.run.changes["after"].item()
+
+
 def test_resume_keeps_the_model(server, tmp_path):
-    with pytest.raises(SettingError, match="resume keeps it"):
+    with pytest.raises(SettingError, match="it keeps that"):
         evals.resume(stopped(server, tmp_path), model="openai:another")
 
 
