@@ -10,10 +10,12 @@ import sys
 import time
 import warnings
 from collections import Counter
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binomtest
 
 from tradetrial.evals import compare
 from tradetrial.evals.stats import rank_ic
@@ -49,10 +51,11 @@ def is_shown(agent, market, seed, years, periods):
 
 
 def report(title, outcomes):
+    """Print how often skill was shown, with the 95% interval of that rate."""
     found = list(outcomes)
-    rate = sum(found) / len(found)
-    margin = 1.96 * math.sqrt(rate * (1 - rate) / len(found))
-    print(f"  {title:52}{sum(found):4} of {len(found):<5}{rate:7.1%} ± {margin:.1%}", flush=True)
+    low, high = binomtest(sum(found), len(found)).proportion_ci()
+    rate = f"{sum(found) / len(found):6.1%} ({low:.1%} to {high:.1%})"
+    print(f"  {title:44}{sum(found):4} of {len(found):<5}{rate}", flush=True)
 
 
 def false_alarms(real, trials):
@@ -123,7 +126,7 @@ def speed():
         seconds[name] = min(seconds[name] or math.inf, time.process_time() - start)
         return found
 
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(None):
         for _ in range(2):
             ours = timed("ours", rank_ic, scores, prices)
             prepare = alphalens.utils.get_clean_factor_and_forward_returns

@@ -15,6 +15,8 @@ from ..stats.forecasts import Forecasts, ForecastSource, past_rankings
 from ..stats.styles import market_returns, symbol_returns
 
 _VOLATILITY_HALF_LIFE, _FEWEST_RETURNS = 20, 5
+_MOST_SCORE = 1e100
+"""Squares of larger ones would overflow."""
 _MOST_BARS_MISSED = 5
 """A symbol with no bar for longer is halted or delisted, and is left out until it has one."""
 
@@ -84,7 +86,7 @@ class DecisionWindows:
             values[row] = [scores.get(symbol, np.nan) for symbol in symbols]
         spoke = (proposals.notna() | (decisions["status"] == "error")).to_numpy(bool)
         rows = np.maximum(_latest(spoke), 0)[self.decisions]
-        return self._forecasts("scores", values[rows], from_open)
+        return self._forecasts("scores", values[rows].clip(-_MOST_SCORE, _MOST_SCORE), from_open)
 
     @cached_property
     def _prices(self) -> tuple[Floats, Floats]:

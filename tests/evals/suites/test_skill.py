@@ -10,6 +10,7 @@ import pytest
 
 from support.markets import FREE, market, order, play
 from tradetrial import evals
+from tradetrial.app.cli.commands.forward import _lines
 from tradetrial.evals.suites.decision_windows import DecisionWindows
 from tradetrial.evals.suites.positions import positions
 from tradetrial.evals.suites.skill import evidence_of
@@ -166,3 +167,4 @@ def test_a_forward_test_bets_on_live_decisions_alone(tmp_path, monkeypatch):
         late = look(late.run, bar, hours=23)
     assert late.live.skill == "shown"
     assert late.live.selection_ic > 0.4
+    assert "Skill is shown: selection IC +0." in _lines(late, [])[-1]
