@@ -1,5 +1,6 @@
 """A form is the shape of an analyst's answer: how to ask for it, and how to read it."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,6 +9,9 @@ from ...sim import Proposal, View
 from ..models.messages import Schema
 from ..prompts.templates import render
 from .order_parser import read_orders
+
+MOST_SCORED = 200
+"""With more symbols, their scores could fill the reply and cut off its end."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +64,24 @@ def one_of(choices: Iterable[str]) -> Schema:
     return {"type": "string", "enum": list(choices)}
 
 
+def _scored(view: View) -> tuple[str, ...]:
+    """The symbols that a model is asked to score."""
+    return view.symbols if 1 < len(view.symbols) <= MOST_SCORED else ()
+
+
 @dataclass(frozen=True)
 class OrdersForm:
-    """The answer is a list of orders."""
+    """The answer is a list of orders and, where there are several symbols, a score for each."""
 
     def instructions(self, view: View, as_text: bool) -> str:
         named = "symbol, " if len(view.symbols) > 1 else ""
-        return render("orders", text=as_text, shorts=view.shorts, named=named)
+        return render("orders", text=as_text, shorts=view.shorts, named=named, scored=_scored(view))
 
     def examples(self, view: View, as_text: bool) -> list[Example]:
-        lines = [] if as_text else render("examples", symbol=view.symbols[0]).splitlines()
+        if as_text:
+            return []
+        scores = dict(zip(_scored(view), itertools.cycle((40, -20, 5))))
+        lines = render("examples", symbol=view.symbols[0], scores=scores).splitlines()
         return [Example(*pair) for pair in zip(lines[::2], lines[1::2], strict=True)]
 
     def worked_examples(self, view: View) -> list[Example]:
@@ -86,7 +98,11 @@ class OrdersForm:
         sizes = {name: {"type": "number"} for name in ("weight", "stop_loss", "take_profit")}
         fields = {"symbol": one_of(view.symbols), "action": one_of(actions), **sizes}
         orders = {"type": "array", "items": closed_object(fields, *sizes)}
-        return answer_schema("proposal", orders=orders | {"maxItems": len(view.symbols)})
+        parts: dict[str, Schema] = {"orders": orders | {"maxItems": len(view.symbols)}}
+        if scored := _scored(view):
+            # Named and required, so that none is left out. Pairs would double the tokens written.
+            parts["scores"] = closed_object({symbol: {"type": "integer"} for symbol in scored})
+        return answer_schema("proposal", **parts)
 
     def read(self, text: str, view: View) -> Proposal:
         return read_orders(text, view)

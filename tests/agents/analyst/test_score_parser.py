@@ -1,6 +1,7 @@
 """Scores, from a model's reply or an agent's code to the store."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ from support.kit import trial
 from support.markets import market
 from tradetrial import evals
 from tradetrial.agents import ScriptedModel
+from tradetrial.agents.analyst.answer_forms import OrdersForm
+from tradetrial.agents.models.schemas import strict
 from tradetrial.app.terminal.decisions import _proposal
-from tradetrial.graphs import llm
+from tradetrial.graphs import debate, hybrid, llm
 from tradetrial.sim import Proposal, backtest, synthetic
 from tradetrial.sim.errors import AgentError
 
@@ -79,3 +82,20 @@ def test_scores_are_unmasked_and_outlive_the_gate_a_regate_and_a_fork(tmp_path):
             assert all(json.loads(text)["scores"] == scores for text in each.decisions[column])
     shown = f"Scores: {real['ASSET_1']} 3, {real['ASSET_2']} -1"
     assert shown in _proposal(evals.trace(run).proposal)
+
+
+@pytest.mark.parametrize("design", [hybrid, llm, debate])
+def test_a_design_asks_for_scores_only_with_several_symbols(design):
+    assert "score" not in trial(design(), data=synthetic(bars=3)).everything_sent.lower()
+    call = trial(design(), data=synthetic(symbols=40, bars=3)).trace.model_calls[-1]
+    system = json.loads(call.prompt)[0]["content"]
+    assert '"scores" gives every symbol' in system
+    assert len(json.loads(system.splitlines()[-1])["scores"]) == 40
+
+
+def test_the_schema_for_forty_symbols_is_small_and_strict():
+    view = SimpleNamespace(symbols=tuple(f"ASSET_{n:02}" for n in range(40)), shorts=False)
+    schema, nullable = strict(OrdersForm().schema(view))
+    assert schema["properties"]["scores"]["required"] == list(view.symbols)
+    assert nullable == {"weight", "stop_loss", "take_profit"}
+    assert len(json.dumps(schema, separators=(",", ":"))) < 3_000
