@@ -93,7 +93,7 @@ def report(table):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=70, help="for each agent and kind of market")
+    parser.add_argument("--trials", type=int, default=102, help="for each agent and kind of market")
     parser.add_argument("--prices", type=Path)
     options = parser.parse_args()
     if options.prices:
