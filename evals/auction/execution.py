@@ -17,6 +17,7 @@ from ...sim.result import too_many_errors
 from ..runs.execution import closed
 from ..runs.plan import ModelAccess
 from ..runs.progress import OnProgress, Progress, reporter
+from ..runs.provenance import current_version
 from ..runs.run_id import repeat_id
 from ..store import Record, Store
 from ..store.auction_rows import AUCTION_TABLES
@@ -109,6 +110,7 @@ class AuctionExecution:
             cash=round(sum(team.cash * team.count for team in simulation.teams), 2),
             settings=json.dumps(self.plan.terms.model_dump(mode="json")),
             kind="auction",
+            version=current_version(),
         )
 
     def closing_record(self, name: str | None, interruption: str | None = None) -> Record:

@@ -1,9 +1,11 @@
 """One command's work on a run: execute it, and store what came of it, however it ends."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 from ...agents.models import Interrupted
+from ...agents.trace import ModelCall
 from ...sim.data.symbol_history import warn
 from ...sim.errors import TradetrialError
 from ..store import Record, Store, StoreError
@@ -107,10 +109,8 @@ class Attempt(Generic[R]):
             run_id = as_run_id([run_id])
         record = record.model_copy(update={"run_id": run_id})
         with store.writing(run_id):
-            saved, own = FileJournal(store, earlier.run_id), FileJournal(store, run_id)
-            for call in execution.models.trace.model_calls if execution.models else ():
-                if (entry := saved.recall(call.key)) and not own.recall(call.key):
-                    own.save(entry)
+            if execution.models:
+                record = self._copy_replies(earlier, record, execution.models.trace.model_calls)
             execution.save_inputs(store, record)
             store.save(record, execution.tables())
         store.set_latest(run_id)
@@ -120,3 +120,15 @@ class Attempt(Generic[R]):
             "reply was lost."
         )
         return record
+
+    def _copy_replies(self, earlier: Record, record: Record, calls: list[ModelCall]) -> Record:
+        """Give a result that is stored beside `earlier` its own journal, and its own cost."""
+        saved, own = (FileJournal(self.store, each.run_id) for each in (earlier, record))
+        theirs = set(self.store.table(earlier.run_id, "model_calls")["key"])
+        for call in calls:
+            if call.key in theirs:
+                call.cached, call.cost_usd = True, 0.0
+            if (entry := saved.recall(call.key)) and not own.recall(call.key):
+                copy = replace(entry, copied=True, cost_usd=0.0, charged_usd=0.0)
+                own.save(copy if call.cached else entry)
+        return record.spent(own.entries())

@@ -17,6 +17,7 @@ from ...agents.models.sources import ModelSource, resolve
 from ...sim.errors import TradetrialError
 from ..store import Record, Store
 from ..store.format_file import MARKER
+from ..store.schema import CHANGES
 from ..store.views import SHARED_FOLDER
 from .keywords import StoreLike
 from .plan import Plan
@@ -134,7 +135,10 @@ def _listed(store: Store, key: object) -> list[str]:
             with suppress(TradetrialError, KeyError):
                 if record.model and record.kind == "backtest":
                     spec = json.loads(store.spec(record.run_id))
-                    list_plan(store, spec, record.run_id, version_of(record))
+                    mixed = len(store.table(record.run_id, CHANGES))
+                    list_plan(
+                        store, spec, record.run_id, "several" if mixed else version_of(record)
+                    )
         with suppress(OSError):
             file.parent.mkdir(exist_ok=True)
             file.with_name(_COMPLETE).touch()

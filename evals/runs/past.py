@@ -154,6 +154,7 @@ def recorded_replies(run: Run) -> RecordedReplies:
     """All of a stored run's replies, by position."""
     past = StoredPast(Provenance.of(run.record), RecordedReplies())
     with suppress(Damaged):
+        # A market of agents has no `equity`, and only its journal says which trader asked.
         tables = {name: run.table(name) for name in ("equity", "model_calls")}
         keys = stored_positions(_rows(tables, "model_calls"), _times(tables))
         past = replace(past, replies=RecordedReplies(keys))

@@ -134,11 +134,14 @@ class Record(BaseModel, frozen=True):
 
     def killed(self, replies: Sequence[SavedReply]) -> Self:
         """The record of a run that never wrote its end, with the spending in its journal."""
+        message = f"It was stopped before it could store its tables. {RESUME}"
+        return self.spent(replies).model_copy(update={"status": "interrupted", "message": message})
+
+    def spent(self, replies: Sequence[SavedReply]) -> Self:
+        """The record with the calls, tokens and dollars of these replies."""
         paid = [reply for reply in replies if not reply.copied]
         costs = [reply.cost_usd for reply in paid if reply.cost_usd is not None]
         changes = {
-            "status": "interrupted",
-            "message": f"It was stopped before it could store its tables. {RESUME}",
             "model_calls": sum(not reply.discarded for reply in paid),
             "cached_calls": len(replies) - len(paid),
             "input_tokens": sum(reply.input_tokens or 0 for reply in paid),

@@ -24,7 +24,7 @@ from ..runs.lookup import open_run
 from ..runs.past import PAST_TABLES, ReadTable, StoredPast, read_past, recorded_replies
 from ..runs.plan import Plan
 from ..runs.progress import OnProgress
-from ..runs.provenance import Provenance, current_version, version_of
+from ..runs.provenance import MADE_BY, Provenance, current_version, version_of
 from ..runs.result import Run
 from ..runs.run import unchanged
 from ..store.checksums import Damaged
@@ -34,6 +34,9 @@ from .table_comparison import first_difference
 
 class ReplayError(TradetrialError):
     """A run cannot be replayed, or came out differently."""
+
+
+_DIFFERS = (ReplayError, ModelError, AgentError)
 
 
 class ReplayKeywords(OwnCosts, total=False):
@@ -59,22 +62,35 @@ def replay(
     found = open_run(run, store=store)
     stored = open_run(found.run_id, store=found.store)
     require_finished(stored)
-    unchecked: list[str] = []
-    if stored.record.kind == "auction":
-        execution = _offline_auction(stored, given)
-        reproduce(stored, execution, progress)
-    elif is_current(stored):
-        execution = offline_backtest(stored, stored.plan_with(given))
-        reproduce(stored, execution, progress)
-    else:
-        execution, unchecked = _replay_older(stored, stored.plan_with(given), progress)
+    replies, unchecked = None if is_current(stored) else recorded_replies(stored), list[str]()
+    try:
+        if stored.record.kind == "auction":
+            execution = _offline_auction(stored, given, replies)
+            reproduce(stored, execution, progress)
+        elif replies is None:
+            execution = offline_backtest(stored, stored.plan_with(given))
+            reproduce(stored, execution, progress)
+        else:
+            execution, unchecked = _replay_older(stored, stored.plan_with(given), replies, progress)
+    except _DIFFERS as error:
+        if replies is None:
+            raise
+        raise ReplayError(f"{error} {made_by(stored)}") from None
+    if replies and replies.reworded:
+        unchecked.append(
+            "Not checked: whether the model would answer the same to "
+            f"{counted(len(replies.reworded), 'request')} that today's code words differently. "
+            f"The saved replies stood in. {made_by(stored)}"
+        )
     if unchecked:
         again = unchanged(stored.record, stored.store)
         again.unchecked = tuple(unchecked)
         return again
     record = execution.closing_record(stored.name)
-    record = record.model_copy(update={"forward_from": stored.record.forward_from})
-    return execution.as_run(record, stored.store)
+    kept = stored.record.model_dump(include={"forward_from", *MADE_BY})
+    again = execution.as_run(record.model_copy(update=kept), stored.store)
+    again.changes = stored.changes
+    return again
 
 
 def is_current(run: Run) -> bool:
@@ -91,38 +107,28 @@ def made_by(run: Run) -> str:
     )
 
 
-def other_requests(run: Run, count: int) -> str:
-    """What cannot be checked of replies that were matched by their position."""
-    return (
-        f"Not checked: whether the model would answer the same to {counted(count, 'request')} "
-        f"that today's code words differently. The saved replies stood in. {made_by(run)}"
-    )
-
-
 def _replay_older(
-    stored: Run, plan: Plan, progress: OnProgress | None
+    stored: Run, plan: Plan, replies: RecordedReplies, progress: OnProgress | None
 ) -> tuple[BacktestExecution, list[str]]:
     """Saved replies answer by position. If an upgrade or an edit within the run keeps it from
     coming out the same, the part since the last of those is checked, on top of the record."""
-    replies, unchecked = recorded_replies(stored), list[str]()
+    execution = offline_backtest(stored, plan, replies)
     try:
-        execution = offline_backtest(stored, plan, replies)
         reproduce(stored, execution, progress)
-    except (ReplayError, ModelError, AgentError) as error:
+    except _DIFFERS as error:
         if stored.changes.empty:
-            raise ReplayError(f"{error} {_stored_orders(stored, plan)} {made_by(stored)}") from None
-        since = stored.changes["time"].iloc[-1].to_pydatetime()
-        past, replies = read_past(stored.record, stored.table, since), recorded_replies(stored)
-        replies = replace(replies, until=past.replies.until)
-        execution = offline_backtest(stored, plan, replies, past)
-        reproduce(stored, execution, progress)
-        unchecked.append(
-            f"Not checked: the decisions before {moment(since)}, which earlier code made, and "
-            f"today's makes otherwise. {_stored_orders(stored, plan)} {made_by(stored)}"
-        )
-    if replies.reworded:
-        unchecked.append(other_requests(stored, len(replies.reworded)))
-    return execution, unchecked
+            raise ReplayError(f"{error} {_stored_orders(stored, plan)}") from None
+    else:
+        return execution, []
+    since = stored.changes["time"].iloc[-1].to_pydatetime()
+    past = read_past(stored.record, stored.table, since)
+    replies.reworded.clear()
+    execution = offline_backtest(stored, plan, replace(replies, until=past.replies.until), past)
+    reproduce(stored, execution, progress)
+    return execution, [
+        f"Not checked: the decisions before {moment(since)}, which earlier code made, and "
+        f"today's makes otherwise. {_stored_orders(stored, plan)} {made_by(stored)}"
+    ]
 
 
 def _stored_orders(stored: Run, plan: Plan) -> str:
@@ -170,10 +176,14 @@ def readable_tables(stored: Run, plan: Plan) -> ReadTable:
     return lambda name: tables[name] if name in tables else execution.table(name)
 
 
-def _offline_auction(stored: Run, given: Mapping[str, object]) -> AuctionExecution:
+def _offline_auction(
+    stored: Run, given: Mapping[str, object], replies: RecordedReplies | None
+) -> AuctionExecution:
     spec = cast(AuctionSpec, stored.store.spec_to_execute(stored.run_id))
     plan, journal = AuctionPlan.from_spec(spec, given), FileJournal(stored.store, stored.run_id)
-    return AuctionExecution(plan, stored.spec["experiment"], journal=journal, offline=True)
+    return AuctionExecution(
+        plan, stored.spec["experiment"], journal=journal, offline=True, recorded=replies
+    )
 
 
 def reproduce(stored: Run, execution: Execution[Run], progress: OnProgress | None = None) -> None:

@@ -19,6 +19,7 @@ from support import kept_store
 from support.pundits import bull
 from support.upgrades import assert_keeps, past_of, upgrade
 from tradetrial import evals
+from tradetrial.agents.prompts import templates
 from tradetrial.app import viewer
 from tradetrial.evals.store.schema import FORMAT_1_TABLES
 from tradetrial.sim import sample
@@ -211,6 +212,24 @@ def test_after_an_upgrade_its_suite_pays_only_for_what_is_missing(store, asked, 
     assert {each: evals.open_run(each, store=store).record for each in old} == kept
     assert len(asked) == evals.open_run(new, store=store).record.model_calls > 0
     assert "2 stored runs from before an upgrade (tradetrial 0.1.0)" in " ".join(again.notes)
+
+
+def test_a_suite_finds_a_run_that_was_resumed_after_an_upgrade(store, asked, monkeypatch):
+    upgrade(monkeypatch)
+    done, span = evals.resume("interrupted", store=store), dict(kept_store.INTERRUPTED)
+    suite = {"sample": "GOOG", "agents": ["hybrid"], "models": [span.pop("model")], **span}
+    found = evals.evaluate(suite, controls=[], repeats=1, store=store, workers=1)
+    assert [each.run_id for each in found.runs if each.role == "agent"] == [done.run_id]
+    assert len(asked) == done.usage.calls
+
+
+def test_after_an_upgrade_a_market_replays_if_its_replies_have_positions(store, monkeypatch):
+    run = evals.market(kept_store.MARKET | {"repeats": 1}, store=store)
+    upgrade(monkeypatch)
+    monkeypatch.setattr(templates, "personas", lambda: {"aggressive": "Be bold."})
+    assert run.record.version in evals.replay(run.run_id, store=store).unchecked[0]
+    with pytest.raises(evals.ReplayError, match=r"made by tradetrial 0\.1\.0,"):
+        evals.replay("k57up6t3s2mj", store=store)
 
 
 def test_after_an_upgrade_a_suite_finishes_its_interrupted_run(store, asked, monkeypatch, caplog):

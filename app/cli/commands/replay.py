@@ -20,6 +20,7 @@ def replay(
 ) -> None:
     """Check that a run comes out the same again, offline."""
     from .... import evals
+    from ....evals.whatifs.replay import is_current, made_by
 
     if suite is not None:
         if run != "latest" or agent or rulebook:
@@ -34,15 +35,16 @@ def replay(
             same += (
                 f" {len(unchecked):,} were checked in part, such as {first}. {unchecked[first][0]}"
             )
-        found = {"runs": [each.run_id for each in runs], "unchecked": unchecked}
-        print_json(found) if json else show(same)
+        listed = {"runs": [each.run_id for each in runs], "unchecked": unchecked}
+        print_json(listed) if json else show(same)
         return
+    found = evals.open_run(run, store=store)
     with progress_line() as progress:
-        again = evals.replay(run, agent=agent, rulebook=rulebook, store=store, progress=progress)
+        again = evals.replay(found, agent=agent, rulebook=rulebook, progress=progress)
     extent = (
         " in all that could be checked" if again.unchecked else ": every decision, order and fill"
     )
     note(f"Run {again.run_id} came out the same{extent}.")
-    for line in again.unchecked:
+    for line in again.unchecked or [made_by(found)] * (not is_current(found)):
         note(line)
     printer_for(again.record).report(again, json)

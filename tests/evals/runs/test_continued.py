@@ -9,6 +9,7 @@ import pytest
 
 from support.markets import FREE, gappy, market
 from support.pundits import pundit
+from support.server import Server
 from support.upgrades import assert_keeps, past_of, upgrade
 from tradetrial import evals
 from tradetrial.agents import Analyst, Rulebook, rules
@@ -210,6 +211,25 @@ def test_an_agent_that_reads_the_environment_keeps_each_of_its_results(monkeypat
     assert [each.run_id for each in runs[:2]] == [each.run_id for each in runs[2:]]
     assert [stored(each).metrics.final_equity for each in runs[:2]] == [100_100, 100_200]
     assert len(evals.runs(store=tmp_path)) == 2
+
+
+def test_a_second_result_pays_only_for_its_own_replies_and_replays(monkeypatch, tmp_path):
+    def node(state, runtime):
+        import os
+
+        note = os.environ["NOTE"] if runtime.context.view.bar else ""
+        return {"proposal": runtime.context.model.invoke(f"Trade. {note}")}
+
+    graph = nodes.builder().add_node("ask", node).set_entry_point("ask").compile()
+    with Server({"reasoning": "Wait.", "orders": []}) as server:
+        options = {"model": server.model(price=[1000, 0]), "every": "day", "store": tmp_path}
+        runs = []
+        for note in "ab":
+            monkeypatch.setenv("NOTE", note)
+            runs.append(evals.run(graph, market([100, 101, 102]), **options))
+    # At $1 each: the probe and three decisions, and then the two that read the note.
+    assert [stored(each).record.cost_usd for each in runs] == [4, 2]
+    assert evals.replay(runs[1].run_id, agent=graph, store=tmp_path).status == "ok"
 
 
 def test_a_name_stays_with_its_forward_test(caplog, tmp_path):
