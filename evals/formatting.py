@@ -1,8 +1,17 @@
 """Figures, dates and dollars as people read them. --help loads it, so it imports nothing heavy."""
 
 import math
+import re
 
 NOTHING = "-"
+
+# Controls other than tab and newline, overrides of the writing direction, and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(value: object) -> str:
+    """`value` as text, with whatever a terminal would act on written out as an escape."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(value).replace("\r\n", "\n"))
 
 
 def figure(value: float | None, form: str = ",.2f") -> str:

@@ -5,7 +5,7 @@ from itertools import chain
 from json import loads
 from typing import TYPE_CHECKING
 
-from ...evals.formatting import figure, moment
+from ...evals.formatting import figure, moment, p_value
 from .output import print_json, show, table
 from .summaries import cadence, exit_unless_ok, spending, store_flag, symbols
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from ...evals import Record, Run
+    from ...evals.whatifs.live_score import LiveScore
 
 _FIGURES = {
     "Final equity": ("final_equity", ",.2f"),
@@ -93,6 +94,29 @@ def changes(run: "Run") -> list[str]:
     return [f"The table changes has {len(lines) - 5:,} earlier rows."] * (len(lines) > 5) + lines[
         -5:
     ]
+
+
+def live_lines(live: "LiveScore") -> list[str]:
+    """How a forward test has done on its live decisions, and its test of skill."""
+    lines = [f"Live decisions, saved before their outcome existed: {live.decisions:,}."]
+    if live.bars:
+        lines.append(
+            f"Over their {live.bars:,} bars: return {figure(live.total_return, '+.2%')}, market "
+            f"{figure(live.market_return, '+.2%')}, Sharpe {figure(live.sharpe)}, drawdown "
+            f"{figure(live.max_drawdown, '.2%')}."
+        )
+    if live.timing_p is not None:
+        tests = [
+            f"{name} IC {figure(ic, '+.3f')}, p {p_value(p)}"
+            for name, ic, p in (
+                ("selection", live.selection_ic, live.selection_p),
+                ("timing", live.timing_ic, live.timing_p),
+            )
+            if p is not None
+        ]
+        shown = "shown" if live.skill == "shown" else "not shown so far"
+        lines.append(f"Skill is {shown}: {'; '.join(tests)}. You may look as often as you like.")
+    return lines
 
 
 def as_json(run: "Run") -> dict[str, object]:

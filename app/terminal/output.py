@@ -7,7 +7,6 @@ control characters.
 import dataclasses
 import json
 import math
-import re
 import sys
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -18,7 +17,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO, cast
 
 import typer
 
-from ...evals.formatting import NOTHING
+from ...evals.formatting import NOTHING, plain
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,14 +28,6 @@ if TYPE_CHECKING:
 JsonFlag = Annotated[bool, typer.Option("--json", description="Print one JSON value on stdout.")]
 
 _json_stream: ContextVar[TextIO] = ContextVar("tradetrial_json")
-
-# Controls other than tab and newline, overrides of the writing direction, and lone surrogates.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(value: object) -> str:
-    """`value` as text, with whatever a terminal would act on written out as an escape."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(value).replace("\r\n", "\n"))
 
 
 def jsonable(value: object) -> "JsonValue":

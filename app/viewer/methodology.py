@@ -9,8 +9,10 @@ from importlib.metadata import version
 import yaml
 
 from ...agents.risk.rulebook import Rulebook
+from ...evals.runs.provenance import version_of
 from ...evals.store import Store
 from ...evals.suites import Evaluation, SuiteRun
+from ...evals.suites.method import method
 from ..terminal.by_run_kind import span
 from ..terminal.decisions import message_text
 from ..terminal.summaries import cadence
@@ -47,7 +49,8 @@ def run_methodology(run: ShownRun) -> Methodology:
         commands["Run it again, or in another store with fresh replies"] = command
     facts = dict(_facts(run))
     facts["Exclusions"] = [run.message or "None. A decision that is an error places no order."]
-    return Methodology(facts | {"Software": [_software()]}, _prompts(run), commands)
+    made = f"Its latest bar was traded by tradetrial {version_of(run.record)}."
+    return Methodology(facts | {"Software": [made, _software()]}, _prompts(run), commands)
 
 
 def suite_methodology(
@@ -74,18 +77,14 @@ def suite_methodology(
             for text, own in texts.items()
         ]
     lost = Counter(each.name for each in evaluation.failures)
+    fate = "are left out" if evaluation.is_from_first_release else "count as far as they traded"
     facts["Exclusions"] = [
-        f"{name}: {count:,} of its runs did not end well. They count as far as they traded."
+        f"{name}: {count:,} of its runs did not end well. They {fate}."
         for name, count in lost.items()
     ] or [
         "None so far." if record.status == "running" else f"None of the {record.runs_due:,} runs."
     ]
-    level = f"{record.alpha * 100:g}%"
-    facts["Statistics"] = [
-        "Repeats, markets and periods are averaged by day. Sharpe ratios are compared with those "
-        f"of the controls and of random timing by a block bootstrap, at the {level} level, "
-        "corrected for the number of agents."
-    ]
+    facts |= method(evaluation)
     prompts: dict[str, str] = {}
     for name, run in runs.items():
         own = _prompts(run).items()
@@ -127,6 +126,11 @@ def _facts(run: ShownRun, *, alone: bool = True) -> Iterator[tuple[str, list[str
     limits = f"{'Shorts allowed' if settings['shorts'] else 'No shorts'}, "
     limits += f"leverage {settings['leverage']:g}." if settings["leverage"] > 1 else "no leverage."
     yield "Costs", [f"Cash {record.cash:,.0f}. {costs} Orders fill at {when}. {limits}"]
+    if alone and record.risk_free:
+        yield (
+            "Risk-free rate",
+            [f"Cash earns it, and the Sharpe ratio subtracts it: {record.risk_free}."],
+        )
     yield "Rulebook", [_rulebook(run)]
     if record.model:
         yield "Models", list(_models(run))

@@ -211,11 +211,11 @@ def track(runs: Runs) -> Track:
     rows = np.arange(min(len(paths), counts.max(initial=1)))[:, None] % counts
     mean, square, growth = totals / counts
     joined = np.take_along_axis(paths, rows, axis=0)
-    stretch = (_gaps(days) & ~continued).astype(np.intp).cumsum()
+    stretch = (after_pause(days) & ~continued).astype(np.intp).cumsum()
     return Track(days.astype("datetime64[us]"), mean, square, growth, joined, opens, stretch)
 
 
-def _gaps(days: NDArray[np.datetime64]) -> NDArray[np.bool_]:
+def after_pause(days: NDArray[np.datetime64]) -> NDArray[np.bool_]:
     """The days that come after a pause. A period's first bar has no return, and is no pause."""
     steps = np.diff(days, prepend=days[:1]) / _DAY
     return steps > max(7, 2.5 * np.median(steps[1:]) if len(days) > 2 else 0)

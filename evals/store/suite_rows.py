@@ -38,6 +38,8 @@ class SuiteRecord:
     """The replies that the latest command asked for."""
     cost_usd: float | None = 0.0
     """What the suite's runs have paid, over all commands. None if a price is unknown."""
+    risk_free: str | None = None
+    """The rate that cash earned, or the name of its file."""
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..store.schema import SUITE_TABLES, frame
 from ..store.suite_rows import BreakdownKind
 from .curves import Curves
+from .latex import latex
+from .notebook import suite_card
 from .tables import SuiteTables, read_breakdown
 from .text_tables import markdown
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,6 +110,23 @@ class Evaluation(SuiteTables):
     def to_markdown(self, *by: BreakdownKind) -> str:
         """The tables, notes and verdicts that the terminal shows, with the breakdowns in `by`."""
         return markdown(self, [read_breakdown(each) for each in by])
+
+    def to_latex(self, *tables: str) -> str:
+        """A booktabs table of each row's figures, verdict and skill. Its caption is the method.
+
+        `tables` names others by their titles, such as `"attribution"` or `"by regime"`. The usual
+        one is `"results"`. A table that is too long for a page goes on in another.
+        """
+        return latex(self, tables)
+
+    def plot(self) -> "Figure":
+        """The curves that the leaderboard ranks, and each row's Sharpe ratio with its interval."""
+        from .charts import suite_chart
+
+        return suite_chart(self, self.curves)
+
+    def _repr_html_(self) -> str:
+        return suite_card(self)
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()

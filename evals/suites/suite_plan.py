@@ -56,7 +56,12 @@ def new_record(name: str, spec: str, alpha: float | str, runs: Sequence[RowRun])
     digest = hashlib.sha256(json.dumps([name, listed]).encode()).digest()
     suite_id = base64.b32encode(digest)[:10].decode().lower()
     data = describe_data([each.market_period for each in runs])
-    return SuiteRecord(suite_id, name, "running", data, spec, alpha, len(runs), 0, utc_now())
+    rates = (each.market_period.market.risk_free for each in runs)
+    sources = dict.fromkeys(each.source if each else "none" for each in rates)
+    rate = None if [*sources] == ["none"] else " or ".join(sources)
+    return SuiteRecord(
+        suite_id, name, "running", data, spec, alpha, len(runs), 0, utc_now(), risk_free=rate
+    )
 
 
 def utc_now() -> datetime:

@@ -42,6 +42,11 @@ class SuiteTables:
         return bool(self.record.passed)
 
     @property
+    def is_from_first_release(self) -> bool:
+        """Whether version 0.1.0 judged it, with other controls and no test of skill."""
+        return bool(self.rows) and not any(row.skill for row in self.rows)
+
+    @property
     def verdicts(self) -> dict[str, str]:
         """A sentence for each agent."""
         return {each.name: each.sentence for each in self.rows if each.sentence}

@@ -1,9 +1,10 @@
-"""A suite as tables of text, which the terminal and Markdown both show."""
+"""A suite as tables of text, which the terminal, Markdown, LaTeX, notebooks and the viewer show."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 from ..formatting import cost, figure, p_value
 from ..store.suite_rows import AttributionRow, Breakdown, BreakdownKind, LeaderboardRow
@@ -24,6 +25,44 @@ class Section:
     """How many of the first columns are text. The others are figures."""
     lines: Sequence[str] = ()
     caption: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a suite says of one agent, to one of `QUESTIONS`."""
+
+    outcome: str
+    """A value of the column `verdict` or `skill`."""
+    sentence: str
+
+    @property
+    def word(self) -> str:
+        """The outcome as people read it."""
+        return self.outcome.replace("_", " ")
+
+
+QUESTIONS = "Does it make money, beyond its controls?", "Does it know anything?"
+
+
+def answers(suite: SuiteTables) -> list[tuple[LeaderboardRow, list[Answer]]]:
+    """Each agent with its answers. Version 0.1.0 gave only the first."""
+    found: list[tuple[LeaderboardRow, list[Answer]]] = []
+    for row in suite.rows:
+        if row.verdict:
+            untested = f"{row.name} made no usable decision to test."
+            skill = [Answer(row.skill, row.skill_sentence or untested)] if row.skill else []
+            found.append((row, [Answer(row.verdict, row.sentence or ""), *skill]))
+    return found
+
+
+def useful_breakdowns(suite: SuiteTables) -> list[BreakdownKind]:
+    """The breakdowns that have several groups. Years are left out if they are the periods."""
+    days: dict[BreakdownKind, dict[str, int]] = {kind: {} for kind in get_args(BreakdownKind)}
+    for row in suite.breakdowns:
+        days[row.kind][row.label] = row.days
+    if [*days["year"].values()] == [*days["period"].values()]:
+        del days["year"]
+    return [kind for kind, groups in days.items() if len(groups) > 1]
 
 
 def _range(low: float | None, high: float | None, form: str) -> str:
@@ -52,7 +91,7 @@ def sections(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> Iterator[S
     rows = [row for row in suite.rows if row.days]
     if rows:
         yield _leaderboard(rows, suite.record.alpha)
-        yield _conditions(rows, suite.record.data)
+        yield _conditions(rows, suite)
     if asking := [row for row in suite.rows if row.role == "agent" and (row.masking or row.model)]:
         yield _columns("Models", asking, _SPENDING)
         behaviour = _columns("Behaviour", [row for row in asking if row.days], _BEHAVIOUR)
@@ -95,7 +134,43 @@ def _leaderboard(rows: list[LeaderboardRow], alpha: float) -> Section:
     return Section("Leaderboard", headers, cells, 2, caption=caption)
 
 
-def _conditions(rows: list[LeaderboardRow], data: str) -> Section:
+def results(suite: SuiteTables) -> Section:
+    """The one table for a paper: each row's figures beside both of its answers."""
+    said = {row.name: own for row, own in answers(suite)}
+
+    def verdict(row: LeaderboardRow) -> str:
+        if row.name not in said:
+            return "control"
+        p = {"better": row.p_better, "worse": row.p_worse}.get(row.verdict or "")
+        gap = row.detectable_gap if row.verdict == "cannot_tell" else None
+        # Ruin is worse whatever its p-value.
+        below = f"\np {p_value(p)}" if p is not None and p <= suite.record.alpha else ""
+        return said[row.name][0].word + (f"\ngap {gap:.2f}" if gap else below)
+
+    columns: dict[str, Column] = {
+        "Sharpe": lambda row: _ranged(row, "sharpe", ".2f", ".1f"),
+        "Return": lambda row: _ranged(row, "total_return", "+.1%", "+.0%"),
+        "Verdict": verdict,
+        "Skill": _SKILL["Skill"],
+        "Selection IC": _SKILL["Selection"],
+        "Timing IC": _SKILL["Timing"],
+    }
+    table = _columns("Results", list(suite.rows), columns)
+    cells = [[_name(row), *own[1:]] for row, own in zip(suite.rows, table.rows, strict=True)]
+    notes = [f"Ranges are {1 - suite.record.alpha:.0%} intervals."]
+    if any(row.detectable_gap and row.verdict == "cannot_tell" for row in suite.rows):
+        notes += ["Gap is the smallest lead in Sharpe ratio that these days could reliably show."]
+    if suite.failures and not suite.is_from_first_release:
+        notes += ["Failed runs count as they traded."]
+    notes += ["* The model may remember these prices."] * any(r.before_cutoff for r in suite.rows)
+    notes += ["A scripted model is a test double, and no LLM."] * any(
+        r.scripted for r in suite.rows
+    )
+    return Section(table.title, table.headers, cells, caption=" ".join(notes))
+
+
+def _conditions(rows: list[LeaderboardRow], suite: SuiteTables) -> Section:
+    data = suite.record.data
     books = [each for each in dict.fromkeys(row.rulebook or "-" for row in rows) if len(each) > 7]
     short = {book: f"own {number}" for number, book in enumerate(books, 1)}
     cells = [
@@ -110,7 +185,9 @@ def _conditions(rows: list[LeaderboardRow], data: str) -> Section:
         for row in rows
         if row.runs
     ]
-    notes = ["The control here is random timing: the agent's positions, later, in random symbols."]
+    how = "on other days" if suite.is_from_first_release else "later, in random symbols"
+    notes = [f"The control here is random timing: the agent's positions, {how}."]
+    notes += [f"Risk-free rate: {suite.record.risk_free}."] if suite.record.risk_free else []
     notes += [f"Rulebook {name}: {book}." for book, name in short.items()]
     notes += [f"{row.name} ran on {row.data}." for row in rows if row.runs and row.data != data]
     headers = ["Agent", "Every", "Rulebook", "Masking", "Exposure", "Control's Sharpe"]
@@ -194,10 +271,15 @@ def _margins(suite: SuiteTables) -> str:
     return f"Mean returns a year, not compounded, with {1 - suite.record.alpha:.0%} intervals."
 
 
+def attribution_parts(rows: Sequence[AttributionRow]) -> list[str]:
+    """The parts of a return that any of these rows has, and then the total."""
+    return [p for p in _PARTS if p == "total" or any(getattr(row, p) for row in rows)]
+
+
 def _attribution(suite: SuiteTables) -> Iterator[Section]:
     if not (rows := suite.attributions):
         return
-    shown = [p for p in _PARTS if p == "total" or any(getattr(row, p) for row in rows)]
+    shown = attribution_parts(rows)
     cells = [
         [row.name + _GATE_MARKS.get(row.gate_basis, ""), *(_with_margin(row, p) for p in shown)]
         for row in rows

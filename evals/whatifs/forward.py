@@ -95,7 +95,11 @@ def forward(
             raise Interrupted(f"{error} The run stays as it was.") from None
         done = _save(stored, execution, journal, started)
     return Forwarding(
-        done, len(done.equity) - past.bars, _due(done), live_score(execution, done), notes
+        done,
+        len(done.equity) - past.bars,
+        _due(done),
+        live_score(execution.simulation.bar_data, done),
+        notes,
     )
 
 

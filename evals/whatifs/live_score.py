@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from ...sim.bar_data import BarData
 from ...sim.returns import equal_weight_returns
 from ...sim.risk_free import excess_returns
-from ..runs.backtest import BacktestExecution
 from ..runs.result import Run
 from ..stats.betting import LiveSkill, live_skill
 from ..suites.decision_windows import DecisionWindows
@@ -35,7 +34,7 @@ class LiveScore:
     timing_p: float | None = None
 
 
-def live_score(execution: BacktestExecution, run: Run) -> LiveScore:
+def live_score(bar_data: BarData, run: Run) -> LiveScore:
     """The figures of the bars that follow a decision which was made before its outcome."""
     marks, equity = run.forward_decisions, run.equity["equity"].to_numpy()
     ids, live = run.decisions["decision_id"].to_numpy(int), marks.loc[marks["live"], "decision_id"]
@@ -43,7 +42,6 @@ def live_score(execution: BacktestExecution, run: Run) -> LiveScore:
     counted = np.isin(ids[ids.searchsorted(np.arange(len(equity) - 1), "right") - 1], live)
     if not counted.any():
         return LiveScore(len(live), 0)
-    bar_data = execution.simulation.bar_data
     returns, market = (
         (equity[1:] / equity[:-1] - 1)[counted],
         equal_weight_returns(bar_data)[counted],

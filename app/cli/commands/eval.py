@@ -49,6 +49,7 @@ def eval(
     dry_run: DryRunFlag = False,
     csv: Annotated[Path | None, flag("FILE", "Write the leaderboard here as CSV.")] = None,
     markdown: Annotated[Path | None, flag("FILE", "Write the results here as Markdown.")] = None,
+    latex: Annotated[Path | None, flag("FILE", "Write the results here as a LaTeX table.")] = None,
     cluster: Annotated[str | None, flag("ADDRESS", "Run on this Dask scheduler.")] = None,
     workers: Annotated[
         int | None, flag("N", "The most processes, and runs at once for a server.", count)
@@ -74,13 +75,14 @@ def eval(
     from ....evals.suites.tables import read_breakdown
 
     kinds: list[BreakdownKind] = [read_breakdown(each) for each in by or ()]
-    for file, endings in (csv, (".csv",)), (markdown, (".md", ".markdown")):
+    for file, endings in (csv, (".csv",)), (markdown, (".md", ".markdown")), (latex, (".tex",)):
         if file and not (file.suffix.lower() in endings and file.parent.is_dir()):
             raise typer.BadParameter(f"{file} must be a {endings[0]} file in a folder that exists.")
     if csv and csv.exists() and not csv.read_bytes().removeprefix(_MARK).startswith(b"rank,name,"):
         raise typer.BadParameter(f"{csv} exists and is no leaderboard. Choose another name.")
-    if markdown and markdown.exists() and not markdown.read_bytes().rstrip().endswith(_SIGNATURE):
-        raise typer.BadParameter(f"{markdown} exists and is no leaderboard. Choose another name.")
+    for file, signature in (markdown, _SIGNATURE), (latex, _LATEX_SIGNATURE):
+        if file and file.exists() and not file.read_bytes().rstrip().endswith(signature):
+            raise typer.BadParameter(f"{file} exists and is no leaderboard. Choose another name.")
     flags = models.given() | agents.given(but=("settings",)) | data.given() | simulation.given()
     flags |= {"set": nested(agents.settings) or None, "repeats": repeats, "cutoff": cutoff}
     flags |= {"factors": factors or None, "store": store}
@@ -103,6 +105,10 @@ def eval(
             draft.write_bytes(
                 f"{found.to_markdown(*kinds)}\n".encode(errors="replace") + _SIGNATURE
             )
+    if latex:
+        text = found.to_latex("results", *(f"by {kind}" for kind in kinds if len(found.by(kind))))
+        with staged(latex) as draft:
+            draft.write_bytes(text.encode() + _LATEX_SIGNATURE + b"\n")
     if not found.passed:
         missed = sum(not each.met for each in found.checks)
         note(f"Runs that are not ok: {len(found.failures):,}. Thresholds missed: {missed:,}.")
@@ -113,3 +119,4 @@ _MARK = "\ufeff".encode()
 """Without it, Excel does not read a file as UTF-8."""
 _SIGNATURE = b"<!-- Written by tradetrial eval -->"
 """It marks a report that may be replaced, so that a README never is."""
+_LATEX_SIGNATURE = b"% Written by tradetrial eval"

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ....evals.formatting import figure, moment, p_value
+from ....evals.formatting import figure, moment
 from ...progress import progress_line
-from ...terminal.backtest import as_json, changes
+from ...terminal.backtest import as_json, changes, live_lines
 from ...terminal.decisions import order_terms
 from ...terminal.output import JsonFlag, print_json, show
 from ...terminal.summaries import exit_unless_ok, spending
@@ -84,22 +84,5 @@ def _lines(done: "Forwarding", orders: list["Row"]) -> list[str]:
     for order in orders:
         filled = order["status"] != "expired" and order["filled"] > 0
         lines.append(f"  {order_terms(order)}{', filled at the close' * filled}")
-    lines += ["", f"Live decisions, saved before their outcome existed: {live.decisions:,}."]
-    if live.bars:
-        lines.append(
-            f"Over their {live.bars:,} bars: return {figure(live.total_return, '+.2%')}, market "
-            f"{figure(live.market_return, '+.2%')}, Sharpe {figure(live.sharpe)}, drawdown "
-            f"{figure(live.max_drawdown, '.2%')}."
-        )
-    if live.timing_p is not None:
-        tests = [
-            f"{name} IC {figure(ic, '+.3f')}, p {p_value(p)}"
-            for name, ic, p in (
-                ("selection", live.selection_ic, live.selection_p),
-                ("timing", live.timing_ic, live.timing_p),
-            )
-            if p is not None
-        ]
-        shown = "shown" if live.skill == "shown" else "not shown so far"
-        lines.append(f"Skill is {shown}: {'; '.join(tests)}. You may look as often as you like.")
+    lines += ["", *live_lines(live)]
     return lines + changes(run) + [spending(run)] * bool(run.record.model)

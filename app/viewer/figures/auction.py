@@ -7,11 +7,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ....evals.formatting import figure as number_text
+from ....evals.plotly_traces import MOST_POINTS, PlotlyFigure, PlotlyTrace, label, numbers
 from ....evals.runs.trace import Row, native_rows
 from ....sim.auction import Crash
 from ....sim.downsampling import outline
 from ..filters import wrapped_lines
-from .elements import MOST_POINTS, SERIES, PlotlyFigure, PlotlyTrace, axis, figure, label, numbers
+from .elements import SERIES, axis, figure
 
 _MOST_MARKED, _MOST_CRASHES = 120, 50
 

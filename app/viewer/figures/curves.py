@@ -5,26 +5,21 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ....evals.suites import LeaderboardRow
-from ....sim.downsampling import outline
-from .elements import (
+from ....evals.plotly_traces import (
+    DASHES,
     MOST_POINTS,
-    SERIES,
     PlotlyFigure,
     PlotlyTrace,
-    Window,
-    axis,
-    figure,
     label,
     line,
     numbers,
-    time_axis,
     times,
-    within,
 )
+from ....evals.suites import LeaderboardRow
+from ....evals.suites.figures import RowColours
+from ....sim.downsampling import outline
+from .elements import SERIES, Window, axis, figure, time_axis, within
 
-_DASHES = ("5px,2px", "2px,2px", "7px,2px,2px,2px", "10px,2px")
-"""With short gaps, or a jagged line falls to pieces."""
 _MONEY = {"tickformat": ",.0f", "hoverformat": ",.0f"}
 
 
@@ -38,7 +33,7 @@ def equity_figure(
     for index, (name, whole) in enumerate([*runs.items(), *controls.items()]):
         curve, colour = whole.iloc[within(whole["time"], window)], SERIES[index % len(SERIES)]
         own = index < len(runs)
-        style = {"width": 2.2} if own else {"dash": _DASHES[index % 4]}
+        style = {"width": 2.2} if own else {"dash": DASHES[index % 4]}
         group = {"legendgroup": str(index)}
         traces.append(line(curve["time"], curve["equity"], name, colour, **style) | group)
         if own:
@@ -62,43 +57,35 @@ def equity_figure(
     )
 
 
-def colours(leaderboard: Sequence[LeaderboardRow]) -> dict[str, str]:
-    """A colour for each row, the same in every figure. Agents choose before controls."""
-    rows = sorted(leaderboard, key=lambda row: row.role != "agent")
-    return {row.name: SERIES[index % len(SERIES)] for index, row in enumerate(rows)}
-
-
 def spread_figure(
     means: "Mapping[str, pd.Series[float]]",
     repeats: Mapping[str, pd.DataFrame],
-    controls: set[str],
-    colour: Mapping[str, str],
+    colour: RowColours,
 ) -> PlotlyFigure:
     """Each row's mean equity. One with `repeats`, a column each, gets a band that holds them."""
     traces: list[PlotlyTrace] = []
     for index, (name, middle) in enumerate(means.items()):
-        group, own = {"legendgroup": str(index)}, colour.get(name, SERIES[index % len(SERIES)])
+        group, own = {"legendgroup": str(index)}, colour[name]
         if (table := repeats.get(name)) is not None and table.shape[1] > 1:
             part = table.take(outline(table.mean(axis=1), MOST_POINTS))
             x, low, high = times(part.index), part.min(axis=1), part.max(axis=1)
             band: PlotlyTrace = {"x": x + x[::-1], "y": numbers(np.concatenate([high, low[::-1]]))}
             band |= {"mode": "none", "fill": "toself", "fillcolor": own, "opacity": 0.16}
             traces.append(band | group | {"hoverinfo": "skip", "showlegend": False})
-        style = {"dash": _DASHES[index % 4]} if name in controls else {"width": 2.2}
-        traces.append(line(middle.index, middle, name, own, **style) | group)
+        traces.append(line(middle.index, middle, name, own, **colour.style(name)) | group)
     layout = {"xaxis": time_axis(), "yaxis": axis("Equity") | _MONEY, "hovermode": "x unified"}
     return figure(traces, 360, showlegend=True, **layout)
 
 
 def cost_figure(
-    leaderboard: Sequence[LeaderboardRow], addresses: Mapping[str, str]
+    leaderboard: Sequence[LeaderboardRow], addresses: Mapping[str, str], colour: RowColours
 ) -> PlotlyFigure | None:
     """Sharpe ratio against dollars a run or, where some model has no price, against tokens."""
     rows = [row for row in leaderboard if row.sharpe is not None and row.runs]
     asking = [row for row in rows if row.model]
-    if not asking:
+    if not any(row.cost_usd or row.input_tokens + row.output_tokens for row in asking):
         return None
-    priced, colour = all(row.cost_usd for row in asking), colours(leaderboard)
+    priced = all(row.cost_usd for row in asking)
     traces: list[PlotlyTrace] = []
     for row in rows:
         spent = (row.cost_usd or 0) if priced else row.input_tokens + row.output_tokens

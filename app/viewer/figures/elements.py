@@ -1,53 +1,18 @@
-"""What every figure is made of."""
+"""What the viewer's figures are made of: their colours, axes, marks and zoom."""
 
-import html
-from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import TypedDict
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ....sim.downsampling import outline
+from ....evals.plotly_traces import PlotlyFigure, PlotlyTrace, label, numbers, times
 from ....sim.errors import SettingError
-from ...terminal.output import plain
 
-PlotlyTrace = dict[str, object]
-"""One series of a figure, with the keys that plotly.js documents."""
 Window = tuple[str | None, str | None]
 """The first and last moments to draw in full, as the address gives them."""
 
-MOST_POINTS = 1_200
-"""About one for each pixel. A longer series is thinned, and comes again in full on zooming."""
-
 SERIES = tuple(f"--series-{number}" for number in range(1, 8))
-
-
-class PlotlyFigure(TypedDict):
-    """A figure as plotly.js takes it."""
-
-    data: list[PlotlyTrace]
-    layout: dict[str, object]
-
-
-def label(*lines: object) -> str:
-    """Lines of text as one label. They are escaped, because Plotly reads a label as HTML."""
-    return "<br>".join(html.escape(plain(line), quote=False) for line in lines)
-
-
-def numbers(values: ArrayLike) -> list[float | None]:
-    """Numbers for JSON: to seven digits, with None for NaN and infinity."""
-    return [
-        float(f"{each:.7g}") if each - each == 0 else None
-        for each in np.asarray(values, float).tolist()
-    ]
-
-
-def times(values: ArrayLike | Sequence[datetime]) -> list[str]:
-    """Times for JSON, each with its time of day only if it has one."""
-    text: list[str] = np.datetime_as_string(np.asarray(values, "datetime64[s]")).tolist()
-    return [each.removesuffix("T00:00:00").replace("T", " ") for each in text]
 
 
 def bounds(window: Window) -> tuple[np.datetime64, np.datetime64]:
@@ -64,20 +29,6 @@ def within(moments: ArrayLike, window: Window) -> slice:
     rising, (first, last) = np.asarray(moments), bounds(window)
     start, stop = rising.searchsorted(first), rising.searchsorted(last, "right")
     return slice(max(0, int(start) - 1), int(stop) + 1)
-
-
-def line(x: ArrayLike, y: ArrayLike, name: str, colour: str, **style: object) -> PlotlyTrace:
-    """A line over time, thinned to about `MOST_POINTS`."""
-    kept = outline(y, MOST_POINTS)
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": label(name),
-        "x": times(np.asarray(x)[kept]),
-        "y": numbers(np.asarray(y)[kept]),
-        "yaxis": "y",
-        "line": {"color": colour, "width": 1.5, **style},
-    }
 
 
 def marks(

@@ -10,6 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ....evals.formatting import moment
+from ....evals.plotly_traces import (
+    MOST_POINTS,
+    PlotlyFigure,
+    PlotlyTrace,
+    label,
+    line,
+    numbers,
+    times,
+)
 from ....evals.runs.trace import native_rows
 from ....sim.calendar import Times
 from ....sim.downsampling import spread
@@ -17,22 +26,7 @@ from ....sim.market import CLOSE, HIGH, LOW, OPEN, Floats
 from ..filters import price, proposal_summary, wrapped_lines
 from ..rendering import decision_address
 from ..stored_runs import ShownRun
-from .elements import (
-    MOST_POINTS,
-    PlotlyFigure,
-    PlotlyTrace,
-    Window,
-    axis,
-    bounds,
-    figure,
-    label,
-    line,
-    marks,
-    numbers,
-    time_axis,
-    times,
-    within,
-)
+from .elements import Window, axis, bounds, figure, marks, time_axis, within
 
 MOST_MARKS = 300
 """Of each kind. Zooming in brings the rest."""

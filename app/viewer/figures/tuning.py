@@ -6,9 +6,10 @@ from datetime import datetime
 import pandas as pd
 
 from ....evals.formatting import moment
+from ....evals.plotly_traces import PlotlyFigure, PlotlyTrace, label
 from ..rendering import decision_address
 from ..stored_runs import ShownRun
-from .elements import SERIES, PlotlyFigure, PlotlyTrace, axis, figure, label, marks, time_axis
+from .elements import SERIES, axis, figure, marks, time_axis
 
 _MOST_PANELS = 8
 

@@ -7,13 +7,14 @@ from datetime import datetime
 import pandas as pd
 
 from ....evals.formatting import moment
+from ....evals.plotly_traces import times
 from ....evals.runs.native_rows import native_rows
 from ....evals.runs.trace import DecisionTrace, trace
 from ....evals.store import Store
 from ....evals.whatifs.diff import diff
 from ...terminal.decisions import message_text
 from ..figures.curves import equity_figure
-from ..figures.elements import bounds, times
+from ..figures.elements import bounds
 from ..rendering import Page, address
 from ..stored_runs import ShownRun, distinct_titles
 

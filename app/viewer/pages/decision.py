@@ -48,6 +48,7 @@ def _shared(run: ShownRun, decision: DecisionTrace) -> dict[str, object]:
         "mask": decision.mask,
         "place": int(ids.searchsorted(decision.decision_id)) + 1,
         "near": _neighbours(run, decision.decision_id),
+        "scores": _scores(decision),
         "turns": _turns(decision),
         "later_orders": _between(run.orders_between_decisions, decision),
         "later_rulings": _between(run.rulings_between_decisions, decision),
@@ -55,6 +56,12 @@ def _shared(run: ShownRun, decision: DecisionTrace) -> dict[str, object]:
         "output_tokens": sum(call.output_tokens or 0 for call in calls),
         "cost": None if None in costs else sum(each or 0 for each in costs),
     }
+
+
+def _scores(decision: DecisionTrace) -> list[tuple[str, float]]:
+    """The symbols with their stated scores, the best first."""
+    scores: dict[str, float] = (decision.proposal or {}).get("scores") or {}
+    return sorted(scores.items(), key=lambda each: -each[1])
 
 
 def _symbol_first(decision: DecisionTrace, symbol: str) -> DecisionTrace:

@@ -1,17 +1,24 @@
 """A run: what it traded, how that went, and what the gate and the memory did along the way."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 import pandas as pd
 
+from ....agents.models.versions import describe_mix
+from ....evals.formatting import moment
+from ....evals.plotly_traces import PlotlyFigure, times, upright_line
 from ....evals.runs.journal import FileJournal
 from ....evals.runs.native_rows import Row, native_rows
+from ....evals.runs.provenance import describe_change
 from ....evals.runs.result import Run
 from ....evals.suites import Evaluation, SuiteRun
+from ....evals.whatifs.live_score import live_score
 from ....sim import Result
 from ....sim.errors import SettingError, unknown
+from ...terminal.backtest import live_lines
 from ..figures.curves import equity_figure
-from ..figures.elements import PlotlyFigure, Window, times
+from ..figures.elements import Window
 from ..figures.prices import is_thinned, price_figure
 from ..figures.tuning import tuning_figure
 from ..methodology import run_methodology
@@ -48,6 +55,8 @@ def page(
         "figures": _figures(run, symbol, window, others),
         "extent": _extent(run),
         "thinned": is_thinned(run),
+        "live": live_lines(live_score(run.bar_data, run)) if run.record.forward_from else [],
+        "changes": _changes(run),
         "tuning": tuning_figure(run),
         "trades": _trades(run),
         "decisions": native_rows(_listed(run.non_silent_decisions)),
@@ -100,6 +109,28 @@ def _heading(run: ShownRun, suite: Evaluation | None, member: SuiteRun | None) -
     }
 
 
+def _changes(run: ShownRun) -> list[tuple[datetime, int, str]]:
+    """The time, the decision and a sentence for each upgrade, edit and new version of a model."""
+    rows = run.changes
+    # A change counts from its bar on, so its decision is the next one.
+    places = run.decisions["time"].searchsorted(rows["time"]).clip(max=len(run.decisions) - 1)
+    ids: list[int] = run.decisions["decision_id"].tolist() or [0]
+    found = [
+        (row["time"], ids[place], describe_change(row))
+        for row, place in zip(native_rows(rows), places.tolist(), strict=True)
+    ]
+    if run.record.mixed_versions:
+        calls = run.model_calls[["decision_id", "model", "model_version"]].dropna()
+        latest: dict[str, str] = {}
+        for call in native_rows(calls.merge(run.decisions[["decision_id", "time"]])):
+            model, now = call["model"], call["model_version"]
+            if describe_mix({model: [was := latest.get(model, now), now]}):
+                text = f"From {moment(call['time'])}, {model} answers as {now}. It was {was}."
+                found.append((call["time"], call["decision_id"], text))
+            latest[model] = now
+    return sorted(found)
+
+
 def _chosen(run: ShownRun, symbol: str | None) -> str:
     if symbol is not None and symbol not in run.market.symbols:
         raise SettingError(unknown("symbol", symbol, run.market.symbols))
@@ -109,10 +140,10 @@ def _chosen(run: ShownRun, symbol: str | None) -> str:
 def _figures(run: ShownRun, symbol: str, window: Window, others: Others) -> dict[str, PlotlyFigure]:
     window = window if is_thinned(run) else (None, None)
     curves = {name: each.equity for name, each in others.items()}
-    return {
-        "prices": price_figure(run, symbol, window),
-        "equity": equity_figure({run.title: run.equity}, curves, window),
-    }
+    equity = equity_figure({run.title: run.equity}, curves, window)
+    changed = times([each[0] for each in _changes(run)[-MOST_ROWS:]])
+    equity["layout"]["shapes"] = [upright_line(each, "--muted") for each in changed]
+    return {"prices": price_figure(run, symbol, window), "equity": equity}
 
 
 def _extent(run: ShownRun) -> list[str]:

@@ -1,14 +1,16 @@
 """A suite: its verdicts, its leaderboard, and the curves behind them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from ....evals.store import Store
 from ....evals.suites import Evaluation, LeaderboardRow, SuiteRun
-from ....evals.suites.text_tables import sections
+from ....evals.suites.figures import RowColours, attribution_figure, ranked_curves
+from ....evals.suites.text_tables import QUESTIONS, Section, answers, sections, useful_breakdowns
 from ....sim.errors import SettingError
-from ..figures.curves import colours, cost_figure, spread_figure
+from ..figures.curves import cost_figure, spread_figure
 from ..figures.elements import SERIES
 from ..methodology import suite_methodology
 from ..rendering import Page, run_address
@@ -16,7 +18,7 @@ from ..stored_runs import change_stamp
 
 MOST_LISTED = 500
 _MOST_CURVES, _MOST_REPEATS = 2 * len(SERIES), 30
-_DRAWN_ELSEWHERE = ("Leaderboard", "Verdicts", "Notes")
+_DRAWN_ELSEWHERE = ("Leaderboard", "Verdicts", "Notes", "Failed runs")
 
 
 def markets_and_periods(evaluation: Evaluation) -> list[tuple[str, str]]:
@@ -47,16 +49,16 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
             repeats.setdefault(each.name, []).append(each.run_id or "")
     curves = {name: _equities(store, ids) for name, ids in list(repeats.items())[:_MOST_CURVES]}
     means = {name: _mean(table) for name, table in curves.items()}
-    names = [row.name for row in evaluation.rows if row.name in evaluation.curves][:_MOST_CURVES]
+    names = [name for name in means if name in evaluation.curves and len(repeats[name]) > 1]
     cash = next((float(each.iloc[0]) for each in means.values()), 1.0)
-    ranked = {name: evaluation.curves[name].dropna() * cash for name in names}
     if len(places) == 1:
         # Only the suite's own curve has every repeat, and those that stopped early.
-        means |= {
-            name: ranked[name] for name in means.keys() & ranked.keys() if len(repeats[name]) > 1
-        }
-    controls = {each.name for each in evaluation.runs if each.role == "control"}
-    colour = colours(evaluation.rows)
+        means |= {name: evaluation.curves[name].dropna() * cash for name in names}
+    planned = {each.name: each.role for each in evaluation.runs if each.role != "reworded"}
+    rows = evaluation.rows or [LeaderboardRow(None, n, role, n) for n, role in planned.items()]
+    colour = RowColours(rows, SERIES, "--faint")
+    has_ranked = len(places) > 1 and not evaluation.curves.empty
+    tables = [*map(_shortened, sections(evaluation, useful_breakdowns(evaluation)))]
     listed = sorted(evaluation.runs, key=lambda each: each.status == "ok")[:MOST_LISTED]
     ids = {each.run_id for each in stored}
     values = {
@@ -67,15 +69,29 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
         "scale": _scale(evaluation.rows),
         "cells": places,
         "cell": cell,
-        "spread": spread_figure(means, curves, controls, colour) if curves else None,
-        "ranked": spread_figure(ranked, {}, controls, colour) if ranked and places[1:] else None,
+        "spread": spread_figure(means, curves, colour) if curves else None,
+        "ranked": ranked_curves(evaluation.curves, rows, colour) if has_ranked else None,
+        "attribution": attribution_figure(evaluation, colour),
+        "questions": QUESTIONS,
+        "answers": answers(evaluation),
+        "latex": evaluation.to_latex() if evaluation.rows else None,
+        "failures": [line for each in tables if each.title == "Failed runs" for line in each.lines],
         "undrawn": len(repeats) - len(curves),
-        "cost": cost_figure(evaluation.rows, addresses),
-        "sections": [each for each in sections(evaluation) if each.title not in _DRAWN_ELSEWHERE],
+        "cost": cost_figure(evaluation.rows, addresses, colour),
+        "sections": [each for each in tables if each.title not in _DRAWN_ELSEWHERE],
         "members": [(r, store.record(r.run_id or "") if r.run_id in ids else None) for r in listed],
         "methodology": suite_methodology(store, evaluation, stored),
     }
     return Page("suite", evaluation.record.name, values, stamp)
+
+
+def _shortened(section: Section) -> Section:
+    if len(section.rows) <= MOST_LISTED:
+        return section
+    cut = f"The first {MOST_LISTED:,} of {len(section.rows):,} rows: SQL and --json have them all."
+    return replace(
+        section, rows=section.rows[:MOST_LISTED], caption=f"{section.caption or ''} {cut}"
+    )
 
 
 def _has_curve(store: Store, run: SuiteRun) -> bool:

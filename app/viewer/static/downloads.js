@@ -44,9 +44,11 @@ const Downloads = {
       "|": "\\textbar{}",
       "[": "{[}",
       "*": "{*}",
+      "≥": "$\\geq$",
+      "≤": "$\\leq$",
     };
     const escaped = (cell) =>
-      Tables.text(cell).replace(/[\\~^<>|[*&%$#_{}]/g, (each) => named[each] ?? `\\${each}`);
+      Tables.text(cell).replace(/[\\~^<>|[*&%$#_{}≥≤]/g, (each) => named[each] ?? `\\${each}`);
     const [head, ...body] = this.cells(card);
     const line = (row) => `${row.map(escaped).join(" & ")} \\\\`;
     const sides = head.map((cell) => (cell.classList.contains("number") ? "r" : "l")).join("");

@@ -87,6 +87,7 @@ const Viewer = {
   },
 
   actions: {
+    paper: (card, button) => Downloads.saveText(`${card.dataset.name}.tex`, button.dataset.latex),
     skip: () => Viewer.main.focus(),
     help: () => document.getElementById("help").showModal(),
     theme() {

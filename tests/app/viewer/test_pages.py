@@ -18,12 +18,12 @@ from support.showcase import ERROR, SOLD, STOPPED, SYMBOL, TOOL, TUNED, VETOED
 from tradetrial import evals
 from tradetrial.agents.models import ScriptedModel
 from tradetrial.app.viewer import stored_runs, view
-from tradetrial.app.viewer.figures.elements import MOST_POINTS
 from tradetrial.app.viewer.figures.prices import level_spans
 from tradetrial.app.viewer.filters import highlighted, unmasked
 from tradetrial.app.viewer.routes import create_app
 from tradetrial.app.viewer.search import Search, find
 from tradetrial.app.viewer.stored_runs import read_run
+from tradetrial.evals.plotly_traces import MOST_POINTS
 from tradetrial.graphs import tuner
 from tradetrial.sim import Proposal, sample
 from tradetrial.sim.downsampling import outline
