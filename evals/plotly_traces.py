@@ -63,5 +63,5 @@ def line(x: ArrayLike, y: ArrayLike, name: str, colour: str, **style: object) ->
 
 def upright_line(time: str, colour: str) -> dict[str, object]:
     """A shape that marks a time with a dotted line across the first y axis."""
-    place = {"x0": time, "x1": time, "yref": "y domain", "y0": 0, "y1": 1, "layer": "below"}
+    place = {"x0": time, "x1": time, "yref": "y domain", "y0": 0, "y1": 1}
     return {"type": "line", "line": {"color": colour, "width": 1, "dash": "dot"}, **place}

@@ -5,12 +5,14 @@ from plotly import graph_objects as go
 
 from ...sim.charts import COLOURS
 from ...sim.errors import SettingError
-from .figures import RowColours, named_axis, ranked_curves, sharpe_intervals, zero_line
+from ..plotly_traces import label
+from .figures import RowColours, lanes, ranked_curves, sharpe_intervals, zero_line
 from .tables import SuiteTables
 from .text_tables import answers
 
 _PALETTE, _FAINT = (*COLOURS[:-1], "#333333"), "#A5ADB8"
-_CURVES, _BETWEEN, _ROW, _TOP, _BOTTOM = 330, 55, 28, 70, 55
+_GRID, _QUIET = "#E7E9ED", "#5B6470"
+_CURVES, _BETWEEN, _ROW, _TOP, _BOTTOM = 330, 50, 36, 50, 55
 """Heights in pixels."""
 
 
@@ -19,10 +21,6 @@ def suite_chart(suite: SuiteTables, curves: pd.DataFrame) -> go.Figure:
     if not (rows := suite.rows):
         raise SettingError(f"Suite {suite.record.name} has no results yet. Finish it first.")
     colours = RowColours(rows, _PALETTE, _FAINT)
-    said = {
-        row.name: ", ".join([verdict.word, *(f"skill {each.word}" for each in skill)])
-        for row, (verdict, *skill) in answers(suite)
-    }
     lower = _ROW * len(rows)
     height = lower + (0 if curves.empty else _CURVES + _BETWEEN)
     title = {"text": f"Sharpe ratio, with its {1 - suite.record.alpha:.0%} interval"}
@@ -33,10 +31,9 @@ def suite_chart(suite: SuiteTables, curves: pd.DataFrame) -> go.Figure:
             "margin": {"t": _TOP, "b": _BOTTOM, "l": 60, "r": 20},
             "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
             "xaxis2": {"anchor": "y2", "title": title, **zero_line(colours)},
-            "yaxis2": named_axis([row.name for row in rows])
-            | {"anchor": "x2", "domain": [0, lower / height]},
-            "yaxis3": named_axis([said.get(row.name, "control") for row in rows])
-            | {"anchor": "x2", "overlaying": "y2", "side": "right"},
+            "yaxis2": lanes(len(rows), _GRID)
+            | {"anchor": "x2", "domain": [0, lower / height], "showticklabels": False},
+            "annotations": _labels(suite),
         }
     )
     if not curves.empty:
@@ -45,8 +42,17 @@ def suite_chart(suite: SuiteTables, curves: pd.DataFrame) -> go.Figure:
         figure.add_traces(upper["data"]).update_layout(upper["layout"])
         figure.update_layout(yaxis={"domain": [1 - _CURVES / height, 1]})
     below = {"xaxis": "x2", "yaxis": "y2", "showlegend": False}
-    figure.add_traces([each | below for each in sharpe_intervals(rows, colours)])
-    # Plotly draws an axis only if a trace uses it.
-    return figure.add_trace(
-        go.Scatter(x=[None], y=[None], xaxis="x2", yaxis="y3", showlegend=False)
-    )
+    return figure.add_traces([each | below for each in sharpe_intervals(rows, colours)])
+
+
+def _labels(suite: SuiteTables) -> list[dict[str, object]]:
+    """Each row's name and answers stand over its interval, so long names take no width from it."""
+    said = {
+        row.name: ", ".join([verdict.word, *(f"skill {each.word}" for each in skill)])
+        for row, (verdict, *skill) in answers(suite)
+    }
+    where = {"xref": "x2 domain", "yref": "y2", "x": 0, "xanchor": "left", "showarrow": False}
+    look = {"bgcolor": "white", "borderpad": 0, "font": {"size": 12}}
+    remark = f'<span style="color: {_QUIET}; font-size: 11px">{{}}</span>'.format
+    texts = (f"<b>{label(r.name)}</b>  {remark(said.get(r.name, 'control'))}" for r in suite.rows)
+    return [{"text": text, "y": place - 0.2, **where, **look} for place, text in enumerate(texts)]

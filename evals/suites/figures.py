@@ -1,6 +1,5 @@
 """A suite's figures as plain data, for both `plot()` and the viewer."""
 
-import textwrap
 from collections.abc import Sequence
 from itertools import cycle, pairwise
 
@@ -80,10 +79,10 @@ def ranked_curves(
 
 def _ticks(days: Times, starts: list[int]) -> dict[str, object]:
     """Plotly's own ticks may fall in the time that is left out. These name where periods start."""
-    edges, step = [0, *starts, len(days)], max(len(days) / 5, 1)
+    edges, step = [0, *starts, len(days)], max(len(days) / 4.5, 1)
     places: list[int] = []
     for first, stop in pairwise(edges):
-        count = max(int((stop - first) / step), 1)
+        count = max(round((stop - first) / step), 1)
         for place in range(first, stop, -(-(stop - first) // count)):
             places += [place] if not places or place - places[-1] > 0.7 * step else []
     shown = times(days[places])
@@ -91,9 +90,11 @@ def _ticks(days: Times, starts: list[int]) -> dict[str, object]:
 
 
 def sharpe_intervals(rows: Sequence[LeaderboardRow], colours: RowColours) -> list[PlotlyTrace]:
-    """Each row's Sharpe ratio with its interval, at the height of its place in `rows`."""
+    """Each row's Sharpe ratio with its interval, low in its lane to leave room for a label."""
     return [
-        _intervals(row, colours, [place], [(row.sharpe, row.sharpe_low, row.sharpe_high)], ".2f")
+        _intervals(
+            row, colours, [place + 0.22], [(row.sharpe, row.sharpe_low, row.sharpe_high)], ".2f"
+        )
         for place, row in enumerate(rows)
     ]
 
@@ -115,12 +116,12 @@ def attribution_figure(suite: SuiteTables, colours: RowColours) -> PlotlyFigure 
         heights = [place + shift for place in range(len(parts))]
         traces.append(_intervals(row, colours, heights, values, "+.1%"))
     title = {"text": "Mean return a year"}
-    across = {"title": title, "tickformat": "+~%", "fixedrange": True, **zero_line(colours)}
-    between = {"tickvals": [place + 0.5 for place in range(len(parts))], "showgrid": True}
+    across = {"title": title, "tickformat": "~%", "fixedrange": True, **zero_line(colours)}
+    names = {"tickvals": [*range(len(parts))], "ticktext": [each.capitalize() for each in parts]}
     layout: dict[str, object] = {
         "height": 130 + len(parts) * (14 + 8 * len(shown)),
         "xaxis": across,
-        "yaxis": named_axis([each.capitalize() for each in parts]) | {"minor": between},
+        "yaxis": lanes(len(parts), colours.faint) | names,
     }
     return {"data": traces, "layout": layout | {"showlegend": True, "hovermode": "closest"}}
 
@@ -130,11 +131,11 @@ def zero_line(colours: RowColours) -> dict[str, object]:
     return {"zeroline": True, "zerolinecolor": colours.faint, "rangemode": "tozero"}
 
 
-def named_axis(names: Sequence[str]) -> dict[str, object]:
-    """A y axis with the first name at the top. A long name is folded."""
-    folded = [label(*textwrap.wrap(each, 34, max_lines=2, placeholder="…")) for each in names]
-    ticks = {"tickvals": list(range(len(names))), "ticktext": folded, "showgrid": False}
-    return {"range": [len(names) - 0.5, -0.5], "zeroline": False, "fixedrange": True, **ticks}
+def lanes(count: int, colour: str) -> dict[str, object]:
+    """A y axis of `count` places, from 0 at the top, with a line between each two."""
+    between = {"tickvals": [place + 0.5 for place in range(count - 1)], "gridcolor": colour}
+    plain = {"showgrid": False, "zeroline": False, "fixedrange": True}
+    return {"range": [count - 0.5, -0.5], "minor": between | {"showgrid": True}, **plain}
 
 
 def _intervals(

@@ -19,9 +19,8 @@ _PAGE_LINES = 48
 """Of small type, a caption's among them, on the shortest usual page."""
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
-_MATHS = dict(zip("αβγδεζηθικλμνξπρστ", _GREEK.split(), strict=True))
-_MATHS |= {"≥": "geq", "≤": "leq", "≠": "neq", "≈": "approx", "±": "pm", "→": "to", "Δ": "Delta"}
-_MATHS |= {"\N{MULTIPLICATION SIGN}": "times"}
+_SIGNS = "geq leq neq approx pm to Delta times"
+_MATHS = dict(zip("αβγδεζηθικλμνξπρστ≥≤≠≈±→Δ\xd7", f"{_GREEK} {_SIGNS}".split(), strict=True))
 _ESCAPES = {
     **{each: f"\\{each}" for each in "&%$#_{}"},
     # After the end of a row, [ and * would be read as its options.
@@ -77,17 +76,17 @@ def latex(suite: SuiteTables, titles: Sequence[str] = ()) -> str:
     for title in titles or ["results"]:
         if (section := tables.get(str(title).lower())) is None:
             raise SettingError(unknown("table", title, tables))
-        caption = [f"{section.title} of {suite.record.name}.", heading(suite)[-1], section.caption]
+        caption = [heading(suite)[-1], section.caption]
         if section is main:
             stated = method(suite)
             keys = "Verdict", "Controls", "Skill", "Risk-free rate"
             caption += [stated[key][0] for key in keys if key in stated]
-        label = re.sub(r"[^a-z0-9]+", "-", f"{suite.record.name} {section.title}".lower())
-        blocks += _floats(section, " ".join(filter(None, caption)), label)
+        named = f"{section.title} ({suite.record.name})"
+        blocks += _floats(section, named, " ".join(filter(None, caption)))
     return "\n".join(blocks) + "\n"
 
 
-def _floats(section: Section, caption: str, label: str) -> Iterator[str]:
+def _floats(section: Section, title: str, caption: str) -> Iterator[str]:
     """One table, and more if its rows would not fit a page."""
     pages: list[list[str]] = [[]]
     room = _PAGE_LINES - 1.3 * len(caption) / _CAPTION_WIDTH
@@ -102,9 +101,10 @@ def _floats(section: Section, caption: str, label: str) -> Iterator[str]:
     headers = [
         "\n".join(textwrap.wrap(each, 10, break_long_words=False)) for each in section.headers
     ]
+    label, title = "-".join(re.findall("[a-z0-9]+", title.lower())), escaped(title)
+    first = rf"\caption[{title}]{{{title}. \footnotesize {escaped(caption)}}}\label{{tab:{label}}}"
+    later = rf"Table~\ref{{tab:{label}}}, continued.\par"
     for number, body in enumerate(pages):
-        first = rf"\caption[{escaped(section.title)}]{{{escaped(caption)}}}\label{{tab:{label}}}"
-        later = rf"Table~\ref{{tab:{label}}}, continued.\par"
         yield "\n".join(
             [
                 r"\begin{table}[htbp]",

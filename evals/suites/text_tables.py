@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from ..formatting import cost, figure, p_value
@@ -95,6 +95,7 @@ def sections(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> Iterator[S
     if asking := [row for row in suite.rows if row.role == "agent" and (row.masking or row.model)]:
         yield _columns("Models", asking, _SPENDING)
         behaviour = _columns("Behaviour", [row for row in asking if row.days], _BEHAVIOUR)
+        behaviour = replace(behaviour, caption=(behaviour.caption or "") + _closest(asking))
         yield from [behaviour] if len(behaviour.headers) > 1 else []
     yield from _skill(suite.rows)
     yield from _attribution(suite)
@@ -236,6 +237,17 @@ _MEANINGS = {
     "Hit rate": "how often the price then went that way",
     "Brier": "the squared error of that confidence, where saying 50% scores 0.25",
 }
+
+
+def _closest(rows: list[LeaderboardRow]) -> str:
+    """Sentences that name each agent's closest stand-in."""
+    agents: dict[str, list[str]] = {}
+    for row in rows:
+        if row.stand_in:
+            agents.setdefault(row.stand_in, []).append(row.name)
+    if len(agents) == 1:
+        return f" The closest stand-in is {next(iter(agents))}."
+    return "".join(f" {name} is closest to {'; '.join(own)}." for name, own in agents.items())
 
 
 def _tested(ic: float | None, p: float | None) -> str:

@@ -115,7 +115,7 @@ def _changes(run: ShownRun) -> list[tuple[datetime, int, str]]:
     # A change counts from its bar on, so its decision is the next one.
     places = run.decisions["time"].searchsorted(rows["time"]).clip(max=len(run.decisions) - 1)
     ids: list[int] = run.decisions["decision_id"].tolist() or [0]
-    found = [
+    found: list[tuple[datetime, int, str]] = [
         (row["time"], ids[place], describe_change(row))
         for row, place in zip(native_rows(rows), places.tolist(), strict=True)
     ]
@@ -123,7 +123,7 @@ def _changes(run: ShownRun) -> list[tuple[datetime, int, str]]:
         calls = run.model_calls[["decision_id", "model", "model_version"]].dropna()
         latest: dict[str, str] = {}
         for call in native_rows(calls.merge(run.decisions[["decision_id", "time"]])):
-            model, now = call["model"], call["model_version"]
+            model, now = str(call["model"]), str(call["model_version"])
             if describe_mix({model: [was := latest.get(model, now), now]}):
                 text = f"From {moment(call['time'])}, {model} answers as {now}. It was {was}."
                 found.append((call["time"], call["decision_id"], text))

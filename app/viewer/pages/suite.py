@@ -54,8 +54,8 @@ def page(store: Store, evaluation: Evaluation, cell: int = 0) -> Page:
     if len(places) == 1:
         # Only the suite's own curve has every repeat, and those that stopped early.
         means |= {name: evaluation.curves[name].dropna() * cash for name in names}
-    planned = {each.name: each.role for each in evaluation.runs if each.role != "reworded"}
-    rows = evaluation.rows or [LeaderboardRow(None, n, role, n) for n, role in planned.items()]
+    planned = {each.name: each for each in evaluation.runs if each.role != "reworded"}
+    rows = evaluation.rows or [LeaderboardRow(None, n, r.role, n) for n, r in planned.items()]
     colour = RowColours(rows, SERIES, "--faint")
     has_ranked = len(places) > 1 and not evaluation.curves.empty
     tables = [*map(_shortened, sections(evaluation, useful_breakdowns(evaluation)))]

@@ -87,3 +87,16 @@ def test_the_commands_that_follow_the_verdicts_work(server, capsys):
     assert invoke(["eval", "--agent", "sma_cross", "--store", "my runs"]) == 0
     offered = re.findall(r" tradetrial ((?:trace|report) .*)", capsys.readouterr().out)
     assert [invoke(shlex.split(each, comments=True)) for each in offered] == [0, 0]
+
+
+def test_latex_is_written_again_but_never_over_a_paper(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("suite.yaml").write_text("{sample: AAPL, periods: [2012], agents: [sma_cross]}")
+    for flags in [], ["--by", "regime"]:
+        assert invoke(["eval", "--latex", "board.tex", *flags]) == 0
+    written = Path("board.tex").read_text("utf-8")
+    assert re.findall(r"caption\[(.*?) \(", written) == ["Results", "By regime"]
+    Path("paper.tex").write_text("Mine")
+    assert invoke(["eval", "--latex", "paper.tex"]) != 0
+    assert "paper.tex exists" in capsys.readouterr().err
+    assert Path("paper.tex").read_text() == "Mine"

@@ -1,5 +1,4 @@
 import html
-import json
 import re
 import socket
 import urllib.request
@@ -14,6 +13,7 @@ from hypothesis import strategies as st
 
 from support.kit import HOLD
 from support.markets import market, order
+from support.pages import figure, words
 from support.showcase import ERROR, SOLD, STOPPED, SYMBOL, TOOL, TUNED, VETOED
 from tradetrial import evals
 from tradetrial.agents.models import ScriptedModel
@@ -28,19 +28,6 @@ from tradetrial.graphs import tuner
 from tradetrial.sim import Proposal, sample
 from tradetrial.sim.downsampling import outline
 from tradetrial.sim.errors import SettingError
-
-
-def words(response):
-    assert response.status_code == 200, response.text
-    shown = re.sub(r"<script.*?</script>|<[^>]*>", " ", response.text, flags=re.DOTALL)
-    return " ".join(html.unescape(shown).split())
-
-
-def figure(response, name):
-    found = re.search(
-        rf'data-name="{name}".*?application/json">(.*?)</script>', response.text, re.S
-    )
-    return {each.get("name"): each for each in reversed(json.loads(found[1])["data"])}
 
 
 def addresses(shown):
@@ -170,7 +157,7 @@ def test_a_suite_draws_the_curve_that_its_table_ranks(client_of, tmp_path):
     suite = {"sample": "AAPL", "periods": [2010, 2012], "agents": ["sma_cross"]}
     found = evals.evaluate(suite, store=tmp_path)
     drawn = figure(client_of(tmp_path).get("/suites/latest"), "ranked")["sma_cross"]["y"]
-    assert drawn[-1] == pytest.approx(100_000 * (1 + found["sma_cross"].total_return), rel=1e-5)
+    assert drawn[-1] == pytest.approx(1 + found["sma_cross"].total_return, rel=1e-5)
 
 
 def test_a_suites_band_runs_from_its_lowest_repeat_to_its_highest(client_of, tmp_path):
