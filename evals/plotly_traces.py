@@ -30,7 +30,9 @@ class PlotlyFigure(TypedDict):
 
 def label(*lines: object) -> str:
     """Lines of text as one label. They are escaped, because Plotly reads a label as HTML."""
-    return "<br>".join(html.escape(plain(line), quote=False) for line in lines)
+    text = "<br>".join(html.escape(plain(line), quote=False) for line in lines)
+    # In a notebook, MathJax would read what lies between two dollar signs as a formula.
+    return text.replace("$", "&#36;")
 
 
 def numbers(values: ArrayLike) -> list[float | None]:

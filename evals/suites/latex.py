@@ -103,7 +103,7 @@ def _floats(section: Section, title: str, caption: str) -> Iterator[str]:
     ]
     label, title = "-".join(re.findall("[a-z0-9]+", title.lower())), escaped(title)
     first = rf"\caption[{title}]{{{title}. \footnotesize {escaped(caption)}}}\label{{tab:{label}}}"
-    later = rf"Table~\ref{{tab:{label}}}, continued.\par"
+    later = r"Table~\thetable, continued.\par"
     for number, body in enumerate(pages):
         yield "\n".join(
             [

@@ -39,7 +39,7 @@ def test_the_plot_draws_the_returns_and_the_intervals_of_the_leaderboard(found):
         assert ends == pytest.approx((row.sharpe_low, row.sharpe_high))
         assert (row.verdict or "control").replace("_", " ") in label.text
     assert [name for name, each in curves.items() if each.line.dash] == ["buy_and_hold"]
-    assert "<b>$y" not in figure.to_json().replace("\\u003c", "<").replace("\\u003e", ">")
+    assert any("&lt;b&gt;&#36;y&#36;" in each.text for each in figure.layout.annotations)
 
 
 def test_the_plot_leaves_out_the_years_between_periods(found):
