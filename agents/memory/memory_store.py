@@ -69,6 +69,10 @@ class MemoryStore:
         self._pending: deque[_Pending] = deque()
         self._unreviewed = self._decisions = 0
         self._period, self._first_bar = self._current_period(), view.bar
+        self._reflected = view.bar
+        """The bar of the latest reflection."""
+        self._periods: dict[int, Hashable] = {}
+        """By bar, the period of each decision."""
         self._now: tuple[int, tuple[float, ...]] = -1, ()
         if memory.start_from is not None:
             self._inherit(memory.start_from)
@@ -84,15 +88,20 @@ class MemoryStore:
         `equity` is the stored account's on each bar.
         """
         episodes: list[Episode] = []
-        self.lessons, revised = [], -1
+        self.lessons, revised, reviewed = [], -1, None
         for row in self._rows:
-            if row.decision_id < self._first_bar or row.event in ("recalled", "failed"):
+            if row.decision_id < self._first_bar or row.event == "recalled":
                 continue
             source = row.source_decision_id, row.known_at
             if row.kind == "episode":
                 detail = json.loads(row.detail or "")
                 state = tuple(detail["features"])
                 episodes.append(Episode(row.text, state, detail["importance"], *source))
+                continue
+            if row.decision_id > self._reflected:
+                # The agent did not come to this reflection when it went through the past.
+                self._period, reviewed = self._periods.get(row.decision_id), len(episodes)
+            if row.event == "failed":
                 continue
             # A reflection writes a row for each lesson that there is.
             if row.decision_id != revised:
@@ -102,7 +111,8 @@ class MemoryStore:
         self._episodes = episodes[-_MOST_EPISODES:]
         states = [[*each.features, each.importance] for each in self._episodes]
         self._states = np.array(states).reshape(-1, self._states.shape[1])
-        self._unreviewed = min(self._unreviewed, len(self._episodes))
+        unreviewed = self._unreviewed if reviewed is None else len(episodes) - reviewed
+        self._unreviewed = min(unreviewed, len(self._episodes))
         formed = {each.decision_id for each in episodes}
         waiting = (each for each in self._pending if each.bar not in formed)
         self._pending = deque(replace(each, equity=equity[each.bar]) for each in waiting)
@@ -145,6 +155,7 @@ class MemoryStore:
     def remember(self, decision: Decision) -> None:
         """Note a decision now. It becomes an episode when its outcome is known."""
         view, proposal = self._view, decision.proposal
+        self._periods[view.bar] = self._current_period()
         self._decisions += 1
         if proposal is None:
             return
@@ -236,7 +247,7 @@ class MemoryStore:
     def learn(self, reply: Reply) -> None:
         """Let a reflection's list replace the lessons. An unusable one leaves them as they are."""
         now, bar = self._view.time.to_pydatetime(), self._view.bar
-        self._period, self._unreviewed = self._current_period(), 0
+        self._period, self._unreviewed, self._reflected = self._current_period(), 0, bar
         try:
             texts = _lessons(text_of(reply))[: self.memory.lessons]
         except Unusable as problem:

@@ -6,13 +6,16 @@ from datetime import datetime
 
 import pandas as pd
 import pytest
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 
 from support.markets import FREE, gappy, market
 from support.pundits import pundit
 from support.server import Server
 from support.upgrades import assert_keeps, past_of, upgrade
 from tradetrial import evals
-from tradetrial.agents import Analyst, Rulebook, rules
+from tradetrial.agents import Analyst, Rulebook, rules, strategies
 from tradetrial.agents.analyst.reply_parser import Unusable
 from tradetrial.agents.models import Interrupted, ScriptedModel
 from tradetrial.agents.strategies import strategy_runner
@@ -91,15 +94,19 @@ def test_a_parser_that_now_fails_on_the_past_leaves_decisions_and_memories(monke
     after = stored(evals.forward(run, PRICES, model=model).run)
     assert_keeps(after, past)
     # The pundit answers to all that it reads, so equal decisions mean equal memories.
-    assert "lesson" in set(run.memories["kind"])
-    pd.testing.assert_frame_equal(after.decisions[:7], whole.decisions[:7], check_dtype=False)
+    assert "lesson" in set(past["memories"]["kind"])
+    assert len(after.decisions) == len(past["decisions"]) + 2
+    for name in ("decisions", "memories"):
+        assert first_difference(whole.table(name), after.table(name)) is None
 
 
 def test_a_tuner_goes_on_with_its_stored_strategy_under_new_bounds(monkeypatch, store):
-    model = pundit()
+    model = ScriptedModel(
+        {"reasoning": "Wider.", "strategy": "dip", "parameters": {"stop_loss": 0.035}}
+    )
     run = stored(evals.run("tuner", PRICES[:72], model=model, store=store, **SPAN))
     stop = json.loads(run.decisions["approved"].iloc[-1])["parameters"]["stop_loss"]
-    assert stop != 0.05, "the default"
+    assert stop != strategies.dip().stop_loss
     monkeypatch.setattr(strategy_runner, "retune", lambda strategy, *_: (strategy, []))
     after = evals.forward(run, PRICES, model=model).run
     assert json.loads(after.decisions["approved"].iloc[-1])["parameters"]["stop_loss"] == stop
@@ -184,16 +191,34 @@ def test_new_rules_judge_only_new_orders(store):
     assert list(after.decisions["status"] == "ok") == [True, True, False, False]
 
 
-def test_a_model_inside_an_agent_is_not_asked_again_when_its_digest_has_changed(store):
-    def agent(script):
-        return llm(analyst=Analyst(model=script))
+class OwnChat(BaseChatModel):
+    says: str
 
-    first = ScriptedModel(lambda request: {"reasoning": "First.", "orders": []}, name="own")
-    run = stored(evals.run(agent(first), PRICES[:70], store=store, **SPAN))
+    @property
+    def _llm_type(self):
+        return "own"
+
+    def bind_tools(self, tools, **_):
+        return self
+
+    def _generate(self, messages, *_, **__):
+        text = json.dumps({"reasoning": self.says, "orders": []})
+        return ChatResult(generations=[ChatGeneration(message=AIMessage(text))])
+
+
+def script(says):
+    return ScriptedModel(lambda request: {"reasoning": says, "orders": []}, name="own")
+
+
+@pytest.mark.parametrize("make", [script, lambda says: OwnChat(says=says)])
+def test_a_model_inside_an_agent_is_not_asked_again_when_its_digest_has_changed(make, store):
+    def agent(says):
+        return llm(analyst=Analyst(model=make(says)))
+
+    run = stored(evals.run(agent("First."), PRICES[:70], store=store, **SPAN))
     past = past_of(run)
-    second = ScriptedModel(lambda request: {"reasoning": "Second.", "orders": []}, name="own")
-    after = evals.forward(run, PRICES, agent=agent(second)).run
-    assert len(second.requests) == 2
+    after = evals.forward(run, PRICES, agent=agent("Second.")).run
+    assert after.usage.calls == 2
     assert list(after.decisions["reasoning"]) == ["First."] * 7 + ["Second."] * 2
     assert_keeps(after, past)
 
