@@ -71,7 +71,7 @@ def ranked_curves(
         across |= _ticks(days, starts.tolist())
     low, high = np.nanmin(curves.to_numpy(float)), np.nanmax(curves.to_numpy(float))
     up: dict[str, object] = {"title": {"text": "Growth of 1"}, "fixedrange": True}
-    up |= {"type": "log", "dtick": "D2"} if 0 < low * _LOG_FROM < high else {}
+    up |= {"type": "log", "minorloglabels": "complete"} if 0 < low * _LOG_FROM < high else {}
     layout: dict[str, object] = {"height": 380, "xaxis": across, "yaxis": up, "showlegend": True}
     layout["shapes"] = [upright_line(end, colours.faint) for _, end in pauses]
     return {"data": traces, "layout": layout | {"hovermode": "closest"}}

@@ -104,3 +104,9 @@ def test_a_suite_with_no_results_yet_says_so(found):
     for show in running.plot, running.to_latex:
         with pytest.raises(SettingError, match="no results yet"):
             show()
+
+
+def test_curves_that_are_far_apart_get_a_logarithmic_axis(found):
+    values = found.growth.values | {ODD: tuple(100 * each for each in found.growth.values[ODD])}
+    apart = replace(found, growth=replace(found.growth, values=values))
+    assert [each.plot().layout.yaxis.type for each in (found, apart)] == [None, "log"]
