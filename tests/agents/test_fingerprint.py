@@ -244,19 +244,19 @@ def test_an_edit_changes_the_fingerprint_and_running_the_cell_again_does_not(sou
 
 # If these must change, the stored identities of scripts and of users' model classes change too.
 PINNED = {
-    "closure": "309f9a311572",
-    "base class": "d834c59590eb",
-    "dataclass's factory": "50bac2f5c15a",
-    "named tuple": "5944b5ad45ea",
-    "enum with methods, in a set": "3381d2a39e74",
-    "hints": "5a4b37b8d94b",
-    "class docstring": "4a3c244f6405",
-    "f-string": "cbda368a8ded",
-    "call on a module": "6ecbd90fd950",
-    "lambda in a comprehension": "a9c99ac1b6eb",
-    "statements": "00917aa08430",
-    "dispatch": "d139b249dc12",
-    "pattern among values of the standard library": "ba465bb439f2",
+    "closure": "6d3f11792a6e",
+    "base class": "86dbec1b5638",
+    "dataclass's factory": "b19c238d5369",
+    "named tuple": "7a2911f9cce8",
+    "enum with methods, in a set": "43c3d9fd5502",
+    "hints": "f386bbfbd998",
+    "class docstring": "fbcbacc0edeb",
+    "f-string": "e28b230e5dc0",
+    "call on a module": "699c23da0d9d",
+    "lambda in a comprehension": "ef827f189425",
+    "statements": "e982c6121274",
+    "dispatch": "4d51b0330dae",
+    "pattern among values of the standard library": "668f35f7e950",
 }
 
 
