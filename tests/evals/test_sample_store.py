@@ -282,8 +282,8 @@ def test_it_takes_new_runs_and_plain_duckdb_reads_old_and_new_together(store, tm
     assert evals.export(tmp_path / "all.duckdb", store=store)["model_calls"] == 88
 
 
-def test_what_is_written_today_has_all_of_format_1(tmp_path):
-    """A later format may add to these columns, files and keys. Leave these expectations alone."""
+def test_what_is_written_today_is_format_2(tmp_path):
+    """It has all of format 1. If this fails, raise `FORMAT` and list the new columns apart."""
     span = {"start": "2012-12-01", "end": "2012-12-20"}
     suite = {"sample": "AAPL", "agents": ["llm"], "controls": [], "repeats": 1, **span}
     evals.evaluate(suite, models=[bull()], store=tmp_path, workers=1)
@@ -293,7 +293,8 @@ def test_what_is_written_today_has_all_of_format_1(tmp_path):
             "SELECT table_name || '.' || column_name || ' ' || data_type FROM duckdb_columns"
         ).fetchall()
     pinned = (STORES / "format-1.txt").read_text().splitlines()
-    assert not set(pinned) - {each for (each,) in columns}
+    added = (STORES / "format-2.txt").read_text().splitlines()
+    assert {each for (each,) in columns} == {*pinned, *added}
     assert {line.split(".")[0] for line in pinned} == FORMAT_1_TABLES
 
     names = (file.relative_to(tmp_path).as_posix() for file in tmp_path.rglob("*.*"))
