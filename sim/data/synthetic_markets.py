@@ -118,14 +118,17 @@ def _symbol(parameters: _Parameters, index: int, real: Floats) -> tuple[Floats, 
     moves, shapes, signals = np.random.default_rng([parameters.seed, index]).spawn(3)
     returns, spread = _returns(parameters, moves, real)
     signal = _switching(signals, parameters.bars, SIGNAL_BARS)
-    noise = shapes.standard_normal((4, parameters.bars))
+    noise = shapes.standard_normal((2, parameters.bars))
     overnight = OVERNIGHT * returns + np.sqrt(OVERNIGHT * (1 - OVERNIGHT)) * spread * noise[0]
     session = returns - overnight + parameters.edge * np.append(0, signal[:-1])
     close = 100 * np.exp(np.cumsum(overnight + session))
     open_ = close / np.exp(session)
-    high = np.maximum(open_, close) * np.exp(0.4 * spread * abs(noise[1]))
-    low = np.minimum(open_, close) / np.exp(0.4 * spread * abs(noise[2]))
-    volume: Floats = np.rint(1e6 * np.exp(0.3 * noise[3]) * (1 + abs(returns) / spread))
+    # The extremes of a random walk from open to close. Any others give stops or limits an edge.
+    draws = shapes.standard_exponential((2, parameters.bars))
+    wicks = (np.sqrt(session**2 + 2 * (1 - OVERNIGHT) * spread**2 * draws) - abs(session)) / 2
+    high = np.maximum(open_, close) * np.exp(wicks[0])
+    low = np.minimum(open_, close) / np.exp(wicks[1])
+    volume: Floats = np.rint(1e6 * np.exp(0.3 * noise[1]) * (1 + abs(returns) / spread))
     return np.array([open_, high, low, close, volume]), signal
 
 

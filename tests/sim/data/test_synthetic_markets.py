@@ -52,3 +52,12 @@ def test_resampled_returns_are_the_real_ones(bars):
 def test_a_bad_argument_is_named(bad):
     with pytest.raises(SettingError, match=next(iter(bad))):
         synthetic(**bad)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_an_order_that_fills_within_a_bar_expects_no_gain_by_the_close(side):
+    """A fair game stays fair when it is joined at the moment that it touches a level."""
+    opens, highs, lows, closes, _ = synthetic(bars=5000, symbols=40).bars.swapaxes(0, 1)
+    level = opens * (1 + side * 0.01)
+    gains = (closes / level - 1)[highs >= level if side > 0 else lows <= level]
+    assert gains.mean() == pytest.approx(0, abs=3 * gains.std() / np.sqrt(gains.size))
