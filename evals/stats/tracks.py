@@ -26,6 +26,7 @@ class HasEquity(Protocol):
 
 
 _MOST_PATHS = 32
+_WIPED_OUT = -1 + 1e-15
 _DAY, _WEEK = np.timedelta64(1, "D"), np.timedelta64(7, "D")
 
 
@@ -52,7 +53,7 @@ class Track:
     """Of the returns over the risk-free rate, as `square` is. The rest are of whole returns."""
     square: Floats
     growth: Floats
-    """The mean of the logarithms of one plus the returns."""
+    """The mean of the logarithms of one plus the returns: see `mean_growth`."""
     paths: Floats
     """`[path, day]`: such logarithms of single runs, joined end to end to cover all the days."""
     opens: NDArray[np.bool_]
@@ -118,6 +119,23 @@ def bar_returns(levels: Floats) -> Floats:
     alive = levels[: int(np.argmax(levels <= 0))]
     returns = np.append(bar_returns(alive), [-1.0][: len(alive)])
     return np.pad(returns, (0, len(levels) - 1 - len(returns)))
+
+
+def growth_terms(returns: Floats) -> Floats:
+    """`[3, day]`, for `mean_growth`: one run's log returns, and whether it is wiped out on each day
+    and by each day."""
+    wiped = returns <= _WIPED_OUT
+    return np.array([np.log1p(np.where(wiped, 0, returns)), wiped, np.maximum.accumulate(wiped)])
+
+
+def mean_growth(terms: Floats, runs: Floats) -> Floats:
+    """Each day's mean log return, from the sums of the `growth_terms` of that many `runs`.
+
+    A run that is wiped out has no logarithm. It takes its share of the money, and the others go on.
+    """
+    logs, today, so_far = terms
+    lost = today / np.where(today > 0, runs - so_far + today, 1)
+    return logs / runs + np.log1p(np.maximum(-lost, _WIPED_OUT))
 
 
 def returns_of(run: HasEquity, column: str = "equity") -> "pd.Series[float]":
@@ -192,7 +210,7 @@ def track(runs: Runs) -> Track:
     if not daily:
         raise DataError("There are no runs to take returns from.")
     days = np.unique(np.concatenate([own for own, _, _ in daily]))
-    counts, totals = np.zeros(len(days), int), np.zeros((3, len(days)))
+    counts, totals = np.zeros(len(days), int), np.zeros((5, len(days)))
     paths = np.zeros((min(len(daily), _MOST_PATHS), len(days)))
     opens, continued = np.zeros((2, len(days)), bool)
     for own, whole, over_cash in daily:
@@ -203,13 +221,13 @@ def track(runs: Runs) -> Track:
         at = np.arange(first, last + 1)
         returns, excess = (np.bincount(places - first, each) for each in (whole, over_cash))
         opens[first], continued[at[1:]] = True, True
-        growth = np.log1p(np.maximum(returns, -1 + 1e-15))
-        totals[:, at] += excess, excess**2, growth
+        growth = np.log1p(np.maximum(returns, _WIPED_OUT))
+        totals[:, at] += excess, excess**2, *growth_terms(returns)
         free = counts[at] < len(paths)
         paths[counts[at][free], at[free]] = growth[free]
         counts[at] += 1
     rows = np.arange(min(len(paths), counts.max(initial=1)))[:, None] % counts
-    mean, square, growth = totals / counts
+    (mean, square), growth = totals[:2] / counts, mean_growth(totals[2:], counts.astype(float))
     joined = np.take_along_axis(paths, rows, axis=0)
     stretch = (after_pause(days) & ~continued).astype(np.intp).cumsum()
     return Track(days.astype("datetime64[us]"), mean, square, growth, joined, opens, stretch)

@@ -13,6 +13,7 @@ from ..stats import Interval
 from ..stats.bootstrap import FEWEST_DAYS
 from ..stats.means import batch_intervals, mean_intervals
 from ..stats.regimes import REGIMES, Regimes
+from ..stats.tracks import growth_terms, mean_growth
 from ..store.suite_rows import Breakdown, BreakdownKind
 from .attribution import RowParts, attribute, interval_columns, parts_by_row
 from .markets import MarketPeriod
@@ -22,7 +23,9 @@ from .rows import RowRun, RowSpec
 
 _FIGURES = ("mean_return", "buy_and_hold", "excess")
 _MOST_BATCHES = 128
-_WEIGHT, _RETURN, _HELD, _GROWTH, _OPEN, _EXPOSURE = _SUMS = range(6)
+_SUMS = range(8)
+_WEIGHT, _RETURN, _HELD, _OPEN, _EXPOSURE = _SUMS[:5]
+_GROWTH = slice(5, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +82,9 @@ def _stretch(row: RowParts, runs: list[ReturnParts], held: ReturnParts | None) -
     sums = np.zeros((len(_SUMS), len(days)))
     for run in runs:
         at = days.searchsorted(run.days)
-        growth = np.log1p(np.maximum(run.returns, -1 + 1e-15))
         sums[_WEIGHT, at[0] : at[-1] + 1] += 1
-        for figure, values in (_RETURN, run.returns), (_GROWTH, growth), (_EXPOSURE, run.exposure):
+        sums[_GROWTH, at[0] : at[-1] + 1] += growth_terms(np.bincount(at - at[0], run.returns))
+        for figure, values in (_RETURN, run.returns), (_EXPOSURE, run.exposure):
             sums[figure, at] += values
         sums[_OPEN, at] += 1
     if held is None:
@@ -144,12 +147,13 @@ def _measured(
     own, held, totals = sums[_RETURN], sums[_HELD], sums.sum(axis=1).tolist()
     series = np.array([own] if math.isnan(totals[_HELD]) else [own, held, own - held])
     found = mean_intervals(series * days_a_year, sums[_WEIGHT], 1 - alpha)
+    growth = np.average(mean_growth(sums[_GROWTH], sums[_WEIGHT]), weights=sums[_WEIGHT])
     return Breakdown(
         name,
         kind,
         label,
         days=int(np.count_nonzero(sums[_OPEN])),
-        total_return=math.expm1(totals[_GROWTH] / totals[_WEIGHT] * len(own)),
+        total_return=math.expm1(growth * len(own)),
         exposure=totals[_EXPOSURE] / totals[_OPEN] if totals[_OPEN] else None,
         **interval_columns(zip(_FIGURES, found, strict=False)),
     )

@@ -164,3 +164,19 @@ def test_a_rows_curve_is_the_one_that_the_table_ranks():
     assert found.curves.iloc[0].tolist() == [1, 1]
     assert found.curves.index[0] == pd.Timestamp("2010-01-04")
     assert open_suite().curves.equals(found.curves)
+
+
+@pytest.mark.parametrize(("wiped", "left"), [(1, 0.8), (2, 0.6), (5, 0)])
+def test_a_run_that_is_wiped_out_takes_only_its_own_share(wiped, left):
+    def short(view):
+        return view.asset.short(weight=1) if view.bar == 0 else None
+
+    results = []
+    for number in range(5):
+        returns = np.zeros((40, 1))
+        returns[10 + number] = 2 * (number < wiped)
+        results.append(backtest(short, known.from_returns(returns), shorts=True, **FREE))
+    found = compare({"short": results})
+    assert found["short"].total_return == pytest.approx(left - 1, abs=0.001)
+    assert found.by("year")["total_return"][0] == pytest.approx(left - 1, abs=0.001)
+    assert ("it lost" in found["short"].sentence) == (not left)
