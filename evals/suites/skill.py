@@ -23,7 +23,8 @@ def evidence_of(
     if (scores := windows.scores(from_open=False)) is None:
         return run_evidence([holdings])
     answered = (run.decisions["status"] != "error").to_numpy(bool)[windows.decisions]
-    usual = 2 * scores.known.any(axis=1).sum() >= answered.sum()
+    # Scores for its picks alone would leave out the choice of those picks.
+    usual = 2 * scores.known.sum() >= holdings.known[answered].sum()
     return run_evidence([scores, holdings] if usual else [holdings, scores])
 
 

@@ -168,3 +168,13 @@ def test_a_forward_test_bets_on_live_decisions_alone(tmp_path, monkeypatch):
     assert late.live.skill == "shown"
     assert late.live.selection_ic > 0.4
     assert "Skill is shown: selection IC +0." in _lines(late, [])[-1]
+
+
+def test_scores_for_its_picks_alone_do_not_hide_how_it_picked():
+    def picker(view):
+        picks = [symbol for symbol, signal in signals(view).items() if signal > 0][:4]
+        dice = np.random.default_rng(view.bar)
+        return Proposal(holder(view), scores={symbol: dice.random() for symbol in picks})
+
+    row = row_of(picker, EDGE)
+    assert (row.skill, row.selection_from) == ("shown", "holdings")
