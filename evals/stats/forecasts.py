@@ -28,7 +28,8 @@ _LEAST_LIKENESS = 0.3
 _LEFTOVER_IC = 0.015
 """What may be left of a style once it is regressed out: no ranking here is quite the agent's."""
 _FIXED_TILTS = ("momentum", "volatility", "beta", "reversal")
-_LOOKBACK_MONTHS = (0.25, 2, 3, 4.5, 6, 9, 12)
+_LOOKBACK_MONTHS = (0, 0.25, 2, 3, 4.5, 6, 9, 12)
+"""0 is the last bar, which turns round by itself where closes bounce between bid and ask."""
 
 
 def past_rankings(returns: Floats, bars: NDArray[np.intp], bars_a_year: float) -> list[Floats]:
