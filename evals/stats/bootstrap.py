@@ -15,6 +15,8 @@ from .tracks import Runs, Track, track
 RESAMPLES = 4000
 FEWEST_DAYS = 20
 """With fewer days, nothing is tested."""
+_MOST_ERRORS = 50
+"""An interval of more standard errors has no ends: many resamples missed every day of trading."""
 
 
 class Blocks:
@@ -56,7 +58,8 @@ class Difference:
     low: float | None = None
     high: float | None = None
     error: float | None = None
-    """The standard error. It and the interval are None with too few days, and 0 for equal runs."""
+    """The standard error. It and the interval are None with too few days, and 0 for equal runs.
+    The interval is None too where nearly all the days were spent in cash."""
     p_value: float = 1.0
     """Two-sided."""
 
@@ -121,6 +124,8 @@ def sharpe_difference(
     scores = abs(_gap(means, days) - gap) / np.sqrt(np.maximum(variances, (NOISE * error) ** 2))
     reach = float(np.quantile(scores, confidence, method="higher")) * error
     p_value = _tail(scores, abs(gap) / error, drawn.count)
+    if reach > _MOST_ERRORS * error:
+        return Difference(gap * root, days, days_a_year, error=error * root, p_value=p_value)
     low, high = (gap - reach) * root, (gap + reach) * root
     return Difference(gap * root, days, days_a_year, low, high, error * root, p_value)
 

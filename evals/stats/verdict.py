@@ -19,7 +19,7 @@ POWER = 0.8
 """A true gap of `detectable_gap` is shown with this chance."""
 RUIN = 0.1
 """An agent that ends with this share of its cash and of buy-and-hold's equity needs no test."""
-_SMALL_GAP = 0.05
+_SMALL_GAP, _WEEKS_A_YEAR = 0.05, 53
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +162,7 @@ class _Evidence:
             return None
         return (
             f"{self._name} is worse than {self._passive} and than cash: it lost {1 - left:.0%} "
-            f"over {len(own):,} days, while {self._passive} returned {held - 1:+,.0%}."
+            f"over {self._span(len(own))}, while {self._passive} returned {held - 1:+,.0%}."
         )
 
     def _copy_of(self, control: str) -> str | None:
@@ -173,7 +173,7 @@ class _Evidence:
         if control == self._name:
             return f"{control} is the control that buys and holds, so it adds nothing to it."
         scale = f", at {size:.2g} times the size" if abs(size - 1) > 0.1 else ""
-        return f"{self._name} did the same as {control} over {gap.days:,} days{scale}."
+        return f"{self._name} did the same as {control} over {self._span(gap.days)}{scale}."
 
     def _worse(self, control: str, p: float) -> str:
         opening, support = f"{self._name} is worse than {control}", self._support(control, p)
@@ -189,18 +189,21 @@ class _Evidence:
         control, gap = self.hardest, self.gaps[self.hardest]
         opening = f"Can't tell whether {self._name} adds anything:"
         if gap.error is None:
-            needed = f"{FEWEST_DAYS} days shared with {control}"
+            needed = f"{self._span(FEWEST_DAYS)} shared with {control}"
             return f"{opening} a test needs {needed}, not {gap.days}."
+        if gap.high is None:
+            few = f"too few of these {self._span(gap.days)}"
+            return f"{opening} it or {control} was in the market on {few}."
         if smallest is None:
             return f"{opening} its Sharpe ratio equals that of {control}."
-        if gap.high is not None and gap.high < 0:
+        if gap.high < 0:
             return (
                 f"{opening} {self._lead(control)}. That is more than luck, but it is not shown "
                 "to be below random timing, or below both buy-and-hold and cash."
             )
         return (
-            f"{opening} {self._lead(control)}, and the smallest gap that these {gap.days:,} days "
-            f"could reliably show is {smallest:.2f}."
+            f"{opening} {self._lead(control)}, and the smallest gap that these "
+            f"{self._span(gap.days)} could reliably show is {smallest:.2f}."
         )
 
     def _lead(self, control: str) -> str:
@@ -209,4 +212,8 @@ class _Evidence:
         return f"its Sharpe ratio is {size} {'above' if gap > 0 else 'below'} that of {control}"
 
     def _support(self, control: str, p: float) -> str:
-        return f"over {self.gaps[control].days:,} days ({p_value_text(p)})"
+        return f"over {self._span(self.gaps[control].days)} ({p_value_text(p)})"
+
+    def _span(self, days: int) -> str:
+        """On weekly or monthly prices, each of a track's days is a longer bar."""
+        return f"{days:,} {'days' if self._own.days_a_year > _WEEKS_A_YEAR else 'bars'}"

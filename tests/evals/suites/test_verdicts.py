@@ -180,3 +180,18 @@ def test_a_run_that_is_wiped_out_takes_only_its_own_share(wiped, left):
     assert found["short"].total_return == pytest.approx(left - 1, abs=0.001)
     assert found.by("year")["total_return"][0] == pytest.approx(left - 1, abs=0.001)
     assert ("it lost" in found["short"].sentence) == (not left)
+
+
+def test_an_agent_that_is_flat_until_the_last_days_gets_no_interval():
+    def late(view):
+        return view.asset.buy(weight=1) if view.bar == 247 else None
+
+    row = compare({"late": backtest(late, sample(), start=2008, end=2008)})["late"]
+    assert (row.verdict, row.sharpe_low, row.sharpe_high) == ("cannot_tell", None, None)
+    assert row.detectable_gap is None or row.detectable_gap < 10
+
+
+def test_a_month_is_not_called_a_day():
+    months = sample().frame("AAPL")["close"]["2008":"2012"].resample("ME").last()
+    found = compare({"coin": backtest(known.Coin(0), {"AAPL": months})})
+    assert "these 59 bars" in found["coin"].sentence
