@@ -54,7 +54,9 @@ def _sentence(row: LeaderboardRow, skill: Skill, alpha: float) -> str | None:
     if row.decisions == row.errors:
         return None
     if not tests:
-        why = "its exposure hardly changed, and any picks were fixed or followed a style"
+        why = (
+            "within a run its exposure hardly changed, and any picks were fixed or followed a style"
+        )
         return f"{name} has no skill to test: {why}."
     if skill.shown:
         passed = (_result(what, test) for what, test in tests.items() if test.p_value <= alpha)

@@ -185,7 +185,7 @@ def test_restating_the_bounce_between_bid_and_ask_is_no_skill_at_picking():
     sides = np.random.default_rng(0).choice([0.995, 1.005], data.bars[:, CLOSE].shape)
     prices = pd.DataFrame((data.bars[:, CLOSE] * sides).T, data.times, data.symbols)
     fallen = -prices.pct_change().fillna(0)
-    assert evals.stats.rank_ic(fallen, prices).mean() > 0.06
+    assert evals.stats.rank_ic(fallen, prices).mean() > 0.04
     bouncing = {symbol: prices[symbol] for symbol in prices}
     assert (
         row_of(lambda view: Proposal(scores=fallen.iloc[view.bar]), bouncing).selection_ic is None

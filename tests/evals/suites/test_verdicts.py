@@ -175,10 +175,11 @@ def test_a_run_that_is_wiped_out_takes_only_its_own_share(wiped, left):
     for number in range(5):
         returns = np.zeros((40, 1))
         returns[10 + number] = 2 * (number < wiped)
-        results.append(backtest(short, known.from_returns(returns), shorts=True, **FREE))
+        market = known.from_returns(returns)
+        results.append(backtest(short, market, shorts=True, borrow_fee=0, **FREE))
     found = compare({"short": results})
-    assert found["short"].total_return == pytest.approx(left - 1, abs=0.001)
-    assert found.by("year")["total_return"][0] == pytest.approx(left - 1, abs=0.001)
+    assert found["short"].total_return == pytest.approx(left - 1)
+    assert found.by("year")["total_return"][0] == pytest.approx(left - 1)
     assert ("it lost" in found["short"].sentence) == (not left)
 
 
@@ -193,5 +194,5 @@ def test_an_agent_that_is_flat_until_the_last_days_gets_no_interval():
 
 def test_a_month_is_not_called_a_day():
     months = sample().frame("AAPL")["close"]["2008":"2012"].resample("ME").last()
-    found = compare({"coin": backtest(known.Coin(0), {"AAPL": months})})
-    assert "these 59 bars" in found["coin"].sentence
+    found = compare({"held": backtest(buy_and_hold(), {"AAPL": months})})
+    assert found["held"].sentence == "held did the same as buy_and_hold over 59 bars."
