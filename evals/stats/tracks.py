@@ -219,7 +219,8 @@ def track(runs: Runs) -> Track:
         places = days.searchsorted(own)
         first, last = int(places[0]), int(places[-1])
         at = np.arange(first, last + 1)
-        returns, excess = (np.bincount(places - first, each) for each in (whole, over_cash))
+        returns, excess = np.zeros((2, len(at)))
+        returns[places - first], excess[places - first] = whole, over_cash
         opens[first], continued[at[1:]] = True, True
         growth = np.log1p(np.maximum(returns, _WIPED_OUT))
         totals[:, at] += excess, excess**2, *growth_terms(returns)

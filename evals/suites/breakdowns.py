@@ -83,7 +83,8 @@ def _stretch(row: RowParts, runs: list[ReturnParts], held: ReturnParts | None) -
     for run in runs:
         at = days.searchsorted(run.days)
         sums[_WEIGHT, at[0] : at[-1] + 1] += 1
-        sums[_GROWTH, at[0] : at[-1] + 1] += growth_terms(np.bincount(at - at[0], run.returns))
+        returns = np.bincount(at - at[0], run.returns).astype(float)
+        sums[_GROWTH, at[0] : at[-1] + 1] += growth_terms(returns)
         for figure, values in (_RETURN, run.returns), (_EXPOSURE, run.exposure):
             sums[figure, at] += values
         sums[_OPEN, at] += 1
