@@ -46,8 +46,9 @@ def live_skill(sources: Sequence[Forecasts], counted: NDArray[np.bool_]) -> Live
     first, found, share = sources[0], LiveSkill(), 1.0
     if first.values.shape[1] > 1:
         share -= SELECTION_SHARE
-        p = _anytime_p([_selection_wealth(each, counted) for each in sources], SELECTION_SHARE)
-        ic = _ic(first.selection_signal[counted], first.selection_surprise[counted])
+        picks = [each.while_open for each in sources]
+        p = _anytime_p([_selection_wealth(each, counted) for each in picks], SELECTION_SHARE)
+        ic = _ic(picks[0].selection_signal[counted], picks[0].selection_surprise[counted])
         found = replace(found, selection_ic=ic, selection_p=p)
     p = _anytime_p([_timing_wealth(each, counted) for each in sources], share)
     surprise = first.timing_surprise[counted]

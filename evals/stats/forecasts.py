@@ -5,7 +5,7 @@ window began, so for an agent that knows nothing, signal times surprise has a me
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -68,6 +68,16 @@ class Forecasts:
     """The `past_rankings` when each window begins. One symbol needs none."""
     volatility: Floats
     """`[window]`: the standard deviation that the past suggests for the market's return, or NaN."""
+    closed: NDArray[np.bool_] | None = None
+    """`[window, symbol]`: whether it has no bar in the window, as a stock has none at a weekend."""
+
+    @cached_property
+    def while_open(self) -> "Forecasts":
+        """For tests of selection: to know that a closed market will stay flat is no skill."""
+        returns = (
+            self.returns if self.closed is None else np.where(self.closed, np.nan, self.returns)
+        )
+        return replace(self, returns=returns, closed=None)
 
     @cached_property
     def known(self) -> NDArray[np.bool_]:

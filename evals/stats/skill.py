@@ -74,7 +74,8 @@ class Skill:
 def run_evidence(sources: Sequence[Forecasts]) -> RunEvidence:
     """Each test takes the first of `sources` that has something for it to measure."""
     found = RunEvidence()
-    several = [each for each in sources if (each.known.sum(axis=1) > 1).any()]
+    in_open = [each.while_open for each in sources]
+    several = [each for each in in_open if (each.known.sum(axis=1) > 1).any()]
     picking = next((each for each in several if each.varies_picks), None)
     if picking:
         signal = picking.without_tilts(_balanced(picking.selection_signal))

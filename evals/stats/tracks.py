@@ -125,7 +125,7 @@ def growth_terms(returns: Floats) -> Floats:
     """`[3, day]`, for `mean_growth`: one run's log returns, and whether it is wiped out on each day
     and by each day."""
     wiped = returns <= _WIPED_OUT
-    return np.array([np.log1p(np.where(wiped, 0, returns)), wiped, np.maximum.accumulate(wiped)])
+    return np.array([np.log1p(np.where(wiped, 0, returns)), wiped, wiped.cumsum() > 0], float)
 
 
 def mean_growth(terms: Floats, runs: Floats) -> Floats:

@@ -118,9 +118,10 @@ class DecisionWindows:
         prices = np.column_stack([opens[:, 1:], closes[:, -1]]) if from_open else closes
         returns = np.where(listed, (prices[:, self.ends] / prices[:, self.starts] - 1).T, np.nan)
         times = self._bar_data.times[self._span]
-        return Forecasts(
-            source, times[self.starts], times[self.ends], values, returns, rankings, volatility
-        )
+        latest = _latest(~np.isnan(self._bar_data.bars[:, CLOSE, self._span]))
+        closed = (latest[:, np.minimum(self.ends + from_open, len(times) - 1)] <= self.starts).T
+        starts, ends = times[self.starts], times[self.ends]
+        return Forecasts(source, starts, ends, values, returns, rankings, volatility, closed)
 
 
 def _latest(marked: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -190,3 +190,17 @@ def test_restating_the_bounce_between_bid_and_ask_is_no_skill_at_picking():
     assert (
         row_of(lambda view: Proposal(scores=fallen.iloc[view.bar]), bouncing).selection_ic is None
     )
+
+
+def test_knowing_that_stocks_rest_at_weekends_is_no_skill_at_picking():
+    dice, days = np.random.default_rng(0), pd.date_range("2020", "2021-12-31")
+
+    def rising(times):
+        return pd.Series(np.cumprod(1 + dice.normal(0.01, 0.02, len(times))), times)
+
+    def calendar(view):
+        weekend = 1 if view.time.weekday() in (4, 5) else -1
+        return Proposal(scores={symbol: weekend * (symbol == "BTC") for symbol in prices})
+
+    prices = {"BTC": rising(days)} | {name: rising(days[days.day_of_week < 5]) for name in "ABCD"}
+    assert row_of(calendar, prices).skill == "not_shown"
