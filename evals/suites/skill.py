@@ -64,8 +64,9 @@ def _sentence(row: LeaderboardRow, skill: Skill, alpha: float) -> str | None:
     if not any(test.detectable for test in tests.values()):
         return f"{name} changed its mind on too few decisions for a test of skill."
     results = (_result(what, test) for what, test in tests.items() if test.detectable)
-    least = next(test.detectable for test in tests.values() if test.detectable)
-    missed = f"These decisions could well miss an IC under {min(least, 1):.2f}."
+    sizes = [f"{min(test.detectable, 1):.2f}" for test in tests.values() if test.detectable]
+    least = sizes[0] if len(sizes) == 1 else "{} for the first, or {} for the second".format(*sizes)
+    missed = f"These decisions could well miss an IC under {least}."
     return f"{name} has not shown skill at {' or at '.join(results)}. {missed}"
 
 

@@ -1,6 +1,7 @@
 """The skill tests end to end, on agents whose knowledge is known."""
 
 import pickle
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,6 +11,7 @@ import pytest
 
 from support.markets import FREE, market, order, play
 from tradetrial import evals
+from tradetrial.agents import random
 from tradetrial.app.cli.commands.forward import _lines
 from tradetrial.evals.suites.decision_windows import DecisionWindows
 from tradetrial.evals.suites.positions import positions
@@ -204,3 +206,10 @@ def test_knowing_that_stocks_rest_at_weekends_is_no_skill_at_picking():
 
     prices = {"BTC": rising(days)} | {name: rising(days[days.day_of_week < 5]) for name in "ABCD"}
     assert row_of(calendar, prices).skill == "not_shown"
+
+
+def test_each_test_says_what_it_could_miss():
+    """Twenty symbols a day are far more evidence on picks than one market a day is on timing."""
+    sentence = row_of(random(), synthetic(symbols=20, bars=400)).skill_sentence
+    picks, timing = map(float, re.findall(r"(0\.\d\d) for the", sentence))
+    assert timing > 2.5 * picks > 0
