@@ -48,13 +48,14 @@ def analyst(part: Analyst, form: Form = ORDERS, role: str = "analyst") -> Node:
     def fixed(
         context: Context,
     ) -> tuple[list[Message], Schema | None, list[ToolSpec]]:
-        view, model = context.view, context.role(role, part.model).capabilities
-        as_text = model.format == "text"
+        view, model = context.view, context.role(role, part.model)
+        as_text, small = model.format == "text", bool(model.capabilities.bounded)
+        asked = OrdersForm(scores=False) if model.first_wording and form == ORDERS else form
         specs = [
             ToolSpec(name, *each.shown(view)) for name, each in part.toolbox(view.feeds).items()
         ]
-        schema = None if as_text and isinstance(form, OrdersForm) else form.schema(view)
-        return part.opening(view, form, context.rules, as_text, bool(model.bounded)), schema, specs
+        schema = None if as_text and isinstance(form, OrdersForm) else asked.schema(view)
+        return part.opening(view, asked, context.rules, as_text, small), schema, specs
 
     def node(state: TradingState, runtime: Runtime[Context]) -> TradingState:
         context = runtime.context

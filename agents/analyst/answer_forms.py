@@ -64,23 +64,26 @@ def one_of(choices: Iterable[str]) -> Schema:
     return {"type": "string", "enum": list(choices)}
 
 
-def _scored(view: View) -> tuple[str, ...]:
-    """The symbols that a model is asked to score."""
-    return view.symbols if 1 < len(view.symbols) <= MOST_SCORED else ()
-
-
 @dataclass(frozen=True)
 class OrdersForm:
     """The answer is a list of orders and, where there are several symbols, a score for each."""
 
+    scores: bool = True
+    """Release 0.1.0 asked for none."""
+
+    def _scored(self, view: View) -> tuple[str, ...]:
+        """The symbols that a model is asked to score."""
+        return view.symbols if self.scores and 1 < len(view.symbols) <= MOST_SCORED else ()
+
     def instructions(self, view: View, as_text: bool) -> str:
         named = "symbol, " if len(view.symbols) > 1 else ""
-        return render("orders", text=as_text, shorts=view.shorts, named=named, scored=_scored(view))
+        scored = self._scored(view)
+        return render("orders", text=as_text, shorts=view.shorts, named=named, scored=scored)
 
     def examples(self, view: View, as_text: bool) -> list[Example]:
         if as_text:
             return []
-        scores = dict(zip(_scored(view), itertools.cycle((40, -20, 5))))
+        scores = dict(zip(self._scored(view), itertools.cycle((40, -20, 5))))
         lines = render("examples", symbol=view.symbols[0], scores=scores).splitlines()
         return [Example(*pair) for pair in zip(lines[::2], lines[1::2], strict=True)]
 
@@ -99,7 +102,7 @@ class OrdersForm:
         fields = {"symbol": one_of(view.symbols), "action": one_of(actions), **sizes}
         orders = {"type": "array", "items": closed_object(fields, *sizes)}
         parts: dict[str, Schema] = {"orders": orders | {"maxItems": len(view.symbols)}}
-        if scored := _scored(view):
+        if scored := self._scored(view):
             # Named and required, so that none is left out. Pairs would double the tokens written.
             parts["scores"] = closed_object({symbol: {"type": "integer"} for symbol in scored})
         return answer_schema("proposal", **parts)

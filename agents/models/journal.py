@@ -54,6 +54,9 @@ class SavedReply:
     """The limit that the request carried."""
     discarded: bool = False
     """Whether it was paid for but answered nothing, being cut short or empty."""
+    handed_over: bool = False
+    """Whether another result of the same command has taken its cost over. This entry then stands
+    for all earlier ones with its key."""
 
 
 Accepts = Callable[[SavedReply], bool]

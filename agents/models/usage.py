@@ -78,7 +78,7 @@ class ReplyLog:
             lent = (journal.borrow(key, lambda each: stands(each) and fits(each)) for key in keys)
             if (entry := next((each for each in lent if each and stands(each)), None)) is None:
                 return None
-            entry = replace(entry, copied=True, cost_usd=0.0, charged_usd=0.0)
+            entry = replace(entry, copied=True, cost_usd=0.0, charged_usd=0.0, handed_over=False)
             self._save(entry)
         with self._lock:
             self.usage.cached_calls += 1

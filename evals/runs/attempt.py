@@ -86,7 +86,11 @@ class Attempt(Generic[R]):
             cause = str(getattr(error, "strerror", None) or error).rstrip(".")
             failure = f"Cannot write to {self.store.folder}: {cause}. Put that right. {RESUME}"
             record = execution.closing_record(self.name, interruption or failure)
-        return execution.as_run(record, self.store)
+        run = execution.as_run(record, self.store)
+        if record.run_id != execution.run_id:
+            spent = record.model_dump(include={"input_tokens", "output_tokens", "cost_usd"})
+            run.usage = replace(run.usage, **spent)
+        return run
 
     def _save(self, record: Record) -> Record:
         earlier = self.earlier
@@ -126,9 +130,14 @@ class Attempt(Generic[R]):
         saved, own = (FileJournal(self.store, each.run_id) for each in (earlier, record))
         theirs = set(self.store.table(earlier.run_id, "model_calls")["key"])
         for call in calls:
-            if call.key in theirs:
-                call.cached, call.cost_usd = True, 0.0
-            if (entry := saved.recall(call.key)) and not own.recall(call.key):
-                copy = replace(entry, copied=True, cost_usd=0.0, charged_usd=0.0)
-                own.save(copy if call.cached else entry)
+            if (entry := saved.recall(call.key)) is None:
+                continue
+            free = replace(entry, copied=True, cost_usd=0.0, charged_usd=0.0, handed_over=False)
+            is_new = call.key not in theirs and not entry.copied
+            if (kept := own.recall(call.key)) is None:
+                own.save(kept := entry if is_new else free)
+            if is_new:
+                # The command paid through the earlier run's journal, which must not count it too.
+                saved.save(replace(free, handed_over=True))
+            call.cached, call.cost_usd = kept.copied, kept.cost_usd
         return record.spent(own.entries())

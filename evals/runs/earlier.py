@@ -19,6 +19,7 @@ from ..store import Record, Store
 from ..store.format_file import MARKER
 from ..store.schema import CHANGES
 from ..store.views import SHARED_FOLDER
+from .first_release import reproduces
 from .keywords import StoreLike
 from .plan import Plan
 from .provenance import agent_code, current_version, holds_code, version_of
@@ -56,8 +57,8 @@ def forward_test_named(store: Store, name: str) -> Record | None:
 def earlier_run(plan: Plan, store: Store, *, certain: bool) -> Run | None:
     """The newest run of `plan` that another version began.
 
-    Release 0.1.0 kept no digest of a user's code. Unless `certain`, such code is taken to be the
-    same if its name is.
+    Release 0.1.0 kept no digest of a user's code. Such code is taken to be the same if its name is
+    and, to be `certain`, if it gives the stored run again.
     """
     spec, version = to_spec(plan), current_version()
     if not spec["models"] or plan.parent:
@@ -76,7 +77,7 @@ def _has_plan(run: Run, plan: Plan, certain: bool) -> bool:
     """Today's code reads the stored plan, so that a new setting has its default in both."""
     code, given = agent_code(plan), dict[str, object]()
     if code and holds_code(code):
-        if run.record.agent_code != code and (certain or run.record.agent_code):
+        if run.record.agent_code not in (code, None):
             return False
         given = {"agent": plan.agent, "rulebook": plan.rulebook}
     stored = run.plan_with(given)
@@ -84,10 +85,12 @@ def _has_plan(run: Run, plan: Plan, certain: bool) -> bool:
     models += [
         (stored.roles.get(role), plan.roles.get(role)) for role in {*stored.roles, *plan.roles}
     ]
+    needs_proof = certain and bool(given) and not run.record.agent_code
     return (
         all(_is_same(old, new, certain) for old, new in models)
         and replace(stored, model=plan.model, roles=plan.roles).run_id() == plan.run_id()
-        and set(run.changes["kind"]) <= {"tradetrial"}
+        and not run.was_edited
+        and (not needs_proof or reproduces(plan, run))
     )
 
 

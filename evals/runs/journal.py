@@ -49,7 +49,9 @@ class FileJournal:
 
     def entries(self) -> list[SavedReply]:
         with self._lock:
-            return list(self._saved)
+            saved = list(self._saved)
+        starts = {entry.key: at for at, entry in enumerate(saved) if entry.handed_over}
+        return [entry for at, entry in enumerate(saved) if at >= starts.get(entry.key, 0)]
 
     def recall(self, key: str) -> SavedReply | None:
         return self._own.get(key)

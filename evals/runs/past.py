@@ -46,6 +46,8 @@ class StoredPast:
     trace: Trace = field(default_factory=Trace)
     unfinished: Trace = field(default_factory=Trace)
     """The stored steps and model calls of the decisions that were under way."""
+    recovered: Mapping[str, ModelCall] = field(default_factory=dict[str, ModelCall])
+    """By key, the calls that no table has, and whose words are known even so."""
 
     def with_journal(self, entries: Iterable[SavedReply]) -> "StoredPast":
         """Also the replies that were saved after the tables were, as by a run that was killed."""
@@ -102,6 +104,8 @@ class StoredPast:
 
     def _as_asked(self, call: ModelCall) -> ModelCall:
         """The trace must not show today's words as those that an earlier reply answered."""
+        if known := self.recovered.get(call.key):
+            return replace(call, prompt=known.prompt, settings=known.settings)
         reworded = call.key in self.replies.reworded
         return replace(call, prompt="[]", settings="{}") if reworded else call
 

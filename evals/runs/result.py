@@ -124,6 +124,11 @@ class Run:
         stored = self.store.market(self.record.require_market())
         return replace(stored, source=self.record.data, origin=self.spec.get("origin", {}))
 
+    @property
+    def was_edited(self) -> bool:
+        """Whether it went on with another agent or model setting than it began with."""
+        return not set(self.changes["kind"]) <= {"tradetrial"}
+
     def require_backtest(self) -> None:
         """Refuse a market of agents, for work that needs one agent on given prices."""
         self.record.require_market()

@@ -16,12 +16,13 @@ from ..store import Record, Store
 from .attempt import Attempt, writing
 from .backtest import BacktestExecution
 from .earlier import earlier_run, existing, forward_test_named, list_plan
+from .first_release import with_first_replies
 from .journal import FileJournal
 from .keywords import MaxCost, PlanKeywords, StoreLike
-from .past import past_to_finish, recorded_replies, stored_positions
+from .past import StoredPast, past_to_finish, recorded_replies, stored_positions
 from .plan import Plan, plan
 from .progress import OnProgress
-from .provenance import current_version, version_of
+from .provenance import Provenance, current_version, version_of
 from .result import Run
 from .run_id import as_run_id
 from .swapped_weights import id_for_loaded_weights
@@ -59,7 +60,9 @@ def _warn_of_stored_past(plan: Plan, store: Store) -> None:
     with suppress(TradetrialError):
         trial.run()
     with suppress(TradetrialError):
-        paid, bar_data = recorded_replies(earlier), trial.simulation.bar_data
+        past = StoredPast(Provenance.of(earlier.record), recorded_replies(earlier))
+        paid = with_first_replies(past, plan, FileJournal(store, earlier.run_id)).replies
+        bar_data = trial.simulation.bar_data
         asked = [call for call in trial.trace.model_calls if call.model_version == "dry run"]
         again = (
             stored_positions(asked, bar_data.times[bar_data.first :].tolist()).keys() & paid.keys
@@ -138,6 +141,7 @@ def stored_execution(
     journal, past = FileJournal(store, run_id, plan.parent and plan.parent.run_id), None
     if opened := existing(store):
         past = past_to_finish(plan, opened, opened.record(run_id), journal)
+        past = past and with_first_replies(past, plan, journal)
     return BacktestExecution(
         plan, run_id, past=past, journal=journal, budget=budget, dry_run=dry_run
     )

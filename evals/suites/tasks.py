@@ -134,9 +134,9 @@ def run_task(
         run_id = id_for_loaded_weights(plan, task.run_id, store) if task.uses_model else task.run_id
         record = store.record(run_id)
         finished = record and record.status in ("ok", "failed") and not record.forward_from
-        if record and finished and store.is_sound(record):
-            run = Run(record, store, executed=plan)
-        else:
+        run = Run(record, store, executed=plan) if record and finished else None
+        # `resume` can finish a run with other code or settings than its id stands for.
+        if not (run and store.is_sound(run.record)) or (task.uses_model and run.was_edited):
             try:
                 if task.earlier and run_id == task.run_id:
                     run = finish(plan, task.run_id, store, budget, progress)

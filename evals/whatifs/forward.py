@@ -19,12 +19,14 @@ from ...sim.settings import CommissionLike, SlippageLike
 from ..runs.attempt import writing
 from ..runs.backtest import BacktestExecution
 from ..runs.earlier import list_forward_test
+from ..runs.first_release import with_first_replies
 from ..runs.journal import FileJournal
 from ..runs.keywords import MaxCost, StoreLike
 from ..runs.lookup import open_run
 from ..runs.past import read_past
 from ..runs.plan import Plan
 from ..runs.progress import OnProgress
+from ..runs.provenance import FIRST_VERSION
 from ..runs.result import Run
 from ..runs.run import as_budget
 from ..store.schema import FORWARD
@@ -86,6 +88,8 @@ def forward(
         how = {"feeds": feeds, "benchmark": benchmark, "risk_free": risk_free, **reading}
         market, notes = with_new_bars(stored.market, data, how, started)
         plan = replace(plan, market=market)
+        if past.provenance.version == FIRST_VERSION:
+            past = with_first_replies(past, plan, journal)
         execution = BacktestExecution(
             plan, stored.run_id, past=past, journal=journal, budget=as_budget(max_cost)
         )

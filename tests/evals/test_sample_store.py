@@ -179,6 +179,37 @@ def test_its_interrupted_run_opens_and_resumes(store, asked):
     assert_only_new_requests(asked, saved, prompts(store))
 
 
+@pytest.mark.parametrize("name", ["parent", "fork"])
+def test_a_portfolio_run_that_it_killed_pays_for_no_reply_again(store, asked, name):
+    """Today's requests ask for scores too, and its replies have no position."""
+    run = evals.open_run(name, store=store)
+    before = past(run)
+    shutil.rmtree(store / run.run_id / "tables")
+    run.store.update(run.record.model_copy(update={"status": "interrupted"}))
+    done = evals.resume(name, store=store)
+    assert (done.status, asked) == ("ok", [])
+    assert done.metrics.final_equity == pytest.approx(FINISHED[name][0])
+    assert list(done.model_calls["prompt"]) == list(before["model_calls"]["prompt"])
+
+
+def test_a_suite_keeps_its_run_of_own_code_unless_that_is_edited(store, asked, tmp_path):
+    def evaluate(edit=""):
+        code = f"from tradetrial.graphs import hybrid\nagent = hybrid({edit})\n"
+        (file := tmp_path / str(len(edit)) / "mine.py").parent.mkdir()
+        file.write_text(code)
+        suite = {"sample": ["AAPL", "MSFT"], "agents": [f"{file}:agent"], "models": [model], **span}
+        found = evals.evaluate(suite, controls=[], repeats=1, store=store, workers=1)
+        return next(each.run_id for each in found.runs if each.role == "agent")
+
+    run, model = evals.open_run("parent", store=store), kept_store.MODEL
+    span = {key: run.spec["settings"][key] for key in ("start", "end", "warmup")}
+    agent = {"label": "mine.py:agent", "name": "/moved/mine.py:agent", "settings": {}}
+    (store / run.run_id / "spec.json").write_text(json.dumps(run.spec | {"agent": agent}))
+    assert (evaluate(), asked) == (run.run_id, [])
+    assert evaluate("analyst={'persona': 'cautious'}") != run.run_id
+    assert asked
+
+
 def test_after_an_upgrade_its_runs_go_on_and_nothing_is_asked_twice(store, asked, monkeypatch):
     upgrade(monkeypatch)
     model = kept_store.scripted()

@@ -249,11 +249,14 @@ def test_a_second_result_pays_only_for_its_own_replies_and_replays(monkeypatch, 
     with Server({"reasoning": "Wait.", "orders": []}) as server:
         options = {"model": server.model(price=[1000, 0]), "every": "day", "store": tmp_path}
         runs = []
-        for note in "ab":
+        for note in "abab":
             monkeypatch.setenv("NOTE", note)
             runs.append(evals.run(graph, market([100, 101, 102]), **options))
     # At $1 each: the probe and three decisions, and then the two that read the note.
-    assert [stored(each).record.cost_usd for each in runs] == [4, 2]
+    assert [stored(each).record.cost_usd for each in runs] == [4, 2, 4, 2]
+    assert [each.usage.cost_usd for each in runs] == [4, 2, 4, 2]
+    assert [stored(each).model_calls["cost_usd"].sum() for each in runs[:2]] == [4, 2]
+    assert len(server.seen) == 6
     assert evals.replay(runs[1].run_id, agent=graph, store=tmp_path).status == "ok"
 
 

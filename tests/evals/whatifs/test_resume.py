@@ -107,6 +107,18 @@ def test_a_forward_test_takes_a_higher_limit_on_tokens(server, tmp_path):
     assert "max_tokens 20000" in step.run.changes["after"].item()
 
 
+def test_a_suite_does_not_take_a_run_that_was_finished_with_other_settings(server, tmp_path):
+    run = stopped(server, tmp_path)
+    server.answer = lambda body: BUY | ({"orders": []} if body["temperature"] == 1 else {})
+    mixed = evals.resume(run, temperature=1)
+    suite = {"sample": "AAPL", "agents": ["llm"], "models": [server.model(price=[1000, 0])], **SPAN}
+    for _ in range(2):
+        found = evals.evaluate(suite, controls=[], repeats=1, store=tmp_path, workers=1)
+        [own] = (each.run_id for each in found.runs if each.role == "agent")
+        assert own != mixed.run_id
+        assert [body["temperature"] for body in server.requests[4:]] == [1] * 5 + [0.2] * 5
+
+
 def test_resume_keeps_the_model(server, tmp_path):
     with pytest.raises(SettingError, match="it keeps that"):
         evals.resume(stopped(server, tmp_path), model="openai:another")
@@ -146,3 +158,6 @@ def test_retry_errors_asks_again_where_a_decision_erred(server, tmp_path, caplog
     assert evals.open_run("mine", store=tmp_path).run_id == done.run_id
     assert evals.open_run(failed.run_id, store=tmp_path).metrics == failed.metrics
     assert not evals.replay(done.run_id, store=tmp_path).unchecked
+    with TestClient(create_app(tmp_path), base_url="http://127.0.0.1") as viewer:
+        assert ">retry<" in viewer.get("/").text
+        assert "Retried on 2012-01-23" in viewer.get(f"/runs/{done.run_id}").text
