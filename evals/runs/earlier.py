@@ -37,8 +37,8 @@ def existing(store: StoreLike) -> Store | None:
 
 
 def list_plan(store: Store, spec: Spec, run_id: str, version: str) -> None:
-    """Let later versions find this run, if it asks a model and derives from no other."""
-    if spec["models"] and "parent" not in spec:
+    """Let later versions find this run, if it asks a model."""
+    if spec["models"]:
         _add(store, _outline(spec), f"{run_id} {version}")
 
 
@@ -61,7 +61,7 @@ def earlier_run(plan: Plan, store: Store, *, certain: bool) -> Run | None:
     and, to be `certain`, if it gives the stored run again.
     """
     spec, version = to_spec(plan), current_version()
-    if not spec["models"] or plan.parent:
+    if not spec["models"]:
         return None
     lines = (line.partition(" ") for line in _listed(store, _outline(spec)))
     ids = dict.fromkeys(run_id for run_id, _, made_by in lines if made_by != version)
@@ -107,7 +107,8 @@ def _outline(spec: Spec) -> list[object]:
     """The parts of a plan that every version writes alike."""
     model = spec["models"] and spec["models"]["default"]
     span = [spec["settings"].get(key) for key in ("start", "end", "limit")]
-    return [spec["agent"]["label"], model and model["identity"]["model"], spec["repeat"], *span]
+    made = [spec["agent"]["label"], model and model["identity"]["model"], spec["repeat"]]
+    return [*made, *span, *spec.get("parent", ())]
 
 
 def _file(store: Store, key: object) -> Path:

@@ -46,11 +46,11 @@ def run(
     """
     intended = plan(agent, data, **options)
     if opened := existing(store):
-        _warn_of_stored_past(intended, store := opened)
+        warn_of_stored_past(intended, store := opened)
     return execute(intended, name=name, max_cost=max_cost, store=store, progress=progress)
 
 
-def _warn_of_stored_past(plan: Plan, store: Store) -> None:
+def warn_of_stored_past(plan: Plan, store: Store) -> None:
     """Say so if an upgrade has changed the requests of a run that the store has paid for."""
     earlier = earlier_run(plan, store, certain=False)
     if earlier is None or store.record(run_id := plan.run_id()):
@@ -61,7 +61,8 @@ def _warn_of_stored_past(plan: Plan, store: Store) -> None:
         trial.run()
     with suppress(TradetrialError):
         past = StoredPast(Provenance.of(earlier.record), recorded_replies(earlier))
-        paid = with_first_replies(past, plan, FileJournal(store, earlier.run_id)).replies
+        journal = FileJournal(store, earlier.run_id, earlier.record.parent)
+        paid = with_first_replies(past, plan, journal).replies
         bar_data = trial.simulation.bar_data
         asked = [call for call in trial.trace.model_calls if call.model_version == "dry run"]
         again = (

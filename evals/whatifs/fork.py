@@ -28,7 +28,7 @@ from ..runs.lookup import open_run
 from ..runs.plan import Plan, check_roles, with_sampling
 from ..runs.progress import OnProgress
 from ..runs.result import Run
-from ..runs.run import execute
+from ..runs.run import execute, warn_of_stored_past
 from .replay import finished_plan
 
 _ORDER = re.compile(
@@ -97,6 +97,7 @@ def fork(
     forked = replace(
         plan, fork_points=points, parent=Parent(parent.run_id, "fork", time.isoformat())
     )
+    warn_of_stored_past(forked, parent.store)
     return execute(forked, name=name, max_cost=max_cost, store=parent.store, progress=progress)
 
 

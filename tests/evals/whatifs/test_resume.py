@@ -142,6 +142,18 @@ def test_run_says_before_it_pays_that_the_past_is_stored(server, monkeypatch, tm
     assert first.record.version in said[0]
 
 
+def test_fork_says_before_it_pays_that_the_same_fork_is_stored(
+    server, monkeypatch, tmp_path, caplog
+):
+    parent = start(server, tmp_path).run_id
+    first = evals.fork(parent, "2012-02-13", prompt="Be calm.", store=tmp_path)
+    upgrade(monkeypatch)
+    evals.fork(parent, "2012-02-13", prompt="Be bold.", store=tmp_path)
+    assert not caplog.text, "that is another fork"
+    evals.fork(parent, "2012-02-13", prompt="Be calm.", store=tmp_path)
+    assert f"pay again for 3 calls that run {first.run_id} has stored" in caplog.text
+
+
 def test_retry_errors_asks_again_where_a_decision_erred(server, tmp_path, caplog):
     server.answer = lambda _: "Hmm." if 3 <= len(server.requests) <= 6 else BUY
     failed = start(server, tmp_path, name="mine")
