@@ -21,8 +21,8 @@ from ...sim.agent import Answer, as_decision
 from ...sim.kernel.records import REASONS, SPLIT
 from ...sim.order_validation import BRACKETS
 from ...sim.proposals import Halt
-from ...sim.restatement import restate, working_orders
 from ...sim.settings import Every
+from ...sim.stored_account import restate, working_orders
 from .native_rows import Row, native_rows
 from .past import StoredPast
 

@@ -12,8 +12,8 @@ from ...agents.models.journal import SavedReply
 from ...agents.models.recorded import RecordedReplies, position, probe_position
 from ...agents.trace import ModelCall, Trace
 from ...sim.kernel.records import REASONS, RUN_ENDED
-from ...sim.restatement import Books
 from ...sim.result import TABLES as RESULT_TABLES
+from ...sim.stored_account import Books
 from ..store import Record, Store
 from ..store.checksums import Damaged
 from ..store.schema import CHANGES, TRACE_TABLES

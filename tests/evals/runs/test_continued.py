@@ -22,7 +22,7 @@ from tradetrial.agents.strategies import strategy_runner
 from tradetrial.evals.whatifs import forward as forwarding
 from tradetrial.evals.whatifs.table_comparison import first_difference
 from tradetrial.graphs import llm, nodes
-from tradetrial.sim import ProposedOrder, restatement, sample
+from tradetrial.sim import ProposedOrder, sample, stored_account
 from tradetrial.sim.result import TABLES
 
 PRICES = gappy(5, 80)
@@ -168,7 +168,7 @@ def test_an_account_that_is_rebuilt_from_the_tables_goes_on_like_the_real_one(
     options = {"shorts": True, "borrow_fee": 0.05, "volume_cap": 0.05, "exchange": "XNYS"}
     options |= {"fill": "close"} if seed == 2 else {}
     whole = evals.run(Busy(seed), raw, store=tmp_path / "whole", **options)
-    monkeypatch.setattr(restatement, "_agrees", lambda *_: False)
+    monkeypatch.setattr(stored_account, "_agrees", lambda *_: False)
     run = evals.run(Busy(seed), raw[:10], store=tmp_path / "parts", **options)
     for bars in (19, 27, 44, 60):
         run = evals.forward(run, raw[:bars], exchange="XNYS").run
