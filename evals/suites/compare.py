@@ -22,12 +22,11 @@ from .leaderboard import score, total_cost
 from .markets import MarketPeriod
 from .names import RESERVED, describe_keys, market_name, model_name, unique
 from .outcomes import outcome_of
-from .random_timing import shifts_for
+from .random_timing import shifts_for, timing_seed
 from .result import Evaluation
 from .rows import RowRun, RowSpec
 from .run_setup import SPAN, identity, run_in_memory, setup_of
 from .suite_plan import new_record
-from .tasks import timing_seed
 from .values import listed
 
 _Given = Run | Result | str
@@ -156,7 +155,9 @@ class _RunCollector:
             plan = setup.plan
             seed = timing_seed(plan.market.symbols, plan.repeat)
             outcome = outcome_of(run, plan.market, plan.settings, shifts, seed)
-            self.runs.append(RowRun(row, period, "agent", plan.repeat, outcome.run_id, outcome))
+            self.runs.append(
+                RowRun(row, period, "agent", plan.repeat, outcome.run_id, outcome, plan)
+            )
             if setup.identity:
                 self._by_identity.setdefault(setup.identity, row)
             self.notes += [f"{row.name} {setup.note}"] if setup.note else []

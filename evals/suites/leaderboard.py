@@ -22,6 +22,7 @@ from .curves import Curves
 from .factors import FactorFits
 from .markets import MarketPeriod, describe_data
 from .names import BENCHMARK
+from .other_runs import with_timing_across_runs
 from .outcomes import Outcome, Performance
 from .result import Evaluation
 from .rows import RowRun, RowSpec
@@ -133,7 +134,7 @@ def score(
     factors: Factors | None = None,
 ) -> Evaluation:
     """Work out each row's figures, judge the agents, and check the thresholds."""
-    returns, alpha = _Returns(with_closed_days(runs)), record.alpha
+    returns, alpha = _Returns(with_closed_days(with_timing_across_runs(runs))), record.alpha
     fits = FactorFits(runs, factors, alpha)
     judged = [row for row, ok in returns.ok.items() if ok and row.role == "agent"]
     contests = {row.name: returns.contestant(row) for row in judged}

@@ -58,7 +58,8 @@ def method(suite: SuiteTables) -> dict[str, list[str]]:
 def _controls(suite: SuiteTables) -> list[str]:
     lines = [
         "Random timing holds the agent's earlier positions in random symbols, through the same "
-        "broker, and uses the past alone."
+        "broker, and uses the past alone. With one symbol in each run, it takes them from the "
+        "agent's other runs, where there are some."
     ]
     if names := [row.name for row in suite.rows if row.role == "control"]:
         lines.append(f"The other controls are: {'; '.join(names)}.")

@@ -16,7 +16,7 @@ from ..stats.skill import RunEvidence
 from ..store.suite_rows import SuiteRunStatus
 from .behaviour import Sides, decision_counts, forecasts, sides
 from .positions import positions
-from .random_timing import RandomTiming, random_timing, returns_from_cash
+from .random_timing import Moves, RandomTiming, random_timing, returns_from_cash
 from .return_parts import ReturnParts, return_parts
 from .skill import evidence_of
 
@@ -31,6 +31,8 @@ class Performance:
     benchmark: Floats | None
     """Its returns, and NaN where it has none."""
     timing: RandomTiming | None
+    moves: Moves | None
+    """For the draws of other runs. A portfolio that traded on several bars has too many to keep."""
     sides: Sides
     forecasts: Floats
     final_equity: float
@@ -124,11 +126,17 @@ def outcome_of(
     if stopped and len(levels) < 2:
         return outcome
     index = curve["benchmark"].to_numpy(float, na_value=np.nan)
+    moves = Moves.of(held, market.times[start:])
+    kept = len(market.symbols) == 1 or len(np.unique(moves.times)) <= 1
+    timing = (
+        random_timing([moves], simulation.broker, len(levels), shifts, seed) if shifts else None
+    )
     performance = Performance(
         times=times[: len(levels) - 1],
         returns=returns_from_cash(levels, settings.cash),
         benchmark=None if np.isnan(index).all() else index[1:] / index[:-1] - 1,
-        timing=random_timing(held, simulation.broker, shifts, seed) if shifts else None,
+        timing=timing,
+        moves=moves if shifts and kept else None,
         sides=sides(held, decisions, int(settings.fill == "open")),
         forecasts=forecasts(decisions, bar_data, len(levels)),
         final_equity=float(levels[-1]),

@@ -5,7 +5,9 @@ A draw knows only what the agent has held so far, so it cannot see the future.
 
 import math
 import random
-from dataclasses import dataclass
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +39,36 @@ class RandomTiming:
     turnover: float
 
 
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """A run's fills, as the draws follow them."""
+
+    times: Times
+    places: NDArray[np.intp]
+    """`[fill, 2]`: its bar of the run, and its symbol."""
+    weights: Floats
+    """`[fill, 2]`: the symbol's signed weight at the close before, and that which the fill left."""
+
+    @classmethod
+    def of(cls, held: Positions, times: Times) -> "Moves":
+        """`times` are those of the run's bars."""
+        table = np.array(held.moves, float).reshape(-1, 3)
+        places = table[:, :2].astype(np.intp)
+        bars, symbols = places.T
+        before = np.where(bars > 0, held.weights[symbols, bars - 1], 0)
+        return cls(times[bars], places, np.column_stack([before, table[:, 2]]))
+
+    def on(self, times: Times) -> "Moves":
+        """In a run with these bars: each is as far into the run, but never before its own time."""
+        bars = np.maximum(self.places[:, 0], times.searchsorted(self.times))
+        return replace(self, places=np.column_stack([bars, self.places[:, 1]]))
+
+
+def timing_seed(symbols: tuple[str, ...], repeat: int) -> tuple[int, ...]:
+    """The seed of a run's random timing."""
+    return repeat, zlib.crc32(",".join(symbols).encode())
+
+
 def shifts_for(runs_a_day: int) -> int:
     """How many draws each run needs, so that a day's average is over a dozen or more."""
     return max(2, -(-12 // runs_a_day))
@@ -63,17 +95,17 @@ def returns_from_cash(levels: Floats, cash: float) -> Floats:
 
 
 def random_timing(
-    held: Positions, broker: Broker, count: int, seed: tuple[int, ...]
+    sources: Sequence[Moves], broker: Broker, bars: int, count: int, seed: tuple[int, ...]
 ) -> RandomTiming:
-    """Trade `count` draws of the positions on `broker`."""
-    bars, first = held.weights.shape[1], broker.bar_data.first
+    """Trade `count` draws for `bars` bars on `broker`. They take the `sources` in turn."""
+    first = broker.bar_data.first
     times = broker.bar_data.times[first : first + bars]
     lag = int(broker.settings.fill == "open")
-    forwards, backwards = _turns(held)
-    traded = np.zeros(bars, bool)
-    traded[list(forwards)] = True
+    by_source = [_turns(each.on(times)) for each in sources]
     returns, measures = np.empty((count, bars - 1)), np.empty((count, len(MEASURES)))
     for row in range(count):
+        forwards, backwards = by_source[row % len(by_source)]
+        traded = np.isin(np.arange(bars), list(forwards))
         dice = random.Random(f"{seed} {times[0]} {row}")
         followed = followed_bars(times, (row + dice.random()) / count)[: bars - lag]
         # Going back from a bar undoes that bar's fills.
@@ -89,11 +121,11 @@ def random_timing(
     return RandomTiming(returns, float(exposure.mean()), float(turnover.mean()))
 
 
-def _turns(held: Positions) -> tuple[dict[int, Turns], dict[int, Turns]]:
+def _turns(moves: Moves) -> tuple[dict[int, Turns], dict[int, Turns]]:
     """By bar: the weights that repeat its fills, and those that undo them."""
     paths: dict[tuple[int, int], list[float]] = {}
-    for bar, symbol, weight in held.moves:
-        before = held.weights.item(symbol, bar - 1) if bar else 0.0
+    fills = zip(moves.places.tolist(), moves.weights.tolist(), strict=True)
+    for (bar, symbol), (before, weight) in fills:
         path = paths.setdefault((bar, symbol), [before])
         # A change of sides is two fills and one order.
         if len(path) > 1 and not path[-1] and weight * path[-2] < 0:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from ..runs.plan import Plan
 from ..store.suite_rows import Role, SuiteRun
 from .markets import MarketPeriod
 from .outcomes import Outcome
@@ -39,6 +40,8 @@ class RowRun:
     repeat: int = 0
     run_id: str | None = None
     outcome: Outcome = field(default_factory=lambda: Outcome("pending"))
+    plan: Plan | None = None
+    """Its market and settings give the broker for draws that follow other runs."""
 
     @property
     def before_cutoff(self) -> bool:

@@ -57,7 +57,8 @@ def _sentence(row: LeaderboardRow, skill: Skill, alpha: float) -> str | None:
         why = (
             "within a run its exposure hardly changed, and any picks were fixed or followed a style"
         )
-        return f"{name} has no skill to test: {why}."
+        across = " Its choices between runs are not tested for skill." * (row.runs > 1)
+        return f"{name} has no skill to test: {why}.{across}"
     if skill.shown:
         passed = (_result(what, test) for what, test in tests.items() if test.p_value <= alpha)
         return f"{name} shows skill at {' and at '.join(passed)}."

@@ -2,7 +2,6 @@
 
 import importlib
 import threading
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -30,7 +29,7 @@ from .agents import AgentSpec
 from .keywords import CheckedKeys
 from .markets import MarketPeriod
 from .outcomes import Outcome, outcome_of
-from .random_timing import shifts_for
+from .random_timing import shifts_for, timing_seed
 from .row_plans import RowPlan
 from .rows import RowRun, RowSpec
 from .size_limit import MOST_RUNS, too_many
@@ -59,11 +58,6 @@ class Task:
     def for_worker(self) -> "Task":
         """Without the agent and the rulebook, which another process must build from `spec`."""
         return replace(self, plan=replace(self.plan, agent=None, rulebook=None))
-
-
-def timing_seed(symbols: tuple[str, ...], repeat: int) -> tuple[int, ...]:
-    """The seed of a run's random timing."""
-    return repeat, zlib.crc32(",".join(symbols).encode())
 
 
 def plan_tasks(
@@ -96,7 +90,7 @@ def plan_tasks(
                 shifts = shifts_for(len(own) * markets) if role == "agent" else 0
                 seed = timing_seed(market.symbols, repeat)
                 task = Task(plan, used.spec, plan.run_id(), row in with_model, shifts, seed)
-                tasks[RowRun(row, market_period, role, repeat, task.run_id)] = task
+                tasks[RowRun(row, market_period, role, repeat, task.run_id, plan=plan)] = task
     return tasks
 
 
