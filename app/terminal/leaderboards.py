@@ -16,7 +16,7 @@ from .summaries import store_flag
 if TYPE_CHECKING:
     from ...evals.store.suite_rows import BreakdownKind
     from ...evals.suites import Evaluation, RowEstimate, SuiteProgress
-    from ...evals.suites.text_tables import Section
+    from ...evals.suites.section import Section
 
 _LOG_SECONDS = 10.0
 _WIDEST_PROSE = 100

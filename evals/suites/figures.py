@@ -12,8 +12,8 @@ from ..plotly_traces import DASHES, PlotlyFigure, PlotlyTrace, label, line, time
 from ..stats.tracks import after_pause
 from ..stats.verdict import BUY_AND_HOLD
 from ..store.suite_rows import LeaderboardRow
+from .attribution_tables import attribution_parts
 from .tables import SuiteTables
-from .text_tables import attribution_parts
 
 _FEWEST_AGENTS = 4
 _LOG_FROM = 20

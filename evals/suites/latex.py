@@ -11,8 +11,9 @@ from ...sim.errors import SettingError, unknown
 from ..formatting import plain
 from ..store.suite_rows import BreakdownKind
 from .method import method
+from .section import Section
 from .tables import SuiteTables
-from .text_tables import Section, heading, results, sections
+from .text_tables import heading, results, sections
 
 _NAME_WIDTH, _CAPTION_WIDTH = 24, 80
 _PAGE_LINES = 48

@@ -14,9 +14,9 @@ from ..store.schema import SUITE_TABLES, frame
 from ..store.suite_rows import BreakdownKind
 from .curves import Curves
 from .latex import latex
+from .markdown import markdown
 from .notebook import suite_card
 from .tables import SuiteTables, read_breakdown
-from .text_tables import markdown
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

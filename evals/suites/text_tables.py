@@ -1,30 +1,18 @@
 """A suite as tables of text, which the terminal, Markdown, LaTeX, notebooks and the viewer show."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
 from ..formatting import cost, figure, p_value
-from ..store.suite_rows import AttributionRow, Breakdown, BreakdownKind, LeaderboardRow
+from ..store.suite_rows import BreakdownKind, LeaderboardRow
+from .attribution_tables import attribution_table, breakdown_table, factor_tables
+from .section import Section, figure_with_range, range_text
 from .tables import SuiteTables
 
 MOST_LINES = 15
 """Of pairs, and of kinds of failure. The rest are in the JSON and the store."""
-
-
-@dataclass(frozen=True)
-class Section:
-    """A titled table or list. In a cell, a second line is a range or a remark."""
-
-    title: str
-    headers: Sequence[str] = ()
-    rows: Sequence[Sequence[str]] = ()
-    text_columns: int = 1
-    """How many of the first columns are text. The others are figures."""
-    lines: Sequence[str] = ()
-    caption: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,15 +53,6 @@ def useful_breakdowns(suite: SuiteTables) -> list[BreakdownKind]:
     return [kind for kind, groups in days.items() if len(groups) > 1]
 
 
-def _range(low: float | None, high: float | None, form: str) -> str:
-    return "" if low is None or high is None else f"\n{low:{form}} to {high:{form}}"
-
-
-def _ranged(row: LeaderboardRow, name: str, form: str, ends: str) -> str:
-    low, high = getattr(row, f"{name}_low"), getattr(row, f"{name}_high")
-    return figure(getattr(row, name), form) + _range(low, high, ends)
-
-
 def _name(row: LeaderboardRow) -> str:
     return row.name + (" *" if row.before_cutoff else "")
 
@@ -98,10 +77,10 @@ def sections(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> Iterator[S
         behaviour = replace(behaviour, caption=(behaviour.caption or "") + _closest(asking))
         yield from [behaviour] if len(behaviour.headers) > 1 else []
     yield from _skill(suite.rows)
-    yield from _attribution(suite)
-    yield from _factors(suite)
+    yield from attribution_table(suite)
+    yield from factor_tables(suite)
     for kind in dict.fromkeys(by):
-        yield from _breakdown(suite, kind)
+        yield from breakdown_table(suite, kind)
     yield from _pairs(suite)
     yield from _failures(suite)
     if suite.notes:
@@ -122,9 +101,9 @@ def _leaderboard(rows: list[LeaderboardRow], alpha: float) -> Section:
         [
             figure(row.rank, "d"),
             _name(row) + ("\ncontrol" if row.role == "control" else ""),
-            _ranged(row, "sharpe", ".2f", ".1f"),
-            _ranged(row, "total_return", "+.1%", "+.0%"),
-            _ranged(row, "max_drawdown", ".1%", ".0%"),
+            figure_with_range(row, "sharpe", ".2f", ".1f"),
+            figure_with_range(row, "total_return", "+.1%", "+.0%"),
+            figure_with_range(row, "max_drawdown", ".1%", ".0%"),
             figure(row.net_return, "+.1%"),
         ]
         for row in rows
@@ -149,8 +128,8 @@ def results(suite: SuiteTables) -> Section:
         return said[row.name][0].word + (f"\ngap {gap:.2f}" if gap else below)
 
     columns: dict[str, Column] = {
-        "Sharpe": lambda row: _ranged(row, "sharpe", ".2f", ".1f"),
-        "Return": lambda row: _ranged(row, "total_return", "+.1%", "+.0%"),
+        "Sharpe": lambda row: figure_with_range(row, "sharpe", ".2f", ".1f"),
+        "Return": lambda row: figure_with_range(row, "total_return", "+.1%", "+.0%"),
         "Verdict": verdict,
         "Skill": _SKILL["Skill"],
         "Selection IC": _SKILL["Selection"],
@@ -262,90 +241,6 @@ def _columns(title: str, rows: list[LeaderboardRow], columns: dict[str, Column])
     return Section(title, ["Agent", *shown], cells, caption=caption or None)
 
 
-_PARTS = ("market", "timing", "styles", "selection", "gate", "costs", "interest", "total")
-_GATE_MARKS = {"fixed": " ~", "unknown": " ?"}
-_GATE_NOTES = {
-    "fixed": "~ Its proposals are held fixed, though with no rules it might have made others.",
-    "unknown": "? A run could not be repeated with no rules, so it is split as it traded.",
-}
-_BREAKDOWN_NOTES = {
-    "regime": "A day's regime comes from the prices before it.",
-    "symbol": "A symbol's figure is what it added to the runs that could trade it.",
-}
-
-
-def _with_margin(row: AttributionRow | Breakdown, name: str) -> str:
-    value, low = getattr(row, name), getattr(row, f"{name}_low")
-    return figure(value, "+z.1%") + (f"\n±{value - low:.1%}" if low not in (None, value) else "")
-
-
-def _margins(suite: SuiteTables) -> str:
-    return f"Mean returns a year, not compounded, with {1 - suite.record.alpha:.0%} intervals."
-
-
-def attribution_parts(rows: Sequence[AttributionRow]) -> list[str]:
-    """The parts of a return that any of these rows has, and then the total."""
-    return [p for p in _PARTS if p == "total" or any(getattr(row, p) for row in rows)]
-
-
-def _attribution(suite: SuiteTables) -> Iterator[Section]:
-    if not (rows := suite.attributions):
-        return
-    shown = attribution_parts(rows)
-    cells = [
-        [row.name + _GATE_MARKS.get(row.gate_basis, ""), *(_with_margin(row, p) for p in shown)]
-        for row in rows
-    ]
-    notes = [_margins(suite)]
-    notes += ["The parts before Gate are of the proposals with no rules."] * ("gate" in shown)
-    notes += [note for key, note in _GATE_NOTES.items() if any(r.gate_basis == key for r in rows)]
-    headers = ["Agent", *(each.capitalize() for each in shown)]
-    yield Section("Attribution", headers, cells, caption=" ".join(notes))
-
-
-def _breakdown(suite: SuiteTables, kind: BreakdownKind) -> Iterator[Section]:
-    cells = [
-        [
-            row.name,
-            row.label,
-            f"{row.days:,}",
-            *[figure(row.exposure, "z.0%")] * (kind != "symbol"),
-            *(_with_margin(row, name) for name in ("mean_return", "buy_and_hold", "excess")),
-        ]
-        for row in suite.breakdowns
-        if row.kind == kind
-    ]
-    headers = ["Agent", kind.capitalize(), "Days", *["Net exposure"] * (kind != "symbol")]
-    headers += ["Return", "Buy and hold", "Excess"]
-    caption = f"{_margins(suite)} {_BREAKDOWN_NOTES.get(kind, '')}".strip()
-    yield from [Section(f"By {kind}", headers, cells, 2, caption=caption)] if cells else []
-
-
-def _factors(suite: SuiteTables) -> Iterator[Section]:
-    rows = [row for row in suite.rows if row.factor_alpha is not None]
-    if not rows:
-        return
-    cells = [
-        [
-            row.name,
-            _ranged(row, "factor_alpha", "+.1%", "+.1%"),
-            p_value(row.factor_alpha_p),
-            figure(row.factor_r_squared, ".2f"),
-            f"{row.factor_days:,}" + f" of {row.days:,}" * (row.factor_days != row.days),
-        ]
-        for row in rows
-    ]
-    caption = "Alpha is the yearly return that the factors do not explain, and R² the share of "
-    caption += "the variance that they do. p is not corrected for the number of rows."
-    yield Section("Factor alpha", ["Agent", "Alpha", "p", "R²", "Days"], cells, caption=caption)
-    loadings: dict[str, dict[str, str]] = {row.name: {} for row in rows}
-    for term in suite.factor_terms:
-        loadings[term.name][term.factor] = f"{term.value:.2f}\n±{term.high - term.value:.2f}"
-    names = [*loadings[rows[0].name]][1:]
-    cells = [[row, *(own[name] for name in names)] for row, own in loadings.items()]
-    yield Section("Factor loadings", ["Agent", *names], cells)
-
-
 def _skill(rows: Sequence[LeaderboardRow]) -> Iterator[Section]:
     tested = [row for row in rows if row.selection_from or row.timing_from or row.standing_ic]
     if tested:
@@ -361,7 +256,7 @@ def _pairs(suite: SuiteTables) -> Iterator[Section]:
         [
             each.first,
             each.second,
-            f"{each.difference:+.2f}{_range(each.low, each.high, '+.1f')}",
+            f"{each.difference:+.2f}{range_text(each.low, each.high, '+.1f')}",
             "-" if each.low is None else p_value(each.p_value),
         ]
         for each in shown[:MOST_LINES]
@@ -387,29 +282,3 @@ def _failures(suite: SuiteTables) -> Iterator[Section]:
     if len(counts) > MOST_LINES:
         lines.append(f"And {len(counts) - MOST_LINES:,} more.")
     yield from [Section("Failed runs", lines=lines)] if lines else []
-
-
-def _escaped(text: str) -> str:
-    """Nothing in it is markup, a link or the end of a cell."""
-    text = re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+", " ", text)
-    text = re.sub(r"[\\`*\[\]<>|~&#$!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", text)
-    return re.sub(r"(?<=www)\.|^[-+](?= )|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
-
-
-def markdown(suite: SuiteTables, by: Sequence[BreakdownKind] = ()) -> str:
-    """The heading and the sections as a Markdown document."""
-
-    def line(cells: Sequence[str]) -> str:
-        folded = (re.sub(r"\n(.*)", r" (\1)", each) for each in cells)
-        return f"| {' | '.join(map(_escaped, folded))} |"
-
-    blocks = [f"# {_escaped(suite.record.name)}", *map(_escaped, heading(suite))]
-    for section in sections(suite, by):
-        blocks.append(f"## {section.title}")
-        if headers := section.headers:
-            figures = len(headers) - section.text_columns
-            rule = "|---" * section.text_columns + "|--:" * figures + "|"
-            blocks.append("\n".join([line(headers), rule, *map(line, section.rows)]))
-        blocks.append("\n".join(f"- {_escaped(each)}" for each in section.lines))
-        blocks.append(_escaped(section.caption or ""))
-    return "\n\n".join(filter(None, blocks)) + "\n"

@@ -8,7 +8,8 @@ import pandas as pd
 from ....evals.store import Store
 from ....evals.suites import Evaluation, LeaderboardRow, SuiteRun
 from ....evals.suites.figures import RowColours, attribution_figure, ranked_curves
-from ....evals.suites.text_tables import QUESTIONS, Section, answers, sections, useful_breakdowns
+from ....evals.suites.section import Section
+from ....evals.suites.text_tables import QUESTIONS, answers, sections, useful_breakdowns
 from ....sim.errors import SettingError
 from ..figures.curves import cost_figure, spread_figure
 from ..figures.elements import SERIES
