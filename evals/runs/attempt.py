@@ -9,7 +9,7 @@ from ...agents.trace import ModelCall
 from ...sim.data.symbol_history import warn
 from ...sim.errors import TradetrialError
 from ..store import Record, Store, StoreError
-from ..store.record import RESUME
+from ..store.record import FINISHED, RESUME
 from .execution import Execution
 from .journal import FileJournal
 from .progress import OnProgress, Progress
@@ -41,7 +41,7 @@ class Attempt(Generic[R]):
         self.execution, self.store = execution, store
         self.earlier = earlier = store.record(execution.run_id)
         self.name = name or (earlier and earlier.name)
-        self._finished_before = bool(earlier and earlier.status in ("ok", "failed"))
+        self._finished_before = bool(earlier and earlier.status in FINISHED)
 
     def run(self, progress: OnProgress | None) -> R:
         """Execute the run and store it. An outage or a spent budget gives an interrupted one."""

@@ -12,6 +12,7 @@ import numpy as np
 from ...agents.models.recorded import RecordedReplies
 from ...agents.trace import ModelCall
 from ...sim.errors import TradetrialError
+from ..store.record import FINISHED
 from .backtest import BacktestExecution
 from .journal import FileJournal
 from .past import StoredPast, stored_positions
@@ -38,7 +39,7 @@ def reproduces(plan: Plan, run: Run) -> bool:
     rehearsal = _rehearse(plan, journal)
     asked = {call.key for call in _answered(rehearsal)}
     old, new = (each.table("equity")["equity"].to_numpy(float) for each in (run, rehearsal))
-    if run.status in ("ok", "failed"):
+    if run.status in FINISHED:
         same_calls = asked == set(run.model_calls["key"])
         same_calls &= len(asked) == len(rehearsal.trace.model_calls)
     else:

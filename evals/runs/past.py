@@ -16,6 +16,7 @@ from ...sim.result import TABLES as RESULT_TABLES
 from ...sim.stored_account import Books
 from ..store import Record, Store
 from ..store.checksums import Damaged
+from ..store.record import FINISHED
 from ..store.schema import CHANGES, TRACE_TABLES
 from .journal import FileJournal
 from .native_rows import native_rows
@@ -122,7 +123,7 @@ def read_past(
     bars = len(times) if before is None else sum(time < before for time in times)
     watched = decided = bars
     if bars and before is None and bars - 1 not in set(whole["decisions"]["decision_id"]):
-        stopped = record.status not in ("ok", "failed")
+        stopped = record.status not in FINISHED
         decided -= stopped or limited
         watched -= stopped and not _was_watched(whole, times[-1], bars - 1)
     until = times[decided - 1] if decided else None
@@ -170,7 +171,7 @@ def past_to_finish(
 ) -> StoredPast | None:
     """What an execution of `plan` goes on from: its parent's past, or its own unfinished one."""
     past = _inherited(plan, store)
-    if record is None or record.status in ("ok", "failed"):
+    if record is None or record.status in FINISHED:
         return past
     try:
         own = read_past(record, lambda name: store.table(record.run_id, name))

@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from importlib.metadata import version
 from typing import Self
 
@@ -15,6 +15,7 @@ from ...graphs.registry import agent_to_json
 from ...graphs.runtime.saved_proposals import SavedProposals
 from ..formatting import moment
 from ..store import Record
+from ..store.record import utc_now
 from . import run_id
 from .native_rows import Row, native_rows
 from .plan import Plan
@@ -100,7 +101,7 @@ class Provenance:
         # A new release may give a built-in agent new settings, which is no edit of the user's.
         if was["tradetrial"] != now["tradetrial"] and not holds_code(now["agent"]):
             del was["agent"]
-        saved = {"time": time, "saved_at": datetime.now(UTC).replace(tzinfo=None)}
+        saved = {"time": time, "saved_at": utc_now()}
         return [
             *self.changes,
             *(

@@ -13,6 +13,7 @@ from ...sim.errors import SettingError, TradetrialError
 from ...sim.values import read_amount
 from ..formatting import counted
 from ..store import Record, Store
+from ..store.record import FINISHED
 from .attempt import Attempt, writing
 from .backtest import BacktestExecution
 from .earlier import earlier_run, existing, forward_test_named, list_plan
@@ -118,7 +119,7 @@ def finish(
     """Take a stored run from its record to the end of `plan`, under its own id."""
     with writing(store, run_id, progress):
         # Another process may have finished it while this one waited.
-        if (record := store.record(run_id)) and record.status in ("ok", "failed"):
+        if (record := store.record(run_id)) and record.status in FINISHED:
             return unchanged(record, store)
         execution = stored_execution(plan, run_id, store, budget=budget)
         return Attempt(execution, store, None).run(progress)

@@ -2,6 +2,7 @@
 
 from ...agents.models.versions import weights_of
 from ..store import Store
+from ..store.record import FINISHED
 from .journal import FileJournal
 from .plan import Plan
 from .run_id import as_run_id
@@ -13,7 +14,7 @@ def id_for_loaded_weights(plan: Plan, run_id: str, store: Store) -> str:
     A run that is not finished goes on, and says that it mixes versions. So does a fork.
     """
     record = store.record(run_id)
-    if not record or record.status not in ("ok", "failed") or record.parent:
+    if not record or record.status not in FINISHED or record.parent:
         return run_id
     used = {
         label: weights

@@ -13,6 +13,8 @@ from ...sim.errors import SettingError
 RESUME = "Run the same command to resume."
 
 RunStatus = Literal["running", "ok", "failed", "interrupted"]
+FINISHED = ("ok", "failed")
+"""The statuses of a run that has nothing left to do."""
 RunKind = Literal["backtest", "auction"]
 """One agent on given prices, or a market of agents who set the price themselves."""
 
@@ -20,7 +22,8 @@ _NO_MARKET = "auction"
 """What the stored `market` column holds for an auction. The format has no column for the kind."""
 
 
-def _now() -> datetime:
+def utc_now() -> datetime:
+    """The time as the store keeps it: in UTC, with no zone."""
     return datetime.now(UTC).replace(tzinfo=None)
 
 
@@ -77,7 +80,7 @@ class Record(BaseModel, frozen=True):
     """The digest of the data, which is the key of the `prices` view. An auction has none."""
     result: str | None = None
     """A digest of the outcome, by which a run that is executed again is seen to be unchanged."""
-    stored_at: datetime = Field(default_factory=_now)
+    stored_at: datetime = Field(default_factory=utc_now)
     """In UTC."""
     version: str | None = None
     """Of the tradetrial that made the run's latest bars. Release 0.1.0 stored none."""

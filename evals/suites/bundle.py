@@ -13,6 +13,7 @@ from ..runs.result import Run
 from ..store import Record, Store, StoreError
 from ..store.files import staged
 from ..store.format_file import MARKER
+from ..store.record import FINISHED
 from ..store.views import SHARED_FOLDER
 from ..whatifs.replay import ReplayError, replay
 from .result import Evaluation
@@ -55,10 +56,10 @@ def replay_suite(
     """Replay each finished run of a suite, and raise at the first that comes out differently."""
     opened = Store(store)
     evaluation = open_suite(suite, store=opened)
-    finished = [each for each in _records(opened, evaluation) if each.status in ("ok", "failed")]
+    finished = [each for each in _records(opened, evaluation) if each.status in FINISHED]
     kept = {each.run_id for each in finished}
     for each in evaluation.runs:
-        if each.status in ("ok", "failed") and each.run_id not in kept:
+        if each.status in FINISHED and each.run_id not in kept:
             raise StoreError(f"Run {each.run_id} of the suite is not in {opened.folder} any more.")
     if not finished:
         raise StoreError(f"Suite {evaluation.record.name} has no finished run to replay.")

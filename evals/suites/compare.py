@@ -16,6 +16,7 @@ from ..runs.keywords import StoreLike
 from ..runs.lookup import open_run
 from ..runs.plan import Plan
 from ..runs.result import Run
+from ..store.record import FINISHED
 from .controls import buy_and_hold, control_name
 from .key_reader import read_keys
 from .leaderboard import score, total_cost
@@ -67,7 +68,7 @@ def compare(
         raise SettingError(f"cutoffs names {model}, which is the model of none of the runs.")
     collector.run_controls()
     runs = collector.runs
-    done = sum(each.outcome.status in ("ok", "failed") for each in runs)
+    done = sum(each.outcome.status in FINISHED for each in runs)
     record = new_record("comparison", "{}", alpha, runs)
     record = replace(record, runs_done=done, cost_usd=total_cost(runs))
     return score(record, runs, collector.notes, factor_returns)

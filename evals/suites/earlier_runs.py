@@ -6,6 +6,7 @@ from ..formatting import counted
 from ..runs.earlier import earlier_run, existing
 from ..runs.keywords import StoreLike
 from ..runs.provenance import version_of
+from ..store.record import FINISHED
 from .rows import RowRun
 from .tasks import Task
 
@@ -17,7 +18,7 @@ def take_earlier_runs(tasks: dict[RowRun, Task], store: StoreLike) -> list[str]:
         if not (opened and task.uses_model) or opened.record(task.run_id):
             continue
         found = earlier_run(task.plan, opened, certain=True)
-        if found and (found.status not in ("ok", "failed") or opened.is_sound(found.record)):
+        if found and (found.status not in FINISHED or opened.is_sound(found.record)):
             run.run_id, tasks[run] = found.run_id, replace(task, run_id=found.run_id, earlier=True)
             versions.append(version_of(found.record))
     if not versions:

@@ -9,6 +9,7 @@ from typing import Unpack
 from ...sim.values import read_count
 from ..parallel.cluster import ClusterLike, connect
 from ..store import Store, StoreError
+from ..store.record import FINISHED, utc_now
 from ..store.suite_rows import SuiteRecord
 from . import storage
 from .keywords import SuiteKeywords
@@ -17,7 +18,7 @@ from .model_notes import model_notes
 from .result import Evaluation
 from .scheduler import Scheduler
 from .suite_file import SuiteLike
-from .suite_plan import SuitePlan, plan_suite, utc_now
+from .suite_plan import SuitePlan, plan_suite
 
 _SAVE_SECONDS, _REPORT_SECONDS = 5.0, 0.2
 
@@ -118,7 +119,7 @@ class _ProgressReporter:
 
     def so_far(self) -> Evaluation:
         state = self.state()
-        done = sum(each.outcome.status in ("ok", "failed") for each in self._runs)
+        done = sum(each.outcome.status in FINISHED for each in self._runs)
         counts = {"runs_done": done, "model_calls": state.model_calls, "cost_usd": state.cost_usd}
         record = replace(self._record, **counts, stored_at=utc_now())
         return Evaluation(record, tuple(each.to_suite_run() for each in self._runs))

@@ -13,6 +13,7 @@ import pandas as pd
 from ...sim.data.factors import Factors
 from .. import stats
 from ..stats.skill import RunEvidence, skills
+from ..store.record import FINISHED
 from ..store.suite_rows import Check, Comparison, LeaderboardRow, SuiteRecord
 from .behaviour import agreement
 from .breakdowns import with_breakdowns
@@ -58,7 +59,7 @@ class _Returns:
                 if seen:
                     self.reworded.setdefault(row, {})[where] = seen
                 continue
-            if run.outcome.status in ("ok", "failed"):
+            if run.outcome.status in FINISHED:
                 finished.add(where)
             elif run.role == "control" or seen is None:
                 # A control that stopped early would be too easy to beat.

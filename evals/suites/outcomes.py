@@ -13,6 +13,7 @@ from ...sim.times import Times
 from ..runs.plan import Plan
 from ..runs.result import Run
 from ..stats.skill import RunEvidence
+from ..store.record import FINISHED
 from ..store.suite_rows import SuiteRunStatus
 from .behaviour import Sides, decision_counts, forecasts, sides
 from .positions import positions
@@ -105,7 +106,7 @@ def outcome_of(
     names = {"errors": "error", "vetoes": "vetoed", "tunes": "tuned"}
     outcome.counts.update({key: int(statuses.get(name, 0)) for key, name in names.items()})
     outcome.counts.update(decision_counts(decisions), decisions=len(decisions))
-    answered, stopped = len(decisions) > outcome.counts["errors"], outcome.status not in _ENDED
+    answered, stopped = len(decisions) > outcome.counts["errors"], outcome.status not in FINISHED
     if stopped and not answered:
         return outcome
     simulation, curve = Simulation(market, settings), run.equity
@@ -147,9 +148,6 @@ def outcome_of(
     parts = return_parts((run, held), bar_data, market, settings, rates[rest], plan)
     outcome = replace(outcome, parts=parts)
     return replace(outcome, performance=performance, in_cash=times[rest], interest=rates[rest])
-
-
-_ENDED = ("ok", "failed")
 
 
 def _turnover(fills: pd.DataFrame, levels: Floats, bars_a_year: float) -> float | None:

@@ -20,6 +20,7 @@ from ..parallel.processes import WORTH_PROCESSES, can_pickle
 from ..runs.journal import FileJournal
 from ..runs.progress import Progress
 from ..store import Store
+from ..store.record import FINISHED
 from .outcomes import Outcome
 from .rows import RowRun
 from .tasks import SHARE_SPENT, Task, error_outcome, import_graphs, run_task, run_task_in_worker
@@ -215,7 +216,7 @@ class Scheduler:
 
     def _finished(self, run: RowRun) -> bool:
         record = self._store.record(self._tasks[run].run_id)
-        return bool(record and record.status in ("ok", "failed"))
+        return bool(record and record.status in FINISHED)
 
     def _stop(self) -> None:
         """Replies in flight are paid for, so this process's runs get to save theirs."""

@@ -5,13 +5,13 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 from ...sim.data import ReadOptions
 from ...sim.data.factors import Factors, read_factors
 from ...sim.errors import SettingError
 from ...sim.values import read_ratio
 from ..runs.keywords import StoreLike
+from ..store.record import utc_now
 from ..store.suite_rows import SuiteRecord
 from .earlier_runs import take_earlier_runs
 from .key_reader import READING, picked
@@ -62,8 +62,3 @@ def new_record(name: str, spec: str, alpha: float | str, runs: Sequence[RowRun])
     return SuiteRecord(
         suite_id, name, "running", data, spec, alpha, len(runs), 0, utc_now(), risk_free=rate
     )
-
-
-def utc_now() -> datetime:
-    """The time as the store keeps it: in UTC, with no zone."""
-    return datetime.now(UTC).replace(tzinfo=None)

@@ -24,6 +24,7 @@ from ..runs.result import Run
 from ..runs.run import execute, finish
 from ..runs.swapped_weights import id_for_loaded_weights
 from ..store import Store
+from ..store.record import FINISHED
 from ..store.suite_rows import Role
 from .agents import AgentSpec
 from .keywords import CheckedKeys
@@ -127,7 +128,7 @@ def run_task(
     try:
         run_id = id_for_loaded_weights(plan, task.run_id, store) if task.uses_model else task.run_id
         record = store.record(run_id)
-        finished = record and record.status in ("ok", "failed") and not record.forward_from
+        finished = record and record.status in FINISHED and not record.forward_from
         run = Run(record, store, executed=plan) if record and finished else None
         # `resume` can finish a run with other code or settings than its id stands for.
         if not (run and store.is_sound(run.record)) or (task.uses_model and run.was_edited):

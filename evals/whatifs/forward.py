@@ -1,7 +1,7 @@
 """Paper trading: a stored run taken on over the bars that have closed since."""
 
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Unpack
 
 import pandas as pd
@@ -29,6 +29,7 @@ from ..runs.progress import OnProgress
 from ..runs.provenance import FIRST_VERSION
 from ..runs.result import Run
 from ..runs.run import as_budget
+from ..store.record import utc_now
 from ..store.schema import FORWARD
 from .decision_times import keep_copy, new_times, stored_times
 from .fork import with_own_model
@@ -80,7 +81,7 @@ def forward(
         stored.executed = found.executed
         given = {"rulebook": rulebook, "commission": commission, "slippage": slippage}
         planned = finished_plan(stored, {"agent": agent, **given})
-        plan, started = _unbounded(planned, stored, model), _now()
+        plan, started = _unbounded(planned, stored, model), utc_now()
         journal = FileJournal(stored.store, stored.run_id)
         past = read_past(
             stored.record, readable_tables(stored, planned), limited=bool(planned.settings.limit)
@@ -107,10 +108,6 @@ def forward(
     )
 
 
-def _now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None)
-
-
 def _unbounded(plan: Plan, run: Run, model: "ModelLike | None") -> Plan:
     if isinstance(plan.agent, SavedProposals):
         raise SettingError(f"Run {run.run_id} has saved proposals, and no agent to make new ones.")
@@ -126,7 +123,7 @@ def _save(
     began = before.forward_from or before.last_bar
     record = execution.closing_record(stored.name).model_copy(update={"forward_from": began})
     marks = stored_times(stored)
-    new = new_times(execution, journal, marks, began, (started, _now()))
+    new = new_times(execution, journal, marks, began, (started, utc_now()))
     marks = pd.concat([marks, new], ignore_index=True).astype({"decision_id": int, "live": bool})
     if len(new) or record.last_bar != before.last_bar or not stored.store.is_sound(before):
         list_forward_test(stored.store, record)

@@ -29,6 +29,7 @@ from ..runs.result import Run
 from ..runs.run import unchanged
 from ..store.checksums import Damaged
 from ..store.parquet import encodable
+from ..store.record import FINISHED
 from .table_comparison import first_difference
 
 
@@ -195,7 +196,7 @@ def reproduce(stored: Run, execution: Execution[Run], progress: OnProgress | Non
 
 def require_finished(run: Run) -> None:
     """Refuse a run that is still running or was interrupted."""
-    if run.status not in ("ok", "failed"):
+    if run.status not in FINISHED:
         raise ReplayError(
             f"Run {run.run_id} is {run.status}, so there is no result to work from. "
             f"Finish it with `tradetrial resume {run.run_id}`, or the command that started it."

@@ -21,6 +21,7 @@ from ..runs.plan import Plan, with_sampling
 from ..runs.progress import OnProgress
 from ..runs.result import Run
 from ..runs.run import Estimate, as_budget, estimate, execute, finish, unchanged
+from ..store.record import FINISHED
 from .fork import with_own_model
 from .replay import stored_plan
 
@@ -51,7 +52,7 @@ def resume(
     """
     stored = open_run(run, store=store)
     errors = _errors(stored) if retry_errors else []
-    if not errors and stored.status in ("ok", "failed"):
+    if not errors and stored.status in FINISHED:
         return unchanged(stored.record, stored.store)
     plan, budget = _plan(stored, errors, given), as_budget(max_cost)
     if not errors:
@@ -77,7 +78,7 @@ def dry_run_resume(
     """Estimate what `resume` would ask and pay. It needs no key, and stores nothing."""
     stored = open_run(run, store=store)
     errors = _errors(stored) if retry_errors else []
-    if not errors and stored.status in ("ok", "failed"):
+    if not errors and stored.status in FINISHED:
         return Estimate(stored.run_id, stored.metrics.decisions, 0, 0, 0, 0, 0.0)
     plan = _plan(stored, errors, given)
     if errors:

@@ -60,7 +60,7 @@ def test_a_live_score_is_over_the_rate(tmp_path, monkeypatch):
     run = evals.run("buy_and_hold", PRICES[:1], risk_free=0.5, store=tmp_path)
     for count in range(1, 5):
         evening = PRICES.index[count - 1].to_pydatetime() + timedelta(hours=22)
-        monkeypatch.setattr(forwarding, "_now", lambda evening=evening: evening)
+        monkeypatch.setattr(forwarding, "utc_now", lambda evening=evening: evening)
         done = evals.forward(run.run_id, PRICES[:count], store=tmp_path)
     assert done.live.bars == 3
     assert done.live.sharpe == pytest.approx(sharpe_over(0.5, done.run.equity))

@@ -83,7 +83,7 @@ def test_a_forward_test_shows_its_live_score_and_its_upgrade(client_of, tmp_path
     run = evals.run("buy_and_hold", prices[:"2012-03-01"], start="2012-02", store=tmp_path)
     monkeypatch.setattr(provenance, "current_version", lambda: "9.9.9")
     for day in 2, 5, 6:
-        monkeypatch.setattr(forwarding, "_now", lambda day=day: datetime(2012, 3, day, 23))
+        monkeypatch.setattr(forwarding, "utc_now", lambda day=day: datetime(2012, 3, day, 23))
         live = evals.forward(run.run_id, prices[: f"2012-03-0{day}"], store=tmp_path).live
     text = words(client_of(tmp_path).get(f"/runs/{run.run_id}"))
     assert (

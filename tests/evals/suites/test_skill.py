@@ -159,7 +159,7 @@ def test_a_forward_test_bets_on_live_decisions_alone(tmp_path, monkeypatch):
 
     def look(run, bar, hours):
         now = pd.Timestamp(data.times[bar]) + pd.Timedelta(hours=hours)
-        monkeypatch.setattr(forwarding, "_now", lambda: datetime.fromisoformat(str(now)))
+        monkeypatch.setattr(forwarding, "utc_now", lambda: datetime.fromisoformat(str(now)))
         return evals.forward(run, data.until(data.times[bar]))
 
     run = evals.run(scorer, data.until(data.times[10]), store=tmp_path)

@@ -28,7 +28,7 @@ def store(tmp_path_factory):
 def clock(monkeypatch):
     """Set the time, in UTC. New York trades from 14:30 to 21:00 until 10 March."""
     return lambda text: monkeypatch.setattr(
-        forwarding, "_now", lambda: datetime.fromisoformat(text)
+        forwarding, "utc_now", lambda: datetime.fromisoformat(text)
     )
 
 
