@@ -11,6 +11,9 @@ from .errors import AgentError, unknown
 Action = Literal["buy", "sell", "hold", "short", "cover", "protect", "cancel"]
 Status = Literal["ok", "tuned", "vetoed", "error"]
 
+PLACED_ORIGINS = ("agent", "halt")
+"""The origins of the orders that an agent or its halt places. The broker makes all others."""
+
 
 class StopKeywords(TypedDict, total=False):
     """The fields of a `ProposedOrder` that protect a position, as keyword arguments."""

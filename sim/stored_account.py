@@ -11,6 +11,7 @@ import pandas as pd
 from .kernel import records as r
 from .market import CLOSE, HIGH, LOW, OPEN
 from .order_validation import BRACKETS
+from .proposals import PLACED_ORIGINS
 from .tables import History
 
 _Row = dict[Hashable, Any]
@@ -114,7 +115,7 @@ class _Bookkeeper:
         filled = self._books.tables["fills"].groupby("order_id")["shares"].sum()
         rows, working = self._rows("orders"), list[int]()
         for number, row in enumerate(rows):
-            twin = next(placed, None) if row["origin"] in ("agent", "halt") else None
+            twin = next(placed, None) if row["origin"] in PLACED_ORIGINS else None
             alive = twin is not None and twin["status"] == r.WORKING
             order = orders[number]
             self._write_order(order, row, float(filled.get(number, 0.0)))

@@ -20,7 +20,7 @@ from ...sim.account import Account
 from ...sim.agent import Answer, as_decision
 from ...sim.kernel.records import REASONS, SPLIT
 from ...sim.order_validation import BRACKETS
-from ...sim.proposals import Halt
+from ...sim.proposals import PLACED_ORIGINS, Halt
 from ...sim.settings import Every
 from ...sim.stored_account import restate, working_orders
 from .native_rows import Row, native_rows
@@ -50,7 +50,7 @@ class ContinuedAgent:
         tables, bar_data = past.books.tables, simulation.bar_data
         self._decisions = {row["decision_id"]: row for row in native_rows(tables["decisions"])}
         orders = tables["orders"]
-        orders = orders[orders["origin"].isin(["agent", "halt"]) & orders["decision_id"].isna()]
+        orders = orders[orders["origin"].isin(PLACED_ORIGINS) & orders["decision_id"].isna()]
         times = bar_data.times[bar_data.first :]
         bars: list[int] = times.searchsorted(np.asarray(orders["time"], times.dtype)).tolist()
         self._between: dict[int, list[Row]] = defaultdict(list)

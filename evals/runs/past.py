@@ -12,6 +12,7 @@ from ...agents.models.journal import SavedReply
 from ...agents.models.recorded import RecordedReplies, position, probe_position
 from ...agents.trace import ModelCall, Trace
 from ...sim.kernel.records import REASONS, RUN_ENDED
+from ...sim.proposals import PLACED_ORIGINS
 from ...sim.result import TABLES as RESULT_TABLES
 from ...sim.stored_account import Books
 from ..store import Record, Store
@@ -198,7 +199,7 @@ def _inherited(plan: Plan, store: Store) -> StoredPast | None:
 def _was_watched(whole: Mapping[str, pd.DataFrame], time: datetime, bar: int) -> bool:
     """Whether anything is stored of what is done on this bar ahead of a decision."""
     orders, rulings, memories = (whole[name] for name in ("orders", "rulings", "memories"))
-    placed = orders[orders["origin"].isin(["agent", "halt"])]
+    placed = orders[orders["origin"].isin(PLACED_ORIGINS)]
     return bool((placed["time"] == time).any() or (rulings["time"] == time).any()) or bar in set(
         memories["decision_id"]
     )

@@ -10,6 +10,7 @@ import pandas as pd
 from ...agents.trace import MemoryRow, ModelCall, RulingRow, Step, ToolUse
 from ...sim.errors import SettingError, unknown
 from ...sim.notebooks import card
+from ...sim.proposals import PLACED_ORIGINS
 from ...sim.settings import Settings
 from ..auction.result import find_decision
 from ..formatting import moment
@@ -179,7 +180,7 @@ def _place(run: Run, at: str | date | None, decision_id: int | None) -> int:
 
 
 def _with_exit_notes(run: Run, trades: pd.DataFrame) -> list[Row]:
-    closed = trades.loc[trades["exit_reason"].isin(["agent", "halt"]), "trade_id"]
+    closed = trades.loc[trades["exit_reason"].isin(PLACED_ORIGINS), "trade_id"]
     notes: dict[object, Row] = {}
     if len(closed):
         fills = run.fills[run.fills["trade_id"].isin(closed)]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...sim import Result, Settings, calendar
 from ...sim.bar_data import BarData
 from ...sim.market import CLOSE, OPEN, Floats
+from ...sim.proposals import PLACED_ORIGINS
 from ..runs.result import Run
 from ..stats.forecasts import Forecasts, ForecastSource, past_rankings
 from ..stats.styles import market_returns, symbol_returns
@@ -57,7 +58,7 @@ class DecisionWindows:
         values = np.take_along_axis(weights, np.maximum(_latest(traded)[:, at], 0), 1)
         if from_open and len(fills):
             orders, own = run.orders, fills["order_id"].to_numpy(int)
-            plain = (orders["type"] == "market") & orders["origin"].isin(["agent", "halt"])
+            plain = (orders["type"] == "market") & orders["origin"].isin(PLACED_ORIGINS)
             early = orders["time"].to_numpy(times.dtype)[own] < times[bars]
             kept = plain.to_numpy(bool)[own] & early & np.isin(bars - 1, self.starts)
             shares = fills["shares"].to_numpy(float) * np.where(fills["side"] == "buy", 1, -1)

@@ -15,6 +15,7 @@ from ...sim.data.feeds import FeedSources
 from ...sim.data.options import ReadKeywords
 from ...sim.errors import SettingError
 from ...sim.kernel.records import REASONS, RUN_ENDED
+from ...sim.proposals import PLACED_ORIGINS
 from ...sim.settings import CommissionLike, SlippageLike
 from ..runs.attempt import writing
 from ..runs.backtest import BacktestExecution
@@ -143,7 +144,7 @@ def _save(
 
 
 def _due(run: Run) -> pd.DataFrame:
-    orders = run.orders[run.orders["origin"].isin(["agent", "halt"])]
+    orders = run.orders[run.orders["origin"].isin(PLACED_ORIGINS)]
     today = (orders["time"] == run.record.last_bar) & (orders["filled"] > 0)
     moved = (orders["time"] == run.record.last_bar) & orders["action"].isin(["protect", "cancel"])
     waiting = orders["reason"] == REASONS[RUN_ENDED]
